@@ -1,0 +1,44 @@
+"""Internal. The `devlint` command. Only this package prints or exits."""
+
+from __future__ import annotations
+
+import gc
+import sys
+
+import click
+
+import devlint
+from devlint.cli import output
+from devlint.cli.check import check
+from devlint.cli.fix import fix
+from devlint.cli.others import clean, rule, server
+from devlint.report import printable
+from devlint.settings import UsageError
+
+_INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(devlint.__version__, "-V", "--version", message="devlint %(version)s")
+def command() -> None:
+    """Find, explain and fix PyTorch device bugs before they reach a GPU."""
+
+
+for each in (check, fix, rule, clean, server):
+    command.add_command(each)
+
+
+def main() -> None:
+    # Parsing makes millions of objects and little garbage, so collecting often only costs time.
+    gc.set_threshold(100_000, 5, 20)
+    try:
+        status = command.main(prog_name="devlint", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = 2
+    except click.Abort:
+        status = _INTERRUPTED
+    except UsageError as error:
+        output.note([("error", "bold red"), (f": {printable(str(error))}\n", "")])
+        status = 2
+    sys.exit(status)

@@ -1,0 +1,76 @@
+"""`devlint rule`, `devlint clean` and `devlint server`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib.util import find_spec
+
+import click
+
+from devlint import rules
+from devlint.cli import output
+from devlint.engine import cache
+from devlint.report import Styled, rule_docs, short_path
+from devlint.settings import Resolver, UsageError, suggestion
+
+
+@click.command()
+@click.argument("name", required=False, metavar="[CODE|NAME]")
+@click.option("--all", "everything", is_flag=True, help="Explain every rule, in Markdown.")
+def rule(name: str | None, everything: bool) -> None:
+    """List the rules, or explain one."""
+    catalogue = rules.catalogue()
+    if everything:
+        output.show([(rule_docs.manual(), "")])
+    elif name is None:
+        width = max(map(len, catalogue.values()))
+        listing: Styled = []
+        for code, title in catalogue.items():
+            listing += [(code, "bold"), (f"  {title:{width}}  ", "cyan")]
+            listing.append((rule_docs.summary(code) + "\n", ""))
+        output.show(listing)
+    else:
+        matching = [
+            code for code, title in catalogue.items() if name.upper() in (code, title.upper())
+        ]
+        if not matching:
+            hint = suggestion(name, [*catalogue, *catalogue.values()])
+            raise UsageError(f"unknown rule `{name}`{hint}")
+        _show_markdown(rule_docs.section(matching[0]))
+
+
+def _show_markdown(text: str) -> None:
+    if not (sys.stdout.isatty() and output.is_coloured(sys.stdout)):
+        output.show([(text, "")])
+        return
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    Console().print(Markdown(text))
+
+
+@click.command()
+def clean() -> None:
+    """Delete the cache."""
+    folder = cache.location(Resolver().for_folder(os.getcwd()).root)
+    try:
+        existed = cache.clean(folder)
+    except OSError as error:
+        raise UsageError(f"cannot delete the cache in {folder}: {error.strerror}") from None
+    output.note(
+        [(f"{'Deleted the' if existed else 'There is no'} cache in {short_path(folder)}.\n", "")]
+    )
+
+
+@click.command()
+def server() -> None:
+    """Run the language server on standard input and output."""
+    if find_spec("pygls") is None:
+        raise UsageError(
+            "the language server needs the `lsp` extra; "
+            'install it with `pip install ".[lsp]"` in a clone of devlint'
+        )
+    from devlint.server import serve
+
+    serve()

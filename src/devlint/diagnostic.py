@@ -1,0 +1,67 @@
+"""Findings and their fixes, as plain frozen data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+Applicability = Literal["safe", "unsafe"]
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    """A position that counts from 1, in characters. In a notebook, rows count within the cell."""
+
+    row: int
+    column: int
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Replaces the text from `location` up to, but not including, `end_location`."""
+
+    content: str
+    location: Location
+    end_location: Location
+    cell: int | None = None
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Edits that are applied together or not at all."""
+
+    applicability: Applicability
+    message: str
+    edits: tuple[Edit, ...]
+
+
+@dataclass(frozen=True)
+class Related:
+    """One step of a finding's trace."""
+
+    filename: str
+    location: Location
+    end_location: Location
+    message: str
+    cell: int | None = None
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One finding, located at its cause."""
+
+    code: str
+    name: str
+    severity: Severity
+    message: str
+    filename: str
+    location: Location
+    end_location: Location
+    related: tuple[Related, ...] = ()
+    fix: Fix | None = None
+    cell: int | None = None
+    # The rest is internal: it serves the `full` format and baselines.
+    label: str = ""
+    advice: str = ""
+    fingerprint: str = ""

@@ -1,0 +1,1 @@
+"""Internal. Finds files, checks and fixes them, and remembers the results."""

@@ -1,0 +1,46 @@
+"""What goes to a worker and what comes back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from devlint import rules
+from devlint.diagnostic import Diagnostic
+from devlint.settings import Options
+from devlint.source.text import SourceError
+
+_INTERNAL = "Not checked, because of a fault in devlint"
+
+
+@dataclass(frozen=True)
+class Task:
+    path: str
+    options: Options
+    data: bytes | None = None  # Standard input, in place of the file.
+    fix: bool = False
+    unsafe: bool = False
+    accepted: tuple[str, ...] = ()  # The fingerprints that a baseline has for this file.
+
+
+@dataclass
+class Result:
+    path: str
+    diagnostics: list[Diagnostic]
+    # The state of each file that it depends on, itself included. Empty if it can't be reused.
+    seen: dict[str, str] = field(default_factory=dict)
+    before: bytes = b""
+    after: bytes = b""
+    fixed: int = 0
+
+
+def unreadable(path: str, error: SourceError) -> Diagnostic:
+    code, at = rules.UNREADABLE, error.location
+    return Diagnostic(code, rules.catalogue()[code], "error", str(error), path, at, at)
+
+
+def internal_error(path: str, cause: str) -> Diagnostic:
+    return unreadable(path, SourceError(f"{_INTERNAL}: {cause}"))
+
+
+def is_internal_error(found: Diagnostic) -> bool:
+    return found.message.startswith(_INTERNAL)

@@ -1,0 +1,117 @@
+"""Runs tasks, in several processes when there are enough. A worker that dies costs one file."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import sys
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+from devlint.engine import tasks
+from devlint.engine.pipeline import Checker
+from devlint.engine.results import Result, Task, internal_error
+
+_FILES_PER_WORKER = 12  # Fewer don't repay the cost of starting one.
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def run(todo: Sequence[Task], jobs: int | None) -> Iterator[Result]:
+    """The results, in any order."""
+    count = min(jobs or available_cores(), len(todo) // _FILES_PER_WORKER)
+    if count > 1:
+        yield from _Pool(todo, count).results()
+        return
+    checker = Checker()
+    for task in todo:
+        yield tasks.perform(checker, task)
+
+
+@dataclass(eq=False)
+class _Worker:
+    process: Any
+    connection: Connection
+    queue: deque[Task]
+    sent: deque[Task] = field(default_factory=deque)
+
+
+class _Pool:
+    """Each worker gets a run of neighbouring files, which tend to import the same ones."""
+
+    def __init__(self, todo: Sequence[Task], count: int) -> None:
+        self._context: Any = multiprocessing.get_context(
+            "fork" if sys.platform == "linux" else "spawn"
+        )
+        size = -(-len(todo) // count)
+        self._queues = [deque(todo[at : at + size]) for at in range(0, len(todo), size)]
+        self._workers: dict[Any, _Worker] = {}
+
+    def results(self) -> Iterator[Result]:
+        try:
+            for queue in self._queues:
+                self._start(queue)
+            while self._workers:
+                for connection in wait(list(self._workers)):
+                    yield self._receive(self._workers[connection])
+        finally:
+            for worker in list(self._workers.values()):
+                self._stop(worker)
+
+    def _start(self, queue: deque[Task]) -> None:
+        ours, theirs = self._context.Pipe()
+        process = self._context.Process(target=_serve, args=(theirs, ours), daemon=True)
+        process.start()
+        theirs.close()
+        self._workers[ours] = _Worker(process, ours, queue)
+        self._feed(self._workers[ours])
+
+    def _feed(self, worker: _Worker) -> None:
+        if not worker.queue:
+            longest = max(self._queues, key=len)
+            worker.queue.extendleft(longest.pop() for _ in range((len(longest) + 1) // 2))
+        # A second task waits in the pipe, so that the worker is never idle.
+        while worker.queue and len(worker.sent) < 2:
+            worker.sent.append(worker.queue.popleft())
+            with contextlib.suppress(OSError):  # Its death shows when its answer is due.
+                worker.connection.send(worker.sent[-1])
+        if not worker.sent:
+            self._stop(worker)
+
+    def _receive(self, worker: _Worker) -> Result:
+        task = worker.sent.popleft()
+        try:
+            result: Result = worker.connection.recv()
+        except (EOFError, OSError):
+            worker.process.join(1)
+            cause = f"its worker process died with status {worker.process.exitcode}"
+            self._stop(worker)
+            worker.queue.extendleft(reversed(worker.sent))
+            self._start(worker.queue)
+            return Result(task.path, [internal_error(task.path, cause)])
+        self._feed(worker)
+        return result
+
+    def _stop(self, worker: _Worker) -> None:
+        del self._workers[worker.connection]
+        worker.process.kill()
+        worker.process.join()
+        worker.connection.close()
+
+
+def _serve(connection: Connection, parent_end: Connection) -> None:
+    parent_end.close()  # Otherwise this process would outlive a parent that was killed.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    checker = Checker()
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            connection.send(tasks.perform(checker, connection.recv()))

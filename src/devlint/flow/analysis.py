@@ -1,0 +1,217 @@
+"""Runs functions and top-level code, and keeps what each run showed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import libcst as cst
+
+from devlint.flow import expressions, parameters, statements
+from devlint.flow.facts import Facts, Origin, Site
+from devlint.flow.frame import Call, Closure, Frame
+from devlint.flow.library.views import MENTIONS_RNN
+from devlint.flow.project import Function, Module, Project
+from devlint.flow.project_calls import PLAIN_RESULTS
+from devlint.flow.values import (
+    UNKNOWN,
+    Anchor,
+    Basis,
+    Evidence,
+    Kind,
+    Value,
+    join_all,
+    leaves,
+    map_leaves,
+    sequence,
+    variable,
+)
+from devlint.source.outline import Definition
+from devlint.source.text import SourceError
+
+_MAX_NESTED_SUMMARIES = 60
+_MAY_HOLD_TENSORS = re.compile(r"torch|cuda|cpu|device|\.to\(", re.IGNORECASE)
+_SHORT_STATEMENT = 400
+_RETURNS = re.compile(r"\b(?:return[ \t]*[^\s#]|yield\b)")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a function does when nothing is known about its arguments."""
+
+    result: Value
+    parameters: dict[str, Anchor]
+    leaks: bool  # Its result has an origin, so each call is worth following.
+    needs_cpu_input: bool
+    notable_stores: frozenset[str]  # The attributes in which it leaves an origin.
+
+
+class Analysis:
+    """The analysis of one file. Nothing mutable is shared with that of any other."""
+
+    evaluate = staticmethod(expressions.evaluate)
+
+    def __init__(self, module: Module, matters: Callable[[Function], bool]) -> None:
+        self.facts = Facts(module)
+        self.matters = matters
+        self.owner = Anchor(Basis.OWNER, Evidence.TENSOR)
+        self.named_devices: dict[tuple[object, str], Anchor] = {}
+        self.stores: dict[tuple[Function, str], list[Value]] = {}
+        self.running: set[Function] = set()
+        self.placed_plates: list[Origin] = []
+        self.for_import = False
+        self.tracks_views = module.mentions(MENTIONS_RNN)
+        self._summaries: dict[Function, Summary | None] = {}
+        self.globals: dict[tuple[Module, str], Value] = {}
+
+    def summary(self, function: Function) -> Summary | None:
+        """None for a function that is still being interpreted, or can't be."""
+        if function not in self._summaries:
+            if len(self.running) >= _MAX_NESTED_SUMMARIES:
+                return None
+            self._summaries[function] = None
+            self.running.add(function)
+            frame = self.run(function)
+            self.running.discard(function)
+            leaks = any(carries_origin(leaf) for leaf in leaves(frame.result))
+            stored = frozenset(
+                name
+                for name in frame.stored
+                for value in self.stores[function, name]
+                if any(map(carries_origin, leaves(value)))
+            )
+            made = Summary(frame.result, frame.parameters, leaks, frame.needs_cpu_input, stored)
+            self._summaries[function] = made
+        return self._summaries[function]
+
+    def imported_summary(self, function: Function) -> Summary | None:
+        """The summary of another file's function, computed once per run and on its own."""
+        project = function.module.project
+        if self.for_import or function.module is self.facts.module:
+            return self.summary(function)
+
+        def compute() -> Summary | None:
+            alone = Project(project.files, project.extensions)
+            alone.files.outline(function.module.path)
+            module = alone.add(function.module.path, function.module.outline)
+            analysis = Analysis(module, self.matters)
+            analysis.for_import = True
+            found = analysis.summary(module.function(function.definition))
+            return found and replace(found, result=map_leaves(found.result, _detached))
+
+        return project.files.remember(("summary", function.key, project.extensions), compute)
+
+    def summary_if_useful(self, function: Function) -> Summary | None:
+        """None also for a function that gives nothing back and sets no rule off."""
+        returns = function.definition.returns
+        has_result = returns not in PLAIN_RESULTS and _RETURNS.search(function.text)
+        return self.imported_summary(function) if has_result or self.matters(function) else None
+
+    def stores_origin(self, writer: Function, name: str) -> bool:
+        summary = self.imported_summary(writer) if self.matters(writer) else None
+        return summary is not None and name in summary.notable_stores
+
+    def run(
+        self,
+        function: Function,
+        caller: Site | None = None,
+        call: Call | None = None,
+        receiver: Value | None = None,
+    ) -> Frame:
+        """Interpret a function, for one call or on its own."""
+        frame = Frame(self, function.module, function.definition, function, caller)
+        frame.call, frame.receiver = call, receiver
+        for node in self._parsed(function.module, function.definition):
+            if isinstance(node, cst.FunctionDef):
+                self._run_body(frame, node, function.key)
+        return frame
+
+    def run_closure(self, closure: Closure, caller: Site | None, call: Call | None) -> Frame:
+        outer = closure.frame
+        closure.called = True
+        site = caller or outer.site(closure.node)
+        frame = Frame(self, outer.module, closure.unit, outer.function, site)
+        frame.call, frame.enclosing, frame.closure = call, outer, closure
+        self._run_body(frame, closure.node, closure.node)
+        return frame
+
+    def _run_body(self, frame: Frame, node: cst.FunctionDef | cst.Lambda, key: object) -> None:
+        parameters.bind(frame, node.params, key)
+        if isinstance(node, cst.Lambda):
+            frame.returned.append(frame.evaluate(node.body))
+        else:
+            statements.run_function(frame, node.body)
+        frame.result = sequence(frame.yielded, False) if frame.yielded else join_all(frame.returned)
+        self._run_uncalled_closures(frame)
+
+    def _run_uncalled_closures(self, frame: Frame) -> None:
+        if frame.call is None:
+            for closure in frame.closures:
+                if not closure.called:
+                    self.run_closure(closure, None, None)
+
+    def run_script(self) -> None:
+        """Interpret the checked file's top-level statements in order."""
+        module = self.facts.module
+        if module.outline.statements:
+            self._run_uncalled_closures(self._run_statements(module, module.outline.statements))
+
+    def _run_statements(self, module: Module, units: list[Definition]) -> Frame:
+        frame = Frame(self, module, units[0])
+        for unit in units:
+            frame.unit, frame.live = unit, True
+            if frame.is_checked:
+                self.facts.units[unit] = None
+            statements.run_block(frame, self._parsed(module, unit))
+        return frame
+
+    def global_value(self, module: Module, name: str) -> Value:
+        """A global variable, as a function that runs at some later time sees it."""
+        if (module, name) not in self.globals:
+            self.globals[module, name] = UNKNOWN
+            units = module.outline.names.get(name)
+            if isinstance(units, list) and all(map(_worth_running, units)):
+                value = self._run_statements(module, units).scope.values.get(name, UNKNOWN)
+                self.globals[module, name] = _after_other_code(module, name, variable(value))
+        return self.globals[module, name]
+
+    def _parsed(self, module: Module, unit: Definition) -> list[cst.CSTNode]:
+        try:
+            return list(unit.tree.body)
+        except SourceError:
+            if module is self.facts.module and not self.for_import:
+                raise
+            return []  # That file gets its own report.
+
+
+def carries_origin(value: Value) -> bool:
+    return bool(value.origins or value.marks) or value.kind is Kind.LOADER
+
+
+def _worth_running(unit: Definition) -> bool:
+    return len(unit.text) < _SHORT_STATEMENT or _MAY_HOLD_TENSORS.search(unit.text) is not None
+
+
+def _after_other_code(module: Module, name: str, value: Value) -> Value:
+    """Account for statements elsewhere in the file that move, fill or rebind a global."""
+    if not (value.origins or value.is_container or value.kind in (Kind.MODULE, Kind.UNKNOWN)):
+        return value
+    text, word = module.outline.text, re.escape(name)
+    if "global " in text and re.search(rf"\bglobal\b.*\b{word}\b", text):
+        return UNKNOWN
+    if value.is_container:
+        is_filled = re.search(rf"{word}(?:\.(?:append|extend|update|set)|\[.*\]\s*=)", text)
+        return UNKNOWN if is_filled else value
+    is_model = value.kind is Kind.MODULE and not value.anchors
+    if is_model and re.search(rf"\b{word}\s*(?:\.\w+\(\))*\.(?:to|cuda)\(", text):
+        return value._replace(anchors=(Anchor(Basis.CHOSEN),), origins=())
+    return value._replace(origins=()) if is_model else value
+
+
+def _detached(value: Value) -> Value:
+    """The value without its ties to the analysis that made it."""
+    if value.kind in (Kind.OBJECT, Kind.FUNCTION, Kind.CLASS, Kind.NAMESPACE):
+        return UNKNOWN
+    data = None if value.kind is Kind.MODULE else value.data
+    return value._replace(origins=(), marks=(), moved=(), items=(), exact=False, data=data)

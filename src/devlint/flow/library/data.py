@@ -1,0 +1,89 @@
+"""Where data comes from: loaders, tokenizers, checkpoints and packed sequences."""
+
+from __future__ import annotations
+
+import re
+
+from devlint.flow import meetings
+from devlint.flow.facts import Cause
+from devlint.flow.frame import Call, Frame, Phase
+from devlint.flow.project import Function
+from devlint.flow.values import MANY, UNKNOWN, Basis, Kind, Value, element, leaves, sequence
+from devlint.source.tree import dotted
+
+_MOVES = re.compile(r"\.(?:to|cuda)\(|device")
+_LOADS_STATE = re.compile(r"(?:load|set)\w*state_dict")
+
+
+def function(frame: Frame, call: Call, qualified: str) -> Value | None:
+    name = qualified.rpartition(".")[2]
+    if qualified == "load":
+        if call.get(1, "map_location") or call.starred or call.double_starred:
+            return UNKNOWN
+        return Value(marks=(frame.origin(Cause.LOAD, call.node),))
+    if qualified == "save":
+        return UNKNOWN
+    if qualified.startswith("utils.data."):
+        return _loader(frame, call) if name == "DataLoader" else _dataset(call)
+    if not qualified.startswith("nn.utils.rnn."):
+        return None
+    first = call.value(0, "input", "sequence", "sequences")
+    first = element(first) if first.is_container else first
+    if name == "pack_padded_sequence" and (lengths := call.get(1, "lengths")):
+        meetings.require_cpu(frame, call.node, lengths, "`pack_padded_sequence`")
+    if name == "pad_packed_sequence":
+        return sequence([first.placed_like(), Value(Kind.TENSOR, rank=1, on_cpu=True)])
+    return first.placed_like(Kind.TENSOR if name == "pad_sequence" else Kind.PACKED)
+
+
+def _is_sent_to_device(value: Value) -> bool:
+    return any(anchor.basis is Basis.CHOSEN for leaf in leaves(value) for anchor in leaf.anchors)
+
+
+def _dataset(call: Call) -> Value:
+    moved = [operand.value for operand in call.operands if _is_sent_to_device(operand.value)]
+    return Value(anchors=next(leaves(moved[0])).anchors) if moved else UNKNOWN
+
+
+def _loader(frame: Frame, call: Call) -> Value:
+    if frame.default_device or call.double_starred or _is_sent_to_device(call.value(0, "dataset")):
+        return UNKNOWN
+    collate = call.get(None, "collate_fn")
+    if collate and collate.value.kind is not Kind.NONE:
+        function = collate.value.data
+        if not isinstance(function, Function):
+            return UNKNOWN
+        if any(_MOVES.search(each.text) for each in function.module.reachable([function])):
+            return UNKNOWN
+        return Value(Kind.LOADER, doubtful=True)  # Its batches may be of any class.
+    return Value(Kind.LOADER)
+
+
+def tokenized(frame: Frame, call: Call) -> Value | None:
+    """The CPU tensors that a Hugging Face tokenizer or processor returns."""
+    if call.value(None, "return_tensors").data != "pt" or "device" in call.keywords:
+        return None
+    if frame.default_device or frame.without_gpu or frame.phase is Phase.DATA:
+        return UNKNOWN
+    origin = frame.origin(Cause.BATCH, call.node)
+    origin.detail = "tokenizer"
+    return Value(origins=(origin,), rank=MANY)
+
+
+def note_loading(frame: Frame, call: Call) -> None:
+    """Note a checkpoint that goes into a model."""
+    for operand in call.operands:
+        for leaf in leaves(operand.value):
+            for mark in leaf.marks:
+                if mark.cause is Cause.LOAD and _LOADS_STATE.search(_callee_name(call)):
+                    mark.uses.append((frame.site(call.node), call))
+
+
+def is_model_like(call: Call) -> bool:
+    """Whether an unknown callee is an object that was handed in, not an imported function."""
+    return dotted(call.node.func) is not None
+
+
+def _callee_name(call: Call) -> str:
+    func = call.node.func
+    return str(getattr(getattr(func, "attr", func), "value", ""))

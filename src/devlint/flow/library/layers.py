@@ -1,0 +1,272 @@
+"""Modules: building them, moving them and calling them."""
+
+from __future__ import annotations
+
+import re
+
+from devlint.flow import assignments, meetings
+from devlint.flow.classes import Class
+from devlint.flow.facts import Cause, Operand
+from devlint.flow.frame import Call, Frame, Phase
+from devlint.flow.library import data, moves, views
+from devlint.flow.values import (
+    MANY,
+    NONE,
+    PARAMETER,
+    UNKNOWN,
+    Anchor,
+    Basis,
+    Evidence,
+    Kind,
+    Layer,
+    Value,
+    anchored,
+    derive,
+    element,
+    join_all,
+    leaves,
+    part_of,
+    sequence,
+    union,
+)
+from devlint.knowledge import ecosystem, layers
+
+_HAS_STATE = re.compile(rf"\bnn\.(?:{'|'.join(sorted(layers.STATEFUL))}|Parameter)\(")
+_PLACES_ITSELF = re.compile(r"\.(?:to|cuda)\(|device")
+
+
+def create(frame: Frame, call: Call, qualified: str) -> Value | None:
+    """The result of `torch.<qualified>`, if that is a class of `torch.nn`."""
+    name = qualified.rpartition(".")[2]
+    if not qualified.startswith("nn.") or not name[:1].isupper() or ".utils." in qualified:
+        return None
+    first = call.value(0, "data", "module")
+    if name in layers.REGISTERED_TENSORS:
+        meetings.settle(origin for origin in first.origins if origin.cause is Cause.EARLY_DEVICE)
+        return first.placed_like(rank=first.rank)._replace(data=PARAMETER)
+    parts = [leaf for operand in call.operands for leaf in leaves(operand.value)]
+    meetings.settle(origin for part in parts for origin in part.origins)
+    if name in layers.PARALLEL:
+        return Value(Kind.MODULE, rank=MANY, data=Layer(name))
+    made = Value(Kind.MODULE, rank=MANY, data=Layer(name, _recurrent_states(call, name)))
+    is_stateful = name in layers.STATEFUL and not any(
+        call.keywords[switch].value.data is not True
+        for switch in layers.STATE_SWITCHES & {*call.keywords}
+    )
+    if name in layers.SEQUENCES or name in layers.MAPPINGS:
+        is_stateful = any(origin.cause is Cause.LAYER for part in parts for origin in part.origins)
+        exact = name == "Sequential" and not call.starred and len(parts) == len(call.positional)
+        children = [part._replace(origins=(), anchors=()) for part in parts]
+        items = children if exact or not children else [join_all(children)]
+        made = made._replace(items=tuple(items), exact=exact)
+        if any(part.anchors and part.kind is Kind.MODULE for part in parts):
+            return made
+    return _built(frame, call, made, name, is_stateful)
+
+
+def _built(frame: Frame, call: Call, module: Value, name: str, is_stateful: bool) -> Value:
+    device = call.get(None, "device")
+    if device and device.value.kind is not Kind.NONE:
+        place = moves.placement(frame, device)
+        return module._replace(anchors=place.anchors, origins=place.origins)
+    if not is_stateful or call.double_starred or frame.default_device or frame.without_gpu:
+        return module
+    return module._replace(origins=(frame.origin(Cause.LAYER, call.node, name),))
+
+
+def _recurrent_states(call: Call, name: str) -> int | None:
+    if name not in layers.RECURRENT or call.starred or call.double_starred:
+        return None
+    depth, both_ways = (
+        call.get(2, "num_layers"),
+        call.get(7 if name == "RNN" else 6, "bidirectional"),
+    )
+    count = depth.value.data if depth else 1
+    directions = {True: 2, False: 1}.get(both_ways.value.data) if both_ways else 1
+    if type(count) is int and directions:
+        return count * directions
+    return 2 if directions == 2 or (type(count) is int and count > 1) else None
+
+
+def instantiate(frame: Frame, call: Call, known: Class) -> Value:
+    """An instance of one of the project's classes."""
+    meetings.hand_over(frame, call.node, call.operands)
+    if not known.is_module:
+        on_device = "data" in known.traits and any(
+            _PLACES_ITSELF.search(m.text)
+            for c in known.ancestors
+            for m in c.outline.methods.values()
+        )
+        return Value(Kind.OBJECT, (Anchor(Basis.CHOSEN),) if on_device else (), data=known)
+    meetings.settle(
+        origin
+        for operand in call.operands
+        for origin in operand.value.origins
+        if origin.names_device
+    )
+    module = Value(Kind.MODULE, rank=MANY, data=known)
+    text = "\n".join(m.text for c in known.ancestors for m in c.outline.methods.values())
+    if "closed" not in known.traits or _PLACES_ITSELF.search(text) or not _HAS_STATE.search(text):
+        return module
+    return _built(frame, call, module, known.name, is_stateful=True)
+
+
+def child(container: Value, key: object) -> Value:
+    """An element of a `ModuleList` or the like, which is wherever its container is."""
+    if not isinstance(container.data, Layer):
+        return UNKNOWN
+    items = container.items
+    is_known = container.exact and type(key) is int and -len(items) <= key < len(items)
+    found = items[key] if is_known and type(key) is int else element(container)
+    kind = Kind.TENSOR if container.data.name.startswith("Parameter") else Kind.MODULE
+    if found.kind is not kind or kind is Kind.TENSOR:
+        found = Value(kind, rank=MANY)
+    fixed = tuple(origin for origin in container.origins if not origin.cause.is_cpu)
+    return found._replace(anchors=container.anchors, origins=fixed)
+
+
+def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | None:
+    """A method that every `nn.Module` has."""
+    module = receiver.value
+    if name in ("to", "cuda", "cpu"):
+        return _move(frame, call, receiver, name)
+    if module.kind is not Kind.MODULE:
+        return None
+    if name in layers.CHAINING_METHODS:
+        return module
+    if name in layers.TENSOR_ITERATORS:
+        is_placed = frame.phase is not Phase.BUILDING and not module.cpu_origins
+        return sequence([(module if is_placed else UNKNOWN).placed_like()], exact=False)
+    is_container = isinstance(module.data, Layer)
+    if name in layers.REGISTERING_METHODS or (
+        is_container and name in ("append", "extend", "insert")
+    ):
+        parts = [leaf for operand in call.operands for leaf in leaves(operand.value)]
+        meetings.settle(origin for part in parts for origin in part.origins)
+        added = [
+            part._replace(origins=(), anchors=()) for part in parts if part.kind is not Kind.PLAIN
+        ]
+        if is_container and added:
+            items = (join_all([*module.items, *added]),)
+            assignments.update(frame, receiver.node, module._replace(items=items, exact=False))
+        return NONE
+    if is_container and name in ("values", "children"):
+        return sequence([child(module, None)], exact=False)
+    return None
+
+
+def _move(frame: Frame, call: Call, receiver: Operand, name: str) -> Value:
+    module = receiver.value
+    to = moves.destination(frame, call, name, module)
+    if to is None:
+        return module
+    meetings.settle((*module.origins, *(o for o in to.origins if o.cause is Cause.EARLY_DEVICE)))
+    fixed = tuple(origin for origin in to.origins if not origin.cause.is_cpu)
+    moved = module._replace(anchors=to.anchors, origins=fixed, on_cpu=to.on_cpu)
+    if module.kind is Kind.MODULE:
+        frame.analysis.facts.model_moves.append((frame.site(call.node), moved))
+    if module is not frame.root.receiver:
+        assignments.update(frame, receiver.node, moved)
+    return moved
+
+
+def unknown_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | None:
+    """A method of an unknown object, where its name says enough."""
+    value = receiver.value
+    if name in layers.CHAINING_METHODS and not call.operands:
+        return value
+    if name in ("values", "items") and not call.operands:
+        item = part_of(value, None, is_element=True)
+        return sequence([item if name == "values" else sequence([UNKNOWN, item])], exact=False)
+    if name in ("get", "pop") and call.positional:
+        return part_of(value, None, is_element=True)._replace(doubtful=name == "get")
+    return None
+
+
+def run(frame: Frame, call: Call, callee: Operand) -> Value:
+    """Call an instance of a `torch.nn` class."""
+    module = callee.value
+    name = module.data.name
+    if name in layers.PARALLEL:
+        return UNKNOWN
+    has_weights = name in layers.STATEFUL
+    if name == "Sequential":
+        has_weights = _starts_with_weights(module)
+        if not has_weights:
+            return run_opaque(frame, call, callee)
+    inputs = list(meetings.flatten(frame, call.operands))
+    if name in layers.RECURRENT and (state := call.get(1, "hx")):
+        views.use_as_state(frame, call.node, state, module.data.states)
+    if name.startswith("Embedding"):
+        meetings.need_dtype(frame, call.node, call.value(0, "input"), "int")
+    if name in ("CrossEntropyLoss", "NLLLoss"):
+        meetings.need_dtype(frame, call.node, call.value(1, "target"), "class")
+    if name != "Identity" and name not in layers.RECURRENT:
+        call.value(0, "input").observe(Evidence.TENSOR)
+    if has_weights:
+        met = meetings.meet(frame, call.node, [callee, *inputs])
+    elif name in layers.LOSSES:
+        return meetings.meet(frame, call.node, inputs[:1], inputs[1:]).placed_like(rank=None)
+    else:
+        met = call.value(0, "input")
+    output = met.placed_like()._replace(dtype="float" if has_weights else met.dtype)
+    output = output._replace(origins=tuple(o for o in output.origins if o.cause is not Cause.LAYER))
+    if name in layers.RECURRENT:
+        is_packed = call.value(0, "input").kind is Kind.PACKED
+        steps = output._replace(kind=Kind.PACKED) if is_packed else output
+        return sequence([steps, sequence([output, output]) if name == "LSTM" else output])
+    if name == "Sequential" and not isinstance(module.items[-1].data, Layer):
+        return output_of(frame, call, module)
+    return sequence([output, output]) if name in layers.RETURNS_TUPLE else output
+
+
+def _starts_with_weights(sequential: Value) -> bool:
+    """Whether its input reaches a layer with weights through `torch.nn` code alone."""
+    for item in sequential.items:
+        if not isinstance(item.data, Layer):
+            return False
+        if item.data.name in layers.STATEFUL:
+            return True
+    return False
+
+
+def run_unplaced(frame: Frame, call: Call, callee: Operand) -> Value:
+    """Call one of the project's modules whose weights are still on the CPU."""
+    meetings.meet(frame, call.node, [callee, *meetings.flatten(frame, call.positional[:1])])
+    meetings.escape_all(frame, call.node, call.operands)
+    return UNKNOWN
+
+
+def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
+    """Call something whose code can't be seen. It is most likely a model or a loss."""
+    model = callee.value
+    if call.value(0).kind is Kind.PACKED and (state := call.get(1, "hx")):
+        views.use_as_state(frame, call.node, state, None)
+    is_moved = model.follows_device and any(a.basis is Basis.CHOSEN for a in model.anchors)
+    if is_moved or model.cpu_origins:
+        named = [
+            operand for name, operand in call.keywords.items() if name in ecosystem.MODEL_INPUTS
+        ]
+        inputs = meetings.flatten(frame, [*call.positional[:1], *named, *call.double_starred])
+        meetings.meet(frame, call.node, [callee], list(inputs), opaque=True)
+        if model.kind is Kind.UNKNOWN:
+            frame.analysis.facts.model_moves.append((frame.site(call.node), model))
+    meetings.hand_over(frame, call.node, call.operands)
+    return output_of(frame, call, model)
+
+
+def output_of(frame: Frame, call: Call, model: Value) -> Value:
+    """What a model returns is where its weights and inputs are."""
+    is_placed = model.kind is Kind.MODULE or any(a.basis is Basis.CHOSEN for a in model.anchors)
+    is_placed &= frame.phase is not Phase.BUILDING
+    inputs = [leaf for operand in call.operands for leaf in leaves(operand.value)]
+    sources = [value for value in inputs if value.evidence > Evidence.NONE]
+    if not is_placed and not data.is_model_like(call):
+        return UNKNOWN
+    anchors: tuple[Anchor, ...] = ()
+    for source in [*sources, *([model] if is_placed else [])]:
+        anchors = union(anchors, source.anchors if source.follows_device else ())
+    if not anchors:
+        return UNKNOWN
+    is_module = model.kind is Kind.MODULE
+    return anchored(derive(anchors, Evidence.LIKELY if is_module or is_placed else Evidence.NONE))

@@ -1,0 +1,288 @@
+"""Modules and functions, and what the names in them refer to, down imports."""
+
+from __future__ import annotations
+
+import builtins
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from devlint.flow.classes import Class
+from devlint.flow.files import Files
+from devlint.flow.frame import Phase
+from devlint.knowledge import ecosystem, factories, layers
+from devlint.source.outline import ClassOutline, Definition, Import, Outline
+
+_ROOT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+_MAX_PARENTS = 4
+_EMPTY = Outline([""])
+_DEFAULT_DEVICE = re.compile(
+    rf"(?m)^[^#\n]*\b(?:{'|'.join(sorted(factories.DEFAULT_DEVICE_SETTERS))})"
+    r"""\((?!\s*(?:["']cpu|None|["']?torch\.[A-Z]))"""
+)
+
+
+@dataclass(frozen=True)
+class Extensions:
+    """What users have told us about their own framework."""
+
+    module_bases: tuple[str, ...] = ()
+    device_methods: tuple[str, ...] = ()
+
+
+class Variable(NamedTuple):
+    module: Module
+    name: str
+
+
+class Project:
+    """The modules that one file's analysis has opened."""
+
+    def __init__(self, files: Files, extensions: Extensions) -> None:
+        self.files = files
+        self.extensions = extensions
+        self.modules: dict[str, Module | None] = {}
+
+    def add(self, path: str, outline: Outline) -> Module:
+        made = self.modules[path] = Module(self, path, outline)
+        return made
+
+    def load(self, path: str) -> Module | None:
+        if path not in self.modules:
+            outline = self.files.outline(path)
+            self.modules[path] = Module(self, path, outline) if outline else None
+        return self.modules[path]
+
+    def find(self, stem: str) -> Module | None:
+        """The package, module or namespace package at a path without an extension."""
+        is_folder = self.files.exists(stem + os.sep)
+        package = os.path.join(stem, "__init__.py")
+        if is_folder and self.files.exists(package):
+            return self.load(package)
+        if self.files.exists(stem + ".py"):
+            return self.load(stem + ".py")
+        return (self.modules.get(package) or self.add(package, _EMPTY)) if is_folder else None
+
+    def roots(self, folder: str) -> list[str]:
+        """Where absolute imports in this folder are looked for, most likely first."""
+        top = folder
+        while self.files.exists(os.path.join(top, "__init__.py")) and top != os.path.dirname(top):
+            top = os.path.dirname(top)
+        found, parent = [top], top
+        for _ in range(_MAX_PARENTS):
+            if any(self.files.exists(os.path.join(parent, name)) for name in _ROOT_MARKERS):
+                found += [parent, os.path.join(parent, "src")]
+                break
+            parent = os.path.dirname(parent)
+        else:
+            found.append(os.path.join(top, "src"))
+        return list(dict.fromkeys([*found, folder]))
+
+
+class Module:
+    def __init__(self, project: Project, path: str, outline: Outline) -> None:
+        self.project = project
+        self.path = path
+        self.outline = outline
+        self._functions: dict[Definition, Function] = {}
+        self._classes: dict[ClassOutline, Class] = {}
+        self._mentions: dict[re.Pattern[str], bool] = {}
+        self._symbols: dict[str, Symbol] = {}
+
+    def function(self, definition: Definition) -> Function:
+        if definition not in self._functions:
+            self._functions[definition] = Function(self, definition)
+        return self._functions[definition]
+
+    def class_of(self, outline: ClassOutline) -> Class:
+        if outline not in self._classes:
+            self._classes[outline] = Class(self, outline)
+        return self._classes[outline]
+
+    @property
+    def classes(self) -> list[Class]:
+        return [self.class_of(outline) for outline in self.outline.classes]
+
+    def resolve(self, reference: str) -> Symbol:
+        """What a name or dotted name at the top of this file stands for."""
+        if reference not in self._symbols:
+            self._symbols[reference] = None  # An import cycle ends here.
+            base, _, name = reference.rpartition(".")
+            found = member(self.resolve(base), name) if base else self._resolve_name(name)
+            self._symbols[reference] = found
+        return self._symbols[reference]
+
+    def _resolve_name(self, name: str) -> Symbol:
+        entry = self.outline.names.get(name)
+        if isinstance(entry, Import):
+            return self.imported(entry)
+        if isinstance(entry, Definition):
+            return self.function(entry)
+        if isinstance(entry, ClassOutline):
+            return self.class_of(entry)
+        if entry is not None:
+            alias = self.resolve(self.outline.aliases.get(name, ""))
+            return Variable(self, name) if alias is None or isinstance(alias, Variable) else alias
+        if hasattr(builtins, name):
+            return f"builtins.{name}"
+        return self._from_star_import(name) if name else None
+
+    def _from_star_import(self, name: str) -> Symbol:
+        for star in reversed(self.outline.star_imports):
+            source = self.imported(star)
+            if isinstance(source, Module):
+                if found := source.resolve(name):
+                    return found
+            elif (source == "torch" and name in factories.ALL) or (
+                source == "torch.nn" and name in {*layers.STATEFUL, "Module"}
+            ):
+                return f"{source}.{name}"
+        return None
+
+    def imported(self, target: Import) -> Symbol:
+        parts = target.module.split(".") if target.module else []
+        folder = os.path.dirname(self.path)
+        found: Module | None = None
+        if target.level:
+            for _ in range(target.level - 1):
+                folder = os.path.dirname(folder)
+            found = self.project.find(os.path.join(folder, *parts))
+        elif parts[0] not in ecosystem.EXTERNAL and parts[0] not in sys.stdlib_module_names:
+            found = self._find_absolute(parts)
+        if found is None and target.level:
+            return None
+        if target.member is None:
+            return found or target.module
+        return member(found or target.module, target.member)
+
+    def _find_absolute(self, parts: list[str]) -> Module | None:
+        folder = os.path.dirname(self.path)
+        project = self.project
+        for root in project.files.remember(("roots", folder), lambda: project.roots(folder)):
+            top = project.find(os.path.join(root, parts[0]))
+            # A script or folder that is named after a library it uses isn't that library.
+            if top and parts[0] in ecosystem.BASES and (top.outline is _EMPTY or root == folder):
+                continue
+            if top and (found := project.find(os.path.join(root, *parts))) and found is not self:
+                return found
+        return None
+
+    def mentions(self, pattern: re.Pattern[str]) -> bool:
+        if pattern not in self._mentions:
+            self._mentions[pattern] = pattern.search(self.outline.text) is not None
+        return self._mentions[pattern]
+
+    @cached_property
+    def sets_default_device(self) -> bool:
+        text = self.outline.text
+        return "set_default_" in text and _DEFAULT_DEVICE.search(text) is not None
+
+    @cached_property
+    def uses_torch(self) -> bool:
+        imports = (entry for entry in self.outline.names.values() if isinstance(entry, Import))
+        return any("torch" in entry.module for entry in (*imports, *self.outline.star_imports))
+
+    @cached_property
+    def model_code(self) -> set[Function]:
+        """This file's `forward` methods and hooks, and what they call."""
+        entries = (self.function(d) for d in self.outline.functions if d.owner)
+        return self.reachable(entry for entry in entries if entry.is_entry)
+
+    def reachable(self, starts: Iterable[Function]) -> set[Function]:
+        """These functions, and those of this file that they mention, directly or not."""
+        found = set(starts)
+        pending = list(found)
+        while pending:
+            for callee in pending.pop().mentioned():
+                if callee not in found:
+                    found.add(callee)
+                    pending.append(callee)
+        return found
+
+
+class Function:
+    def __init__(self, module: Module, definition: Definition) -> None:
+        self.module = module
+        self.definition = definition
+        self.name = definition.name
+        self.key = (module.path, definition.first_row)
+        self.matters: bool | None = None  # Whether any rule could fire in it, once that is known.
+        self.owner = module.class_of(definition.owner) if definition.owner else None
+
+    @property
+    def text(self) -> str:
+        return self.definition.text
+
+    @property
+    def takes_self(self) -> bool:
+        unbound = {"staticmethod", "classmethod"} & set(self.definition.decorators)
+        return self.owner is not None and not unbound and bool(self.definition.parameters)
+
+    @property
+    def is_property(self) -> bool:
+        return any(name.endswith("property") for name in self.definition.decorators)
+
+    @property
+    def is_entry(self) -> bool:
+        """Whether a framework calls this with tensors on the model's device."""
+        if self.owner is None:
+            return False
+        if self.name in ecosystem.METRIC_HOOKS:
+            return "metric" in self.owner.traits
+        is_hook = self.name == "forward" or self.name in ecosystem.LIGHTNING_BATCH_HOOKS
+        return is_hook and self.owner.is_module
+
+    @cached_property
+    def phase(self) -> Phase:
+        owner = self.owner
+        if any(part in self.name for part in ecosystem.DATA_FUNCTION_PARTS):
+            return Phase.DATA
+        if self.name in ecosystem.LIGHTNING_DATA_HOOKS or (owner and "data" in owner.traits):
+            return Phase.DATA
+        if self in self.module.model_code:
+            return Phase.MODEL
+        return Phase.BUILDING if owner and owner.is_module and self.builds else Phase.OTHER
+
+    @property
+    def builds(self) -> bool:
+        """Whether it is part of setting up its object."""
+        return self.owner is not None and self in self.owner.builders
+
+    def mentioned(self) -> Iterator[Function]:
+        """The functions of this file whose names appear in this one."""
+        own = self.definition.parameters[:1] if self.owner else ()
+        for reference in self.definition.references:
+            head, _, rest = reference.partition(".")
+            entry = self.module.outline.names.get(head)
+            name = rest.partition(".")[0]
+            found = None
+            if head in own and self.owner:
+                found = self.owner.method(name)
+            elif isinstance(entry, Definition):
+                found = self.module.function(entry)
+            elif isinstance(entry, ClassOutline) and name in entry.methods:
+                found = self.module.function(entry.methods[name])
+            if found and found.module is self.module:
+                yield found
+
+
+# A string is the qualified name of something outside the project.
+Symbol = Module | Function | Class | Variable | str | None
+
+
+def member(symbol: Symbol, name: str) -> Symbol:
+    if isinstance(symbol, str):
+        return f"{symbol}.{name}"
+    if isinstance(symbol, Class):
+        return symbol.method(name)
+    if not isinstance(symbol, Module):
+        return None
+    outline, is_package = symbol.outline, symbol.path.endswith("__init__.py")
+    found = symbol.resolve(name) if name in outline.names else None
+    if found is None and is_package:
+        found = symbol.project.find(os.path.join(os.path.dirname(symbol.path), name))
+    return symbol.resolve(name) if found is None and outline.star_imports else found

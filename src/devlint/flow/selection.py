@@ -1,0 +1,211 @@
+"""Chooses the functions to interpret, so that most of a file is never parsed with LibCST.
+
+It starts from those whose text could set a rule off, then adds the ones that use what they give.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from devlint.flow.analysis import Analysis, Summary, carries_origin
+from devlint.flow.classes import Class
+from devlint.flow.facts import Facts
+from devlint.flow.parameters import is_device_name
+from devlint.flow.project import Function, Module, Variable
+from devlint.flow.values import Value, leaves
+from devlint.source.outline import Definition, Import
+
+_MOVES = re.compile(r"\.\s*(?:to|cuda)\s*\(")
+_CALLS = ("forward", "__call__")
+
+
+def analyse(module: Module, matters: Callable[[Function], bool], skip: bool = True) -> Facts:
+    analysis = Analysis(module, matters)
+    selection = _Selection(analysis)
+    selection.run(skip)
+    return analysis.facts
+
+
+class _Selection:
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.module = analysis.facts.module
+        outline = self.module.outline
+        self.functions = [self.module.function(d) for d in outline.functions]
+        self.top_level = [self.module.function(d) for d in outline.statements]
+        self.done: set[Function] = set()
+        self.hot: set[str] = set()  # Names through which something of note can arrive.
+        self.users: dict[str, list[Function]] = {}
+        self.pending: list[Function] = []
+        self.script_ran = False
+
+    def run(self, skip: bool) -> None:
+        everything = [*self.functions, *self.top_level]
+        if not skip:
+            self.pending = everything
+        else:
+            self.pending = [each for each in everything if self.analysis.matters(each)]
+            self._heat(self._imported_names(everything))
+            self._heat(each.name for each in self.functions if _has_device_default(each.definition))
+            self._heat(self._variables_of(self.pending))
+            self.pending += self._movers_calling(self.pending)
+        self._drain()
+        # A function's callers can show that it is only ever given CPU tensors.
+        while names := self._functions_with_problems() - self.hot:
+            self._heat(names)
+            self._drain()
+
+    def _drain(self) -> None:
+        while self.pending:
+            batch, self.pending = self.pending, []
+            for function in sorted(set(batch) - self.done, key=lambda each: each.key):
+                self.done.add(function)
+                self._interpret(function)
+
+    def _interpret(self, function: Function) -> None:
+        if not function.name:
+            if not self.script_ran:
+                self.script_ran = True
+                self.analysis.run_script()
+            self._heat(self._variables_of([function]))
+            return
+        summary = self.analysis.summary(function)
+        if _is_notable(summary):
+            self._heat(_names_for(function))
+            if summary and summary.needs_cpu_input and function.is_entry:
+                self.pending += [
+                    f for f in (*self.functions, *self.top_level) if _MOVES.search(f.text)
+                ]
+        stores = self.analysis.stores
+        written = [name for name in _attributes_in(function) if (function, name) in stores]
+        self._heat(n for n in written if any(map(self._is_notable, stores[function, n])))
+
+    def _is_notable(self, value: Value) -> bool:
+        return any(
+            carries_origin(leaf)
+            or (isinstance(leaf.data, Class) and leaf.data.name in self.hot)
+            or any(map(self._is_notable, leaf.items))
+            for leaf in leaves(value)
+        )
+
+    def _heat(self, names: Iterable[str]) -> None:
+        for name in list(names):
+            if name in self.hot:
+                continue
+            self.hot.add(name)
+            if not self.users:
+                for function in (*self.functions, *self.top_level):
+                    references = function.definition.references
+                    for word in {word for each in references for word in each.split(".")}:
+                        self.users.setdefault(word, []).append(function)
+            self.pending += self.users.get(name, ())
+
+    def _variables_of(self, functions: list[Function]) -> Iterator[str]:
+        units = {function.definition for function in functions if not function.name}
+        for name, entry in self.module.outline.names.items() if units else ():
+            is_bound_there = isinstance(entry, list) and not units.isdisjoint(entry)
+            if is_bound_there and self._is_notable(self.analysis.global_value(self.module, name)):
+                yield name
+
+    def _movers_calling(self, callees: list[Function]) -> list[Function]:
+        """Functions that may hand a moved model or tensor to one that matters."""
+        if not callees:
+            return []
+        known = set(callees)
+        movers = (f for f in (*self.functions, *self.top_level) if _MOVES.search(f.text))
+        return [mover for mover in movers if not known.isdisjoint(mover.mentioned())]
+
+    def _functions_with_problems(self) -> set[str]:
+        facts = self.analysis.facts
+        sites = [use.site for uses in facts.cpu_only_uses.values() for use in uses]
+        for origins in facts.origins.values():
+            for origin in origins:
+                sites += [c.site for each in (origin, *origin.placements) for c in each.conflicts]
+                sites += [origin.site] * bool(origin.uses)
+        roots = (site.frame.root.function for site in sites)
+        return {function.name for function in roots if function and not function.is_entry}
+
+    def _imported_names(self, functions: list[Function]) -> Iterator[str]:
+        """The names by which this file reaches something of note in another."""
+        names = self.module.outline.names
+        seen: set[tuple[Class | None, str]] = set()
+        classes: dict[Class, None] = {}
+        members: set[str] = set()
+        for function in functions:
+            own = function.definition.parameters[:1] if function.owner else ()
+            for reference in function.definition.references:
+                head, _, rest = reference.partition(".")
+                owner = function.owner if head in own else None
+                if (owner, reference) in seen:
+                    continue
+                seen.add((owner, reference))
+                parts = rest.split(".")
+                members.update(parts)
+                if owner:
+                    yield from self._notable_members(owner, {parts[0]})
+                elif isinstance(names.get(head), Import) or self.module.outline.star_imports:
+                    yield from self._notable_path(reference, classes)
+        for known in classes:
+            if members_found := list(self._notable_members(known, members | {*_CALLS})):
+                yield from (known.name, *(n for n in members_found if n not in _CALLS))
+
+    def _notable_path(self, reference: str, classes: dict[Class, None]) -> Iterator[str]:
+        path = ""
+        for part in reference.split("."):
+            path = f"{path}.{part}" if path else part
+            symbol = self.module.resolve(path)
+            if isinstance(symbol, Function):
+                if symbol.module is not self.module and self._gives(symbol):
+                    yield part
+            elif isinstance(symbol, Variable):
+                source = symbol.module.outline.names[symbol.name]
+                units = map(symbol.module.function, source) if isinstance(source, list) else ()
+                if any(map(self.analysis.matters, units)):
+                    yield part
+            elif isinstance(symbol, Class) and path == reference:
+                classes[symbol] = None
+            if not isinstance(symbol, Module | Class):
+                return
+
+    def _notable_members(self, known: Class, names: set[str]) -> Iterator[str]:
+        for ancestor in known.ancestors:
+            if ancestor.module is self.module:
+                continue
+            for name in sorted(names & ancestor.outline.methods.keys()):
+                if self._gives(ancestor.module.function(ancestor.outline.methods[name])):
+                    yield name
+        if known.ancestors[-1].module is not self.module:
+            for name in sorted(names & known.writers.keys()):
+                imported = [w for w in known.writers[name] if w.module is not self.module]
+                if any(self.analysis.stores_origin(writer, name) for writer in imported):
+                    yield name
+
+    def _gives(self, function: Function) -> bool:
+        if function.name in _CALLS and function.owner and function.owner.is_module:
+            reachable = function.module.reachable([function])
+            if not any(map(self.analysis.matters, reachable)):
+                return False
+        if _has_device_default(function.definition):
+            return True
+        return _is_notable(self.analysis.summary_if_useful(function))
+
+
+def _is_notable(summary: Summary | None) -> bool:
+    return summary is not None and (summary.leaks or summary.needs_cpu_input)
+
+
+def _has_device_default(definition: Definition) -> bool:
+    return definition.name != "__init__" and any(map(is_device_name, definition.optional))
+
+
+def _names_for(function: Function) -> list[str]:
+    if function.owner and function.name in _CALLS:
+        calls_itself = any("self(" in m.text for m in function.owner.outline.methods.values())
+        return [function.owner.name, *(["self"] if calls_itself else [])]
+    return [function.name]
+
+
+def _attributes_in(function: Function) -> list[str]:
+    references = function.definition.references
+    return [each.split(".")[1] for each in references if function.owner and "." in each]

@@ -1,0 +1,219 @@
+"""Finds an expression for a device that is bound, a tensor's, and harmless at a given point."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import libcst as cst
+
+from devlint.flow.facts import Conflict, Operand, Site
+from devlint.flow.frame import Phase
+from devlint.flow.values import PARAMETER, Anchor, Basis, Evidence, Kind, Layer, Value
+from devlint.knowledge import layers
+from devlint.source.tree import code_of, dotted, walk
+
+
+class Spelling(NamedTuple):
+    code: str
+    doubt: str = ""  # Why it may be the wrong device. Empty if it is sure to be the right one.
+
+
+def for_conflict(site: Site, conflict: Conflict, avoid: str | None = None) -> Spelling | None:
+    """The device of what the value meets, as it can be written at `site`."""
+    targets = lineage([operand.value for operand in conflict.others])
+    has_fixed_target = any(operand.value.origins for operand in conflict.others)
+    met = {dotted(operand.node) for operand in conflict.others}
+    best = None
+    for name, value in _variables(site, conflict):
+        is_usable = name != avoid and not value.doubtful and not value.on_cpu
+        if not is_usable or value.cpu_origins or (value.origins and not has_fixed_target):
+            continue
+        if targets.isdisjoint(lineage([value])):
+            continue
+        if value.kind is Kind.DEVICE:
+            return Spelling(name)
+        if best is None and _is_tensor(site, value, name in met):
+            best = Spelling(f"{name}.device")
+    if best:
+        return best
+    if any(a.basis is Basis.OWNER or a.model_input for a in targets) and (own := live(site)):
+        return own
+    spelled = (_of_operand(site, conflict, operand) for operand in conflict.others)
+    return min(filter(None, spelled), key=lambda found: bool(found.doubt), default=None)
+
+
+def live(site: Site) -> Spelling | None:
+    """`self.device`, where the class has one that follows it."""
+    function, name = site.frame.function, _self_name(site)
+    if not (name and function and function.owner) or function.phase is Phase.BUILDING:
+        return None
+    is_live = function.owner.has_live_device and function.name != "device"
+    return Spelling(f"{name}.device") if is_live else None
+
+
+def guess(site: Site, avoid: str | None = None) -> Spelling | None:
+    """A likely device, for a value that wasn't seen to meet anything."""
+    if own := live(site):
+        return own
+    frame = site.frame
+    for name, value in _variables(site):
+        is_input = any(anchor.parameters for anchor in value.anchors) and not value.origins
+        if name in frame.parameters and name != avoid and is_input and not value.doubtful:
+            if value.kind is Kind.DEVICE:
+                return Spelling(name, f"`{name}` is a guess at the device")
+            if _is_tensor(site, value, is_operand=False):
+                return Spelling(f"{name}.device", f"`{name}` is a guess at the tensor to follow")
+    own_name, owner = _self_name(site), frame.function.owner if frame.function else None
+    if not (own_name and owner and frame.function) or frame.function.phase is Phase.BUILDING:
+        return None
+    for (writer, attribute), values in frame.analysis.stores.items():
+        if writer.name == "__init__" and writer.owner in owner.ancestors and len(values) == 1:
+            witness = _witness(values[0]) if owner.is_module and not values[0].origins else None
+            if witness is not None:
+                path = f"{own_name}.{attribute}"
+                return Spelling(f"{path}{witness}.device", f"`{path}` is a guess at what to follow")
+    return None
+
+
+def chosen(site: Site) -> Spelling | None:
+    """A variable that holds the device on which a script has decided to run."""
+    for name, value in _variables(site):
+        if value.kind is Kind.DEVICE and not (value.doubtful or value.origins or value.on_cpu):
+            if value.anchors and all(anchor.basis is Basis.CHOSEN for anchor in value.anchors):
+                is_same = all(anchor.automatic for anchor in value.anchors)
+                return Spelling(name, "" if is_same else f"`{name}` may not be the current GPU")
+    return None
+
+
+def is_bound(site: Site, code: str) -> bool:
+    """Whether a spelling from one evaluation of a function also holds in another."""
+    name = code.partition(".")[0]
+    if name not in site.frame.scope.history:
+        return True
+    value = site.frame.scope.at(name, site.tick)
+    wrong = (Kind.NONE, Kind.PLAIN, Kind.ARRAY, Kind.SEQUENCE, Kind.MAPPING)
+    return value is not None and not value.doubtful and value.kind not in wrong
+
+
+def always_reaches(site: Site, later: Site) -> bool:
+    """Whether no test stands between the two."""
+    return {guard[:2] for guard in later.guards} <= {guard[:2] for guard in site.guards}
+
+
+def lineage(values: Sequence[Value]) -> set[Anchor]:
+    anchors = (anchor for value in values for anchor in value.anchors)
+    real = (a for a in anchors if a.basis is not Basis.INPUT or a.shown > 0 or not a.parameters)
+    return {peer for anchor in real for peer in anchor.lineage()}
+
+
+def _is_tensor(site: Site, value: Value, is_operand: bool) -> bool:
+    if not value.has_dimensions and not is_operand:
+        return False  # A 0-dim tensor may sit on the CPU among others that don't.
+    if value.evidence is Evidence.ARRAY_LIKE:
+        return is_operand or site.frame.phase is Phase.MODEL
+    return value.evidence is Evidence.TENSOR and value.kind in (Kind.TENSOR, Kind.UNKNOWN)
+
+
+def _variables(site: Site, conflict: Conflict | None = None) -> Iterator[tuple[str, Value]]:
+    """What is bound at the site, starting with the names that a reader would expect."""
+    frame, scope = site.frame, site.frame.scope
+    nodes = [o.node for o in conflict.others if o.node] if conflict else []
+    if isinstance(site.node, cst.BaseExpression):
+        nodes.append(site.node)
+    near = [part.value for node in nodes for part in walk(node) if isinstance(part, cst.Name)]
+    for name in dict.fromkeys([*near, *scope.history]):
+        if (value := scope.at(name, site.tick)) is not None:
+            yield name, value
+    hidden = set(scope.history)
+    outer = frame.enclosing
+    if outer and frame.caller and frame.caller.frame is outer:
+        for name, value in _variables(frame.caller):
+            if name.partition(".")[0] not in hidden:
+                yield name, value
+    if outer or frame.function is None:
+        return
+    if own := _self_name(site):
+        for (writer, name), values in frame.analysis.stores.items():
+            owner = frame.function.owner
+            if (
+                owner
+                and writer.owner in owner.ancestors
+                and writer.builds
+                and not frame.function.builds
+            ):
+                if len(values) == 1 and values[0].kind is Kind.DEVICE:
+                    yield f"{own}.{name}", values[0]
+    for name, entry in frame.module.outline.names.items():
+        if isinstance(entry, list) and name not in hidden and "device" in name.lower():
+            # One that is bound under `if __name__ == ...` doesn't exist for importers.
+            if all(unit.text.startswith(name) for unit in entry):
+                yield name, frame.analysis.global_value(frame.module, name)
+
+
+def _self_name(site: Site) -> str | None:
+    function = site.frame.function
+    if function is None or not function.takes_self:
+        return None
+    name, frame = function.definition.parameters[0], site.frame
+    while frame.enclosing and name not in frame.scope.history:
+        frame = frame.enclosing
+    return name if frame.receiver is not None and frame.scope.at(name, site.tick) else None
+
+
+def _of_operand(site: Site, conflict: Conflict, operand: Operand) -> Spelling | None:
+    """The operand's own expression, if evaluating it at `site` gives the same and does no harm."""
+    node, value = operand
+    if node is None or not _is_pure(node) or value.doubtful:
+        return None
+    if not always_reaches(site, conflict.site):
+        return None
+    there = conflict.site.frame
+    for name in _free_names(node):
+        if name == _self_name(site) and there.receiver is site.frame.receiver:
+            continue
+        here = site.frame.scope.at(name, site.tick)
+        is_global = name not in site.frame.scope.history and name not in there.scope.history
+        is_same = here is not None and here is there.scope.at(name, conflict.site.tick)
+        if not (
+            is_same or (is_global and there.module is site.frame.module and not there.enclosing)
+        ):
+            return None
+    code = code_of(node)
+    if any(tick > site.tick for tick, _ in site.frame.scope.history.get(code, ())) and "." in code:
+        return None
+    if value.kind is Kind.MODULE or conflict.opaque:
+        if (witness := _witness(value)) is not None:
+            return Spelling(f"{code}{witness}.device")
+        doubt = "`parameters()` is empty in `DataParallel` replicas and in modules without weights"
+        return Spelling(f"next({code}.parameters()).device", doubt)
+    is_tensor = value.kind in (Kind.TENSOR, Kind.UNKNOWN) and value.evidence >= Evidence.LIKELY
+    return Spelling(f"{code}.device") if is_tensor else None
+
+
+def _witness(value: Value) -> str | None:
+    """The path from a module or parameter to a tensor that it is sure to have."""
+    if value.data is PARAMETER:
+        return ""
+    if not isinstance(value.data, Layer):
+        return None
+    if value.data.name in layers.DEVICE_WITNESS:
+        return "." + layers.DEVICE_WITNESS[value.data.name]
+    for index, item in enumerate(value.items if value.exact else ()):
+        if path := _witness(item):
+            return f"[{index}]{path}"
+    return None
+
+
+def _is_pure(node: cst.CSTNode) -> bool:
+    if isinstance(node, cst.Subscript):
+        keys = [getattr(item.slice, "value", None) for item in node.slice]
+        is_constant = all(isinstance(key, cst.Integer | cst.SimpleString) for key in keys)
+        return is_constant and _is_pure(node.value)
+    return _is_pure(node.value) if isinstance(node, cst.Attribute) else isinstance(node, cst.Name)
+
+
+def _free_names(node: cst.CSTNode) -> list[str]:
+    while isinstance(node, cst.Attribute | cst.Subscript):
+        node = node.value
+    return [node.value] if isinstance(node, cst.Name) else []

@@ -1,0 +1,84 @@
+"""Libraries around torch: their base classes, hooks and conventions."""
+
+from devlint.knowledge import words
+
+# Never looked for in the project, even if a folder has the same name.
+EXTERNAL = words("torch numpy")
+LIGHTNING_PACKAGES = words("lightning pytorch_lightning")
+
+# Base classes by package and class name. A name that starts with `*` matches by its ending.
+#   module: an `nn.Module`       device: has a live `self.device`     lightning: has the hooks below
+#   data: prepares CPU data      closed: known to define no `device`
+_LIGHTNING = {
+    "LightningModule": "module device lightning",
+    "LightningDataModule": "data",
+}
+BASES = {
+    "torch": {
+        **dict.fromkeys(
+            words("Module Sequential ModuleList ModuleDict _Loss _WeightedLoss"), "module closed"
+        ),
+        **dict.fromkeys(words("*Dataset *Sampler DataLoader *DataPipe"), "data"),
+    },
+    "torchvision": {"*Dataset": "data", "*Folder": "data"},
+    "lightning": _LIGHTNING,
+    "pytorch_lightning": _LIGHTNING,
+    "torchmetrics": {"Metric": "module device metric"},
+    "transformers": {
+        "*Model": "module device",
+        **dict.fromkeys(words("*Processor *ProcessorMixin *Extractor *Tokenizer"), "data"),
+    },
+    "diffusers": {"ModelMixin": "module device", "DiffusionPipeline": "device"},
+    "pyro": {"PyroModule": "module closed"},
+    "abc": {"ABC": "closed"},
+    "typing": {"Generic": "closed", "Protocol": "closed"},
+    "builtins": {"object": "closed"},
+}
+# Classes and functions that prepare data on the CPU, by the usual endings and parts of names.
+DATA_CLASS_ENDINGS = ("Dataset", "DataModule", "FeatureExtractor", "Tokenizer", "Collator")
+DATA_FUNCTION_PARTS = ("collat",)
+
+# Lightning has moved the batch when it calls these.
+LIGHTNING_BATCH_HOOKS = words("""
+    training_step validation_step test_step predict_step on_after_batch_transfer
+    on_train_batch_start on_train_batch_end on_validation_batch_start on_validation_batch_end
+    on_test_batch_start on_test_batch_end on_predict_batch_start on_predict_batch_end
+""")
+# The parameters are on the CPU during these.
+LIGHTNING_BUILDING_HOOKS = words("setup configure_model prepare_data on_fit_end teardown")
+LIGHTNING_DATA_HOOKS = words("""
+    on_before_batch_transfer transfer_batch_to_device train_dataloader val_dataloader
+    test_dataloader predict_dataloader
+""")
+# These accept a tensor on any device.
+LOGGING_METHODS = words("log log_dict save_hyperparameters info debug warning format")
+METRIC_HOOKS = words("update compute")
+
+# Fabric and Accelerate: these return models and loaders that are placed together.
+PLACING_METHODS = words("""
+    prepare prepare_model prepare_data_loader setup setup_module setup_dataloaders to_device
+""")
+# Within these scopes, factories have a default device.
+DEFAULT_DEVICE_SCOPES = words("init_module init_tensor init_empty_weights init_on_device")
+
+# Methods of a Hugging Face model that run it, and the arguments that must be on its device.
+MODEL_METHODS = words("forward generate")
+MODEL_INPUTS = words("input_ids attention_mask inputs_embeds pixel_values input_features labels")
+
+PLATES = words("pyro.plate pyro.primitives.plate pyro.iarange")
+AUTOGUIDE_PACKAGES = ("pyro.infer.autoguide.", "pyro.contrib.autoguide.")
+DISTRIBUTION_PACKAGES = ("torch.distributions.", "pyro.distributions.")
+
+# Packages whose functions turn their arguments into NumPy arrays, and the ones that don't.
+ARRAY_PACKAGES = words("numpy pandas sklearn matplotlib scipy seaborn")
+NOT_CONVERTING = words("""
+    shape ndim size isscalar iterable dtype finfo iinfo result_type issubdtype seed title xlabel
+    ylabel text figure subplot subplots savefig legend train_test_split shuffle zeros ones empty
+    eye from_dlpack reshape transpose squeeze
+""")
+# NumPy functions whose result has dimensions, and ones whose result has their input's.
+ARRAY_MAKERS = words("""
+    zeros ones empty full eye identity arange linspace logspace stack concatenate vstack hstack
+    tile repeat outer pinv inv permutation meshgrid triu tril
+""")
+ARRAY_ELEMENTWISE = words("array asarray exp log sqrt abs sin cos power clip")

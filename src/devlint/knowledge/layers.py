@@ -1,0 +1,48 @@
+"""The classes of `torch.nn`."""
+
+from devlint.knowledge import words
+
+RECURRENT = words("RNN GRU LSTM")
+# These always have a `weight`.
+WEIGHTED = words("""
+    Linear Bilinear Embedding EmbeddingBag PReLU Conv1d Conv2d Conv3d ConvTranspose1d
+    ConvTranspose2d ConvTranspose3d
+""")
+# A tensor that each layer always has, from which to read its device.
+DEVICE_WITNESS = {
+    **dict.fromkeys(WEIGHTED, "weight"),
+    **dict.fromkeys(RECURRENT, "weight_ih_l0"),
+    **dict.fromkeys(words("RNNCell GRUCell LSTMCell"), "weight_ih"),
+    "MultiheadAttention": "out_proj.weight",
+}
+# Arguments that can switch the state of a normalisation layer off.
+STATE_SWITCHES = words("affine elementwise_affine track_running_stats")
+STATEFUL = frozenset(DEVICE_WITNESS) | words("""
+    BatchNorm1d BatchNorm2d BatchNorm3d SyncBatchNorm LayerNorm GroupNorm RMSNorm Transformer
+    TransformerEncoder TransformerDecoder TransformerEncoderLayer TransformerDecoderLayer
+""")
+RETURNS_TUPLE = RECURRENT | words("LSTMCell MultiheadAttention")
+SEQUENCES = words("Sequential ModuleList ParameterList")
+MAPPINGS = words("ModuleDict ParameterDict")
+# Their arguments must share a device. `CTCLoss` is absent because it accepts CPU targets.
+LOSSES = words("""
+    CrossEntropyLoss NLLLoss MSELoss L1Loss SmoothL1Loss HuberLoss BCELoss BCEWithLogitsLoss
+    KLDivLoss CosineEmbeddingLoss MarginRankingLoss TripletMarginLoss CosineSimilarity
+    PairwiseDistance
+""")
+# These scatter CPU inputs to their devices themselves.
+PARALLEL = words("DataParallel DistributedDataParallel")
+REGISTERED_TENSORS = words("Parameter Buffer")
+WEIGHT_NAMES = words("weight bias")
+
+REGISTERING_METHODS = words("register_buffer register_parameter add_module register_module")
+CHAINING_METHODS = words("eval train float double half bfloat16 requires_grad_ apply")
+TENSOR_ITERATORS = words("parameters buffers")
+# A class that overrides one of these moves its own attributes.
+MOVING_METHODS = words("to _apply cuda")
+BUILDING_METHODS = words("""
+    __init__ __post_init__ __setstate__ reset_parameters init_weights _init_weights
+    initialize_weights _initialize_weights
+""")
+
+PACKING = words("pack_padded_sequence pack_sequence PackedSequence")

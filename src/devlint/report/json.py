@@ -1,0 +1,16 @@
+"""An array in the shape of ruff's, plus `severity` and `related`."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+
+from devlint.report import Report, Styled
+
+_FIELDS = "code name severity message filename cell location end_location related fix".split()
+
+
+def render(report: Report) -> Styled:
+    findings = [asdict(each) for each in report.diagnostics]
+    public = [{name: finding[name] for name in _FIELDS} for finding in findings]
+    return [(json.dumps(public, indent=2) + "\n", "")]

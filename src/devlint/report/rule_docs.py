@@ -1,0 +1,38 @@
+"""The rules' documentation in Markdown, for `devlint rule` and `docs/rules.md`."""
+
+from __future__ import annotations
+
+from devlint import rules
+
+
+def summary(code: str) -> str:
+    return rules.explanation(code).partition("\n")[0]
+
+
+def section(code: str) -> str:
+    return f"## {code} {rules.catalogue()[code]}\n\n{rules.explanation(code)}\n"
+
+
+def manual() -> str:
+    rows = "\n".join(
+        f"| [{code}](#{code.lower()}-{name}) | `{name}` | {summary(code)} |"
+        for code, name in rules.catalogue().items()
+    )
+    sections = "\n".join(map(section, rules.catalogue()))
+    return f"""# Rules
+
+<!-- Generated from the rules' docstrings by `make docs`. -->
+
+An **error** has been traced to an operation that raises. A **warning** ties the code to one
+placement, without a traced failure. **Model code** is a module's `forward`, Lightning's step and
+batch hooks, a metric's `update` and `compute`, and whatever they call.
+
+A fix is **safe** when code that ran before gives the same results afterwards: the same dtypes,
+seeded random values, autograd leaves and checkpoint keys. Each fix is graded on its own, and an
+unsafe one says why.
+
+| Code | Name | Reports |
+|---|---|---|
+{rows}
+
+{sections}"""

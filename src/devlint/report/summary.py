@@ -1,0 +1,40 @@
+"""The counts at the end of a report, and `--statistics`."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from devlint.diagnostic import Diagnostic
+from devlint.report import Styled, count
+
+
+def totals(found: Sequence[Diagnostic], after_fixing: bool = False) -> Styled:
+    if not found:
+        return [("All checks passed!\n", "bold green")]
+    severities = Counter(each.severity for each in found)
+    parts = " and ".join(count(severities[name], name) for name in sorted(severities))
+    out = [(f"{parts} left.\n" if after_fixing else f"Found {parts}.\n", "bold")]
+    grades = Counter(each.fix.applicability for each in found if each.fix)
+    text = f"{grades['safe']} fixable with `devlint fix --apply`"
+    if grades["unsafe"]:
+        text += f", {grades['unsafe']} more with `--unsafe-fixes`"
+    return [*out, (text + ".\n", "")]
+
+
+def statistics(found: Sequence[Diagnostic], as_json: bool) -> Styled:
+    counts = Counter((each.code, each.name) for each in found)
+    safe = Counter(each.code for each in found if each.fix and each.fix.applicability == "safe")
+    rows = sorted(counts.items(), key=lambda row: (-row[1], row[0]))
+    if as_json:
+        listed = [
+            {"code": code, "name": name, "count": number, "fixable": safe[code] > 0}
+            for (code, name), number in rows
+        ]
+        return [(json.dumps(listed, indent=2) + "\n", "")]
+    width = len(str(max(counts.values(), default=0)))
+    out: Styled = []
+    for (code, name), number in rows:
+        out += [(f"{number:>{width}}  ", "bold"), (code, "bold red"), (f"  {name}\n", "")]
+    return out

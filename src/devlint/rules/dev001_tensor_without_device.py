@@ -1,0 +1,141 @@
+from __future__ import annotations
+
+import re
+
+import libcst as cst
+
+from devlint.diagnostic import Edit, Fix
+from devlint.flow import spelling
+from devlint.flow.facts import Cause, Escape, Origin, Site
+from devlint.flow.frame import Phase
+from devlint.flow.project import Function
+from devlint.knowledge import factories
+from devlint.rules import triggers
+from devlint.rules.base import Rule, failures, met, quote, sources
+from devlint.rules.fixes import edits, moving
+from devlint.source.tree import code_of
+
+
+class TensorWithoutDevice(Rule):
+    """A tensor is created on the CPU and used with tensors that may be on a GPU.
+
+    `torch.zeros`, `torch.arange`, `torch.tensor`, `torch.from_numpy` and the other factories
+    create their result on the CPU, wherever the model is. On a GPU:
+
+        RuntimeError: Expected all tensors to be on the same device
+
+    It is an error in any function when the tensor is traced to an operation that raises. In model
+    code it is a warning when the tensor is returned, stored or passed on without being moved.
+    Legal uses aren't reported: 0-dim arithmetic, indexing a GPU tensor, or moving it first.
+
+    ### Wrong
+
+    ```python
+    class Model(nn.Module):
+        def forward(self, x):
+            return x + torch.ones(x.size(1))
+    ```
+
+    ### Right
+
+    ```python
+    class Model(nn.Module):
+        def forward(self, x):
+            return x + torch.ones(x.size(1), device=x.device)
+    ```
+
+    ### Fix
+
+    Passes `device=`. Random factories get `.to(...)`, which keeps their seeded values, and so do
+    calls that take no device. If the tensor is also needed on the CPU, it is moved only where it
+    is used. The fix is unsafe when the device is a guess, or when code out of sight may need the
+    tensor on the CPU.
+    """
+
+    trigger = re.compile(r"\.type\(\s*[\w.\"']*Tensor|\.r?sample\(")
+
+    @classmethod
+    def matters(cls, function: Function) -> bool:
+        for written, name in triggers.library_calls(function, "torch."):
+            if name[6:] in factories.ALL and triggers.lacks_device(function.text, written):
+                return True
+        return super().matters(function)
+
+    def visit_Call(self, node: cst.CSTNode) -> None:
+        origins = self.facts.at(node, Cause.FACTORY)
+        if not origins:
+            return
+        first = origins[0]
+        trace = sources(first, "created on the CPU here")
+        if conflicts := self.conflicts(origins):
+            message = f"{_subject(first)} that meets {met(conflicts[0])}"
+            fix = moving.best(self.facts, origins, _place)
+            advice = "create it on the device of the tensor that it meets"
+            trace += failures(conflicts)
+            self.report(first.site, "error", message, "created on the CPU", trace, fix, advice)
+        elif escapes := _escapes_from_model(origins):
+            message = f"{_subject(first)}, wherever the model is"
+            trace += [(site, how.value) for how, site in escapes]
+            fix = _guessed_fix(origins, escapes)
+            advice = "create it on the device of the model or of its input"
+            self.report(first.site, "warning", message, "created on the CPU", trace, fix, advice)
+
+    visit_Name = visit_Attribute = visit_Call
+
+
+def _subject(origin: Origin) -> str:
+    node = origin.site.node
+    if not isinstance(node, cst.Call):
+        return f"{quote(node, 'This')} is a CPU tensor"
+    callee = quote(node.func, "This call")
+    if origin.omitted:
+        return f"Without `{origin.name}`, {callee} makes a CPU tensor"
+    if origin.name == "type":
+        return f"{callee} with a CPU tensor type gives a CPU tensor"
+    return f"{callee} {'returns' if origin.source else 'creates'} a CPU tensor"
+
+
+def _escapes_from_model(origins: list[Origin]) -> list[tuple[Escape, Site]]:
+    function = origins[0].site.frame.function
+    if function is None or function.phase is not Phase.MODEL or origins[0].name == "type":
+        return []
+    if any(origin.needs_cpu or origin.was_moved for origin in origins):
+        return []
+    found = []
+    for origin in origins:
+        root = origin.site.frame.root.function
+        if root and root.phase is Phase.MODEL:
+            found += [e for e in origin.escapes if e[0] is not Escape.RETURNED or root.is_entry]
+    return [(how, site) for how, site in found if site.frame.is_checked]
+
+
+def _guessed_fix(origins: list[Origin], escapes: list[tuple[Escape, Site]]) -> Fix | None:
+    first = min(origins, key=lambda origin: origin.site.frame.depth)
+    device = spelling.guess(first.site)
+    if device is None or any(other.cpu_origins for o in origins for other in o.companions):
+        return None
+    stays_in_model = not any(origin.companions for origin in origins) and all(
+        how is Escape.PASSED and code_of(site.node).startswith(("self.", "self("))
+        for how, site in escapes
+    )
+    doubt = "" if stays_in_model else "code out of sight may need it on the CPU"
+    return edits.make_fix(*_place(first, device.code), device.doubt or doubt)
+
+
+def _place(origin: Origin, device: str) -> tuple[str, list[Edit]]:
+    node = origin.site.node
+    arguments = node.args if isinstance(node, cst.Call) else ()
+    keywords = {argument.keyword.value for argument in arguments if argument.keyword}
+    takes_device = origin.name in factories.ALL - factories.WITHOUT_DEVICE_ARGUMENT
+    # A moved tensor is no leaf, so one that wants gradients has to be created in place.
+    keeps_seed = origin.name in factories.RANDOM and (
+        "requires_grad" not in keywords or "generator" in keywords
+    )
+    if origin.omitted or (takes_device and not keeps_seed and "device" not in keywords):
+        name = origin.name if origin.omitted else "device"
+        return f"pass `{name}={device}`", edits.add_keyword(origin.site, name, device)
+    value = origin.site.frame.values.get(node)
+    is_tensor = value is not None and not value.is_container and not value.doubtful
+    return f"add `.to({device})`", edits.append_method(
+        origin.site, "to", device
+    ) if is_tensor else []

@@ -1,0 +1,148 @@
+from __future__ import annotations
+
+import re
+
+import libcst as cst
+
+from devlint.diagnostic import Fix
+from devlint.flow import spelling
+from devlint.flow.classes import Class
+from devlint.flow.facts import Cause, Origin
+from devlint.flow.frame import Phase
+from devlint.flow.project import Function
+from devlint.flow.values import Kind
+from devlint.knowledge import layers
+from devlint.rules.base import Rule, failures, met, quote, sources
+from devlint.rules.fixes import edits
+
+_KEPT = re.compile(
+    r"\.\w+\s*(?::[^=\n]+)?=\s*(?:[\[{(]|(?:list|dict|tuple|OrderedDict)\()"
+    r"|\b(\w+)\s*(?::[^=\n]+)?=\s*[\[{](?s:.*)\.\w+\s*=\s*\1\b"
+)
+
+
+class UnregisteredModule(Rule):
+    """Layers with weights are kept in a plain list or dict, or built while the model runs.
+
+    `Module.to` doesn't find them, so they stay on the CPU. The optimizer and checkpoints don't
+    find them either. On a GPU:
+
+        RuntimeError: Expected all tensors to be on the same device
+
+    Layers without state, such as `nn.ReLU`, aren't reported, and neither are layers that are also
+    registered or moved by hand.
+
+    ### Wrong
+
+    ```python
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = [nn.Linear(4, 4) for _ in range(2)]
+
+        def forward(self, x):
+            for layer in self.layers:
+                x = layer(x)
+            return x
+    ```
+
+    ### Right
+
+    ```python
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = nn.ModuleList([nn.Linear(4, 4) for _ in range(2)])
+
+        def forward(self, x):
+            for layer in self.layers:
+                x = layer(x)
+            return x
+    ```
+
+    ### Fix
+
+    Wraps the container in `ModuleList` or `ModuleDict`, which is unsafe because checkpoints gain
+    keys. A layer that is built while the model runs gets `.to(...)`. That is unsafe too: it stops
+    the crash, but the layer still gets new weights on each call and probably belongs in `__init__`.
+    """
+
+    @classmethod
+    def matters(cls, function: Function) -> bool:
+        if function.builds:
+            return bool(function.owner and function.owner.is_module and _KEPT.search(function.text))
+        module = function.module
+        for reference in function.definition.references:
+            head, _, _ = reference.partition(".")
+            is_class = reference.rpartition(".")[2][:1].isupper() or reference[:1] == "_"
+            if is_class and head in module.outline.names and f"{reference}(" in function.text:
+                symbol = module.resolve(reference)
+                if isinstance(symbol, str) and symbol.rpartition(".")[2] in layers.STATEFUL:
+                    return True
+                if isinstance(symbol, Class) and symbol.is_module:
+                    return True
+        return False
+
+    def visit_Assign(self, node: cst.CSTNode) -> None:
+        origins = self.facts.at(node, Cause.LAYER_CONTAINER)
+        if not origins or origins[0].detail.moves_itself:
+            return
+        first, conflicts = origins[0], self.conflicts(origins)
+        self.report(
+            first.site,
+            "error" if conflicts else "warning",
+            f"`self.{first.name}` holds layers in a plain container, so they stay on the CPU",
+            "not registered",
+            failures(conflicts) + sources(first, "a layer with weights"),
+            _wrap(first),
+            "use `nn.ModuleList` or `nn.ModuleDict`",
+        )
+
+    visit_AnnAssign = visit_Assign
+
+    def visit_Call(self, node: cst.Call) -> None:
+        origins = self.facts.at(node, Cause.LAYER)
+        conflicts = self.conflicts(origins)
+        if not conflicts:
+            return
+        first = next(origin for origin in origins if self.facts.conflicts(origin))
+        in_model = first.site.frame.phase is Phase.MODEL
+        device = spelling.for_conflict(first.site, conflicts[0])
+        doubt = (
+            "the layer still gets new weights on each call"
+            if in_model
+            else "other code may need it on the CPU"
+        )
+        fix = device and edits.make_fix(
+            f"add `.to({device.code})`", edits.append_method(first.site, "to", device.code), doubt
+        )
+        self.report(
+            first.site,
+            "error",
+            f"{quote(node.func, 'This layer')} is built on the CPU and meets {met(conflicts[0])}",
+            "never moved",
+            failures(conflicts),
+            fix,
+            "build it in `__init__`" if in_model else "move it to its input's device",
+        )
+
+
+def _wrap(origin: Origin) -> Fix | None:
+    site, module = origin.site, origin.site.frame.module
+    node = getattr(site.node, "value", None)
+    function = site.frame.function
+    stored = site.frame.analysis.stores.get((function, origin.name), []) if function else []
+    if node is None or not stored or any(i.kind is not Kind.MODULE for i in stored[-1].items):
+        return None
+    is_dict = stored[-1].kind is Kind.MAPPING
+    if is_dict and not (stored[-1].exact and all(type(key) is str for key in stored[-1].data)):
+        return None
+    if isinstance(node, cst.Tuple) and not node.lpar:
+        return None
+    spelled = {str(module.resolve(name)): name for name in sorted(module.outline.top_imports)}
+    prefix = spelled.get("torch.nn") or ("torch" in spelled and f"{spelled['torch']}.nn")
+    if not prefix:
+        return None
+    callee = f"{prefix}.{'ModuleDict' if is_dict else 'ModuleList'}"
+    changes = edits.wrap(site.at(node), callee)
+    return edits.make_fix(f"wrap it in `{callee}`", changes, "checkpoints gain keys")

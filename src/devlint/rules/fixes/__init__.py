@@ -1,0 +1,1 @@
+"""The ways of fixing that several rules share."""

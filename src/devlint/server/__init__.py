@@ -1,0 +1,95 @@
+"""Internal. The language server, on the same engine and settings as the command."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable
+
+from lsprotocol import types as lsp
+from pygls.lsp.server import LanguageServer
+from pygls.uris import to_fs_path
+
+import devlint
+from devlint.diagnostic import Diagnostic
+from devlint.engine.pipeline import Checker
+from devlint.engine.run import Run, reportable
+from devlint.server import actions, convert
+from devlint.settings import Resolver, UsageError
+
+_PAUSE_SECONDS = 0.15  # Typing that goes on within this time postpones the check.
+
+
+class Server(LanguageServer):
+    def __init__(self) -> None:
+        # Whole texts, because pygls also ends lines at form feeds and U+2028 when it applies edits.
+        super().__init__("devlint", devlint.__version__, lsp.TextDocumentSyncKind.Full)
+        self.timers: dict[str, asyncio.TimerHandle] = {}
+        self.last_error = ""
+
+    def view(self, uri: str) -> convert.View:
+        encoding = self.workspace.position_encoding or lsp.PositionEncodingKind.Utf16
+        path = to_fs_path(uri) or os.path.abspath("untitled.py")
+        return convert.View(uri, path, self.workspace.get_text_document(uri).source, encoding)
+
+    def checker(self, path: str) -> tuple[Callable[[str], list[Diagnostic]], bool]:
+        """How to check the file, and whether to include unsafe fixes. Settings are read afresh."""
+        run, checker = Run(Resolver()), Checker()
+        try:
+            task, is_excluded = run.task(path), run.resolver.for_file(path).excludes(path)
+        except UsageError as error:
+            if str(error) != self.last_error:
+                self.last_error = str(error)
+                message = lsp.ShowMessageParams(lsp.MessageType.Error, f"devlint: {error}")
+                self.window_show_message(message)
+            return lambda text: [], False
+
+        def check(text: str) -> list[Diagnostic]:
+            found = [] if is_excluded else checker.check(path, text, task.options)
+            return reportable(task, found)
+
+        return check, task.unsafe
+
+    def publish(self, uri: str) -> None:
+        view = self.view(uri)
+        found = [view.diagnostic(each) for each in self.checker(view.path)[0](view.text)]
+        version = self.workspace.get_text_document(uri).version
+        self.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, found, version))
+
+    def cancel(self, uri: str) -> None:
+        if timer := self.timers.pop(uri, None):
+            timer.cancel()
+
+
+def serve() -> None:
+    server = Server()
+
+    @server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)
+    def opened(params: lsp.DidOpenTextDocumentParams) -> None:
+        server.publish(params.text_document.uri)
+
+    @server.feature(lsp.TEXT_DOCUMENT_DID_CHANGE)
+    def changed(params: lsp.DidChangeTextDocumentParams) -> None:
+        uri = params.text_document.uri
+        server.cancel(uri)
+        server.timers[uri] = asyncio.get_running_loop().call_later(
+            _PAUSE_SECONDS, server.publish, uri
+        )
+
+    @server.feature(lsp.TEXT_DOCUMENT_DID_SAVE)
+    def saved(params: lsp.DidSaveTextDocumentParams) -> None:
+        for document in list(server.workspace.text_documents.values()):  # Any may import it.
+            server.publish(document.uri)
+
+    @server.feature(lsp.TEXT_DOCUMENT_DID_CLOSE)
+    def closed(params: lsp.DidCloseTextDocumentParams) -> None:
+        uri = params.text_document.uri
+        server.cancel(uri)
+        server.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, []))
+
+    @server.feature(lsp.TEXT_DOCUMENT_CODE_ACTION, lsp.CodeActionOptions(actions.KINDS))
+    def code_actions(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
+        view = server.view(params.text_document.uri)
+        return actions.available(view, params, *server.checker(view.path))
+
+    server.start_io()

@@ -1,0 +1,1 @@
+"""Internal. From bytes to text, positions and lazily parsed LibCST trees."""

@@ -1,0 +1,73 @@
+"""Careful reading and writing of files."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import stat
+
+from devlint.source import limits
+from devlint.source.text import SourceError
+
+PROBE = "?"  # Before a path, asks only whether it exists.
+
+
+def read(path: str) -> bytes:
+    """The content of a regular file. Opening a named pipe would block, so that is refused."""
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise SourceError("Cannot read: not a regular file")
+        is_notebook = path.endswith(".ipynb")
+        limit = limits.MAX_NOTEBOOK_BYTES if is_notebook else limits.MAX_CHARACTERS
+        limits.check_size(status.st_size, limit)
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise SourceError(f"Cannot read: {error.strerror}") from None
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def state(key: str) -> str:
+    """A file's digest, or for a probe whether the path exists. Empty if there is nothing."""
+    if key.startswith(PROBE):
+        return "1" if os.path.exists(key[1:]) else ""
+    try:
+        return digest(read(key))
+    except SourceError:
+        return ""
+
+
+def write_atomically(path: str, data: bytes, expected: bytes | None = None) -> None:
+    """Replace a file whole or not at all, keeping its mode, its owner and links to it.
+
+    With `expected`, the file is the user's source: it must be writable and still hold those bytes.
+    """
+    import tempfile
+
+    target = os.path.realpath(path)
+    status = os.stat(target) if expected is not None or os.path.exists(target) else None
+    if status and not (status.st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise PermissionError(0, "the file is read-only")
+    handle, scratch = tempfile.mkstemp(".tmp", ".devlint-", os.path.dirname(target))
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(data)
+            if expected is not None:
+                file.flush()
+                os.fsync(file.fileno())
+        if status and hasattr(os, "chown"):
+            with contextlib.suppress(PermissionError):
+                os.chown(scratch, status.st_uid, status.st_gid)
+        os.chmod(scratch, stat.S_IMODE(status.st_mode) if status else 0o644)
+        if expected is not None and state(target) != digest(expected):
+            raise OSError(0, "the file changed while it was being fixed")
+        os.replace(scratch, target)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(scratch)
+        raise

@@ -1,0 +1,82 @@
+"""Checks a file's syntax with `ast`, falling back on LibCST for syntax newer than this Python."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+
+from devlint.source import limits
+from devlint.source.text import SourceError, splice
+
+_LONG_LINE = 2 * limits.MAX_CHAIN
+
+
+def parse(lines: list[str]) -> ast.Module:
+    """A tree whose statements have the right rows. Its expressions may be placeholders."""
+    code = "\n".join(lines)
+    limits.check_size(len(code))
+    if "\0" in code:
+        row = code.count("\n", 0, code.index("\0")) + 1
+        raise SourceError("Syntax error: null byte", row, lines[row - 1].index("\0") + 1)
+    if max(map(len, lines)) > _LONG_LINE:
+        limits.check_nesting(code)
+    try:
+        return _parse(code)
+    except SourceError as error:
+        limits.check_nesting(code)
+        older = _without_newer_syntax(code)
+        if older is None:
+            raise error from None
+        return _parse(older)
+
+
+def _parse(code: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(code)
+    except SyntaxError as error:
+        message = f"Syntax error: {error.msg}"
+        raise SourceError(message, error.lineno or 1, error.offset or 1) from None
+    except (RecursionError, MemoryError):
+        raise SourceError("Too deeply nested for Python's own parser") from None
+    except ValueError as error:
+        raise SourceError(f"Syntax error: {error}") from None
+
+
+def _without_newer_syntax(code: str) -> str | None:
+    """The same rows with recent constructs blanked out, or None if LibCST refuses them too."""
+    import libcst as cst
+
+    from devlint.source.tree import Tree, walk
+
+    try:
+        tree = Tree(code, first_row=1)
+    except SourceError:
+        return None
+    starts = [0, *(match.end() for match in re.finditer("\n", code))]
+    spans = []
+    for node in walk(tree.module):
+        kind = type(node).__name__
+        blank: cst.CSTNode | None = node
+        if isinstance(node, cst.ExceptHandler | cst.ExceptStarHandler):
+            blank = node.type
+        elif isinstance(node, cst.Index | cst.Annotation):
+            starred = getattr(node, "star", None) or getattr(node, "annotation", None)
+            if not isinstance(starred, str | cst.StarredElement):
+                continue
+            blank = getattr(node, "annotation", node)
+        elif kind not in ("FormattedString", "TemplatedString", "TypeParameters", "TypeAlias"):
+            continue
+        if blank is not None:
+            first, last = tree.span(blank)
+            start, end = (starts[at.row - 1] + at.column - 1 for at in (first, last))
+            filler = "" if kind == "TypeParameters" else '""'
+            spans.append((start, end, filler + "\\\n" * (last.row - first.row)))
+    outermost: list[tuple[int, int, str]] = []
+    for span in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if not outermost or span[0] >= outermost[-1][1]:
+            outermost.append(span)
+    older = re.sub(r"(?m)^([ \t]*except)[ \t]*\*", r"\1 ", splice(code, outermost))
+    return re.sub(r"(?m)^([ \t]*)lazy[ \t]+(?=import\b|from\b)", r"\1", older)

@@ -1,0 +1,110 @@
+"""One piece of a file as a LibCST tree, with positions computed on demand."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from devlint.diagnostic import Location
+from devlint.source import limits
+from devlint.source.text import SourceError
+
+if TYPE_CHECKING:
+    from libcst.metadata import CodePosition, CodeRange
+
+_LAYOUT = re.compile(
+    "whitespace|par$|comma|semicolon|bracket|brace|lines|^dot$|colon|^equal$|header|footer|newline"
+)
+_PRINTER = cst.Module(body=())
+
+
+class Tree:
+    """Whole lines of a file, which may be indented, parsed on their own."""
+
+    def __init__(self, code: str, first_row: int) -> None:
+        limits.check_nesting(code, first_row)
+        # A form feed resets the indentation, so what precedes it doesn't count.
+        indented = re.match(r"(?:[ \t\f]*\f)?[ \t]+[^ \t\f#\n]", code) is not None
+        self._code = ("if 1:\n" if indented else "") + code + "\n"
+        self._first_row = first_row - indented
+        try:
+            self.module = cst.parse_module(self._code)
+        except cst.ParserSyntaxError as error:
+            row = self._first_row + error.raw_line - 1
+            raise SourceError("Syntax that LibCST can't parse", row, error.raw_column + 1) from None
+        except (cst.CSTValidationError, cst.CSTLogicError) as error:
+            raise SourceError(f"Syntax that LibCST can't parse: {error}", first_row) from None
+        self.body: Sequence[cst.CSTNode] = self.module.body
+        if indented:
+            self.body = cst.ensure_type(self.module.body[0], cst.If).body.body
+
+    def span(self, node: cst.CSTNode) -> tuple[Location, Location]:
+        """Where the node stands in the file, without its own parentheses."""
+        found = self._ranges[node]
+        return self._locate(found.start, is_end=False), self._locate(found.end, is_end=True)
+
+    @cached_property
+    def _ranges(self) -> Mapping[cst.CSTNode, CodeRange]:
+        from libcst.metadata import MetadataWrapper, PositionProvider
+
+        return MetadataWrapper(self.module, unsafe_skip_copy=True).resolve(PositionProvider)
+
+    @cached_property
+    def _layouts(self) -> tuple[_Layout, _Layout] | None:
+        printed = self.module.code
+        return None if printed == self._code else (_Layout(printed), _Layout(self._code))
+
+    def _locate(self, position: CodePosition, is_end: bool) -> Location:
+        line, column = position.line, position.column
+        if self._layouts:
+            # LibCST measures what it would print, which drops some whitespace. Count the rest.
+            printed, real = self._layouts
+            count = bisect_left(printed.visible, printed.starts[line - 1] + column)
+            offset = real.visible[count - 1] + 1 if is_end else real.visible[count]
+            line = bisect_right(real.starts, offset)
+            column = offset - real.starts[line - 1]
+        return Location(self._first_row + line - 1, column + 1)
+
+
+class _Layout:
+    def __init__(self, code: str) -> None:
+        self.starts = [0, *(match.end() for match in re.finditer("\n", code))]
+        self.visible = [match.start() for match in re.finditer(r"[^\s\\]", code)]
+
+
+@cache
+def _child_fields(kind: type) -> tuple[str, ...]:
+    names = [field.name for field in dataclasses.fields(kind)]
+    return tuple(name for name in reversed(names) if not _LAYOUT.search(name))
+
+
+def walk(root: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    """Every node but layout, parents first. Unlike `visit`, it neither copies nor recurses."""
+    pending: list[object] = [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, tuple | list):
+            pending.extend(reversed(node))
+        elif hasattr(node, "__dataclass_fields__"):
+            yield node  # type: ignore[misc]  # `isinstance` on LibCST's abstract base is slow.
+            kind: type = type(node)
+            pending.extend([getattr(node, name) for name in _child_fields(kind)])
+
+
+def code_of(node: cst.CSTNode) -> str:
+    return _PRINTER.code_for_node(node)
+
+
+def dotted(node: cst.CSTNode | None) -> str | None:
+    """`a.b.c` for a chain of attributes on a name, otherwise None."""
+    if type(node) is cst.Name:
+        return node.value
+    if type(node) is cst.Attribute and (base := dotted(node.value)):
+        return f"{base}.{node.attr.value}"
+    return None
