@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 
 import click
@@ -29,8 +28,6 @@ for each in (check, fix, rule, clean, server):
 
 
 def main() -> None:
-    # Parsing makes millions of objects and little garbage, so collecting often only costs time.
-    gc.set_threshold(100_000, 5, 20)
     try:
         status = command.main(prog_name="devlint", standalone_mode=False)
     except click.ClickException as error:

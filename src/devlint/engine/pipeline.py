@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -17,6 +18,7 @@ from devlint.engine import suppression
 from devlint.engine.results import internal_error, unreadable
 from devlint.flow.facts import Facts
 from devlint.flow.files import Files
+from devlint.flow.frame import Phase
 from devlint.flow.project import Extensions, Function, Project
 from devlint.flow.selection import analyse
 from devlint.settings import Options
@@ -52,7 +54,7 @@ class Checker:
 
     def _check(self, path: str, text: str, options: Options) -> list[Diagnostic]:
         document = open_document(path, text)
-        if suppression.skips_file(document.lines):
+        if suppression.skips_file(document):
             return []
         outline = self.files.outline_of(path, document.lines)
         extensions = Extensions(options.module_bases, options.device_methods)
@@ -74,14 +76,20 @@ def _triggers() -> list[Callable[[Function], bool]]:
 
 
 def _matters(function: Function) -> bool:
+    def compute() -> bool:
+        if function.phase is Phase.DATA and not re.search("cuda|DataLoader", function.text):
+            return False
+        return any(matters(function) for matters in _triggers())
+
     if function.matters is None:
-        function.matters = any(matters(function) for matters in _triggers())
+        function.matters = function.remember("matters", compute)
     return function.matters
 
 
 def _run_rules(facts: Facts, codes: tuple[str, ...]) -> list[Diagnostic]:
-    """Drive every rule from one walk over the definitions that were interpreted."""
-    if not facts.origins and not facts.cpu_only_uses:
+    """Drive every rule from one walk over the definitions that have facts."""
+    units = facts.units_of_note()
+    if not units:
         return []
     visitors = [rules.load(code)(code, facts) for code in codes]
     handlers: dict[str, list[Callable[[cst.CSTNode], object]]] = {}
@@ -89,7 +97,7 @@ def _run_rules(facts: Facts, codes: tuple[str, ...]) -> list[Diagnostic]:
         for name in vars(type(visitor)):
             if name.startswith("visit_"):
                 handlers.setdefault(name[6:], []).append(getattr(visitor, name))
-    for unit in list(facts.units):
+    for unit in units:
         for node in walk(unit.tree.module):
             for handler in handlers.get(type(node).__name__, ()):
                 handler(node)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from devlint import rules
 from devlint.diagnostic import Diagnostic, Location
+from devlint.source.document import Document
 from devlint.source.logical_lines import LogicalLines
 
 _IGNORE_FILE = re.compile(r"#\s*devlint:\s*ignore-file\b(?!\s*\[)")
@@ -26,10 +27,11 @@ class _Suppression:
     used: bool = False
 
 
-def skips_file(lines: list[str]) -> bool:
-    if not any("ignore-file" in line for line in lines):
+def skips_file(document: Document) -> bool:
+    if "ignore-file" not in document.text:
         return False
-    return any(_IGNORE_FILE.search(text) for _, text in LogicalLines(lines).comments.values())
+    comments = LogicalLines(document.lines).comments.values()
+    return any(_IGNORE_FILE.search(text) for _, text in comments)
 
 
 def apply(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import signal
 import sys
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from typing import Any
@@ -17,6 +18,7 @@ from devlint.engine import tasks
 from devlint.engine.pipeline import Checker
 from devlint.engine.results import Result, Task, internal_error
 
+_FILES_PER_FULL_COLLECTION = 400
 _FILES_PER_WORKER = 12  # Fewer don't repay the cost of starting one.
 
 
@@ -32,9 +34,20 @@ def run(todo: Sequence[Task], jobs: int | None) -> Iterator[Result]:
     if count > 1:
         yield from _Pool(todo, count).results()
         return
-    checker = Checker()
-    for task in todo:
-        yield tasks.perform(checker, task)
+    yield from _perform_all(todo)
+
+
+def _perform_all(todo: Iterable[Task]) -> Iterator[Result]:
+    """Parsing makes millions of objects, so garbage is collected only between files."""
+    checker, was_enabled = Checker(), gc.isenabled()
+    gc.disable()
+    try:
+        for number, task in enumerate(todo, 1):
+            yield tasks.perform(checker, task)
+            gc.collect(0 if number % _FILES_PER_FULL_COLLECTION else 2)
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @dataclass(eq=False)
@@ -111,7 +124,6 @@ class _Pool:
 def _serve(connection: Connection, parent_end: Connection) -> None:
     parent_end.close()  # Otherwise this process would outlive a parent that was killed.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    checker = Checker()
     with contextlib.suppress(EOFError, OSError):
-        while True:
-            connection.send(tasks.perform(checker, connection.recv()))
+        for result in _perform_all(iter(connection.recv, None)):
+            connection.send(result)

@@ -11,7 +11,6 @@ import libcst as cst
 from devlint.flow import expressions, parameters, statements
 from devlint.flow.facts import Facts, Origin, Site
 from devlint.flow.frame import Call, Closure, Frame
-from devlint.flow.library.views import MENTIONS_RNN
 from devlint.flow.project import Function, Module, Project
 from devlint.flow.project_calls import PLAIN_RESULTS
 from devlint.flow.values import (
@@ -31,8 +30,11 @@ from devlint.source.outline import Definition
 from devlint.source.text import SourceError
 
 _MAX_NESTED_SUMMARIES = 60
-_MAY_HOLD_TENSORS = re.compile(r"torch|cuda|cpu|device|\.to\(", re.IGNORECASE)
-_SHORT_STATEMENT = 400
+_MAY_HOLD_TENSORS = re.compile(r"torch\.|nn\.|cuda|device|DEVICE|\.to\(|[Ll]oader")
+_MAX_HOPS = 3
+_SHORT_FUNCTION, _LONG_FUNCTION = 25, 100  # Lines.
+_LINES_PER_IMPORT = 400  # The most that is interpreted for one imported function.
+_SHORT_STATEMENT = 400  # Characters.
 _RETURNS = re.compile(r"\b(?:return[ \t]*[^\s#]|yield\b)")
 
 
@@ -52,7 +54,7 @@ class Analysis:
 
     evaluate = staticmethod(expressions.evaluate)
 
-    def __init__(self, module: Module, matters: Callable[[Function], bool]) -> None:
+    def __init__(self, module: Module, matters: Callable[[Function], bool], hops: int = 0) -> None:
         self.facts = Facts(module)
         self.matters = matters
         self.owner = Anchor(Basis.OWNER, Evidence.TENSOR)
@@ -60,16 +62,19 @@ class Analysis:
         self.stores: dict[tuple[Function, str], list[Value]] = {}
         self.running: set[Function] = set()
         self.placed_plates: list[Origin] = []
-        self.for_import = False
-        self.tracks_views = module.mentions(MENTIONS_RNN)
+        self.hops = hops  # How many imports lie between the checked file and this one.
+        self._lines_run = 0
         self._summaries: dict[Function, Summary | None] = {}
         self.globals: dict[tuple[Module, str], Value] = {}
 
     def summary(self, function: Function) -> Summary | None:
         """None for a function that is still being interpreted, or can't be."""
         if function not in self._summaries:
-            if len(self.running) >= _MAX_NESTED_SUMMARIES:
+            size = function.text.count("\n")
+            is_over_budget = self.hops and self._lines_run + size > _LINES_PER_IMPORT
+            if is_over_budget or len(self.running) >= _MAX_NESTED_SUMMARIES:
                 return None
+            self._lines_run += size
             self._summaries[function] = None
             self.running.add(function)
             frame = self.run(function)
@@ -87,29 +92,38 @@ class Analysis:
 
     def imported_summary(self, function: Function) -> Summary | None:
         """The summary of another file's function, computed once per run and on its own."""
-        project = function.module.project
-        if self.for_import or function.module is self.facts.module:
+        if function.module is self.facts.module:
             return self.summary(function)
+        project, hops = function.module.project, self.hops + 1
+        if hops > _MAX_HOPS or function.text.count("\n") > _LONG_FUNCTION:
+            return None
 
         def compute() -> Summary | None:
             alone = Project(project.files, project.extensions)
-            alone.files.outline(function.module.path)
             module = alone.add(function.module.path, function.module.outline)
-            analysis = Analysis(module, self.matters)
-            analysis.for_import = True
+            analysis = Analysis(module, self.matters, hops)
             found = analysis.summary(module.function(function.definition))
             return found and replace(found, result=map_leaves(found.result, _detached))
 
-        return project.files.remember(("summary", function.key, project.extensions), compute)
+        return function.remember(("summary", hops), compute)
 
     def summary_if_useful(self, function: Function) -> Summary | None:
-        """None also for a function that gives nothing back and sets no rule off."""
-        returns = function.definition.returns
-        has_result = returns not in PLAIN_RESULTS and _RETURNS.search(function.text)
-        return self.imported_summary(function) if has_result or self.matters(function) else None
+        """None also for a function that is long or returns nothing, and leads to no finding."""
+        definition = function.definition
+        if definition.returns in PLAIN_RESULTS or not _RETURNS.search(function.text):
+            is_useful = self.matters(function)
+        else:
+            is_short = function.text.count("\n") < _SHORT_FUNCTION
+            is_useful = is_short or self.leads_somewhere(function)
+        return self.imported_summary(function) if is_useful else None
+
+    def leads_somewhere(self, function: Function) -> bool:
+        """Whether a rule could fire in the function, or in one that it mentions."""
+        hops = self.hops + (function.module is not self.facts.module)
+        return _leads_somewhere(function, self.matters, _MAX_HOPS - hops)
 
     def stores_origin(self, writer: Function, name: str) -> bool:
-        summary = self.imported_summary(writer) if self.matters(writer) else None
+        summary = self.imported_summary(writer) if self.leads_somewhere(writer) else None
         return summary is not None and name in summary.notable_stores
 
     def run(
@@ -160,9 +174,11 @@ class Analysis:
     def _run_statements(self, module: Module, units: list[Definition]) -> Frame:
         frame = Frame(self, module, units[0])
         for unit in units:
+            if not _worth_running(unit) and not self.matters(module.function(unit)):
+                for name in frame.scope.values.keys() & set(unit.references):
+                    frame.scope.set(name, UNKNOWN)
+                continue
             frame.unit, frame.live = unit, True
-            if frame.is_checked:
-                self.facts.units[unit] = None
             statements.run_block(frame, self._parsed(module, unit))
         return frame
 
@@ -180,9 +196,20 @@ class Analysis:
         try:
             return list(unit.tree.body)
         except SourceError:
-            if module is self.facts.module and not self.for_import:
+            if module is self.facts.module and self.hops == 0:
                 raise
             return []  # That file gets its own report.
+
+
+def _leads_somewhere(function: Function, matters: Callable[[Function], bool], hops: int) -> bool:
+    def compute() -> bool:
+        near = sorted(function.module.reachable([function]), key=lambda each: each.key)
+        if any(map(matters, near)):
+            return True
+        far = (callee for each in near for callee in each.imported_callees())
+        return hops > 0 and any(_leads_somewhere(callee, matters, hops - 1) for callee in far)
+
+    return function.remember(("leads somewhere", hops), compute)
 
 
 def carries_origin(value: Value) -> bool:
@@ -195,7 +222,9 @@ def _worth_running(unit: Definition) -> bool:
 
 def _after_other_code(module: Module, name: str, value: Value) -> Value:
     """Account for statements elsewhere in the file that move, fill or rebind a global."""
-    if not (value.origins or value.is_container or value.kind in (Kind.MODULE, Kind.UNKNOWN)):
+    if value.is_container and not any(leaf.origins or leaf.anchors for leaf in leaves(value)):
+        return sequence([UNKNOWN], False, value.kind)
+    if not (value.origins or value.is_container or value.kind is Kind.MODULE):
         return value
     text, word = module.outline.text, re.escape(name)
     if "global " in text and re.search(rf"\bglobal\b.*\b{word}\b", text):

@@ -34,6 +34,11 @@ from devlint.flow.values import (
 from devlint.knowledge import layers, operations
 from devlint.source.tree import dotted
 
+# The rest of a line after the attribute: it is only read, or gets a constant or dotted value.
+_COPIES_SETTING = re.compile(
+    r"\s*=\s*(?!.*(?:[(\[{]|device|cuda|cpu))(?:\w+\..*|\W.*|\d.*|None|True|False)|[,)][^=]*"
+)
+
 
 def evaluate(frame: Frame, node: cst.Attribute) -> Value:
     return load(frame, node, frame.evaluate(node.value))
@@ -161,7 +166,7 @@ def _stored(frame: Frame, known: Class, name: str) -> Value:
     later: list[Value] = []
     builder: Class | None = None
     for writer in writers:
-        if writer is not current:
+        if writer is not current and _is_worth_reading(frame, writer, name):
             analysis.summary(writer)
         values = analysis.stores.get((writer, name), [])
         if not writer.builds:
@@ -178,6 +183,19 @@ def _stored(frame: Frame, known: Class, name: str) -> Value:
     if replaced or known.moves_itself or _set_from_outside(frame, known, name):
         return map_leaves(value, lambda leaf: leaf._replace(origins=()))
     return value
+
+
+def _is_worth_reading(frame: Frame, writer: Function, name: str) -> bool:
+    """False if all it does is copy a setting into the attribute, which is the usual case."""
+    text = writer.text
+    if frame.analysis.matters(writer) and writer.module is frame.analysis.facts.module:
+        return True
+    written = re.findall(rf"\.{name}\b(?!\()(.*)", text)
+    return (
+        "device" in name
+        or not all(_COPIES_SETTING.fullmatch(rest) for rest in written)
+        or not writer.builds
+    )
 
 
 def _set_from_outside(frame: Frame, known: Class, name: str) -> bool:

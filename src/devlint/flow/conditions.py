@@ -107,9 +107,11 @@ def _named_for_gpu(test: cst.BaseExpression) -> bool | None:
     if isinstance(test, cst.Comparison):
         found = _named_for_gpu(test.left)
         target = test.comparisons[0]
+        if found is None:
+            return None
         absent = code_of(target.comparator) in ("None", "0", "-1", "False")
         denies = absent and isinstance(target.operator, cst.Is | cst.Equal | cst.LessThan)
-        return None if found is None else found != denies
+        return found != denies
     name = dotted(test.func if isinstance(test, cst.Call) else test)
     if name is None and isinstance(test, cst.Subscript):
         name = code_of(test)

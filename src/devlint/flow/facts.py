@@ -127,9 +127,19 @@ class Facts:
         self.origins: dict[cst.CSTNode, list[Origin]] = {}
         self.cpu_only_uses: dict[cst.CSTNode, list[CpuOnlyUse]] = {}
         self.arguments: dict[tuple[object, str], list[Value]] = {}
-        self.units: dict[Definition, None] = {}  # The parts of the file that were interpreted.
         self.model_moves: list[tuple[Site, Value]] = []  # Each model that this file moves.
         self._cpu_parameters: dict[tuple[object, str], bool] = {}
+
+    def units_of_note(self) -> list[Definition]:
+        """The definitions that hold anything but CPU values to which nothing happened."""
+        sites = [use.site for uses in self.cpu_only_uses.values() for use in uses]
+        sites += [
+            origin.site
+            for origins in self.origins.values()
+            for origin in origins
+            if origin.cause is not Cause.FACTORY or origin.conflicts or origin.escapes or origin.uses
+        ]
+        return list(dict.fromkeys(site.unit for site in sites))
 
     def at(self, node: cst.CSTNode, *causes: Cause) -> list[Origin]:
         """Each evaluation of the node as one of these causes."""

@@ -13,7 +13,9 @@ from devlint.source.outline import Outline
 from devlint.source.text import SourceError, decode, encoding_of, split_lines
 
 T = TypeVar("T")
-_KEPT_LINES = 120_000  # Parsed trees are large, so older files are dropped.
+# Memory is bounded by shrinking the files that were used longest ago, and then dropping them.
+_WHOLE_LINES = 100_000
+_KEPT_LINES = 1_000_000
 
 
 class Files:
@@ -24,6 +26,8 @@ class Files:
         self.seen: dict[str, str] = {}
         self._states: dict[str, str] = {}
         self._outlines: OrderedDict[str, Outline | None] = OrderedDict()
+        self._whole: OrderedDict[Outline, None] = OrderedDict()
+        self._kept_lines = 0
         self._memos: dict[Hashable, tuple[Any, dict[str, str]]] = {}
 
     def exists(self, path: str) -> bool:
@@ -41,10 +45,15 @@ class Files:
             try:
                 data = disk.read(path)
                 self._states[path] = disk.digest(data)
-                self._outlines[path] = Outline(split_lines(decode(data, encoding_of(data))))
+                lines = split_lines(decode(data, encoding_of(data)))
+                self._outlines[path] = Outline(lines)
+                self._kept_lines += len(lines)
             except SourceError:
                 pass
         self._outlines.move_to_end(path)
+        if outline := self._outlines[path]:
+            self._whole[outline] = None
+            self._whole.move_to_end(outline)
         self.seen[path] = self._states[path]
         return self._outlines[path]
 
@@ -75,7 +84,11 @@ class Files:
             self.seen = outer
 
     def trim(self) -> None:
-        kept = sum(len(outline.lines) for outline in self._outlines.values() if outline)
-        while kept > _KEPT_LINES:
+        whole = sum(outline.size for outline in self._whole)
+        while whole > _WHOLE_LINES:
+            oldest, _ = self._whole.popitem(last=False)
+            oldest.shrink()
+            whole -= oldest.size
+        while self._kept_lines > _KEPT_LINES:
             _, dropped = self._outlines.popitem(last=False)
-            kept -= len(dropped.lines) if dropped else 0
+            self._kept_lines -= dropped.size if dropped else 0

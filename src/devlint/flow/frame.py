@@ -124,8 +124,6 @@ class Frame:
         self.needs_cpu_input = False
         self.origins: dict[tuple[cst.CSTNode, Cause, str], Origin] = {}
         self.placed: dict[tuple[cst.CSTNode, Origin], Origin] = {}
-        if self.is_checked:
-            analysis.facts.units[unit] = None
 
     def evaluate(self, node: cst.BaseExpression) -> Value:
         value = self.values[node] = self.analysis.evaluate(self, node)

@@ -118,7 +118,7 @@ def _bind_assumed(frame: Frame, spec: cst.Parameters, first: list[cst.Param], ke
         frame.parameters[name] = anchor
         if is_entry and first and param is first[0]:
             anchor.evidence = Evidence.LIKELY
-        anchor.moved_whole = anchor.is_batch = is_hook and (name == "batch" or param is first[0])
+        anchor.moved_whole = anchor.is_batch = is_hook and (name == "batch" or param in first[:1])
         value = _assumed(frame, param, anchor)
         if param is spec.star_arg:
             value = sequence([value], exact=False)

@@ -6,10 +6,10 @@ import builtins
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from devlint.flow.classes import Class
 from devlint.flow.files import Files
@@ -17,11 +17,14 @@ from devlint.flow.frame import Phase
 from devlint.knowledge import ecosystem, factories, layers
 from devlint.source.outline import ClassOutline, Definition, Import, Outline
 
+T = TypeVar("T")
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+_RNN_WORDS = sorted(layers.RECURRENT | layers.PACKING)
 _MAX_PARENTS = 4
+_MAX_STAR_IMPORTS = 40  # Searching more would mean reading most of a library for one name.
 _EMPTY = Outline([""])
 _DEFAULT_DEVICE = re.compile(
-    rf"(?m)^[^#\n]*\b(?:{'|'.join(sorted(factories.DEFAULT_DEVICE_SETTERS))})"
+    rf"(?:{'|'.join(sorted(factories.DEFAULT_DEVICE_SETTERS))})"
     r"""\((?!\s*(?:["']cpu|None|["']?torch\.[A-Z]))"""
 )
 
@@ -45,6 +48,7 @@ class Project:
     def __init__(self, files: Files, extensions: Extensions) -> None:
         self.files = files
         self.extensions = extensions
+        self.checked: Module | None = None
         self.modules: dict[str, Module | None] = {}
 
     def add(self, path: str, outline: Outline) -> Module:
@@ -90,7 +94,6 @@ class Module:
         self.outline = outline
         self._functions: dict[Definition, Function] = {}
         self._classes: dict[ClassOutline, Class] = {}
-        self._mentions: dict[re.Pattern[str], bool] = {}
         self._symbols: dict[str, Symbol] = {}
 
     def function(self, definition: Definition) -> Function:
@@ -132,7 +135,8 @@ class Module:
         return self._from_star_import(name) if name else None
 
     def _from_star_import(self, name: str) -> Symbol:
-        for star in reversed(self.outline.star_imports):
+        stars = self.outline.star_imports
+        for star in reversed(stars) if len(stars) <= _MAX_STAR_IMPORTS else ():
             source = self.imported(star)
             if isinstance(source, Module):
                 if found := source.resolve(name):
@@ -171,15 +175,17 @@ class Module:
                 return found
         return None
 
-    def mentions(self, pattern: re.Pattern[str]) -> bool:
-        if pattern not in self._mentions:
-            self._mentions[pattern] = pattern.search(self.outline.text) is not None
-        return self._mentions[pattern]
+    @cached_property
+    def mentions_rnn(self) -> bool:
+        """Views are tracked only in files that build an RNN or pack a sequence."""
+        text = self.outline.text
+        return any(word in text and re.search(rf"{word}\w*\(", text) for word in _RNN_WORDS)
 
     @cached_property
     def sets_default_device(self) -> bool:
         text = self.outline.text
-        return "set_default_" in text and _DEFAULT_DEVICE.search(text) is not None
+        starts = (match.start() for match in _DEFAULT_DEVICE.finditer(text))
+        return any("#" not in text[text.rfind("\n", 0, at) + 1 : at] for at in starts)
 
     @cached_property
     def uses_torch(self) -> bool:
@@ -197,7 +203,7 @@ class Module:
         found = set(starts)
         pending = list(found)
         while pending:
-            for callee in pending.pop().mentioned():
+            for callee in pending.pop().mentioned:
                 if callee not in found:
                     found.add(callee)
                     pending.append(callee)
@@ -252,22 +258,57 @@ class Function:
         """Whether it is part of setting up its object."""
         return self.owner is not None and self in self.owner.builders
 
-    def mentioned(self) -> Iterator[Function]:
-        """The functions of this file whose names appear in this one."""
+    @cached_property
+    def library_names(self) -> list[tuple[str, str]]:
+        """(as written, qualified name) for each name in the text that leads outside the project."""
+        outline = self.module.outline
+        known = (
+            reference
+            for reference in self.definition.references
+            if outline.star_imports or reference.partition(".")[0] in outline.names
+        )
+        resolved = ((reference, self.module.resolve(reference)) for reference in known)
+        return [(written, name) for written, name in resolved if isinstance(name, str)]
+
+    def remember(self, question: Hashable, compute: Callable[[], T]) -> T:
+        """Work something out about an imported function once per run."""
+        project = self.module.project
+        if self.module is project.checked:  # Its text may not be what is on disk.
+            return compute()
+
+        def depending_on_file() -> T:
+            project.files.outline(self.module.path)
+            return compute()
+
+        return project.files.remember((question, self.key, project.extensions), depending_on_file)
+
+    def imported_callees(self) -> Iterator[Function]:
         own = self.definition.parameters[:1] if self.owner else ()
         for reference in self.definition.references:
             head, _, rest = reference.partition(".")
-            entry = self.module.outline.names.get(head)
-            name = rest.partition(".")[0]
-            found = None
+            found: Symbol = None
             if head in own and self.owner:
-                found = self.owner.method(name)
-            elif isinstance(entry, Definition):
-                found = self.module.function(entry)
-            elif isinstance(entry, ClassOutline) and name in entry.methods:
-                found = self.module.function(entry.methods[name])
-            if found and found.module is self.module:
+                found = self.owner.method(rest)
+            elif isinstance(self.module.outline.names.get(head), Import):
+                found = self.module.resolve(reference)
+            if isinstance(found, Function) and found.module is not self.module:
                 yield found
+
+    @cached_property
+    def mentioned(self) -> list[Function]:
+        """The functions of this file whose names appear in this one."""
+        own = self.definition.parameters[:1] if self.owner else ()
+        names, callees = self.module.outline.names, []
+        for reference in self.definition.references:
+            head, _, rest = reference.partition(".")
+            entry = names.get(head)
+            if head in own and self.owner:
+                callees.append(self.owner.method(rest.partition(".")[0]))
+            elif isinstance(entry, Definition):
+                callees.append(self.module.function(entry))
+            elif isinstance(entry, ClassOutline) and rest in entry.methods:
+                callees.append(self.module.function(entry.methods[rest]))
+        return [callee for callee in callees if callee and callee.module is self.module]
 
 
 # A string is the qualified name of something outside the project.

@@ -95,9 +95,7 @@ def enter_closure(frame: Frame, call: Call, closure: Closure) -> Value | None:
 
 def worth_running(frame: Frame, call: Call, forward: Function) -> bool:
     """Whether a submodule's code could show more than that its output follows its input."""
-    if _carries_origins(call):
-        return True
-    return any(map(frame.analysis.matters, forward.module.reachable([forward])))
+    return _carries_origins(call) or frame.analysis.leads_somewhere(forward)
 
 
 def try_only_model(frame: Frame, call: Call, callee: Value) -> None:

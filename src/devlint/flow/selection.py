@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from devlint.flow.analysis import Analysis, Summary, carries_origin
 from devlint.flow.classes import Class
 from devlint.flow.facts import Facts
+from devlint.flow.frame import Phase
 from devlint.flow.parameters import is_device_name
 from devlint.flow.project import Function, Module, Variable
 from devlint.flow.values import Value, leaves
@@ -21,6 +22,7 @@ _CALLS = ("forward", "__call__")
 
 
 def analyse(module: Module, matters: Callable[[Function], bool], skip: bool = True) -> Facts:
+    module.project.checked = module
     analysis = Analysis(module, matters)
     selection = _Selection(analysis)
     selection.run(skip)
@@ -74,9 +76,7 @@ class _Selection:
         if _is_notable(summary):
             self._heat(_names_for(function))
             if summary and summary.needs_cpu_input and function.is_entry:
-                self.pending += [
-                    f for f in (*self.functions, *self.top_level) if _MOVES.search(f.text)
-                ]
+                self.pending += self._movers()
         stores = self.analysis.stores
         written = [name for name in _attributes_in(function) if (function, name) in stores]
         self._heat(n for n in written if any(map(self._is_notable, stores[function, n])))
@@ -113,8 +113,11 @@ class _Selection:
         if not callees:
             return []
         known = set(callees)
-        movers = (f for f in (*self.functions, *self.top_level) if _MOVES.search(f.text))
-        return [mover for mover in movers if not known.isdisjoint(mover.mentioned())]
+        return [mover for mover in self._movers() if not known.isdisjoint(mover.mentioned)]
+
+    def _movers(self) -> list[Function]:
+        everything = (*self.functions, *self.top_level)
+        return [f for f in everything if f.phase is Phase.OTHER and _MOVES.search(f.text)]
 
     def _functions_with_problems(self) -> set[str]:
         facts = self.analysis.facts
@@ -164,7 +167,8 @@ class _Selection:
                 if any(map(self.analysis.matters, units)):
                     yield part
             elif isinstance(symbol, Class) and path == reference:
-                classes[symbol] = None
+                if f"{reference}(" in self.module.outline.text:
+                    classes[symbol] = None
             if not isinstance(symbol, Module | Class):
                 return
 
@@ -182,13 +186,12 @@ class _Selection:
                     yield name
 
     def _gives(self, function: Function) -> bool:
-        if function.name in _CALLS and function.owner and function.owner.is_module:
-            reachable = function.module.reachable([function])
-            if not any(map(self.analysis.matters, reachable)):
-                return False
         if _has_device_default(function.definition):
             return True
-        return _is_notable(self.analysis.summary_if_useful(function))
+        analysis = self.analysis
+        return analysis.leads_somewhere(function) and _is_notable(
+            analysis.summary_if_useful(function)
+        )
 
 
 def _is_notable(summary: Summary | None) -> bool:

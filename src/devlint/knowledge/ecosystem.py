@@ -35,7 +35,10 @@ BASES = {
     "builtins": {"object": "closed"},
 }
 # Classes and functions that prepare data on the CPU, by the usual endings and parts of names.
-DATA_CLASS_ENDINGS = ("Dataset", "DataModule", "FeatureExtractor", "Tokenizer", "Collator")
+DATA_CLASS_ENDINGS = tuple(
+    """Dataset DataModule FeatureExtractor FeatureExtractionMixin Tokenizer TokenizerBase Collator
+    CollatorMixin ProcessorMixin ImageProcessingMixin""".split()
+)
 DATA_FUNCTION_PARTS = ("collat",)
 
 # Lightning has moved the batch when it calls these.

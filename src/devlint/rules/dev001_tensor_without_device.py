@@ -15,6 +15,11 @@ from devlint.rules.base import Rule, failures, met, quote, sources
 from devlint.rules.fixes import edits, moving
 from devlint.source.tree import code_of
 
+_HAS_DEVICE = re.compile(r"\bdevice\s*=(?!=|\s*None\b)")
+_MOVED = re.compile(r"\.to\([\w.]*device\b")
+_KEEPS_SOMETHING = re.compile(r"(?m)^\s*\(?self\.|\breturn\b")
+_REGISTERS = re.compile(r"(?:=\s*[\w.]*(?:Parameter|Buffer)|\.register_buffer)\([^()]*$")
+
 
 class TensorWithoutDevice(Rule):
     """A tensor is created on the CPU and used with tensors that may be on a GPU.
@@ -56,9 +61,20 @@ class TensorWithoutDevice(Rule):
 
     @classmethod
     def matters(cls, function: Function) -> bool:
+        if function.phase is Phase.DATA:
+            return False
+        text = function.text
+        if function.phase is Phase.BUILDING and not _KEEPS_SOMETHING.search(text):
+            return False
         for written, name in triggers.library_calls(function, "torch."):
-            if name[6:] in factories.ALL and triggers.lacks_device(function.text, written):
-                return True
+            for start, call in triggers.calls(text, written) if name[6:] in factories.ALL else ():
+                if _HAS_DEVICE.search(call.outermost) or _MOVED.match(text, call.end):
+                    continue
+                if not (
+                    function.phase is Phase.BUILDING
+                    and _REGISTERS.search(text, max(0, start - 160), start)
+                ):
+                    return True
         return super().matters(function)
 
     def visit_Call(self, node: cst.CSTNode) -> None:

@@ -8,10 +8,12 @@ from devlint.diagnostic import Fix
 from devlint.flow import spelling
 from devlint.flow.facts import Cause, Origin, Site
 from devlint.flow.frame import Phase
+from devlint.flow.project import Function
 from devlint.knowledge import layers
 from devlint.rules.base import Rule, failures, met, quote
 from devlint.rules.fixes import cuda_calls, edits, following
 
+_NAMES_CUDA = re.compile(r"""\.\s*cuda\s*\(|cuda\.\w+Tensor|(?<![=!]= )["']cuda[:"'](?! in )""")
 _ELSEWHERE = "on the CPU or on another GPU"
 
 
@@ -51,9 +53,18 @@ class HardCodedCuda(Rule):
     The fix is unsafe when the device is a guess, and when it adds that variable to a script.
     """
 
-    trigger = re.compile(
-        r"""\.\s*cuda\s*\(|cuda\.\w+Tensor|["']cuda[:"']|device\.type\b(?!\s*[=!i])"""
-    )
+    @classmethod
+    def matters(cls, function: Function) -> bool:
+        text = function.text
+        if "cuda" in text and _NAMES_CUDA.search(text):
+            return True
+        if "device.type" not in text:
+            return False
+        names = ["[\\w.]*device\\.type", *re.findall(r"(\w+)\s*=[^=\n]*device\.type", text)]
+        return (
+            re.search(rf"(?:\.to\(|\bdevice\s*[=(])\s*(?:self\.)?(?:{'|'.join(names)})\b", text)
+            is not None
+        )
 
     def visit_Call(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.CUDA, Cause.DEVICE_TYPE)

@@ -10,7 +10,7 @@ from devlint.flow.project import Function
 from devlint.rules.base import Rule, failures
 from devlint.rules.fixes import following
 
-_DEVICE = re.compile(r"device|cuda|[\"']cpu", re.IGNORECASE)
+_DEVICE = re.compile(r"""(?m)^[^#\n]*(?:[.=]\s*\w*(?:device|DEVICE)|device\s*[,)]|cuda|["']cpu)""")
 
 
 class DeviceCapturedInInit(Rule):
@@ -58,9 +58,8 @@ class DeviceCapturedInInit(Rule):
     @classmethod
     def matters(cls, function: Function) -> bool:
         owner = function.owner
-        if owner is None or not _DEVICE.search(function.text):
-            return False
-        return function.builds and owner.is_module
+        is_constructor = owner is not None and function.builds and owner.is_module
+        return is_constructor and _DEVICE.search(function.text) is not None
 
     def visit_Assign(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.CAPTURED_DEVICE)

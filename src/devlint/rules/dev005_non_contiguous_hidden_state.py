@@ -1,10 +1,11 @@
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
 from devlint.diagnostic import Fix
 from devlint.flow.facts import Cause, Operand, Origin, Site
-from devlint.flow.library.views import MENTIONS_RNN
 from devlint.flow.project import Function
 from devlint.flow.values import Kind
 from devlint.rules.base import Rule, sources
@@ -57,9 +58,14 @@ class NonContiguousHiddenState(Rule):
     the two. The fix is unsafe when it has to copy a view that is written through.
     """
 
+    trigger = re.compile(
+        r"\[[^\[\]]*(?:,[^\[\]]*:|:[^\[\]]*,)|\.t\(|transpose|permute|swapaxes|movedim|expand"
+        r"|broadcast_to|index_select|narrow|chunk|split|unbind"
+    )
+
     @classmethod
     def matters(cls, function: Function) -> bool:
-        return function.module.mentions(MENTIONS_RNN) and bool(function.name)
+        return function.module.mentions_rnn and super().matters(function)
 
     def visit_Call(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.VIEW)

@@ -6,6 +6,7 @@ import libcst as cst
 
 from devlint.diagnostic import Edit, Fix
 from devlint.flow.facts import Cause, Origin, Site
+from devlint.flow.project import Function
 from devlint.flow.values import Kind
 from devlint.rules.base import Rule, failures, met, quote, sources
 from devlint.rules.fixes import edits, moving
@@ -55,8 +56,12 @@ class UnregisteredTensor(Rule):
     adds a checkpoint key.
     """
 
-    # A plain attribute starts at a factory or a device, which other rules trigger on.
-    trigger = re.compile(r"\bParameter\s*\((?s:.*)\.\s*(?:to|cuda)\s*\(")
+    @classmethod
+    def matters(cls, function: Function) -> bool:
+        # A plain attribute starts at a factory or a device, which other rules look for.
+        return "Parameter" in function.text and (
+            ".to(" in function.text or ".cuda(" in function.text
+        )
 
     def visit_Assign(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.ATTRIBUTE, Cause.PLACED_ATTRIBUTE)

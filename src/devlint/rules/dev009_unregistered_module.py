@@ -12,13 +12,12 @@ from devlint.flow.frame import Phase
 from devlint.flow.project import Function
 from devlint.flow.values import Kind
 from devlint.knowledge import layers
+from devlint.rules import triggers
 from devlint.rules.base import Rule, failures, met, quote, sources
 from devlint.rules.fixes import edits
 
-_KEPT = re.compile(
-    r"\.\w+\s*(?::[^=\n]+)?=\s*(?:[\[{(]|(?:list|dict|tuple|OrderedDict)\()"
-    r"|\b(\w+)\s*(?::[^=\n]+)?=\s*[\[{](?s:.*)\.\w+\s*=\s*\1\b"
-)
+_KEPT = re.compile(r"\.\w+\s*(?::[^=\n]+)?=\s*(?:(?:list|dict|tuple|OrderedDict)\s*)?([\[{(])")
+_KEPT_BY_NAME = re.compile(r"\.\w+\s*(?::[^=\n]+)?=\s*(\w+)\s*(?:#.*)?$", re.MULTILINE)
 
 
 class UnregisteredModule(Rule):
@@ -70,7 +69,9 @@ class UnregisteredModule(Rule):
     @classmethod
     def matters(cls, function: Function) -> bool:
         if function.builds:
-            return bool(function.owner and function.owner.is_module and _KEPT.search(function.text))
+            return bool(
+                function.owner and function.owner.is_module and _keeps_container(function.text)
+            )
         module = function.module
         for reference in function.definition.references:
             head, _, _ = reference.partition(".")
@@ -125,6 +126,24 @@ class UnregisteredModule(Rule):
             fix,
             "build it in `__init__`" if in_model else "move it to its input's device",
         )
+
+
+def _keeps_container(text: str) -> bool:
+    for kept in _KEPT.finditer(text):
+        content = triggers.brackets(text, kept.end())
+        is_grouping = (
+            kept[0].rstrip("( \t\n").endswith("=")
+            and kept[1] == "("
+            and "," not in content.outermost
+        )
+        if not is_grouping and (
+            not content.inside.strip() or re.search(r"\w\(|^[\w\s,]*[a-z][\w\s,]*$", content.inside)
+        ):
+            return True
+    names = _KEPT_BY_NAME.findall(text)
+    return any(
+        re.search(rf"\b{name}\s*(?::[^=\n]+)?=\s*(?:[\[{{]|list\(|dict\()", text) for name in names
+    )
 
 
 def _wrap(origin: Origin) -> Fix | None:

@@ -6,8 +6,13 @@ import libcst as cst
 
 from devlint.flow.facts import Cause
 from devlint.flow.values import Basis, Evidence, Kind, Value
+from devlint.flow.project import Function
+from devlint.rules import triggers
 from devlint.rules.base import Rule, failures, quote
 from devlint.rules.fixes import edits
+
+_MOVE = re.compile(r"(?m)(?:^|[:;])[ \t]*[\w.\[\]\"']+(?:\([^()\n]*\))?\.(?:to|cuda)\s*\(")
+_ENDS_STATEMENT = re.compile(r"[ \t]*(?:[;#]|$|\n(?!\s*[-+*/)\].]))")
 
 
 class DiscardedMove(Rule):
@@ -45,7 +50,18 @@ class DiscardedMove(Rule):
     the tensor staying as it is.
     """
 
-    trigger = re.compile(r"(?m)(?:^|[:;])[ \t]*[\w.\[\]\"']+\.(?:to|cuda)\s*\(")
+    @classmethod
+    def matters(cls, function: Function) -> bool:
+        text = function.text
+        if ".to" not in text and ".cuda" not in text:
+            return False
+        return any(
+            not text[max(0, move.start() - 200) : move.start()]
+            .rstrip()
+            .endswith(("(", "[", "=", "\\"))
+            and _ENDS_STATEMENT.match(text, triggers.brackets(text, move.end()).end)
+            for move in _MOVE.finditer(text)
+        )
 
     def visit_Expr(self, node: cst.Expr) -> None:
         origins = self.facts.at(node.value, Cause.DISCARDED_MOVE)

@@ -57,9 +57,16 @@ class NumpyWithoutCpu(Rule):
 
     @classmethod
     def matters(cls, function: Function) -> bool:
-        if super().matters(function):
+        if function.phase in (Phase.DATA, Phase.BUILDING):
+            return False
+        if "numpy" in function.text and super().matters(function):
             return True
-        if not any(triggers.library_calls(function, *_PACKAGES)):
+        converting = (
+            written
+            for written, name in triggers.library_calls(function, *_PACKAGES)
+            if name.rpartition(".")[2] not in ecosystem.NOT_CONVERTING
+        )
+        if not any(any(triggers.calls(function.text, written)) for written in converting):
             return False
         return bool(_MAY_HAVE_TENSORS.search(function.text)) or function.phase is Phase.MODEL
 

@@ -4,45 +4,47 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from devlint.flow.project import Function
 from devlint.source.limits import STRING
 
-_CALL = re.compile(r"\s*\(")
-_TOKEN = re.compile(rf"{STRING}|#[^\n]*|[()\[\]{{}}]|\bdevice\s*=(?!=)\s*(?:None\b)?", re.DOTALL)
+_TOKEN = re.compile(rf"{STRING}|#[^\n]*|[()\[\]{{}}]", re.DOTALL)
+_OPENING = re.compile(r"\s*\(")
+
+
+class Brackets(NamedTuple):
+    inside: str
+    outermost: str  # What is inside, less strings, comments and inner brackets.
+    end: int
 
 
 def library_calls(function: Function, *prefixes: str) -> Iterator[tuple[str, str]]:
     """(as written, qualified name) for the names in the text that lead into these libraries."""
-    module = function.module
-    for reference in function.definition.references:
-        if reference.partition(".")[0] in module.outline.names or module.outline.star_imports:
-            symbol = module.resolve(reference)
-            if isinstance(symbol, str) and symbol.startswith(prefixes):
-                yield reference, symbol
+    return (
+        (written, name) for written, name in function.library_names if name.startswith(prefixes)
+    )
 
 
-def lacks_device(text: str, callee: str) -> bool:
-    """Whether the text has this name other than in a call with a `device=` argument."""
-    for match in re.finditer(rf"{re.escape(callee)}\b", text):
-        if match.start() and (text[match.start() - 1].isalnum() or text[match.start() - 1] in "_."):
-            continue
-        opening = _CALL.match(text, match.end())
-        if opening and not _has_device(text, opening.end()):
-            return True
-    return False
+def calls(text: str, callee: str) -> Iterator[tuple[int, Brackets]]:
+    """Where each call of this name starts, and its arguments."""
+    start = text.find(callee)
+    while start >= 0:
+        before = text[start - 1 : start]
+        opening = _OPENING.match(text, start + len(callee))
+        if opening and not (before.isalnum() or before in ("_", ".")):
+            yield start, brackets(text, opening.end())
+        start = text.find(callee, start + 1)
 
 
-def _has_device(text: str, start: int) -> bool:
-    depth = 0
+def brackets(text: str, start: int) -> Brackets:
+    """The text from just after an opening bracket to its match."""
+    depth, cursor, outermost = 0, start, ""
     for token in _TOKEN.finditer(text, start):
-        word = token[0]
-        if word in "([{":
-            depth += 1
-        elif word in ")]}":
-            depth -= 1
-            if depth < 0:
-                return False
-        elif depth == 0 and word.startswith("device"):
-            return not word.endswith("None")
-    return False
+        if depth == 0:
+            outermost += text[cursor : token.start()]
+        cursor = token.end()
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if depth < 0:
+            return Brackets(text[start : token.start()], outermost, cursor)
+    return Brackets(text[start:], outermost, len(text))

@@ -33,7 +33,7 @@ class Import:
 class Definition:
     """A function, or a statement at the top of the file: the unit of lazy parsing."""
 
-    lines: list[str]
+    outline: Outline
     first_row: int
     last_row: int
     name: str = ""
@@ -43,6 +43,10 @@ class Definition:
     optional: tuple[str, ...] = ()
     returns: str = ""
     docstring: tuple[int, int] | None = None
+
+    @property
+    def lines(self) -> list[str]:
+        return self.outline.lines
 
     @cached_property
     def text(self) -> str:
@@ -79,6 +83,8 @@ class Outline:
 
     def __init__(self, lines: list[str]) -> None:
         self.lines = lines
+        self.size = len(lines)
+        self._compact = self.text.encode("utf-8", "surrogatepass")
         self.names: dict[str, Import | Definition | ClassOutline | list[Definition]] = {}
         self.aliases: dict[str, str] = {}
         self.star_imports: list[Import] = []
@@ -95,7 +101,18 @@ class Outline:
 
     @cached_property
     def text(self) -> str:
-        return "\n".join(self.lines)
+        known = vars(self).get("lines")
+        return "\n".join(known) if known else self._compact.decode("utf-8", "surrogatepass")
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    def shrink(self) -> None:
+        """Free what can be worked out again: trees above all, which are large."""
+        for holder in (self, *self.functions, *self.statements):
+            for name in ("lines", "text", "references", "tree"):
+                vars(holder).pop(name, None)
 
     def _add_top(self, top: ast.stmt) -> None:
         nested = list(_statements([top]))
@@ -121,7 +138,7 @@ class Outline:
         if self.statements and self.statements[-1].last_row >= node.lineno:
             self.statements[-1].last_row = last_row  # They share a line, around a semicolon.
         else:
-            self.statements.append(Definition(self.lines, node.lineno, last_row))
+            self.statements.append(Definition(self, node.lineno, last_row))
         return self.statements[-1]
 
     def _add_variable(
@@ -170,7 +187,7 @@ class Outline:
         spec, first = node.args, node.body[0]
         positional = [arg.arg for arg in spec.posonlyargs + spec.args]
         keywords = [arg.arg for arg in spec.kwonlyargs]
-        made = Definition(self.lines, node.lineno, node.end_lineno or node.lineno, node.name, owner)
+        made = Definition(self, node.lineno, node.end_lineno or node.lineno, node.name, owner)
         made.decorators = _decorators(node)
         made.parameters = (*positional, *keywords)
         made.optional = (*positional[len(positional) - len(spec.defaults) :], *keywords)

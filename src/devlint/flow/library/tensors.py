@@ -160,7 +160,7 @@ def _of_one_tensor(frame: Frame, call: Call, value: Value, name: str) -> Value:
     made = value.placed_like(kind, _rank(call, value, name))
     if kind is Kind.UNKNOWN and value.anchors and value.evidence <= Evidence.NONE:
         made = made._replace(anchors=(derive(value.anchors, Evidence.LIKELY),))
-    if value.marks or frame.analysis.tracks_views:
+    if value.marks or frame.analysis.facts.module.mentions_rnn:
         made = made._replace(marks=views.after_method(frame, call, value, name))
     keeps_dtype = name in ops.RESHAPING or name in ops.KEEPS_DTYPE
     made = made._replace(dtype=ops.CASTS.get(name, value.dtype if keeps_dtype else None))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 import libcst as cst
@@ -12,8 +11,6 @@ from devlint.flow.facts import Cause, Operand, Origin
 from devlint.flow.frame import Call, Frame
 from devlint.flow.values import Kind, Value
 from devlint.knowledge import operations
-
-MENTIONS_RNN = re.compile(r"LSTM|GRU|RNN|pack_(?:padded_)?sequence|PackedSequence")
 
 
 @dataclass
@@ -25,7 +22,7 @@ class View:
 def mark(
     frame: Frame, node: cst.CSTNode, operation: str, with_one_layer: bool = False
 ) -> tuple[Origin, ...]:
-    if not frame.analysis.tracks_views:
+    if not frame.analysis.facts.module.mentions_rnn:
         return ()
     origin = frame.origin(Cause.VIEW, node)
     origin.detail = origin.detail or View(operation, with_one_layer)
