@@ -116,7 +116,7 @@ def _store_element(frame: Frame, target: cst.Subscript, given: Operand) -> None:
     elif whole.evidence > Evidence.LIKELY:
         indexing.store(frame, target, holder, indices, given)
     else:
-        meetings.escape(frame, target, value, Escape.STORED)
+        meetings.escape(frame, target, value, Escape.PUT_AWAY)
 
 
 def _with_element(container: Value, key: object, value: Value) -> Value:

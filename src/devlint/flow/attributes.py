@@ -73,9 +73,10 @@ def observe_member(value: Value, name: str) -> None:
 
 def _of_tensor(frame: Frame, node: cst.Attribute, holder: Value, name: str) -> Value:
     observe_member(holder, name)
+    if name in ("device", "dtype"):
+        holder.observe(Evidence.LIKELY)  # Some models have these too.
     if name == "device":
-        holder.observe(Evidence.ARRAY_LIKE)
-        return moves.device_of(holder)
+        return moves.device_of(frame, holder)
     if name in ("is_cuda", "is_cpu"):
         return conditions.flag(name == "is_cuda", holder)
     if name == "dtype":
@@ -139,11 +140,11 @@ def _device_attribute(
     frame: Frame, node: cst.Attribute, holder: Value, known: Class | None
 ) -> Value | None:
     if known is None:
-        return moves.device_of(holder._replace(origins=()))
+        return moves.device_of(frame, holder._replace(origins=()))
     if "lightning" in known.traits and frame.function and frame.function.name == "__init__":
         return moves.fixed_device(frame, Cause.EARLY_DEVICE, node)
     if known.has_live_device and known.is_module:
-        return UNKNOWN if frame.phase is Phase.BUILDING else moves.device_of(holder)
+        return UNKNOWN if frame.phase is Phase.BUILDING else moves.device_of(frame, holder)
     if known.method("device") or known.has_live_device:
         return UNKNOWN  # Its name makes it a chosen device.
     is_self = isinstance(node.value, cst.Name) and frame.function and frame.function.owner is known
@@ -199,7 +200,7 @@ def _is_worth_reading(frame: Frame, writer: Function, name: str) -> bool:
 
 
 def _set_from_outside(frame: Frame, known: Class, name: str) -> bool:
-    pattern = rf"(?<!\bself)\.{name}\s*(?:=(?!=)|\.(?:to|cuda)\(.*\)\s*$)"
+    pattern = rf"(?<!\bself)(?<!torch)\.{name}\s*(?:=(?!=)|\.(?:to|cuda)\(.*\)\s*$)"
     texts = {known.module.outline.text, frame.analysis.facts.module.outline.text}
     return any(re.search(pattern, text, re.MULTILINE) for text in texts)
 
@@ -209,6 +210,8 @@ def store(
 ) -> None:
     name, path = node.attr.value, dotted(node)
     meetings.settle(origin for leaf in leaves(value) for origin in leaf.moved)
+    if value.kind is Kind.UNKNOWN:  # It may be a module, which the assignment registers.
+        meetings.settle(origin for origin in value.origins if origin.cause is Cause.LAYER)
     root = frame.root
     is_own = holder is root.receiver and root.function is not None and root.function.owner
     if holder.kind is Kind.MODULE and (value.kind is Kind.MODULE or value.data is PARAMETER):
@@ -222,6 +225,8 @@ def store(
     elif is_own and root.function and root.function.builds and frame.call is None:
         if rebinds or name not in frame.assignments:
             frame.assignments[name] = frame.statement or node
+        for leaf in leaves(value):
+            meetings.escape(frame, node, Value(marks=leaf.marks), Escape.STORED)
         value = _as_built(frame, frame.assignments[name], name, value, holder.data)
     else:
         meetings.escape(frame, node, value, Escape.STORED)

@@ -121,7 +121,7 @@ class Class:
             if any(re.search(r"setattr|__dict__|vars\(", m.text) for m in outline.methods.values()):
                 return False
         # Code outside the class may set it, or the class may test for it first.
-        elsewhere = r"""(?<!self)\.device\s*=(?!=)|attr\([^)]*["']device["']"""
+        elsewhere = r"""(?<!self)(?<!torch)\.device\s*=(?!=)|attr\([^)]*["']device["']"""
         if re.search(elsewhere, self.module.outline.text):
             return False
         assigned = r"\.device\b\s*(?::[^=\n]+|(?:,\s*[\w.]+\s*)+\)?\s*)?=(?!=)"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import libcst as cst
 
 from devlint.flow.frame import Frame, Guard
-from devlint.flow.values import ARRAY, NONE, PLAIN, UNKNOWN, Kind, Value
+from devlint.flow.values import ARRAY, NONE, PLAIN, UNKNOWN, Kind, Value, anchored, derive
 from devlint.source.tree import code_of, dotted
 
 _GPU_WORD = re.compile(r"cuda|gpu", re.IGNORECASE)
@@ -147,8 +147,12 @@ def _of_type(value: Value, types: str, holds: bool) -> Value:
         value = value._replace(ref=None, doubtful=True)
     if value.kind not in (Kind.UNKNOWN, Kind.TENSOR):
         return value
+    if not holds and names_tensor:
+        # It may still be a container of tensors, which its uses will show.
+        rest = anchored(derive(value.anchors)) if value.follows_device else UNKNOWN
+        return rest._replace(marks=value.marks, moved=value.origins, rank=None)
     if not holds:
-        return UNKNOWN._replace(marks=value.marks, moved=value.origins) if names_tensor else value
+        return value
     if only_tensor:
         return value._replace(kind=Kind.TENSOR, doubtful=False, ref=None)
     if "ndarray" in types and not names_tensor:

@@ -52,6 +52,7 @@ class Escape(Enum):
 
     RETURNED = "returned here"
     STORED = "stored here"
+    PUT_AWAY = "put into a container here"
     PASSED = "passed on here"
     COMBINED = "combined here with a value that may be on a GPU"
 
@@ -100,6 +101,7 @@ class Origin:
     escapes: list[tuple[Escape, Site]] = field(default_factory=list)
     companions: list[Value] = field(default_factory=list)  # What it legally works with.
     uses: list[tuple[Site, Any]] = field(default_factory=list)
+    returns: list[Site] = field(default_factory=list)  # The calls that it came out of.
     placements: list[Origin] = field(default_factory=list)  # Tensors sent to this device.
     parts: list[Origin] = field(default_factory=list)  # What an attribute was filled with.
     needs_cpu: bool = False
@@ -137,7 +139,10 @@ class Facts:
             origin.site
             for origins in self.origins.values()
             for origin in origins
-            if origin.cause is not Cause.FACTORY or origin.conflicts or origin.escapes or origin.uses
+            if origin.cause is not Cause.FACTORY
+            or origin.conflicts
+            or origin.escapes
+            or origin.uses
         ]
         return list(dict.fromkeys(site.unit for site in sites))
 

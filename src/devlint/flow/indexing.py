@@ -158,7 +158,7 @@ def store(
         meetings.meet(frame, node, [holder, *on_device], [value], target=holder)
     elif arrays and value.value.has_dimensions:
         meetings.meet(frame, node, [holder], [value], target=holder)
-    elif value.value.follows_device and value.value.evidence > Evidence.NONE:
+    elif value.value.follows_device:
         for origin in whole.cpu_origins:
             origin.uses.append((frame.site(node), value))
 

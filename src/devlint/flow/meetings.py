@@ -9,6 +9,7 @@ import libcst as cst
 from devlint.flow.facts import Cause, Conflict, CpuOnlyUse, Escape, Operand, Origin
 from devlint.flow.frame import Frame, Phase
 from devlint.flow.values import MANY, Basis, Evidence, Kind, Value, leaves, union
+from devlint.source.tree import code_of
 
 _WITHOUT_DEVICE = (Kind.PLAIN, Kind.NONE, Kind.FLAG, Kind.DTYPE, Kind.LIBRARY, Kind.DEVICE)
 
@@ -68,7 +69,11 @@ def _judge(
     devices = [other for other in others if other.value.follows_device]
     for origin in operand.value.origins:
         if origin.cause.is_cpu:
-            origin.companions += [other.value for other in others if other not in devices]
+            origin.companions += [
+                other.value
+                for other in others
+                if other not in devices and other.value.origins != operand.value.origins
+            ]
             against = [] if is_excused else devices
             if not is_excused and any(_is_unplaced(other.value) for other in others):
                 origin.escapes.append((Escape.COMBINED, frame.site(node)))
@@ -115,7 +120,7 @@ def _broadcast_rank(values: list[Value]) -> int | None:
 
 
 def _combined(values: list[Value], on_device: bool, rank: int | None) -> Value:
-    kinds = {value.kind for value in values}
+    kinds, is_alone = {value.kind for value in values}, len(values) == 1
     kind = Kind.TENSOR if kinds - {Kind.UNKNOWN, Kind.ARRAY, Kind.OBJECT} else Kind.UNKNOWN
     if kind is Kind.UNKNOWN and Kind.ARRAY in kinds:
         return Value(Kind.ARRAY, rank=MANY)
@@ -130,7 +135,8 @@ def _combined(values: list[Value], on_device: bool, rank: int | None) -> Value:
         values = [value for value in held if value.has_dimensions] or held
     elif not all(value.anchors for value in values):
         return Value(kind, rank=rank)
-    made = Value(kind, rank=rank)
+    # Arithmetic with numbers keeps a value's kind, so later uses are still evidence about it.
+    made = Value(kind, rank=rank, ref=values[0].ref if is_alone and kind is Kind.UNKNOWN else None)
     for value in values:
         made = made._replace(
             anchors=union(made.anchors, value.anchors),
@@ -152,6 +158,10 @@ def require_cpu(
         return
     if frame.phase in (Phase.DATA, Phase.BUILDING):
         return
+    if not explicit and any(
+        each.holds and "ndarray" in code_of(each.test) for each in frame.guards
+    ):
+        return  # This branch is for arrays.
     if any(anchor.parameters for anchor in value.anchors):
         frame.root.needs_cpu_input = True
     site = frame.site(node)
@@ -170,7 +180,7 @@ def require_cpu(
 def escape(frame: Frame, node: cst.CSTNode, value: Value, how: Escape) -> None:
     for leaf in leaves(value):
         for origin in (*leaf.origins, *leaf.marks):
-            if leaf.rank != 0 or not origin.cause.is_cpu:
+            if leaf.rank != 0 or origin.uses or not origin.cause.is_cpu:
                 origin.escapes.append((how, frame.site(node)))
             else:
                 origin.companions.append(Value())

@@ -139,8 +139,10 @@ def _assumed(frame: Frame, param: cst.Param, anchor: Anchor) -> Value:
         if _CPU_NAME.search(name):
             return Value(Kind.DEVICE, on_cpu=True)
         return Value(Kind.DEVICE, (anchor,), doubtful=optional)
-    if "dtype" in types or name.endswith("dtype"):
+    if "dtype" in types:
         return Value(Kind.DTYPE)
+    if name.endswith("dtype"):
+        return UNKNOWN  # Older code passes a tensor type, such as `torch.cuda.FloatTensor`.
     if not types and isinstance(default, cst.Integer | cst.Float | cst.UnaryOperation):
         return NUMBER
     value = _annotated(types, anchor)

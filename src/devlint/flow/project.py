@@ -188,9 +188,14 @@ class Module:
         return any("#" not in text[text.rfind("\n", 0, at) + 1 : at] for at in starts)
 
     @cached_property
-    def uses_torch(self) -> bool:
+    def packages(self) -> set[str]:
+        """The top-level packages that this file imports, anywhere."""
         imports = (entry for entry in self.outline.names.values() if isinstance(entry, Import))
-        return any("torch" in entry.module for entry in (*imports, *self.outline.star_imports))
+        return {each.module.partition(".")[0] for each in (*imports, *self.outline.star_imports)}
+
+    @cached_property
+    def uses_torch(self) -> bool:
+        return any("torch" in package for package in self.packages)
 
     @cached_property
     def model_code(self) -> set[Function]:

@@ -63,6 +63,8 @@ def enter(frame: Frame, call: Call, function: Function, receiver: Value | None =
             return _follow(frame, call, function, receiver)
         meetings.hand_over(frame, call.node, call.operands)
     summary = analysis.summary_if_useful(function)
+    if function in analysis.running and _may_follow(frame, function):
+        return _follow(frame, call, function, receiver)  # Its summary is waiting for this one.
     if summary is None:
         return PLAIN_RESULTS.get(definition.returns, UNKNOWN)
     on_device = any(leaf.follows_device for o in call.operands for leaf in leaves(o.value))
@@ -151,6 +153,9 @@ def _spend(frame: Frame) -> bool:
 
 def _follow(frame: Frame, call: Call, function: Function, receiver: Value | None) -> Value:
     callee = frame.analysis.run(function, frame.site(call.node), call, receiver)
+    for origin in {origin: None for leaf in leaves(callee.result) for origin in leaf.origins}:
+        if origin.site.frame.root is frame.root and origin.site.frame.depth > frame.depth:
+            origin.returns.append(frame.site(call.node))
     return symbols.imported(frame, call.node, callee.result)
 
 

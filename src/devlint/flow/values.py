@@ -268,7 +268,7 @@ def join(a: Value, b: Value) -> Value:
         a.items if same else (),
         a.exact and b.exact and len(a.items) == len(b.items) and same,
         max(a.depth, b.depth),
-        a.data if same else None,
+        a.data if same else PARAMETER if PARAMETER in (a.data, b.data) else None,
     )
 
 
@@ -308,9 +308,14 @@ def _joined_rank(a: Value, b: Value) -> int | None:
 def _join_containers(a: Value, b: Value) -> Value:
     doubtful = a.doubtful or b.doubtful
     if a.kind is not b.kind:
-        # Say, one state or a tuple of them. Only views are worth remembering through that.
-        marks = tuple(mark for side in (a, b) for leaf in leaves(side) for mark in leaf.marks)
-        return Value(marks=union((), marks), doubtful=True)
+        # Say, one tensor or a tuple of them. Nothing is blamed for being on the CPU after that.
+        parts = [leaf for side in (a, b) for leaf in leaves(side)]
+        marks = union((), [mark for part in parts for mark in part.marks])
+        if not parts or not all(part.follows_device and not part.origins for part in parts):
+            return Value(marks=marks, doubtful=True)
+        evidence = min(max(part.evidence, Evidence.NONE) for part in parts)
+        anchor = derive([x for part in parts for x in part.anchors], min(evidence, Evidence.LIKELY))
+        return anchored(anchor)._replace(marks=marks, doubtful=True)
     if a.exact and b.exact and len(a.items) == len(b.items) and a.data == b.data:
         items = tuple(map(join, a.items, b.items))
         return a._replace(items=items, doubtful=doubtful, depth=max(a.depth, b.depth))

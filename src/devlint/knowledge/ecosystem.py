@@ -4,7 +4,8 @@ from devlint.knowledge import words
 
 # Never looked for in the project, even if a folder has the same name.
 EXTERNAL = words("torch numpy")
-LIGHTNING_PACKAGES = words("lightning pytorch_lightning")
+# Their tensors have `.numpy()` too, but no `.cpu()` to go with it.
+OTHER_FRAMEWORKS = words("tensorflow keras jax flax paddle mindspore onnx_ir onnxscript tinygrad")
 
 # Base classes by package and class name. A name that starts with `*` matches by its ending.
 #   module: an `nn.Module`       device: has a live `self.device`     lightning: has the hooks below
@@ -66,7 +67,9 @@ DEFAULT_DEVICE_SCOPES = words("init_module init_tensor init_empty_weights init_o
 
 # Methods of a Hugging Face model that run it, and the arguments that must be on its device.
 MODEL_METHODS = words("forward generate")
-MODEL_INPUTS = words("input_ids attention_mask inputs_embeds pixel_values input_features labels")
+MODEL_INPUTS = words("input_ids attention_mask inputs_embeds pixel_values input_features")
+# What people call a model of unknown class.
+MODEL_NAMES = words("model _model module net network")
 
 PLATES = words("pyro.plate pyro.primitives.plate pyro.iarange")
 AUTOGUIDE_PACKAGES = ("pyro.infer.autoguide.", "pyro.contrib.autoguide.")

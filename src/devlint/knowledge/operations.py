@@ -53,7 +53,7 @@ SIGNATURES = {
     "masked_fill": "input mask:bool value?",
     "masked_select": "input mask:bool",
     "masked_scatter": "input mask:bool source",
-    "where": "condition?:bool input? other?",
+    "where": "condition?:bool input?:same other?:same",
     "searchsorted": "sorted_sequence values?",
     "bucketize": "input? boundaries",
     "isin": "elements? test_elements?",
@@ -112,7 +112,7 @@ ONLY_TENSORS = words("""
 """)
 ONLY_ARRAYS = words("astype tobytes")
 ARRAYS_OR_TENSORS = words("""
-    shape ndim reshape transpose squeeze flatten sum mean argmax repeat cumsum T dtype
+    shape ndim reshape transpose squeeze flatten sum mean argmax repeat cumsum T
 """)
 
 # Views that can leave an RNN state non-contiguous.

@@ -9,11 +9,12 @@ from devlint.flow import spelling
 from devlint.flow.facts import Cause, Escape, Origin, Site
 from devlint.flow.frame import Phase
 from devlint.flow.project import Function
+from devlint.flow.values import UNKNOWN, leaves
 from devlint.knowledge import factories
 from devlint.rules import triggers
 from devlint.rules.base import Rule, failures, met, quote, sources
 from devlint.rules.fixes import edits, moving
-from devlint.source.tree import code_of
+from devlint.source.tree import code_of, dotted
 
 _HAS_DEVICE = re.compile(r"\bdevice\s*=(?!=|\s*None\b)")
 _MOVED = re.compile(r"\.to\([\w.]*device\b")
@@ -87,9 +88,11 @@ class TensorWithoutDevice(Rule):
             message = f"{_subject(first)} that meets {met(conflicts[0])}"
             fix = moving.best(self.facts, origins, _place)
             advice = "create it on the device of the tensor that it meets"
-            trace += failures(conflicts)
+            calls = (site for origin in origins if origin.conflicts for site in origin.returns[-1:])
+            trace += [*failures(conflicts[:1]), *((site, "returned to here") for site in calls)][:3]
+            trace += failures(conflicts[1:])
             self.report(first.site, "error", message, "created on the CPU", trace, fix, advice)
-        elif escapes := _escapes_from_model(origins):
+        elif escapes := _escapes_from_model(origins) or self._filled_and_returned(origins):
             message = f"{_subject(first)}, wherever the model is"
             trace += [(site, how.value) for how, site in escapes]
             fix = _guessed_fix(origins, escapes)
@@ -97,6 +100,18 @@ class TensorWithoutDevice(Rule):
             self.report(first.site, "warning", message, "created on the CPU", trace, fix, advice)
 
     visit_Name = visit_Attribute = visit_Call
+
+    def _filled_and_returned(self, origins: list[Origin]) -> list[tuple[Escape, Site]]:
+        """Copying GPU values into a CPU buffer is legal, but leaves the result on the CPU."""
+        if any(origin.needs_cpu or origin.was_moved for origin in origins):
+            return []
+        return [
+            (Escape.RETURNED, site)
+            for origin in origins
+            if any(self.facts.may_be_on_gpu(value) for _, (_, value) in origin.uses)
+            for how, site in origin.escapes
+            if how is Escape.RETURNED and site.frame is origin.site.frame
+        ]
 
 
 def _subject(origin: Origin) -> str:
@@ -115,14 +130,29 @@ def _escapes_from_model(origins: list[Origin]) -> list[tuple[Escape, Site]]:
     function = origins[0].site.frame.function
     if function is None or function.phase is not Phase.MODEL or origins[0].name == "type":
         return []
-    if any(origin.needs_cpu or origin.was_moved for origin in origins):
+    if any(origin.needs_cpu or origin.was_moved or _suits_cpu(origin) for origin in origins):
         return []
     found = []
     for origin in origins:
         root = origin.site.frame.root.function
         if root and root.phase is Phase.MODEL:
             found += [e for e in origin.escapes if e[0] is not Escape.RETURNED or root.is_entry]
-    return [(how, site) for how, site in found if site.frame.is_checked]
+    return [
+        (how, site) for how, site in found if site.frame.is_checked and how is not Escape.PUT_AWAY
+    ]
+
+
+def _suits_cpu(origin: Origin) -> bool:
+    """An empty placeholder, an order to index by, the caller's own array, or part of a CPU table."""
+    if origin.name == "randperm" or any(other.cpu_origins for other in origin.companions):
+        return True
+    first = origin.detail.value(0) if origin.detail else UNKNOWN
+    if origin.name in factories.SIZED:
+        return any(leaf.data == 0 for leaf in leaves(first))
+    if origin.name != "from_numpy" or not origin.detail.positional:
+        return False
+    unit = origin.site.unit
+    return first.ref is not None or dotted(origin.detail.positional[0].node) in unit.parameters
 
 
 def _guessed_fix(origins: list[Origin], escapes: list[tuple[Escape, Site]]) -> Fix | None:

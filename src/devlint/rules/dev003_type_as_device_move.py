@@ -20,7 +20,7 @@ class TypeAsDeviceMove(Rule):
         RuntimeError: masked_fill_ only supports boolean masks, but got mask with dtype float
         TypeError: type_as() got an unexpected keyword argument 'device'
 
-    A dtype cast of a tensor that is already on the device isn't reported.
+    A dtype cast of a tensor that is 0-dim, or already on the device, isn't reported.
 
     ### Wrong
 
@@ -64,6 +64,8 @@ class TypeAsDeviceMove(Rule):
             message = "`type_as` takes no `device` argument"
             self.report(first.site, "error", message, "raises a TypeError", trace, fix, advice)
             return
+        if not uses and _is_scalar(first):
+            return
         message = f"`{method}` moves a CPU tensor under the name of a dtype cast"
         raises = bool(uses) and first.detail[1].dtype == "float"
         if raises:
@@ -74,6 +76,12 @@ class TypeAsDeviceMove(Rule):
         self.report(
             first.site, "error" if raises else "warning", message, label, trace, fix, advice
         )
+
+
+def _is_scalar(origin: Origin) -> bool:
+    """A 0-dim tensor needs no move, so the cast is there for its dtype."""
+    rank = origin.detail[0].rank
+    return rank == 0 or (rank is None and any(family == "same" for _, family in origin.uses))
 
 
 def _uses_needing_dtype(origin: Origin) -> list[tuple[Site, str]]:

@@ -43,7 +43,7 @@ class PlateWithoutDevice(Rule):
     ### Fix
 
     Passes `device=`, or moves the indices where they are used if they also index CPU data. For an
-    autoguide there is no fix: pass `create_plates=` a function that builds the plates on the device.
+    autoguide there is no fix: give it `create_plates=`, to build the plates on the device.
     """
 
     @classmethod

@@ -5,8 +5,8 @@ import re
 import libcst as cst
 
 from devlint.flow.facts import Cause
-from devlint.flow.values import Basis, Evidence, Kind, Value
 from devlint.flow.project import Function
+from devlint.flow.values import Basis, Evidence, Kind, Value
 from devlint.rules import triggers
 from devlint.rules.base import Rule, failures, quote
 from devlint.rules.fixes import edits

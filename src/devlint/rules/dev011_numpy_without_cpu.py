@@ -8,7 +8,7 @@ from devlint.diagnostic import Fix
 from devlint.flow.facts import CpuOnlyUse
 from devlint.flow.frame import Phase
 from devlint.flow.project import Function
-from devlint.flow.values import Evidence
+from devlint.flow.values import Evidence, Kind
 from devlint.knowledge import ecosystem
 from devlint.rules import triggers
 from devlint.rules.base import Rule, quote
@@ -90,15 +90,17 @@ class NumpyWithoutCpu(Rule):
 
     def _fails(self, use: CpuOnlyUse) -> bool:
         value = use.operand.value
+        if use.explicit:
+            value = value._replace(kind=Kind.TENSOR)
         if "pack" in use.consumer or not self.facts.may_be_on_gpu(value):
             return False
-        if (
-            not use.explicit
-            and value.evidence < Evidence.TENSOR
-            and not self.facts.was_moved(value)
-        ):
+        is_output = value.ref is not None and value.ref.evidence >= Evidence.LIKELY
+        is_tensor = value.evidence is Evidence.TENSOR or (is_output and self.facts.was_moved(value))
+        if not use.explicit and (value.doubtful or value.rank is None or not is_tensor):
             return False
-        return self.facts.is_sent_to_gpu(value) or (use.explicit and _is_detached(use.operand.node))
+        is_torch = not self.facts.module.packages & ecosystem.OTHER_FRAMEWORKS
+        is_detached = use.explicit and is_torch and _is_detached(use.operand.node)
+        return is_detached or self.facts.is_sent_to_gpu(value)
 
 
 def _is_detached(node: cst.BaseExpression | None) -> bool:

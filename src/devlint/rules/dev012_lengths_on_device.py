@@ -15,7 +15,7 @@ class LengthsOnDevice(Rule):
 
     They have to stay on the CPU, even when the rest of the batch has moved:
 
-        RuntimeError: 'lengths' argument should be a 1D CPU int64 tensor, but got 1D cuda:0 Long tensor
+        RuntimeError: 'lengths' argument should be a 1D CPU int64 tensor
 
     It is reported for lengths that were moved, that Lightning moved with the batch, or that are
     computed from a model's input. A `lengths` argument that the caller may have kept on the CPU
@@ -67,7 +67,7 @@ class LengthsOnDevice(Rule):
         self.report(
             use.site.at(lengths or node),
             "error",
-            f"{quote(lengths, 'The lengths')} may be on a GPU, but `pack_padded_sequence` needs the CPU",
+            f"{quote(lengths, 'The lengths')} may be on a GPU, but packing needs them on the CPU",
             "raises on a GPU",
             [(caller, "moved and passed in here")] if caller else [],
             fix,

@@ -1,14 +1,18 @@
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
-from devlint.flow.facts import Cause
+from devlint.flow.facts import Cause, Escape
 from devlint.flow.frame import Call
 from devlint.flow.project import Function
 from devlint.rules import triggers
 from devlint.rules.base import Rule
 from devlint.rules.fixes import edits
 from devlint.source.tree import code_of
+
+_WEIGHTS = re.compile(r"weight|model|checkpoint|ckpt|state_dict", re.IGNORECASE)
 
 
 class LoadWithoutMapLocation(Rule):
@@ -51,6 +55,11 @@ class LoadWithoutMapLocation(Rule):
     def visit_Call(self, node: cst.Call) -> None:
         origins = self.facts.at(node, Cause.LOAD)
         uses = [use for origin in origins for use in origin.uses]
+        if origins and not uses and node.args and _WEIGHTS.search(code_of(node.args[0])):
+            kept = (escape for origin in origins for escape in origin.escapes)
+            uses = [
+                (site, how.value) for how, site in kept if how in (Escape.RETURNED, Escape.STORED)
+            ]
         if not uses:
             return
         is_straight = all(
@@ -64,7 +73,7 @@ class LoadWithoutMapLocation(Rule):
             "`torch.load` without `map_location` needs the device that the file was saved from",
             "restores each tensor to its old device",
             [
-                (site, "moved here" if call == "moved" else "loaded into a model here")
+                (site, call if isinstance(call, str) else "loaded into a model here")
                 for site, call in uses
             ],
             edits.make_fix('pass `map_location="cpu"`', changes, doubt),

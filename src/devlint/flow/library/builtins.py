@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from devlint.flow import assignments, indexing, meetings
+from devlint.flow.conditions import constant
 from devlint.flow.facts import Operand
 from devlint.flow.frame import Call, Frame
 from devlint.flow.values import (
@@ -27,6 +28,12 @@ _SAME_ELEMENTS = words("list tuple reversed sorted iter set")
 
 def function(frame: Frame, call: Call, name: str) -> Value | None:
     first = call.value(0)
+    if name == "isinstance" and call.value(1).data == "torch.Tensor":
+        needed = Evidence.ARRAY_LIKE if frame.call and first.follows_device else Evidence.TENSOR
+        is_given = frame.call is not None or first.ref is None
+        is_tensor = first.evidence >= needed and first.kind is not Kind.MODULE
+        if is_given and is_tensor and not first.doubtful:
+            return constant(True)
     if name in _NUMBERS:
         return NUMBER
     if name in ("print", "repr", "type", "id", "format"):

@@ -12,6 +12,7 @@ from devlint.flow.values import MANY, UNKNOWN, Basis, Kind, Value, element, leav
 from devlint.source.tree import dotted
 
 _MOVES = re.compile(r"\.(?:to|cuda)\(|device")
+_HOLDS_NO_WEIGHTS = re.compile(r"sched|scaler|loader|sampler")
 _LOADS_STATE = re.compile(r"(?:load|set)\w*state_dict")
 
 
@@ -75,15 +76,11 @@ def note_loading(frame: Frame, call: Call) -> None:
     for operand in call.operands:
         for leaf in leaves(operand.value):
             for mark in leaf.marks:
-                if mark.cause is Cause.LOAD and _LOADS_STATE.search(_callee_name(call)):
+                if mark.cause is Cause.LOAD and _loads_weights(call):
                     mark.uses.append((frame.site(call.node), call))
 
 
-def is_model_like(call: Call) -> bool:
-    """Whether an unknown callee is an object that was handed in, not an imported function."""
-    return dotted(call.node.func) is not None
-
-
-def _callee_name(call: Call) -> str:
+def _loads_weights(call: Call) -> bool:
     func = call.node.func
-    return str(getattr(getattr(func, "attr", func), "value", ""))
+    name = dotted(func) or str(getattr(getattr(func, "attr", None), "value", ""))
+    return bool(_LOADS_STATE.search(name)) and not _HOLDS_NO_WEIGHTS.search(name)

@@ -8,7 +8,7 @@ from devlint.flow import assignments, meetings
 from devlint.flow.classes import Class
 from devlint.flow.facts import Cause, Operand
 from devlint.flow.frame import Call, Frame, Phase
-from devlint.flow.library import data, moves, views
+from devlint.flow.library import moves, views
 from devlint.flow.values import (
     MANY,
     NONE,
@@ -30,6 +30,7 @@ from devlint.flow.values import (
     union,
 )
 from devlint.knowledge import ecosystem, layers
+from devlint.source.tree import dotted
 
 _HAS_STATE = re.compile(rf"\bnn\.(?:{'|'.join(sorted(layers.STATEFUL))}|Parameter)\(")
 _PLACES_ITSELF = re.compile(r"\.(?:to|cuda)\(|device")
@@ -106,9 +107,18 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
     )
     module = Value(Kind.MODULE, rank=MANY, data=known)
     text = "\n".join(m.text for c in known.ancestors for m in c.outline.methods.values())
-    if "closed" not in known.traits or _PLACES_ITSELF.search(text) or not _HAS_STATE.search(text):
+    built = "\n".join(each.text for ancestor in known.ancestors for each in ancestor.builders)
+    is_moved = _PLACES_ITSELF.search(built) or re.search(r"self[\w.]*\.(?:to|cuda)\(", text)
+    if "closed" not in known.traits or is_moved or not _has_state(known, built):
         return module
     return _built(frame, call, module, known.name, is_stateful=True)
+
+
+def _has_state(known: Class, constructor: str) -> bool:
+    """Whether it builds weights, itself or through a module of the same file."""
+    names = set(re.findall(r"(\w+)\(", constructor))
+    parts = [c for c in known.module.outline.classes if c.name in names and "__init__" in c.methods]
+    return any(map(_HAS_STATE.search, [constructor, *(c.methods["__init__"].text for c in parts)]))
 
 
 def child(container: Value, key: object) -> Value:
@@ -178,6 +188,9 @@ def unknown_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Va
     if name in ("values", "items") and not call.operands:
         item = part_of(value, None, is_element=True)
         return sequence([item if name == "values" else sequence([UNKNOWN, item])], exact=False)
+    if name == "update":
+        given = (leaf for operand in call.operands for leaf in leaves(operand.value))
+        meetings.settle(origin for leaf in given for origin in leaf.moved)
     if name in ("get", "pop") and call.positional:
         return part_of(value, None, is_element=True)._replace(doubtful=name == "get")
     return None
@@ -243,14 +256,14 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
     if call.value(0).kind is Kind.PACKED and (state := call.get(1, "hx")):
         views.use_as_state(frame, call.node, state, None)
     is_moved = model.follows_device and any(a.basis is Basis.CHOSEN for a in model.anchors)
-    if is_moved or model.cpu_origins:
-        named = [
-            operand for name, operand in call.keywords.items() if name in ecosystem.MODEL_INPUTS
-        ]
-        inputs = meetings.flatten(frame, [*call.positional[:1], *named, *call.double_starred])
-        meetings.meet(frame, call.node, [callee], list(inputs), opaque=True)
+    named = [operand for name, operand in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
+    inputs = list(meetings.flatten(frame, [*call.positional[:1], *named, *call.double_starred]))
+    if is_moved or (model.cpu_origins and model.kind is Kind.MODULE):
+        meetings.meet(frame, call.node, [callee], inputs, opaque=True)
         if model.kind is Kind.UNKNOWN:
             frame.analysis.facts.model_moves.append((frame.site(call.node), model))
+    elif named and not call.double_starred:
+        meetings.meet(frame, call.node, lenient=inputs)
     meetings.hand_over(frame, call.node, call.operands)
     return output_of(frame, call, model)
 
@@ -261,12 +274,23 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
     is_placed &= frame.phase is not Phase.BUILDING
     inputs = [leaf for operand in call.operands for leaf in leaves(operand.value)]
     sources = [value for value in inputs if value.evidence > Evidence.NONE]
-    if not is_placed and not data.is_model_like(call):
-        return UNKNOWN
     anchors: tuple[Anchor, ...] = ()
     for source in [*sources, *([model] if is_placed else [])]:
         anchors = union(anchors, source.anchors if source.follows_device else ())
+    if model.kind is Kind.UNKNOWN and not is_placed and _is_named_as_model(frame, call):
+        # A model that is handed in may be anywhere, unless it is being fed CPU tensors.
+        is_fed_cpu = any(value.cpu_origins or value.on_cpu for value in inputs)
+        anchors = union(anchors, () if is_fed_cpu else (Anchor(Basis.INPUT, model_input=True),))
     if not anchors:
         return UNKNOWN
-    is_module = model.kind is Kind.MODULE
-    return anchored(derive(anchors, Evidence.LIKELY if is_module or is_placed else Evidence.NONE))
+    is_model = is_placed and not (model.kind is Kind.UNKNOWN and model.ref is None)
+    return anchored(derive(anchors, Evidence.LIKELY if is_model else Evidence.NONE))
+
+
+def _is_named_as_model(frame: Frame, call: Call) -> bool:
+    parts = (dotted(call.node.func) or "").split(".")
+    holder = frame.lookup(parts[0])
+    is_handed_in = holder is not None and (holder is frame.receiver or holder.ref is not None)
+    is_running = frame.phase in (Phase.MODEL, Phase.OTHER) and frame.call is None
+    is_torch = frame.module.uses_torch and not frame.module.packages & ecosystem.OTHER_FRAMEWORKS
+    return is_handed_in and is_running and is_torch and bool(ecosystem.MODEL_NAMES & {*parts[-2:]})

@@ -52,10 +52,11 @@ def device_literal(frame: Frame, node: cst.CSTNode, text: str) -> Value:
     return fixed_device(frame, Cause.CUDA, node, text)._replace(data=text)
 
 
-def device_of(value: Value) -> Value:
+def device_of(frame: Frame, value: Value) -> Value:
     if value.anchors or value.origins or value.on_cpu:
         return Value(Kind.DEVICE, value.anchors, value.origins, on_cpu=value.on_cpu)
-    return Value(Kind.DEVICE, (Anchor(Basis.INPUT),))
+    # Within a call, the unknown value may well be a CPU tensor that we lost track of.
+    return Value(Kind.DEVICE, () if frame.call else (Anchor(Basis.INPUT),))
 
 
 def device_type(frame: Frame, node: cst.Attribute, device: Value) -> Value:
@@ -133,7 +134,8 @@ def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value |
     if given is None:
         return UNKNOWN if call.starred or call.double_starred else None
     value = given.value
-    if value.kind in (Kind.DTYPE, Kind.NONE) or _is_dtype_by_name(given.node):
+    is_dtype = value.kind is Kind.UNKNOWN and name == "to" and _is_dtype_by_name(given.node)
+    if is_dtype or value.kind in (Kind.DTYPE, Kind.NONE):
         return None
     if name == "type_as":
         value.observe(Evidence.TENSOR)
@@ -177,7 +179,10 @@ def _type_destination(frame: Frame, call: Call, receiver: Value, given: Operand)
         if not receiver.follows_device or frame.without_gpu or frame.default_device:
             return None if receiver.cpu_origins else UNKNOWN
         return Value(origins=(frame.origin(Cause.FACTORY, call.node, "type"),))
-    return None if name.startswith("builtins.") else UNKNOWN
+    is_dtype = name.startswith("builtins.") or (
+        isinstance(given.node, cst.Attribute) and given.node.attr.value == "dtype"
+    )
+    return None if is_dtype else UNKNOWN
 
 
 def _cast_destination(frame: Frame, call: Call, receiver: Value, target: Value) -> Value:
@@ -205,10 +210,11 @@ def move(frame: Frame, call: Call, receiver: Value, name: str) -> Value:
     marks = to.marks
     for mark in receiver.marks:
         if mark.cause is Cause.LOAD and not to.on_cpu and to.anchors:
-            mark.uses.append((frame.site(call.node), "moved"))
+            mark.uses.append((frame.site(call.node), "moved here"))
         elif mark.cause is Cause.VIEW and not receiver.cpu_origins:
             marks += (mark,)
-    if receiver.data is PARAMETER and name in ("to", "cuda") and to.anchors:
+    is_fresh = isinstance(getattr(call.node.func, "value", None), cst.Call)
+    if receiver.data is PARAMETER and is_fresh and name in ("to", "cuda") and to.anchors:
         marks += (frame.origin(Cause.MOVED_PARAMETER, call.node),)
     left = [origin for origin in receiver.origins if origin not in to.origins]
     for origin in left:

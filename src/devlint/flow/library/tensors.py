@@ -64,7 +64,7 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
             meetings.require_cpu(frame, call.node, receiver, "`.numpy()`", explicit=True)
         return ARRAY
     if name == "get_device":
-        return moves.device_of(value)._replace(doubtful=True)
+        return moves.device_of(frame, value)._replace(doubtful=True)
     if name in ops.TO_PYTHON:
         return (
             SHAPE if name == "size" and not call.operands else PLAIN if name == "tolist" else NUMBER
@@ -111,7 +111,10 @@ def _operation(frame: Frame, rest: Call, first: Operand, name: str, in_place: bo
         found = meetings.meet(frame, rest.node, strict, lenient, target)
         return found._replace(dtype="bool") if name in ops.COMPARISONS else found
     if name in ops.BOUNDS:
-        met = meetings.meet(frame, rest.node, [first, *rest.operands], target=target)
+        # Beside a Python number, a 0-dim tensor is read as a number too.
+        has_number = any(bound.value.kind is not Kind.TENSOR for bound in rest.operands)
+        strict, lenient = ([], rest.operands) if has_number else (rest.operands, [])
+        met = meetings.meet(frame, rest.node, [first, *strict], lenient, target)
         return met._replace(rank=first.value.rank, is_count=first.value.is_count)
     if name in ops.SIGNATURES and (name != "where" or rest.operands):
         return _by_signature(frame, rest.with_positional([first, *rest.positional]), name, target)

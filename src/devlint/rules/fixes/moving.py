@@ -1,4 +1,4 @@
-"""Fixes for a value that is left on the CPU: create it on the device, or move it where it is used."""
+"""Fixes for a value left on the CPU: create it on the device, or move it where it is used."""
 
 from __future__ import annotations
 
