@@ -40,7 +40,7 @@ class Options:
 @dataclass(frozen=True)
 class Settings:
     root: str  # The folder that patterns are relative to.
-    select: tuple[str, ...] = (rules.DEFAULT_SELECTION,)
+    select: tuple[str, ...] | None = None
     extend_select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     exclude: tuple[str, ...] = DEFAULT_EXCLUDE
@@ -56,12 +56,14 @@ class Settings:
     @cached_property
     def codes(self) -> tuple[str, ...]:
         """The rules that run. As in ruff, the more specific selector wins, and `ignore` a tie."""
-        chosen = (*self.select, *self.extend_select, "DEV000")
-        return tuple(
-            code
-            for code in rules.catalogue()
-            if _specificity(code, chosen) > _specificity(code, self.ignore)
-        )
+        chosen = (*(self.select or ()), *self.extend_select, rules.UNREADABLE)
+
+        def is_on(code: str) -> bool:
+            wanted, unwanted = _specificity(code, chosen), _specificity(code, self.ignore)
+            is_default = self.select is None and code.startswith(rules.DEFAULT_SELECTION)
+            return wanted > unwanted or (is_default and unwanted < 0)
+
+        return tuple(filter(is_on, rules.catalogue()))
 
     def options_for(self, path: str) -> Options:
         codes = self.codes

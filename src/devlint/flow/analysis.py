@@ -174,7 +174,7 @@ class Analysis:
     def _run_statements(self, module: Module, units: list[Definition]) -> Frame:
         frame = Frame(self, module, units[0])
         # Out of their order, statements give values but no verdicts.
-        frame.catches_errors = units is not module.outline.statements
+        frame.catches_errors = frame.out_of_order = units is not module.outline.statements
         for unit in units:
             if not _worth_running(unit) and not self.matters(module.function(unit)):
                 for name in frame.scope.values.keys() & set(unit.references):

@@ -19,6 +19,7 @@ from devlint.flow.values import (
     element,
     leaves,
     mapping,
+    mixture,
     part_of,
     sequence,
     union,
@@ -176,5 +177,6 @@ def _operate_on_containers(operator: cst.CSTNode, a: Value, b: Value) -> Value:
     if not isinstance(operator, cst.Add | cst.AddAssign) or container.kind is not Kind.SEQUENCE:
         return UNKNOWN
     if a.kind is b.kind:
-        return sequence([*a.items, *b.items], a.exact and b.exact)
+        items = [*a.items, *b.items]
+        return sequence(items) if a.exact and b.exact else mixture(items)
     return sequence([*container.items, NUMBER if other.kind is Kind.PLAIN else UNKNOWN], False)

@@ -171,7 +171,7 @@ def _stored(frame: Frame, known: Class, name: str) -> Value:
             analysis.summary(writer)
         values = analysis.stores.get((writer, name), [])
         if not writer.builds:
-            later += values if writer is not current else []
+            later += values if writer not in (current, frame.function) else []
         elif values and builder in (None, writer.owner):
             built += values
             builder = writer.owner

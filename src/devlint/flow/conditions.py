@@ -95,8 +95,6 @@ def assume(frame: Frame, test: cst.BaseExpression, holds: bool) -> None:
         if name in ("is_tensor", "is_torch_tensor", "isinstance"):
             types = code_of(test.args[-1].value) if name == "isinstance" else "Tensor"
             _narrow(frame, test.args[0].value, lambda old: _of_type(old, types, holds))
-    if gpu is False and subject.anchors and isinstance(test, cst.Attribute):
-        _narrow(frame, test.value, lambda old: old._replace(on_cpu=True))
 
 
 def _named_for_gpu(test: cst.BaseExpression) -> bool | None:

@@ -150,7 +150,7 @@ class Facts:
         """Each evaluation of the node as one of these causes."""
         found = [origin for origin in self.origins.get(node, ()) if origin.cause in causes]
         settled = any(part.settled for origin in found for part in (origin, *origin.parts))
-        return [] if settled else found
+        return [] if settled else sorted(found, key=lambda origin: origin.site.frame.precedence)
 
     def conflicts(self, origin: Origin) -> list[Conflict]:
         """Where the value fails, now that all the evidence about the other operands is in."""

@@ -102,6 +102,8 @@ class Frame:
             outer and outer.default_device
         )
         self.catches_errors: bool = bool(outer and outer.catches_errors)
+        self.start = unit.first_row
+        self.out_of_order = False  # It runs a global's statements without the ones between.
         self.call: Call | None = None
         self.enclosing: Frame | None = None
         self.closure: Closure | None = None
@@ -171,6 +173,11 @@ class Frame:
     @property
     def is_checked(self) -> bool:
         return self.module is self.analysis.facts.module
+
+    @property
+    def precedence(self) -> tuple[bool, int, int]:
+        """Orders the evaluations of one node, whatever order their functions were run in."""
+        return self.root.out_of_order, self.depth, self.root.start
 
     @property
     def without_gpu(self) -> bool:

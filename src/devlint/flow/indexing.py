@@ -153,10 +153,8 @@ def store(
         for origin in index.value.cpu_origins:
             origin.companions.append(whole)
     arrays = [index for index in given if _is_array(index.value)]
-    on_device = [i for i in arrays if i.value.follows_device and not i.value.doubtful]
-    if on_device:
-        meetings.meet(frame, node, [holder, *on_device], [value], target=holder)
-    elif arrays and value.value.has_dimensions:
+    if arrays and value.value.has_dimensions:
+        # Only reading is known to refuse indices on a GPU, so here they aren't held against it.
         meetings.meet(frame, node, [holder], [value], target=holder)
     elif value.value.follows_device:
         for origin in whole.cpu_origins:

@@ -106,7 +106,7 @@ class Value(NamedTuple):
     on_cpu: bool = False  # Put there on purpose.
     doubtful: bool = False  # It may be unbound, None, or of another kind.
     ref: Anchor | None = None  # It is this anchor's very value, so its uses are evidence.
-    items: tuple[Value, ...] = ()  # Each element if `exact`, otherwise one that stands for all.
+    items: tuple[Value, ...] = ()  # Each element if `exact`, otherwise some that stand for all.
     exact: bool = False
     depth: int = 0
     data: Any = None
@@ -209,6 +209,16 @@ def sequence(items: Sequence[Value], exact: bool = True, kind: Kind = Kind.SEQUE
     if depth > _MAX_DEPTH:
         return UNKNOWN
     return Value(kind, items=tuple(items), exact=exact, depth=depth)
+
+
+def mixture(items: Sequence[Value]) -> Value:
+    """A list that holds all of these at once. CPU tensors stay apart from placed ones."""
+    whole = sequence(items, exact=False)
+    on_cpu = [item for item in items if item.cpu_origins]
+    placed = [item for item in items if item.follows_device]
+    if not (on_cpu and placed and whole.items and whole.items[0].cpu_origins):
+        return whole
+    return whole._replace(items=(join_all(on_cpu), join_all(placed)))
 
 
 def mapping(items: Sequence[Value], keys: Sequence[object] | None = None) -> Value:
@@ -319,6 +329,8 @@ def _join_containers(a: Value, b: Value) -> Value:
     if a.exact and b.exact and len(a.items) == len(b.items) and a.data == b.data:
         items = tuple(map(join, a.items, b.items))
         return a._replace(items=items, doubtful=doubtful, depth=max(a.depth, b.depth))
+    if any(len(side.items) > 1 and not side.exact for side in (a, b)):
+        return mixture([*a.items, *b.items])._replace(doubtful=doubtful)
     return sequence([*a.items, *b.items], False, a.kind)._replace(doubtful=doubtful)
 
 

@@ -4,6 +4,8 @@ from devlint.knowledge import words
 
 # Never looked for in the project, even if a folder has the same name.
 EXTERNAL = words("torch numpy")
+# Their checkpoints hold CPU tensors, wherever the model was.
+SAVING_CPU_DATA = words("torch_xla")
 # Their tensors have `.numpy()` too, but no `.cpu()` to go with it.
 OTHER_FRAMEWORKS = words("tensorflow keras jax flax paddle mindspore onnx_ir onnxscript tinygrad")
 

@@ -12,7 +12,7 @@ NAMESPACES = words("torch torch.nn.functional torch.linalg torch.fft torch.speci
 COMPARISONS = words("eq ne lt le gt ge logical_and logical_or logical_xor isclose")
 POINTWISE = COMPARISONS | words("""
     add sub subtract mul multiply div divide true_divide floor_divide remainder fmod pow atan2
-    maximum minimum bitwise_and bitwise_or bitwise_xor lerp addcmul addcdiv xlogy hypot
+    maximum minimum bitwise_and bitwise_or bitwise_xor lerp addcmul xlogy hypot
 """)
 # Operands may be Python numbers, but even a 0-dim CPU tensor is refused.
 BOUNDS = words("clamp clip")
@@ -24,24 +24,26 @@ VARIADIC = words("einsum meshgrid cartesian_prod block_diag multi_dot")
 # The parameters whose tensors must share a device. `-` is any other parameter, `?` marks one that
 # may be a number or a 0-dim CPU tensor, and `:` gives the family of dtypes that it needs.
 SIGNATURES = {
-    **dict.fromkeys(
-        words("matmul dot inner kron cross tensordot logaddexp equal allclose"), "input other"
-    ),
+    **dict.fromkeys(words("matmul dot inner kron cross tensordot logaddexp equal"), "input other"),
     **dict.fromkeys(words("mm bmm"), "input mat2"),
     **dict.fromkeys(words("addmm baddbmm"), "input mat1 mat2"),
-    **dict.fromkeys(words("cdist cosine_similarity pairwise_distance"), "x1 x2"),
+    **dict.fromkeys(words("cdist cosine_similarity"), "x1 x2"),
     **dict.fromkeys(words("solve lstsq"), "A B"),
     **dict.fromkeys(
         words("linear conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"),
         "input weight bias",
     ),
-    **dict.fromkeys(words("mse_loss l1_loss smooth_l1_loss huber_loss kl_div"), "input target?"),
+    **dict.fromkeys(words("mse_loss l1_loss smooth_l1_loss huber_loss"), "input target?"),
     **dict.fromkeys(words("cross_entropy nll_loss"), "input target:class weight"),
     **dict.fromkeys(words("gather index_select"), "input - index:int"),
     **dict.fromkeys(words("scatter index_fill"), "input - index:int src?"),
     **dict.fromkeys(
         words("scatter_add scatter_reduce index_add index_copy"), "input - index:int src"
     ),
+    "allclose": "input? other?",
+    "addcdiv": "input tensor1 tensor2",
+    "kl_div": "input? target?",
+    "pairwise_distance": "x1? x2?",
     "mv": "input vec",
     "outer": "input vec2",
     "complex": "real imag",
@@ -60,7 +62,7 @@ SIGNATURES = {
     "grid_sample": "input grid",
     "layer_norm": "input - weight bias",
     "batch_norm": "input running_mean running_var weight bias",
-    "scaled_dot_product_attention": "query key value attn_mask",
+    "scaled_dot_product_attention": "query key value attn_mask?",
     "stft": "input - - - window",
     "istft": "input - - - window",
 }

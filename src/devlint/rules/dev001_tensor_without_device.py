@@ -18,6 +18,7 @@ from devlint.source.tree import code_of, dotted
 
 _HAS_DEVICE = re.compile(r"\bdevice\s*=(?!=|\s*None\b)")
 _MOVED = re.compile(r"\.to\([\w.]*device\b")
+_LEAVES_DEVICE = re.compile(r"\.cpu\b.*\.numpy\b|\.cpu\(\s*\)\s*\.numpy\b")
 _KEEPS_SOMETHING = re.compile(r"(?m)^\s*\(?self\.|\breturn\b")
 _REGISTERS = re.compile(r"(?:=\s*[\w.]*(?:Parameter|Buffer)|\.register_buffer)\([^()]*$")
 
@@ -136,15 +137,17 @@ def _escapes_from_model(origins: list[Origin]) -> list[tuple[Escape, Site]]:
     for origin in origins:
         root = origin.site.frame.root.function
         if root and root.phase is Phase.MODEL:
-            found += [e for e in origin.escapes if e[0] is not Escape.RETURNED or root.is_entry]
+            # A `forward` that computes with NumPy, as metrics do, returns to the CPU on purpose.
+            is_output = root.is_entry and not _LEAVES_DEVICE.search(root.text)
+            found += [e for e in origin.escapes if e[0] is not Escape.RETURNED or is_output]
     return [
         (how, site) for how, site in found if site.frame.is_checked and how is not Escape.PUT_AWAY
     ]
 
 
 def _suits_cpu(origin: Origin) -> bool:
-    """An empty placeholder, an order to index by, the caller's own array, or part of a CPU table."""
-    if origin.name == "randperm" or any(other.cpu_origins for other in origin.companions):
+    """An empty placeholder, an order to index by, the caller's array, or part of a CPU table."""
+    if origin.name == "randperm" or any(o.cpu_origins or o.on_cpu for o in origin.companions):
         return True
     first = origin.detail.value(0) if origin.detail else UNKNOWN
     if origin.name in factories.SIZED:

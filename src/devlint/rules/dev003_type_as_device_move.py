@@ -60,7 +60,7 @@ class TypeAsDeviceMove(Rule):
         trace += sources(first, "created on the CPU here")
         fix = _fix(first.site, node, node.func, uses)
         advice = "use `.to(...)`"
-        if any(argument.keyword and argument.keyword.value == "device" for argument in node.args):
+        if first.name == "device":
             message = "`type_as` takes no `device` argument"
             self.report(first.site, "error", message, "raises a TypeError", trace, fix, advice)
             return

@@ -95,7 +95,7 @@ class DeviceCapturedInInit(Rule):
                 self.report(
                     origin.site,
                     "warning",
-                    "`self.device` is still the CPU in `__init__`; Lightning moves the module later",
+                    "`self.device` is still the CPU in `__init__`, before Lightning moves it",
                     "always the CPU",
-                    advice="read `self.device` where it is used, or register the tensor as a buffer",
+                    advice="read `self.device` where it is used, or make the tensor a buffer",
                 )

@@ -110,6 +110,7 @@ def _fix(origins: list[Origin], uses: list[tuple[Site, Operand]]) -> Fix | None:
     )
     value = first.frame.values.get(first.node)
     is_tensor = value is not None and not value.is_container and not value.doubtful
+    is_tensor |= isinstance(first.node, cst.Subscript) and len(first.node.slice) > 1
     at_view = edits.append_method(first, "contiguous") if is_tensor else []
     if at_view and not is_shared:
         return edits.make_fix("add `.contiguous()`", at_view)

@@ -90,7 +90,7 @@ class DiscardedMove(Rule):
         self.report(
             first.site,
             "error" if conflicts else "warning",
-            f"The result of this move is discarded, so {receiver} stays as it is",
+            f"The result of this call is discarded, so {receiver} stays as it is",
             "returns a copy",
             failures(conflicts),
             fix,

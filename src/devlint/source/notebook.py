@@ -66,8 +66,10 @@ class Notebook(Document):
             for start in strings
             for character in _CHARACTER.finditer(text, start + 1, _end(text, start) - 1)
         ]
-        # A new line becomes a new string of the list, laid out like the first.
-        line_break = f'\\n",{text[source + 1 : strings[0]]}"' if is_list else "\\n"
+        # A new line becomes a new string of the list, laid out like the others.
+        gap = "," + text[source + 1 : strings[0]]
+        gap = text[_end(text, strings[0]) : strings[1]] if len(strings) > 1 else gap
+        line_break = f'\\n"{gap}"' if is_list else "\\n"
         translated = []
         for start, end, content in spans:
             first = places[start][0] if start < len(places) else places[-1][1]

@@ -18,6 +18,7 @@ from devlint.flow.values import (
     join_all,
     leaves,
     mapping,
+    mixture,
     sequence,
 )
 from devlint.knowledge import words
@@ -32,7 +33,7 @@ def function(frame: Frame, call: Call, name: str) -> Value | None:
         needed = Evidence.ARRAY_LIKE if frame.call and first.follows_device else Evidence.TENSOR
         is_given = frame.call is not None or first.ref is None
         is_tensor = first.evidence >= needed and first.kind is not Kind.MODULE
-        if is_given and is_tensor and not first.doubtful:
+        if is_given and is_tensor and not (first.doubtful and frame.call is None):
             return constant(True)
     if name in _NUMBERS:
         return NUMBER
@@ -86,7 +87,8 @@ def container_method(frame: Frame, call: Call, receiver: Operand, name: str) -> 
             added = _element(frame, call, given)
         elif name == "update" and not call.keywords:
             added = element(added) if added.is_container else UNKNOWN
-        grown = sequence([*container.items, added], False, container.kind)
+        items, kind = [*container.items, added], container.kind
+        grown = mixture(items) if kind is Kind.SEQUENCE else sequence(items, False, kind)
         assignments.update(frame, receiver.node, grown)
         return UNKNOWN if name == "setdefault" else NONE
     if name == "values":

@@ -8,7 +8,19 @@ from devlint.flow import meetings
 from devlint.flow.facts import Cause
 from devlint.flow.frame import Call, Frame, Phase
 from devlint.flow.project import Function
-from devlint.flow.values import MANY, UNKNOWN, Basis, Kind, Value, element, leaves, sequence
+from devlint.flow.values import (
+    MANY,
+    UNKNOWN,
+    Anchor,
+    Basis,
+    Evidence,
+    Kind,
+    Value,
+    element,
+    leaves,
+    sequence,
+)
+from devlint.knowledge import ecosystem
 from devlint.source.tree import dotted
 
 _MOVES = re.compile(r"\.(?:to|cuda)\(|device")
@@ -19,18 +31,20 @@ _LOADS_STATE = re.compile(r"(?:load|set)\w*state_dict")
 def function(frame: Frame, call: Call, qualified: str) -> Value | None:
     name = qualified.rpartition(".")[2]
     if qualified == "load":
-        if call.get(1, "map_location") or call.starred or call.double_starred:
+        is_mapped = call.get(1, "map_location") or call.starred or call.double_starred
+        if is_mapped or frame.module.packages & ecosystem.SAVING_CPU_DATA:
             return UNKNOWN
         return Value(marks=(frame.origin(Cause.LOAD, call.node),))
     if qualified == "save":
         return UNKNOWN
     if qualified.startswith("utils.data."):
-        return _loader(frame, call) if name == "DataLoader" else _dataset(call)
+        return _loader(frame, call) if name == "DataLoader" else _dataset(frame, call)
     if not qualified.startswith("nn.utils.rnn."):
         return None
     first = call.value(0, "input", "sequence", "sequences")
     first = element(first) if first.is_container else first
     if name == "pack_padded_sequence" and (lengths := call.get(1, "lengths")):
+        first.observe(Evidence.TENSOR)
         meetings.require_cpu(frame, call.node, lengths, "`pack_padded_sequence`")
     if name == "pad_packed_sequence":
         return sequence([first.placed_like(), Value(Kind.TENSOR, rank=1, on_cpu=True)])
@@ -41,9 +55,14 @@ def _is_sent_to_device(value: Value) -> bool:
     return any(anchor.basis is Basis.CHOSEN for leaf in leaves(value) for anchor in leaf.anchors)
 
 
-def _dataset(call: Call) -> Value:
-    moved = [operand.value for operand in call.operands if _is_sent_to_device(operand.value)]
-    return Value(anchors=next(leaves(moved[0])).anchors) if moved else UNKNOWN
+def _dataset(frame: Frame, call: Call) -> Value:
+    # What a module is handed is where the caller keeps the module, unless the module moves itself.
+    in_module = frame.receiver is not None and frame.receiver.kind is Kind.MODULE
+    is_handed_in = in_module and not _MOVES.search(frame.unit.text)
+    given = [leaf for operand in call.operands for leaf in leaves(operand.value)]
+    if any(_is_sent_to_device(each) or (is_handed_in and each.follows_device) for each in given):
+        return Value(anchors=(Anchor(Basis.CHOSEN),))
+    return UNKNOWN
 
 
 def _loader(frame: Frame, call: Call) -> Value:

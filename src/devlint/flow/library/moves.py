@@ -190,7 +190,8 @@ def _cast_destination(frame: Frame, call: Call, receiver: Value, target: Value) 
     marks: tuple[Origin, ...] = ()
     moves = receiver.cpu_origins and not receiver.anchors and target.follows_device
     if "device" in call.keywords or (moves and not frame.without_gpu):
-        mark = frame.origin(Cause.TYPE_AS, call.node, source=next(iter(receiver.origins), None))
+        name = "device" * ("device" in call.keywords)
+        mark = frame.origin(Cause.TYPE_AS, call.node, name, next(iter(receiver.origins), None))
         mark.detail = (receiver, target)
         marks = (mark,)
     return target.placed_like(Kind.UNKNOWN)._replace(marks=marks, moved=())
@@ -211,6 +212,8 @@ def move(frame: Frame, call: Call, receiver: Value, name: str) -> Value:
     for mark in receiver.marks:
         if mark.cause is Cause.LOAD and not to.on_cpu and to.anchors:
             mark.uses.append((frame.site(call.node), "moved here"))
+        elif mark.cause is Cause.TYPE_AS and name == "to" and mark.name != "device":
+            mark.settled = True  # This is the move, so the other was a cast.
         elif mark.cause is Cause.VIEW and not receiver.cpu_origins:
             marks += (mark,)
     is_fresh = isinstance(getattr(call.node.func, "value", None), cst.Call)

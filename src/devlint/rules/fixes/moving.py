@@ -98,6 +98,7 @@ def at_use(facts: Facts, origins: Sequence[Origin]) -> Fix | None:
     """Move the operand at each operation that raises. Where it didn't, the move does nothing."""
     changes: list[Edit] = []
     devices: list[Spelling] = []
+    moved: set[cst.CSTNode] = set()
     for origin in origins:
         for conflict in facts.conflicts(origin):
             outer = _outermost(origin, conflict)
@@ -107,7 +108,9 @@ def at_use(facts: Facts, origins: Sequence[Origin]) -> Fix | None:
             device = spelling.for_conflict(site, conflict)
             if node is None or device is None or not _has_to_method(conflict, value):
                 return None
-            changes += edits.append_method(site.at(node), "to", device.code)
+            if node not in moved:
+                changes += edits.append_method(site.at(node), "to", device.code)
+            moved.add(node)
             doubt = "the batch may not be a tensor" * (
                 conflict.opaque and _is_loaded(origin, value)
             )

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint docs
+
+demo: $(VENV)/.installed
+	$(BIN)/devlint check --exit-zero examples/tagger.py
+	$(BIN)/devlint fix examples/tagger.py; test $$? -eq 1
+
+test: $(VENV)/.dev $(VENV)/.torch
+	$(BIN)/python -m pytest -q
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed
+	$(BIN)/devlint rule --all > docs/rules.md
+	$(BIN)/python scripts/screenshot.py
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.installed
+	$(BIN)/python -m pip install -q -e '.[dev]'
+	touch $@
+
+# torch goes in first, so that the others don't pull in a newer one. The pretend GPU needs this one.
+$(VENV)/.torch: | $(VENV)/.installed
+ifndef NO_TORCH
+	$(BIN)/python -m pip install -q torch==2.13.0
+	$(BIN)/python -m pip install -q torch==2.13.0 numpy lightning pytorch-lightning pyro-ppl
+	touch $@
+endif

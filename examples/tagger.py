@@ -1,0 +1,15 @@
+"""Passes every test on a CPU, and crashes on a GPU."""
+
+import torch
+from torch import nn
+
+
+class Tagger(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gru = nn.GRU(16, 8, num_layers=2, batch_first=True)
+
+    def forward(self, x):
+        state = torch.zeros(2, x.size(0), 8)
+        out, _ = self.gru(x, state)
+        return out

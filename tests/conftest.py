@@ -1,0 +1,23 @@
+import os
+from importlib.util import find_spec
+
+import pytest
+
+collect_ignore = [] if find_spec("torch") else ["executed"]
+
+
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch):
+    # Under a git hook, the GIT_ variables would point the tests' repositories at this one.
+    for name in list(os.environ):
+        if name.startswith(("DEVLINT_", "GIT_")) or name in ("FORCE_COLOR", "NO_COLOR"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty project as the working folder."""
+    folder = tmp_path / "project"
+    (folder / ".git").mkdir(parents=True)
+    monkeypatch.chdir(folder)
+    return folder

@@ -1,0 +1,70 @@
+"""Samples and helpers that many tests share."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+DEVLINT = str(Path(sys.executable).with_name("devlint"))
+
+BUG = """\
+import torch
+from torch import nn
+
+
+class Model(nn.Module):
+    def forward(self, x):
+        return x + torch.ones(4)
+"""
+FIXED = BUG.replace("ones(4)", "ones(4, device=x.device)")
+
+
+def cli(*args, command=(DEVLINT,), **options):
+    """Run the installed command. No run may end in a traceback."""
+    options.setdefault("encoding", "utf-8")
+    done = subprocess.run([*command, *map(str, args)], capture_output=True, timeout=120, **options)
+    assert "Traceback" not in str(done.stderr)
+    return done
+
+
+def findings(*args, **options):
+    return json.loads(cli("check", "--output-format", "json", *args, **options).stdout)
+
+
+def reported(*args, **options):
+    """Each finding as `path:row code`."""
+    return [
+        f"{os.path.relpath(each['filename'])}:{each['location']['row']} {each['code']}"
+        for each in findings(*args, **options)
+    ]
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
+
+
+def git(*args, check=True):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    command = ["git", *identity, "-c", "commit.gpgsign=false", *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=True, check=check)
+
+
+def notebook(*cells, **metadata):
+    """A notebook of code cells, after one of Markdown."""
+    code = [
+        {
+            "cell_type": "code",
+            "execution_count": None,
+            "metadata": {},
+            "outputs": [],
+            "source": cell.splitlines(keepends=True),
+        }
+        for cell in cells
+    ]
+    title = {"cell_type": "markdown", "metadata": {}, "source": ["# Grüße, torch.ones(4) 😀"]}
+    return {"cells": [title, *code], "metadata": metadata, "nbformat": 4, "nbformat_minor": 4}

@@ -1,0 +1,98 @@
+"""Odd files get the same finding and fix as plain ones, and bad ones a DEV000."""
+
+import pytest
+from support import BUG, FIXED, cli, findings, reported, write
+
+RETURN = "        return x"
+
+
+def before_return(code):
+    return lambda text: text.replace(RETURN, code + RETURN)
+
+
+SHAPES = {
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "mixed line ends": lambda text: text.replace("\n", "\r\n", 2).replace(":\n", ":\r"),
+    "BOM": lambda text: "\ufeff" + text,
+    "coding line": lambda text: f"# coding: latin-1\n# é\n{text}".encode("latin-1"),
+    "Shift JIS": lambda text: f"# coding: shift_jis\n# 表\n{text}".encode("shift_jis"),
+    "tabs": lambda text: text.replace("    ", "\t"),
+    "form feeds": lambda text: text.replace("class", "\f\n\fclass").replace(" + ", " +\f"),
+    "no final newline": str.rstrip,
+    "non-ASCII": before_return("        größe = '😀表'; 'x\u2028y\x85'\n"),
+    "non-ASCII on the line": lambda text: text.replace(RETURN, "        '😀\u2028'; return x"),
+    "spaced except": before_return("        try: pass\n        except A : pass\n"),
+    "backslash": lambda text: text.replace(" + ", " + \\\n  "),
+    "long sum": before_return("        y = " + " + ".join("1" * 400) + "\n"),
+    "many elifs": before_return("        if a: pass\n" + "        elif a: pass\n" * 400),
+    "type parameters": lambda text: text.replace("forward(", "forward[T = int](") + "\ntype A = B",
+    "nested quotes": before_return('        y = f"{a["b"]}"\n'),
+    "template string": before_return('        y = t"{a}"\n'),
+    "bare exception list": before_return("        try: pass\n        except A, B: pass\n"),
+    "exception group": before_return("        try: pass\n        except* A: pass\n"),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_same_finding_and_fix(project, shape):
+    before, after = (SHAPES[shape](text) for text in (BUG, FIXED))
+    path = project / "a [b] ü" / "m (1).py"
+    path.parent.mkdir()
+    path.write_bytes(before if isinstance(before, bytes) else before.encode())
+    assert [(f["code"], f["severity"]) for f in findings()] == [("DEV001", "error")]
+    assert cli("fix", "--apply").returncode == 0
+    assert path.read_bytes() == (after if isinstance(after, bytes) else after.encode())
+
+
+def test_new_line_ends_like_its_neighbours(project):
+    source = BUG.replace("ones(4)", "ones(\n            4,\n        )")
+    write({"m.py": source.replace("\n", "\r\n").encode()})
+    cli("fix", "--apply")
+    expected = source.replace("4,\n", "4,\n            device=x.device,\n")
+    assert (project / "m.py").read_bytes() == expected.replace("\n", "\r\n").encode()
+
+
+BAD = {
+    "syntax error": (BUG + "def (", "Syntax error"),
+    "null byte": (BUG + "\0", "null byte"),
+    "undecodable": (BUG.encode() + b"# \xff", "0xff"),
+    "unknown encoding": ("# coding: nope\n" + BUG, "nope"),
+    "brackets": (BUG.replace("4", "(" * 5000 + "4" + ")" * 5000), "nested"),
+    "brackets on many lines": (BUG.replace("4", "(\n" * 150 + "4" + ")" * 150), "nested"),
+    "brackets in an f-string": (BUG.replace("4", "f'{" + "(" * 5000 + ")" * 5000 + "}'"), "nested"),
+    "sum": (BUG.replace("4", "+".join("1" * 20_000)), "nested"),
+    "sum on many lines": (BUG.replace("4", "\n+".join("1" * 20_000)), "nested"),
+    "attributes": (BUG.replace("4", "x" + ".a" * 20_000), "nested"),
+    "adjacent strings": (BUG.replace("4", "'a'\n" * 5000), "nested"),
+    "elifs": (before_return("        if a: b\n" + "        elif a: b\n" * 5000)(BUG), "nested"),
+    "size": (BUG + "#" * 5_000_000, "Too large"),
+}
+
+
+def cap_memory_and_time():
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+
+@pytest.mark.parametrize("kind", BAD)
+def test_bad_file_is_reported_and_the_run_goes_on(project, kind):
+    content, cause = BAD[kind]
+    write({"bad.py": content, "good.py": BUG})
+    before = (project / "bad.py").read_bytes()
+    (found,) = findings("bad.py", preexec_fn=cap_memory_and_time)
+    assert found["code"] == "DEV000"
+    assert cause in found["message"]
+
+    assert cli("fix", "--apply", preexec_fn=cap_memory_and_time).returncode == 1
+    assert (project / "bad.py").read_bytes() == before
+    assert (project / "good.py").read_text() == FIXED
+
+
+def test_deep_function_in_an_imported_file(project):
+    deep = "import torch\ndef f():\n    return torch.ones(" + "\n+".join("1" * 2500) + ")"
+    write({"deep.py": deep, "m.py": "from deep import f\n" + BUG + "        f()\n"})
+    write({"n.py": "from deep import f\n" + BUG.replace("return", "f(); return")})
+    assert reported("n.py", preexec_fn=cap_memory_and_time) == ["n.py:8 DEV001"]

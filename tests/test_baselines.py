@@ -1,0 +1,81 @@
+import json
+import os
+
+import pytest
+from support import BUG, FIXED, cli, reported, write
+
+# Users have files like this one, so every release must read it and compute the same fingerprint.
+VERSION_1 = """\
+{
+  "version": 1,
+  "findings": [
+    {"path": "m.py", "code": "DEV001", "fingerprint": "048fff1f25e3d6c8"}
+  ]
+}
+"""
+
+
+def new():
+    return reported("--baseline", "base.json")
+
+
+def recorded_paths():
+    with open("base.json") as file:
+        return [entry["path"] for entry in json.load(file)["findings"]]
+
+
+def test_format_1(project):
+    write({"m.py": BUG})
+    assert cli("check", "--write-baseline", "base.json").returncode == 0
+    assert (project / "base.json").read_text() == VERSION_1
+    assert new() == []
+
+
+def test_survives_moving_and_reformatting(project):
+    moved = BUG.replace("x + torch.ones(4)", "(\n x+torch.ones(4,)  # why\n)")
+    write({"base.json": VERSION_1, "m.py": "import os\n\n" + moved.replace("    ", "  ")})
+    assert new() == []
+
+
+def test_new_copy_of_an_old_bug(project):
+    again = BUG.replace(
+        "        return", "        if x.ndim:\n            return x + torch.ones(4)\n        return"
+    )
+    write({"base.json": VERSION_1, "m.py": again + BUG.replace("Model", "Other"), "n.py": BUG})
+    assert new() == ["m.py:9 DEV001", "m.py:16 DEV001", "n.py:7 DEV001"]
+
+
+def test_writing_for_some_paths_keeps_the_others(project):
+    write({"a/m.py": BUG, "a/gone.py": BUG, "a/broken.py": BUG, "b/m.py": BUG})
+    cli("check", "--write-baseline", "base.json")
+    os.remove("a/gone.py")
+    write({"a/m.py": FIXED, "a/new.py": BUG, "a/broken.py": "def (", "b/m.py": FIXED})
+    cli("check", "a", "--write-baseline", "base.json")
+    assert recorded_paths() == ["a/broken.py", "a/new.py", "b/m.py"]
+
+
+def test_as_a_setting_it_holds_in_subfolders_and_for_fixes(project):
+    write({"base.json": VERSION_1, "devlint.toml": 'baseline = "base.json"'})
+    write({"m.py": BUG, "sub/n.py": FIXED})
+    assert cli("fix", "--apply", "..", cwd="sub").returncode == 0
+    assert (project / "m.py").read_text() == BUG
+    assert reported("--no-baseline") == ["m.py:7 DEV001"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (VERSION_1[:40], "damaged"),
+        (VERSION_1.replace("  ]", "<<<<<<< HEAD"), "merge conflict"),
+        (VERSION_1.replace('"code"', '"kode"'), "entry 1 needs"),
+        (VERSION_1.replace(": 1,", ": 2,"), "upgrade devlint"),
+        ("[]", "expected `version`"),
+    ],
+)
+@pytest.mark.parametrize("flag", ["--baseline", "--write-baseline"])
+def test_bad_baseline_is_named_and_kept(project, text, cause, flag):
+    write({"m.py": BUG, "base.json": text})
+    done = cli("check", flag, "base.json")
+    assert done.returncode == 2
+    assert cause in done.stderr
+    assert (project / "base.json").read_text() == text

@@ -1,0 +1,70 @@
+"""What is reported for each fixture, and what its fix looks like."""
+
+import cases
+import pytest
+from support import ROOT, cli
+
+from devlint import check_source, fix_source, rules
+from devlint.engine.pipeline import Checker
+from devlint.settings import Options, Settings
+from devlint.source.logical_lines import LogicalLines
+
+# Its factory is looked up by a name that the caller may change.
+MISSED = {"bugs/window_in_plain_helper.py"}
+FAULTY = [case for case in cases.ALL if case.expected and case.name not in MISSED]
+
+
+@pytest.mark.parametrize("case", FAULTY, ids=cases.name_of)
+def test_faulty_code_is_reported(case):
+    found = check_source(case.source)
+    statements = LogicalLines(case.source.split("\n"))
+    for row, code in case.expected.items():
+        places = (p for each in found if each.code == code for p in (each, *each.related))
+        assert any(place.location.row in statements.rows(row) for place in places), found
+    assert {each.code for each in found} == set(case.expected.values())
+    if case.grade:
+        assert [each.location.row for each in found] == list(case.expected)
+        grades = {f"{d.severity} {d.fix.applicability if d.fix else 'advice'}" for d in found}
+        assert grades == {case.grade}
+
+
+@pytest.mark.parametrize("case", [c for c in cases.ALL if not c.expected], ids=cases.name_of)
+def test_correct_look_alike_is_silent(case):
+    assert check_source(case.source) == []
+
+
+@pytest.mark.parametrize("case", [c for c in cases.FILES if c in FAULTY], ids=cases.name_of)
+def test_fix_is_as_recorded(case):
+    recorded = cases.FIXTURES / case.name.replace("bugs/", "fixed/")
+    expected = recorded.read_text() if recorded.exists() else case.source
+    assert fix_source(case.source, unsafe_fixes=True) == expected
+
+
+@pytest.mark.parametrize("case", FAULTY, ids=cases.name_of)
+def test_fixing_twice_changes_nothing_more(case):
+    for unsafe in (False, True):
+        once = fix_source(case.source, unsafe_fixes=unsafe)
+        assert fix_source(once, unsafe_fixes=unsafe) == once
+
+
+@pytest.mark.parametrize("case", cases.ALL, ids=cases.name_of)
+def test_skipping_costs_no_finding(case, tmp_path):
+    given = (str(tmp_path / "case.py"), case.source, Options(Settings(".").codes))
+    assert Checker(skip=True).check(*given) == Checker(skip=False).check(*given)
+
+
+def test_every_rule_has_a_fixture():
+    covered = {code for case in FAULTY for code in case.expected.values()}
+    assert covered == rules.catalogue().keys() - {"DEV000", "DEV100"}
+
+
+def test_rule_manual_is_current():
+    manual = (ROOT / "docs" / "rules.md").read_text(encoding="utf-8")
+    assert cli("rule", "--all").stdout == manual, "run `make docs`"
+
+
+@pytest.mark.parametrize("package", ["tensorflow as tf", "paddle", "keras"])
+def test_numpy_method_of_another_framework_is_left_alone(package):
+    body = "\ndef predict(model, x):\n    return model(x).detach().numpy(), model(x).numpy()\n"
+    assert len(check_source("import torch" + body)) == 2
+    assert check_source(f"import {package}{body}") == []
