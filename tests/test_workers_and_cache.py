@@ -57,8 +57,8 @@ def test_cached_run_needs_no_libcst_until_the_version_changes(project):
 def test_damaged_cache(project, damage):
     write({"m.py": BUG})
     cold = findings()
-    (shard,) = project.glob(".devlint_cache/*/*.json")
-    shard.write_bytes(damage(shard.read_bytes()))
+    (stored,) = project.glob(".devlint_cache/*/*.json")
+    stored.write_bytes(damage(stored.read_bytes()))
     assert findings() == cold
 
 

@@ -1,6 +1,6 @@
 """Findings from earlier runs. It is plain JSON, and any trouble with it only costs time.
 
-Each source folder has one shard, replaced atomically, so concurrent runs can at worst lose entries.
+It is one file that is replaced atomically, so concurrent runs can at worst lose entries.
 """
 
 from __future__ import annotations
@@ -17,10 +17,11 @@ from typing import Any
 import devlint
 from devlint.diagnostic import Diagnostic, Edit, Fix, Location, Related
 from devlint.engine.results import Result, Task
+from devlint.settings import Options
 from devlint.source import disk
 
-_SHARDS = "findings"
-_OURS = re.compile(r"[0-9a-f]{32}\.json|\.devlint-.*\.tmp|\.gitignore")
+_SUBFOLDER = "devlint"
+_OURS = re.compile(r"findings\.json|\.devlint-.*\.tmp|\.gitignore")
 _GITIGNORE = b"# Created by devlint.\n*\n"
 
 
@@ -31,81 +32,81 @@ def location(root: str) -> str:
 
 
 class Cache:
+    """An entry holds a file's options, its findings, and its dependencies as rows of one table."""
+
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._shards: dict[str, dict[str, Any]] = {}
-        self._changed: set[str] = set()
-        self._states: dict[str, str] = {}
+        self._path = os.path.join(folder, _SUBFOLDER, "findings.json")
+        self._dependencies: list[tuple[str, str]] = []  # Each is a key and its `disk.state`.
+        self._entries: dict[str, Any] = {}
+        self._new: list[tuple[Task, Result]] = []
+        self._holds: dict[int, bool] = {}
+        with contextlib.suppress(OSError, ValueError), open(self._path, "rb") as file:
+            seal, _, body = file.read().partition(b"\n")
+            if seal == _seal(body):
+                self._dependencies, self._entries = json.loads(body)
 
     def get(self, task: Task) -> Result | None:
-        folder, name = os.path.split(task.path)
-        entry = self._shard(folder).get(name)
-        try:
-            if entry is None or entry["options"] != repr(task.options):
-                return None
-            seen: dict[str, str] = entry["seen"]
-            for key in seen.keys() - self._states.keys():
-                self._states[key] = disk.state(key)
-            if not seen.items() <= self._states.items():
-                return None
-            return Result(task.path, [_diagnostic(each) for each in entry["findings"]], seen)
-        except (KeyError, TypeError, AttributeError):
+        options, findings, rows = self._entries.get(task.path, (None, [], []))
+        if options != _signature(task.options):
             return None
+        for row in set(rows).difference(self._holds):
+            key, state = self._dependencies[row]
+            self._holds[row] = disk.state(key) == state
+        if not all(map(self._holds.__getitem__, rows)):
+            return None
+        return Result(task.path, list(map(_diagnostic, findings)), self._seen(rows))
 
     def put(self, task: Task, result: Result) -> None:
         if result.seen:
-            folder, name = os.path.split(task.path)
-            findings = [asdict(each) for each in result.diagnostics]
-            entry = {"options": repr(task.options), "seen": result.seen, "findings": findings}
-            self._shard(folder)[name] = entry
-            self._changed.add(folder)
+            self._new.append((task, result))
 
     def save(self) -> None:
-        if not self._changed:
+        if not self._new:
             return
+        table: dict[tuple[str, str], int] = {}
+
+        def rows(seen: dict[str, str]) -> list[int]:
+            return [table.setdefault(pair, len(table)) for pair in seen.items()]
+
+        entries = {
+            task.path: (_signature(task.options), [*map(asdict, new.diagnostics)], rows(new.seen))
+            for task, new in self._new
+        }
+        for path, (options, findings, old) in self._entries.items():
+            if path not in entries and os.path.exists(path):
+                entries[path] = (options, findings, rows(self._seen(old)))
+        body = json.dumps([list(table), entries], separators=(",", ":")).encode()
         with contextlib.suppress(OSError):
             self._create()
-            for folder in self._changed:
-                shard = self._shards[folder]
-                kept = {k: v for k, v in shard.items() if os.path.exists(os.path.join(folder, k))}
-                body = json.dumps(kept, separators=(",", ":")).encode()
-                disk.write_atomically(self._path(folder), _seal(body) + b"\n" + body)
+            disk.write_atomically(self._path, _seal(body) + b"\n" + body)
+
+    def _seen(self, rows: list[int]) -> dict[str, str]:
+        return dict(map(self._dependencies.__getitem__, rows))
 
     def _create(self) -> None:
-        shards = os.path.join(self._folder, _SHARDS)
+        own = os.path.join(self._folder, _SUBFOLDER)
         # The folder may be one of the user's own, whose other files must stay visible to git.
         is_ours = not os.path.isdir(self._folder) or not os.listdir(self._folder)
-        os.makedirs(shards, exist_ok=True)
-        marker = os.path.join(self._folder if is_ours else shards, ".gitignore")
+        os.makedirs(own, exist_ok=True)
+        marker = os.path.join(self._folder if is_ours else own, ".gitignore")
         if is_ours or not os.path.exists(marker):
             disk.write_atomically(marker, _GITIGNORE)
-
-    def _path(self, folder: str) -> str:
-        return os.path.join(self._folder, _SHARDS, disk.digest(os.fsencode(folder)) + ".json")
-
-    def _shard(self, folder: str) -> dict[str, Any]:
-        if folder not in self._shards:
-            self._shards[folder] = {}
-            with contextlib.suppress(OSError, ValueError), open(self._path(folder), "rb") as file:
-                seal, _, body = file.read().partition(b"\n")
-                if seal == _seal(body) and isinstance(shard := json.loads(body), dict):
-                    self._shards[folder] = shard
-        return self._shards[folder]
 
 
 def clean(folder: str) -> bool:
     """Delete what the cache wrote, and nothing else. Returns whether there was anything."""
-    shards, marker = os.path.join(folder, _SHARDS), os.path.join(folder, ".gitignore")
-    if not os.path.isdir(shards):
+    own, marker = os.path.join(folder, _SUBFOLDER), os.path.join(folder, ".gitignore")
+    if not os.path.isdir(own):
         return False
-    for name in os.listdir(shards):
-        path = os.path.join(shards, name)
+    for name in os.listdir(own):
+        path = os.path.join(own, name)
         if _OURS.fullmatch(name) and (name != ".gitignore" or _is_our_marker(path)):
             os.unlink(path)
     if _is_our_marker(marker):
         os.unlink(marker)
     with contextlib.suppress(OSError):
-        os.rmdir(shards)
+        os.rmdir(own)
         os.rmdir(folder)
     return True
 
@@ -114,8 +115,13 @@ def _is_our_marker(path: str) -> bool:
     return disk.state(path) == disk.digest(_GITIGNORE)
 
 
+@cache
+def _signature(options: Options) -> str:
+    return disk.digest(ascii(options).encode())[:12]
+
+
 def _seal(body: bytes) -> bytes:
-    """Differs if the shard is damaged, or was written by another devlint."""
+    """Differs if the file is damaged, or was written by another devlint."""
     return disk.digest(_build() + body).encode()
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -21,6 +20,7 @@ from devlint.flow.files import Files
 from devlint.flow.frame import Phase
 from devlint.flow.project import Extensions, Function, Project
 from devlint.flow.selection import analyse
+from devlint.rules.base import Rule
 from devlint.settings import Options
 from devlint.source.document import Document, open_document
 from devlint.source.limits import with_deep_stack
@@ -60,6 +60,8 @@ class Checker:
         extensions = Extensions(options.module_bases, options.device_methods)
         module = Project(self.files, extensions).add(path, outline)
         found = _run_rules(analyse(module, _matters, self.skip), options.codes)
+        if found or not self.skip:
+            outline.verify()
         if found or rules.UNUSED_SUPPRESSION in options.codes:
             statements = LogicalLines(document.lines)
             found = suppression.apply(found, statements, path, options.codes)
@@ -70,16 +72,18 @@ class Checker:
 
 
 @cache
-def _triggers() -> list[Callable[[Function], bool]]:
-    # All rules count, so that what one finds never depends on which others are selected.
-    return [rules.load(code).matters for code in rules.catalogue()]
+def all_rules() -> list[type[Rule]]:
+    # All of them count, so that what one finds never depends on which others are selected.
+    return [rules.load(code) for code in rules.catalogue()]
 
 
 def _matters(function: Function) -> bool:
     def compute() -> bool:
-        if function.phase is Phase.DATA and not re.search("cuda|DataLoader", function.text):
-            return False
-        return any(matters(function) for matters in _triggers())
+        words = function.definition.words
+        for rule in all_rules():
+            if not (rule.keywords and rule.keywords.isdisjoint(words)) and rule.matters(function):
+                return function.phase is not Phase.DATA or "cuda" in words or "DataLoader" in words
+        return False
 
     if function.matters is None:
         function.matters = function.remember("matters", compute)

@@ -15,10 +15,11 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from devlint.engine import tasks
-from devlint.engine.pipeline import Checker
+from devlint.engine.pipeline import Checker, all_rules
 from devlint.engine.results import Result, Task, internal_error
+from devlint.source.limits import with_deep_stack
 
-_FILES_PER_FULL_COLLECTION = 400
+_FILES_PER_FULL_COLLECTION = 2000
 _FILES_PER_WORKER = 12  # Fewer don't repay the cost of starting one.
 
 
@@ -32,6 +33,7 @@ def run(todo: Sequence[Task], jobs: int | None) -> Iterator[Result]:
     """The results, in any order."""
     count = min(jobs or available_cores(), len(todo) // _FILES_PER_WORKER)
     if count > 1:
+        all_rules()  # Forked workers then share these imports.
         yield from _Pool(todo, count).results()
         return
     yield from _perform_all(todo)
@@ -124,6 +126,11 @@ class _Pool:
 def _serve(connection: Connection, parent_end: Connection) -> None:
     parent_end.close()  # Otherwise this process would outlive a parent that was killed.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    with contextlib.suppress(EOFError, OSError):
+
+    def answer() -> None:
         for result in _perform_all(iter(connection.recv, None)):
             connection.send(result)
+
+    gc.freeze()  # What was imported will never be garbage.
+    with contextlib.suppress(EOFError, OSError):
+        with_deep_stack(answer)

@@ -31,6 +31,7 @@ from devlint.source.text import SourceError
 
 _MAX_NESTED_SUMMARIES = 60
 _MAY_HOLD_TENSORS = re.compile(r"torch\.|nn\.|cuda|device|DEVICE|\.to\(|[Ll]oader")
+_NAMES_DEVICE = re.compile(r"device|DEVICE|cuda|cpu|Tensor|numpy")
 _MAX_HOPS = 3
 _SHORT_FUNCTION, _LONG_FUNCTION = 25, 100  # Lines.
 _LINES_PER_IMPORT = 400  # The most that is interpreted for one imported function.
@@ -47,6 +48,7 @@ class Summary:
     leaks: bool  # Its result has an origin, so each call is worth following.
     needs_cpu_input: bool
     notable_stores: frozenset[str]  # The attributes in which it leaves an origin.
+    known_stores: frozenset[str]  # And those about whose values anything is known.
 
 
 class Analysis:
@@ -70,7 +72,7 @@ class Analysis:
     def summary(self, function: Function) -> Summary | None:
         """None for a function that is still being interpreted, or can't be."""
         if function not in self._summaries:
-            size = function.text.count("\n")
+            size = function.definition.size
             is_over_budget = self.hops and self._lines_run + size > _LINES_PER_IMPORT
             if is_over_budget or len(self.running) >= _MAX_NESTED_SUMMARIES:
                 return None
@@ -79,23 +81,26 @@ class Analysis:
             self.running.add(function)
             frame = self.run(function)
             self.running.discard(function)
-            leaks = any(carries_origin(leaf) for leaf in leaves(frame.result))
-            stored = frozenset(
-                name
-                for name in frame.stored
-                for value in self.stores[function, name]
-                if any(map(carries_origin, leaves(value)))
-            )
-            made = Summary(frame.result, frame.parameters, leaks, frame.needs_cpu_input, stored)
-            self._summaries[function] = made
+            self._summaries[function] = self._summarise(function, frame)
         return self._summaries[function]
+
+    def _summarise(self, function: Function, frame: Frame) -> Summary:
+        stored = [(name, value) for name in frame.stored for value in self.stores[function, name]]
+        return Summary(
+            frame.result,
+            frame.parameters,
+            any(map(carries_origin, leaves(frame.result))),
+            frame.needs_cpu_input,
+            frozenset(name for name, value in stored if any(map(carries_origin, leaves(value)))),
+            frozenset(name for name, value in stored if _says_something(value)),
+        )
 
     def imported_summary(self, function: Function) -> Summary | None:
         """The summary of another file's function, computed once per run and on its own."""
         if function.module is self.facts.module:
             return self.summary(function)
         project, hops = function.module.project, self.hops + 1
-        if hops > _MAX_HOPS or function.text.count("\n") > _LONG_FUNCTION:
+        if hops > _MAX_HOPS or function.definition.size > _LONG_FUNCTION:
             return None
 
         def compute() -> Summary | None:
@@ -107,14 +112,17 @@ class Analysis:
 
         return function.remember(("summary", hops), compute)
 
-    def summary_if_useful(self, function: Function) -> Summary | None:
-        """None also for a function that is long or returns nothing, and leads to no finding."""
+    def summary_if_useful(self, function: Function, on_device: bool = False) -> Summary | None:
+        """None also for a function that leads to no finding, unless it is short and its result
+        may follow a device: one that it names, or that of its arguments if they are `on_device`.
+        """
         definition = function.definition
         if definition.returns in PLAIN_RESULTS or not _RETURNS.search(function.text):
             is_useful = self.matters(function)
         else:
-            is_short = function.text.count("\n") < _SHORT_FUNCTION
-            is_useful = is_short or self.leads_somewhere(function)
+            is_short = function.definition.size < _SHORT_FUNCTION
+            may_follow = on_device or _NAMES_DEVICE.search(function.text) is not None
+            is_useful = (is_short and may_follow) or self.leads_somewhere(function)
         return self.imported_summary(function) if is_useful else None
 
     def leads_somewhere(self, function: Function) -> bool:
@@ -199,6 +207,7 @@ class Analysis:
             return list(unit.tree.body)
         except SourceError:
             if module is self.facts.module and self.hops == 0:
+                module.outline.verify()  # Python's own message is the better one.
                 raise
             return []  # That file gets its own report.
 
@@ -216,6 +225,11 @@ def _leads_somewhere(function: Function, matters: Callable[[Function], bool], ho
 
 def carries_origin(value: Value) -> bool:
     return bool(value.origins or value.marks) or value.kind is Kind.LOADER
+
+
+def _says_something(value: Value) -> bool:
+    is_blank = value.kind in (Kind.UNKNOWN, Kind.NONE) and not value.anchors
+    return not is_blank or carries_origin(value)
 
 
 def _worth_running(unit: Definition) -> bool:

@@ -192,15 +192,17 @@ def _is_worth_reading(frame: Frame, writer: Function, name: str) -> bool:
     if frame.analysis.matters(writer) and writer.module is frame.analysis.facts.module:
         return True
     written = re.findall(rf"\.{name}\b(?!\()(.*)", text)
-    return (
-        "device" in name
-        or not all(_COPIES_SETTING.fullmatch(rest) for rest in written)
-        or not writer.builds
-    )
+    if writer.builds and "device" not in name and all(map(_COPIES_SETTING.fullmatch, written)):
+        return False
+    if writer.module is frame.analysis.facts.module:
+        return True
+    # What a base class stores is worked out once, for all the files that derive from it.
+    summary = frame.analysis.imported_summary(writer)
+    return summary is None or name in summary.known_stores
 
 
 def _set_from_outside(frame: Frame, known: Class, name: str) -> bool:
-    pattern = rf"(?<!\bself)(?<!torch)\.{name}\s*(?:=(?!=)|\.(?:to|cuda)\(.*\)\s*$)"
+    pattern = rf"\.(?<!\bself\.)(?<!torch\.){name}\s*(?:=(?!=)|\.(?:to|cuda)\(.*\)\s*$)"
     texts = {known.module.outline.text, frame.analysis.facts.module.outline.text}
     return any(re.search(pattern, text, re.MULTILINE) for text in texts)
 

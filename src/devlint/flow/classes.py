@@ -19,7 +19,7 @@ _WRITE = re.compile(
     r"|\.(?:to|cuda|append|extend|insert|update|data)\b))"
 )
 _REGISTERED = re.compile(
-    r"""\b(?:register_buffer|register_parameter|add_state)\(\s*(?:#.*\s*)*(?:name\s*=\s*)?"""
+    r"""\b(?:register_buffer|register_parameter|add_state)\(\s*(?:name\s*=\s*)?"""
     r"""(?:["'](\w+)["'])?"""
 )
 
@@ -149,12 +149,16 @@ class Class:
                 break
         return None
 
+    @property
+    def own_writers(self) -> dict[str, list[Definition]]:
+        return _members(self.outline)[0]
+
     @cached_property
     def writers(self) -> dict[str, list[Function]]:
         """The methods that may assign, fill or move each attribute."""
         found: dict[str, list[Function]] = {}
         for known in self.ancestors:
-            for name, definitions in _members(known.outline)[0].items():
+            for name, definitions in known.own_writers.items():
                 found.setdefault(name, []).extend(map(known.module.function, definitions))
         return found
 

@@ -57,7 +57,7 @@ def _string(frame: Frame, node: cst.SimpleString) -> Value:
 
 
 def _formatted(frame: Frame, node: cst.FormattedString) -> Value:
-    for part in node.parts:
+    for part in node.parts if len(node.end) == 1 else ():  # Triple quotes count as prose.
         if isinstance(part, cst.FormattedStringExpression):
             frame.evaluate(part.expression)
     first = node.parts[0] if node.parts else None

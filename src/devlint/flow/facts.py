@@ -47,6 +47,9 @@ class Cause(Enum):
         return self._value_ <= Cause.DISCARDED_MOVE._value_
 
 
+_HARMLESS_UNTIL_USED = (Cause.FACTORY, Cause.BATCH, Cause.ATTRIBUTE, Cause.LAYER, Cause.VIEW)
+
+
 class Escape(Enum):
     """How a value left the analysis's sight."""
 
@@ -109,6 +112,12 @@ class Origin:
     written: bool = False  # It is changed in place, so a copy would behave differently.
     settled: bool = False  # Something moved or registered it in place, or may have.
 
+    @property
+    def is_eventful(self) -> bool:
+        if self.cause not in _HARMLESS_UNTIL_USED or self.conflicts or self.uses:
+            return True
+        return self.cause is Cause.FACTORY and bool(self.escapes) and self.site.frame.in_model
+
 
 @dataclass(eq=False)
 class CpuOnlyUse:
@@ -133,22 +142,17 @@ class Facts:
         self._cpu_parameters: dict[tuple[object, str], bool] = {}
 
     def units_of_note(self) -> list[Definition]:
-        """The definitions that hold anything but CPU values to which nothing happened."""
+        """The definitions in which something happened that a rule could report."""
         sites = [use.site for uses in self.cpu_only_uses.values() for use in uses]
-        sites += [
-            origin.site
-            for origins in self.origins.values()
-            for origin in origins
-            if origin.cause is not Cause.FACTORY
-            or origin.conflicts
-            or origin.escapes
-            or origin.uses
-        ]
+        everything = (origin for origins in self.origins.values() for origin in origins)
+        sites += [origin.site for origin in everything if origin.is_eventful]
         return list(dict.fromkeys(site.unit for site in sites))
 
     def at(self, node: cst.CSTNode, *causes: Cause) -> list[Origin]:
         """Each evaluation of the node as one of these causes."""
-        found = [origin for origin in self.origins.get(node, ()) if origin.cause in causes]
+        if node not in self.origins:
+            return []
+        found = [origin for origin in self.origins[node] if origin.cause in causes]
         settled = any(part.settled for origin in found for part in (origin, *origin.parts))
         return [] if settled else sorted(found, key=lambda origin: origin.site.frame.precedence)
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from devlint.source import disk
@@ -60,8 +59,7 @@ class Files:
     def outline_of(self, path: str, lines: list[str]) -> Outline:
         """The file being checked, whose text may differ from what is on disk."""
         if os.path.isfile(path) and path.endswith(".py"):
-            with self.recording():
-                known = self.outline(path)
+            known = self.outline(path)
             if known and known.lines == lines:
                 return known
         return Outline(lines)
@@ -69,19 +67,14 @@ class Files:
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute once per run, but depend on the same files each time."""
         if key not in self._memos:
-            with self.recording() as seen:
-                self._memos[key] = (compute(), seen)
+            outer, self.seen = self.seen, {}
+            try:
+                self._memos[key] = (compute(), self.seen)
+            finally:
+                self.seen = outer
         result: T = self._memos[key][0]
         self.seen.update(self._memos[key][1])
         return result
-
-    @contextmanager
-    def recording(self) -> Iterator[dict[str, str]]:
-        outer, self.seen = self.seen, {}
-        try:
-            yield self.seen
-        finally:
-            self.seen = outer
 
     def trim(self) -> None:
         whole = sum(outline.size for outline in self._whole)

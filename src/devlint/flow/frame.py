@@ -175,6 +175,10 @@ class Frame:
         return self.module is self.analysis.facts.module
 
     @property
+    def in_model(self) -> bool:
+        return self.phase is Phase.MODEL
+
+    @property
     def precedence(self) -> tuple[bool, int, int]:
         """Orders the evaluations of one node, whatever order their functions were run in."""
         return self.root.out_of_order, self.depth, self.root.start

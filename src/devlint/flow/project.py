@@ -184,8 +184,7 @@ class Module:
     @cached_property
     def sets_default_device(self) -> bool:
         text = self.outline.text
-        starts = (match.start() for match in _DEFAULT_DEVICE.finditer(text))
-        return any("#" not in text[text.rfind("\n", 0, at) + 1 : at] for at in starts)
+        return "set_default_" in text and _DEFAULT_DEVICE.search(text) is not None
 
     @cached_property
     def packages(self) -> set[str]:
@@ -263,18 +262,6 @@ class Function:
         """Whether it is part of setting up its object."""
         return self.owner is not None and self in self.owner.builders
 
-    @cached_property
-    def library_names(self) -> list[tuple[str, str]]:
-        """(as written, qualified name) for each name in the text that leads outside the project."""
-        outline = self.module.outline
-        known = (
-            reference
-            for reference in self.definition.references
-            if outline.star_imports or reference.partition(".")[0] in outline.names
-        )
-        resolved = ((reference, self.module.resolve(reference)) for reference in known)
-        return [(written, name) for written, name in resolved if isinstance(name, str)]
-
     def remember(self, question: Hashable, compute: Callable[[], T]) -> T:
         """Work something out about an imported function once per run."""
         project = self.module.project
@@ -302,18 +289,25 @@ class Function:
     @cached_property
     def mentioned(self) -> list[Function]:
         """The functions of this file whose names appear in this one."""
-        own = self.definition.parameters[:1] if self.owner else ()
-        names, callees = self.module.outline.names, []
-        for reference in self.definition.references:
-            head, _, rest = reference.partition(".")
-            entry = names.get(head)
-            if head in own and self.owner:
-                callees.append(self.owner.method(rest.partition(".")[0]))
-            elif isinstance(entry, Definition):
+        outline = self.module.outline
+        known = self.definition.words & outline.function_names
+        references, callees = self.definition.references, []
+        for name in sorted(known):
+            entry = outline.names.get(name)
+            if isinstance(entry, Definition) and name in references:
                 callees.append(self.module.function(entry))
-            elif isinstance(entry, ClassOutline) and rest in entry.methods:
-                callees.append(self.module.function(entry.methods[rest]))
-        return [callee for callee in callees if callee and callee.module is self.module]
+            if f".{name}" in self.text:
+                callees += filter(None, (self._method(each) for each in references if name in each))
+        return [callee for callee in callees if callee.module is self.module]
+
+    def _method(self, reference: str) -> Function | None:
+        head, _, rest = reference.partition(".")
+        if self.owner and head in self.definition.parameters[:1]:
+            return self.owner.method(rest.partition(".")[0])
+        entry = self.module.outline.names.get(head)
+        if isinstance(entry, ClassOutline) and rest in entry.methods:
+            return self.module.function(entry.methods[rest])
+        return None
 
 
 # A string is the qualified name of something outside the project.

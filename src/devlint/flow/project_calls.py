@@ -62,12 +62,13 @@ def enter(frame: Frame, call: Call, function: Function, receiver: Value | None =
         if _may_follow(frame, function):
             return _follow(frame, call, function, receiver)
         meetings.hand_over(frame, call.node, call.operands)
-    summary = analysis.summary_if_useful(function)
+    on_device = any(leaf.follows_device for o in call.operands for leaf in leaves(o.value))
+    is_placed = receiver is not None and receiver.follows_device
+    summary = analysis.summary_if_useful(function, on_device or is_placed)
     if function in analysis.running and _may_follow(frame, function):
         return _follow(frame, call, function, receiver)  # Its summary is waiting for this one.
     if summary is None:
         return PLAIN_RESULTS.get(definition.returns, UNKNOWN)
-    on_device = any(leaf.follows_device for o in call.operands for leaf in leaves(o.value))
     if (summary.leaks or (summary.needs_cpu_input and on_device)) and _may_follow(frame, function):
         return _follow(frame, call, function, receiver)
     return _instantiate(summary, function, given, receiver, is_local)

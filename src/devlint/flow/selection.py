@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 
 from devlint.flow.analysis import Analysis, Summary, carries_origin
 from devlint.flow.classes import Class
@@ -18,6 +19,8 @@ from devlint.flow.values import Value, leaves
 from devlint.source.outline import Definition, Import
 
 _MOVES = re.compile(r"\.\s*(?:to|cuda)\s*\(")
+_NAMES_WORTH_AN_INDEX = 40
+_MEMBER = re.compile(r"\.(\w+)")
 _CALLS = ("forward", "__call__")
 
 
@@ -94,12 +97,17 @@ class _Selection:
             if name in self.hot:
                 continue
             self.hot.add(name)
-            if not self.users:
-                for function in (*self.functions, *self.top_level):
-                    references = function.definition.references
-                    for word in {word for each in references for word in each.split(".")}:
-                        self.users.setdefault(word, []).append(function)
-            self.pending += self.users.get(name, ())
+            self.pending += self._users_of(name)
+
+    def _users_of(self, name: str) -> list[Function]:
+        everything = (*self.functions, *self.top_level)
+        if len(self.hot) < _NAMES_WORTH_AN_INDEX:
+            return [function for function in everything if name in function.definition.words]
+        if not self.users:
+            for function in everything:
+                for word in function.definition.words:
+                    self.users.setdefault(word, []).append(function)
+        return self.users.get(name, [])
 
     def _variables_of(self, functions: list[Function]) -> Iterator[str]:
         units = {function.definition for function in functions if not function.name}
@@ -117,7 +125,7 @@ class _Selection:
 
     def _movers(self) -> list[Function]:
         everything = (*self.functions, *self.top_level)
-        return [f for f in everything if f.phase is Phase.OTHER and _MOVES.search(f.text)]
+        return [f for f in everything if _MOVES.search(f.text) and f.phase is Phase.OTHER]
 
     def _functions_with_problems(self) -> set[str]:
         facts = self.analysis.facts
@@ -131,27 +139,24 @@ class _Selection:
 
     def _imported_names(self, functions: list[Function]) -> Iterator[str]:
         """The names by which this file reaches something of note in another."""
-        names = self.module.outline.names
-        seen: set[tuple[Class | None, str]] = set()
-        classes: dict[Class, None] = {}
-        members: set[str] = set()
+        outline = self.module.outline
+        references: set[str] = set()
+        by_owner: dict[Class, set[str]] = {}
         for function in functions:
-            own = function.definition.parameters[:1] if function.owner else ()
-            for reference in function.definition.references:
-                head, _, rest = reference.partition(".")
-                owner = function.owner if head in own else None
-                if (owner, reference) in seen:
-                    continue
-                seen.add((owner, reference))
-                parts = rest.split(".")
-                members.update(parts)
-                if owner:
-                    yield from self._notable_members(owner, {parts[0]})
-                elif isinstance(names.get(head), Import) or self.module.outline.star_imports:
-                    yield from self._notable_path(reference, classes)
+            references.update(function.definition.references)
+            if function.owner and function.owner.ancestors[-1].module is not self.module:
+                by_owner.setdefault(function.owner, set()).update(function.definition.words)
+        for owner, words in by_owner.items():
+            yield from self._notable_members(owner, words)
+        imports = {name for name, entry in outline.names.items() if isinstance(entry, Import)}
+        if not outline.star_imports:
+            references = {each for each in references if each.partition(".")[0] in imports}
+        classes: dict[Class, None] = {}
+        for reference in sorted(references):
+            yield from self._notable_path(reference, classes)
         for known in classes:
-            if members_found := list(self._notable_members(known, members | {*_CALLS})):
-                yield from (known.name, *(n for n in members_found if n not in _CALLS))
+            if members := list(self._notable_members(known, None)):
+                yield from (known.name, *(name for name in members if name not in _CALLS))
 
     def _notable_path(self, reference: str, classes: dict[Class, None]) -> Iterator[str]:
         path = ""
@@ -172,18 +177,24 @@ class _Selection:
             if not isinstance(symbol, Module | Class):
                 return
 
-    def _notable_members(self, known: Class, names: set[str]) -> Iterator[str]:
+    def _notable_members(self, known: Class, words: set[str] | None) -> Iterator[str]:
+        """Of the members that these words name, or else that this file takes from any object."""
         for ancestor in known.ancestors:
             if ancestor.module is self.module:
                 continue
-            for name in sorted(names & ancestor.outline.methods.keys()):
-                if self._gives(ancestor.module.function(ancestor.outline.methods[name])):
+            methods, writers = ancestor.outline.methods, ancestor.own_writers
+            names = self._members_used if words is None else words & self._members_used
+            for name in sorted(names & methods.keys()):
+                if self._gives(ancestor.module.function(methods[name])):
                     yield name
-        if known.ancestors[-1].module is not self.module:
-            for name in sorted(names & known.writers.keys()):
-                imported = [w for w in known.writers[name] if w.module is not self.module]
-                if any(self.analysis.stores_origin(writer, name) for writer in imported):
+            for name in sorted(names & writers.keys()):
+                functions = map(ancestor.module.function, writers[name])
+                if any(self.analysis.stores_origin(writer, name) for writer in functions):
                     yield name
+
+    @cached_property
+    def _members_used(self) -> set[str]:
+        return {*_CALLS, *_MEMBER.findall(self.module.outline.text)} - {"__init__"}
 
     def _gives(self, function: Function) -> bool:
         if _has_device_default(function.definition):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import ClassVar
@@ -26,8 +25,9 @@ class Rule(cst.CSTVisitor):
     Its docstring is its documentation, in Markdown, and its examples run as tests.
     """
 
-    # A function is interpreted only if some rule's trigger occurs in its text.
-    trigger: ClassVar[re.Pattern[str] | None] = None
+    # A function is interpreted only if it `matters` to some rule. A rule with `keywords` is asked
+    # only about the functions that have one of them.
+    keywords: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, code: str, facts: Facts) -> None:
         super().__init__()
@@ -38,7 +38,7 @@ class Rule(cst.CSTVisitor):
     @classmethod
     def matters(cls, function: Function) -> bool:
         """Whether a finding could start in this function. It may err only towards yes."""
-        return cls.trigger is not None and cls.trigger.search(function.text) is not None
+        return bool(cls.keywords)
 
     def conflicts(self, origins: Iterable[Origin]) -> list[Conflict]:
         return [conflict for origin in origins for conflict in self.facts.conflicts(origin)]

@@ -16,6 +16,8 @@ from devlint.rules.base import Rule, failures, met, quote, sources
 from devlint.rules.fixes import edits, moving
 from devlint.source.tree import code_of, dotted
 
+_FACTORY_WORDS = frozenset(name.rpartition(".")[2] for name in factories.ALL)
+_CASTS_OR_SAMPLES = re.compile(r"\.(?:type\(\s*[\w.\"']*Tensor|r?sample\()")
 _HAS_DEVICE = re.compile(r"\bdevice\s*=(?!=|\s*None\b)")
 _MOVED = re.compile(r"\.to\([\w.]*device\b")
 _LEAVES_DEVICE = re.compile(r"\.cpu\b.*\.numpy\b|\.cpu\(\s*\)\s*\.numpy\b")
@@ -59,25 +61,26 @@ class TensorWithoutDevice(Rule):
     tensor on the CPU.
     """
 
-    trigger = re.compile(r"\.type\(\s*[\w.\"']*Tensor|\.r?sample\(")
+    keywords = _FACTORY_WORDS | {"type", "sample", "rsample"}
 
     @classmethod
     def matters(cls, function: Function) -> bool:
-        if function.phase is Phase.DATA:
-            return False
         text = function.text
-        if function.phase is Phase.BUILDING and not _KEEPS_SOMETHING.search(text):
+        unplaced = [
+            call
+            for call in triggers.library_calls(function, _FACTORY_WORDS)
+            if call.name.removeprefix("torch.") in factories.ALL
+            and not _HAS_DEVICE.search(call.arguments.outermost)
+            and not _MOVED.match(text, call.arguments.end)
+            and not _is_only_compared(text, call)
+        ]
+        if not (unplaced or _CASTS_OR_SAMPLES.search(text)) or function.phase is Phase.DATA:
             return False
-        for written, name in triggers.library_calls(function, "torch."):
-            for start, call in triggers.calls(text, written) if name[6:] in factories.ALL else ():
-                if _HAS_DEVICE.search(call.outermost) or _MOVED.match(text, call.end):
-                    continue
-                if not (
-                    function.phase is Phase.BUILDING
-                    and _REGISTERS.search(text, max(0, start - 160), start)
-                ):
-                    return True
-        return super().matters(function)
+        if function.phase is not Phase.BUILDING:
+            return True
+        loose = (c for c in unplaced if not _REGISTERS.search(text, max(0, c.start - 160), c.start))
+        may_leak = any(loose) or _CASTS_OR_SAMPLES.search(text)
+        return bool(may_leak and _KEEPS_SOMETHING.search(text))
 
     def visit_Call(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.FACTORY)
@@ -113,6 +116,15 @@ class TensorWithoutDevice(Rule):
             for how, site in origin.escapes
             if how is Escape.RETURNED and site.frame is origin.site.frame
         ]
+
+
+def _is_only_compared(text: str, call: triggers.LibraryCall) -> bool:
+    """Whether it is a 0-dim tensor for a threshold, as in `p = torch.rand([])` and `if p < 0.1`."""
+    if call.arguments.inside.strip() not in ("[]", "()"):
+        return False
+    line = text[text.rfind("\n", 0, call.start) + 1 : call.start]
+    target = re.fullmatch(r"\s*(\w+) = ", line)
+    return target is not None and not re.search(rf"\b{target[1]}\b(?! [=<>])", text)
 
 
 def _subject(origin: Origin) -> str:

@@ -9,7 +9,7 @@ from devlint.flow import spelling
 from devlint.flow.facts import Cause, Origin, Site
 from devlint.flow.frame import Phase
 from devlint.flow.project import Function
-from devlint.knowledge import layers
+from devlint.knowledge import layers, words
 from devlint.rules.base import Rule, failures, met, quote
 from devlint.rules.fixes import cuda_calls, edits, following
 
@@ -53,6 +53,8 @@ class HardCodedCuda(Rule):
     The fix is unsafe when the device is a guess, and when it adds that variable to a script.
     """
 
+    keywords = words("cuda type")
+
     @classmethod
     def matters(cls, function: Function) -> bool:
         text = function.text
@@ -60,11 +62,9 @@ class HardCodedCuda(Rule):
             return True
         if "device.type" not in text:
             return False
-        names = ["[\\w.]*device\\.type", *re.findall(r"(\w+)\s*=[^=\n]*device\.type", text)]
-        return (
-            re.search(rf"(?:\.to\(|\bdevice\s*[=(])\s*(?:self\.)?(?:{'|'.join(names)})\b", text)
-            is not None
-        )
+        variables = re.findall(r"(\w+)\s*=[^=\n]*device\.type(?!\s*(?:in|not|[=!]=))", text)
+        names = "|".join([r"[\w.]*device\.type", *variables])
+        return bool(re.search(rf"(?:\.to\(|\bdevice\s*[=(])\s*(?:self\.)?(?:{names})\b", text))
 
     def visit_Call(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.CUDA, Cause.DEVICE_TYPE)

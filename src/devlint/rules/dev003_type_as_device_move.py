@@ -6,6 +6,9 @@ import libcst as cst
 
 from devlint.diagnostic import Edit, Fix
 from devlint.flow.facts import Cause, Origin, Site
+from devlint.flow.project import Function
+from devlint.knowledge import words
+from devlint.rules import triggers
 from devlint.rules.base import Rule, quote, sources
 from devlint.rules.fixes import edits
 from devlint.source.tree import code_of
@@ -45,10 +48,14 @@ class TypeAsDeviceMove(Rule):
     labels, which may be meant as probabilities.
     """
 
-    # Any other finding starts at a factory, which is the trigger of DEV001.
-    trigger = re.compile(
-        r"type_as\s*\([^\n]*(?:device\s*=|[(,]\s*(?:#.*)?$)|type_as\s*\(\s*$", re.MULTILINE
-    )
+    keywords = words("type_as")
+
+    @classmethod
+    def matters(cls, function: Function) -> bool:
+        # Any other finding starts at a factory, which matters to DEV001.
+        text = function.text
+        calls = (triggers.brackets(text, each.end()) for each in re.finditer(r"type_as\s*\(", text))
+        return any("device" in call.outermost and "=" in call.outermost for call in calls)
 
     def visit_Call(self, node: cst.Call) -> None:
         origins = self.facts.at(node, Cause.TYPE_AS)

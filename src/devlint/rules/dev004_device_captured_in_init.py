@@ -10,7 +10,7 @@ from devlint.flow.project import Function
 from devlint.rules.base import Rule, failures
 from devlint.rules.fixes import following
 
-_DEVICE = re.compile(r"""(?m)^[^#\n]*(?:[.=]\s*\w*(?:device|DEVICE)|device\s*[,)]|cuda|["']cpu)""")
+_DEVICE = re.compile(r"""[.=]\s*\w*(?:device|DEVICE)|device\s*[,)]|cuda|["']cpu""")
 
 
 class DeviceCapturedInInit(Rule):
@@ -57,9 +57,10 @@ class DeviceCapturedInInit(Rule):
 
     @classmethod
     def matters(cls, function: Function) -> bool:
-        owner = function.owner
-        is_constructor = owner is not None and function.builds and owner.is_module
-        return is_constructor and _DEVICE.search(function.text) is not None
+        owner, text = function.owner, function.text
+        if owner is None or not any(word in text for word in ("device", "DEVICE", "cuda", "cpu")):
+            return False
+        return function.builds and owner.is_module and _DEVICE.search(text) is not None
 
     def visit_Assign(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.CAPTURED_DEVICE)

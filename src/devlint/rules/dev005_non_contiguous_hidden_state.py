@@ -11,6 +11,10 @@ from devlint.flow.values import Kind
 from devlint.rules.base import Rule, sources
 from devlint.rules.fixes import edits
 
+_MAKES_VIEW = re.compile(
+    r"\[[^\[\]]*(?:,[^\[\]]*:|:[^\[\]]*,)|\.t\(|transpose|permute|swapaxes|movedim|expand"
+    r"|broadcast_to|index_select|narrow|chunk|split|unbind"
+)
 _VIEWS = {"slice": "slice", "transpose": "transpose", "expand": "`expand`"}
 
 
@@ -58,14 +62,9 @@ class NonContiguousHiddenState(Rule):
     the two. The fix is unsafe when it has to copy a view that is written through.
     """
 
-    trigger = re.compile(
-        r"\[[^\[\]]*(?:,[^\[\]]*:|:[^\[\]]*,)|\.t\(|transpose|permute|swapaxes|movedim|expand"
-        r"|broadcast_to|index_select|narrow|chunk|split|unbind"
-    )
-
     @classmethod
     def matters(cls, function: Function) -> bool:
-        return function.module.mentions_rnn and super().matters(function)
+        return function.module.mentions_rnn and _MAKES_VIEW.search(function.text) is not None
 
     def visit_Call(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.VIEW)

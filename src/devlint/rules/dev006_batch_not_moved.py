@@ -6,6 +6,9 @@ import libcst as cst
 
 from devlint.diagnostic import Edit, Fix
 from devlint.flow.facts import Cause, Origin
+from devlint.flow.project import Function
+from devlint.knowledge import words
+from devlint.rules import triggers
 from devlint.rules.base import Rule, failures, met, sources
 from devlint.rules.fixes import edits, moving
 
@@ -49,7 +52,12 @@ class BatchNotMoved(Rule):
     when the part may not be a tensor, or when the device has to come from `parameters()`.
     """
 
-    trigger = re.compile(r"DataLoader\s*\(|return_tensors\s*=\s*[\"']pt")
+    keywords = words("DataLoader return_tensors")
+
+    @classmethod
+    def matters(cls, function: Function) -> bool:
+        is_tokenized = re.search(r"return_tensors\s*=\s*[\"']pt", function.text) is not None
+        return is_tokenized or any(triggers.library_calls(function, cls.keywords))
 
     def visit_Call(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.BATCH)

@@ -1,14 +1,11 @@
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
 from devlint.diagnostic import Edit
 from devlint.flow.facts import Cause, Origin
 from devlint.flow.project import Function
 from devlint.knowledge import ecosystem
-from devlint.rules import triggers
 from devlint.rules.base import Rule, failures, met
 from devlint.rules.fixes import edits, moving
 from devlint.source.tree import dotted
@@ -48,10 +45,13 @@ class PlateWithoutDevice(Rule):
 
     @classmethod
     def matters(cls, function: Function) -> bool:
+        if "Auto" not in function.text and "as" not in function.definition.words:
+            return False
+        names = (str(function.module.resolve(each)) for each in function.definition.called)
         return any(
             name.startswith(ecosystem.AUTOGUIDE_PACKAGES)
-            or (name in ecosystem.PLATES and re.search(r"\bas\b", function.text))
-            for _, name in triggers.library_calls(function, "pyro.")
+            or (name in ecosystem.PLATES and "as" in function.definition.words)
+            for name in names
         )
 
     def visit_Call(self, node: cst.Call) -> None:

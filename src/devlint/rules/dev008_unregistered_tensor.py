@@ -8,9 +8,13 @@ from devlint.diagnostic import Edit, Fix
 from devlint.flow.facts import Cause, Origin, Site
 from devlint.flow.project import Function
 from devlint.flow.values import Kind
+from devlint.knowledge import layers
+from devlint.rules import triggers
 from devlint.rules.base import Rule, failures, met, quote, sources
 from devlint.rules.fixes import edits, moving
 from devlint.source.tree import code_of
+
+_MOVE = re.compile(r"[\s)]*\.\s*(?:to|cuda)\b")
 
 
 class UnregisteredTensor(Rule):
@@ -56,12 +60,13 @@ class UnregisteredTensor(Rule):
     adds a checkpoint key.
     """
 
+    # A plain attribute starts at a factory or a device, which matter to other rules.
+    keywords = layers.REGISTERED_TENSORS
+
     @classmethod
     def matters(cls, function: Function) -> bool:
-        # A plain attribute starts at a factory or a device, which other rules look for.
-        return "Parameter" in function.text and (
-            ".to(" in function.text or ".cuda(" in function.text
-        )
+        calls = triggers.library_calls(function, cls.keywords)
+        return any(_MOVE.match(function.text, call.arguments.end) for call in calls)
 
     def visit_Assign(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.ATTRIBUTE, Cause.PLACED_ATTRIBUTE)

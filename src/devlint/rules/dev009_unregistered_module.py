@@ -17,7 +17,7 @@ from devlint.rules.base import Rule, failures, met, quote, sources
 from devlint.rules.fixes import edits
 
 _KEPT = re.compile(r"\.\w+\s*(?::[^=\n]+)?=\s*(?:(?:list|dict|tuple|OrderedDict)\s*)?([\[{(])")
-_KEPT_BY_NAME = re.compile(r"\.\w+\s*(?::[^=\n]+)?=\s*(\w+)\s*(?:#.*)?$", re.MULTILINE)
+_KEPT_BY_NAME = re.compile(r"\.\w+\s*(?::[^=\n]+)?=\s*(\w+)\s*$", re.MULTILINE)
 
 
 class UnregisteredModule(Rule):
@@ -72,12 +72,9 @@ class UnregisteredModule(Rule):
             return bool(
                 function.owner and function.owner.is_module and _keeps_container(function.text)
             )
-        module = function.module
-        for reference in function.definition.references:
-            head, _, _ = reference.partition(".")
-            is_class = reference.rpartition(".")[2][:1].isupper() or reference[:1] == "_"
-            if is_class and head in module.outline.names and f"{reference}(" in function.text:
-                symbol = module.resolve(reference)
+        for written in function.definition.called:
+            if written.rpartition(".")[2].lstrip("_")[:1].isupper():
+                symbol = function.module.resolve(written)
                 if isinstance(symbol, str) and symbol.rpartition(".")[2] in layers.STATEFUL:
                     return True
                 if isinstance(symbol, Class) and symbol.is_module:

@@ -7,12 +7,17 @@ import libcst as cst
 from devlint.flow.facts import Cause
 from devlint.flow.project import Function
 from devlint.flow.values import Basis, Evidence, Kind, Value
+from devlint.knowledge import words
 from devlint.rules import triggers
 from devlint.rules.base import Rule, failures, quote
 from devlint.rules.fixes import edits
+from devlint.source.limits import STRING
 
-_MOVE = re.compile(r"(?m)(?:^|[:;])[ \t]*[\w.\[\]\"']+(?:\([^()\n]*\))?\.(?:to|cuda)\s*\(")
-_ENDS_STATEMENT = re.compile(r"[ \t]*(?:[;#]|$|\n(?!\s*[-+*/)\].]))")
+_MOVE = re.compile(r"\.(?:to|cuda)\s*\(")
+_STARTS_STATEMENT = r"(?:^|;|^\s*(?:if|elif|else|for|while|with|try)\b.*: )\s*"
+_RECEIVER = re.compile(_STARTS_STATEMENT + r"[\w.\[\]\"']+(?:\([^()]*\))?$")
+_ENDS_STATEMENT = re.compile(r"[ \t]*(?:;|$)", re.MULTILINE)
+_STRING = re.compile(STRING, re.DOTALL)
 
 
 class DiscardedMove(Rule):
@@ -50,18 +55,20 @@ class DiscardedMove(Rule):
     the tensor staying as it is.
     """
 
+    keywords = words("to cuda")
+
     @classmethod
     def matters(cls, function: Function) -> bool:
-        text = function.text
-        if ".to" not in text and ".cuda" not in text:
-            return False
-        return any(
-            not text[max(0, move.start() - 200) : move.start()]
-            .rstrip()
-            .endswith(("(", "[", "=", "\\"))
-            and _ENDS_STATEMENT.match(text, triggers.brackets(text, move.end()).end)
-            for move in _MOVE.finditer(text)
-        )
+        text, depth, cursor = function.text, 0, 0
+        for move in _MOVE.finditer(text):
+            line = text.rfind("\n", 0, move.start()) + 1
+            if not _RECEIVER.search(text[line : move.start()]):
+                continue
+            passed, cursor = _STRING.sub("", text[cursor:line]), line
+            depth += sum(map(passed.count, "([{")) - sum(map(passed.count, ")]}"))
+            if depth <= 0 and _ENDS_STATEMENT.match(text, triggers.brackets(text, move.end()).end):
+                return True
+        return False
 
     def visit_Expr(self, node: cst.Expr) -> None:
         origins = self.facts.at(node.value, Cause.DISCARDED_MOVE)

@@ -10,11 +10,11 @@ from devlint.flow.frame import Phase
 from devlint.flow.project import Function
 from devlint.flow.values import Evidence, Kind
 from devlint.knowledge import ecosystem
-from devlint.rules import triggers
 from devlint.rules.base import Rule, quote
 from devlint.rules.fixes import edits
 
 _PACKAGES = tuple(f"{package}." for package in sorted(ecosystem.ARRAY_PACKAGES))
+_FROM_ANYWHERE = re.compile(r"(?<!cpu\(\))(?<!cpu\(\)\.detach\(\))\.\s*numpy\s*\(")
 _MAY_HAVE_TENSORS = re.compile(r"torch|Tensor|device|cuda|detach|model|self\.\w+\(")
 
 
@@ -53,22 +53,15 @@ class NumpyWithoutCpu(Rule):
     tensor.
     """
 
-    trigger = re.compile(r"(?<!cpu\(\))(?<!cpu\(\)\.detach\(\))\.\s*numpy\s*\(")
-
     @classmethod
     def matters(cls, function: Function) -> bool:
+        text = function.text
+        is_explicit = "numpy" in text and _FROM_ANYWHERE.search(text) is not None
+        if not is_explicit and not _has_converting_call(function):
+            return False
         if function.phase in (Phase.DATA, Phase.BUILDING):
             return False
-        if "numpy" in function.text and super().matters(function):
-            return True
-        converting = (
-            written
-            for written, name in triggers.library_calls(function, *_PACKAGES)
-            if name.rpartition(".")[2] not in ecosystem.NOT_CONVERTING
-        )
-        if not any(any(triggers.calls(function.text, written)) for written in converting):
-            return False
-        return bool(_MAY_HAVE_TENSORS.search(function.text)) or function.phase is Phase.MODEL
+        return is_explicit or function.phase is Phase.MODEL or bool(_MAY_HAVE_TENSORS.search(text))
 
     def visit_Call(self, node: cst.CSTNode) -> None:
         uses = [use for use in self.facts.cpu_only_uses.get(node, ()) if self._fails(use)]
@@ -101,6 +94,17 @@ class NumpyWithoutCpu(Rule):
         is_torch = not self.facts.module.packages & ecosystem.OTHER_FRAMEWORKS
         is_detached = use.explicit and is_torch and _is_detached(use.operand.node)
         return is_detached or self.facts.is_sent_to_gpu(value)
+
+
+def _has_converting_call(function: Function) -> bool:
+    module = function.module
+    if module.packages.isdisjoint(ecosystem.ARRAY_PACKAGES) and not module.outline.star_imports:
+        return False
+    names = (str(module.resolve(written)) for written in function.definition.called)
+    return any(
+        name.startswith(_PACKAGES) and name.rpartition(".")[2] not in ecosystem.NOT_CONVERTING
+        for name in names
+    )
 
 
 def _is_detached(node: cst.BaseExpression | None) -> bool:

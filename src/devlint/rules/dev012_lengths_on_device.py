@@ -3,9 +3,8 @@ from __future__ import annotations
 import libcst as cst
 
 from devlint.flow.facts import CpuOnlyUse
-from devlint.flow.project import Function
 from devlint.flow.values import Evidence
-from devlint.rules import triggers
+from devlint.knowledge import words
 from devlint.rules.base import Rule, quote
 from devlint.rules.fixes import edits
 
@@ -44,10 +43,7 @@ class LengthsOnDevice(Rule):
     Adds `.cpu()`. It is unsafe when another caller may pass a list.
     """
 
-    @classmethod
-    def matters(cls, function: Function) -> bool:
-        calls = triggers.library_calls(function, "torch.nn.utils.rnn.pack_padded_sequence")
-        return any(calls)
+    keywords = words("pack_padded_sequence")
 
     def visit_Call(self, node: cst.Call) -> None:
         uses = [use for use in self.facts.cpu_only_uses.get(node, ()) if "pack" in use.consumer]

@@ -4,6 +4,7 @@ import libcst as cst
 
 from devlint.flow.facts import Cause
 from devlint.flow.project import Function
+from devlint.knowledge import words
 from devlint.rules.base import Rule
 from devlint.rules.fixes import following
 
@@ -37,6 +38,8 @@ class MissingDeviceAttribute(Rule):
 
     Reads the device of the tensor that the value meets. It is unsafe when that is a guess.
     """
+
+    keywords = words("device")
 
     @classmethod
     def matters(cls, function: Function) -> bool:

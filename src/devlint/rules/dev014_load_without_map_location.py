@@ -7,6 +7,7 @@ import libcst as cst
 from devlint.flow.facts import Cause, Escape
 from devlint.flow.frame import Call
 from devlint.flow.project import Function
+from devlint.knowledge import words
 from devlint.rules import triggers
 from devlint.rules.base import Rule
 from devlint.rules.fixes import edits
@@ -46,11 +47,13 @@ class LoadWithoutMapLocation(Rule):
     `load_state_dict`, which copies the weights to where the model is.
     """
 
+    keywords = words("load")
+
     @classmethod
     def matters(cls, function: Function) -> bool:
-        return any(
-            name == "torch.load" for _, name in triggers.library_calls(function, "torch.load")
-        )
+        calls = triggers.library_calls(function, cls.keywords)
+        loads = (call for call in calls if call.name == "torch.load")
+        return any("map_location" not in call.arguments.outermost for call in loads)
 
     def visit_Call(self, node: cst.Call) -> None:
         origins = self.facts.at(node, Cause.LOAD)

@@ -9,31 +9,40 @@ from typing import NamedTuple
 from devlint.flow.project import Function
 from devlint.source.limits import STRING
 
-_TOKEN = re.compile(rf"{STRING}|#[^\n]*|[()\[\]{{}}]", re.DOTALL)
+_TOKEN = re.compile(rf"{STRING}|[()\[\]{{}}]", re.DOTALL)
 _OPENING = re.compile(r"\s*\(")
 
 
 class Brackets(NamedTuple):
     inside: str
-    outermost: str  # What is inside, less strings, comments and inner brackets.
+    outermost: str  # What is inside, less strings and inner brackets.
     end: int
 
 
-def library_calls(function: Function, *prefixes: str) -> Iterator[tuple[str, str]]:
-    """(as written, qualified name) for the names in the text that lead into these libraries."""
-    return (
-        (written, name) for written, name in function.library_names if name.startswith(prefixes)
-    )
+class LibraryCall(NamedTuple):
+    name: str  # In full, such as `torch.zeros`.
+    start: int
+    arguments: Brackets
 
 
-def calls(text: str, callee: str) -> Iterator[tuple[int, Brackets]]:
-    """Where each call of this name starts, and its arguments."""
+def library_calls(function: Function, keywords: frozenset[str]) -> Iterator[LibraryCall]:
+    """The calls that lead out of the project, among those with one of these words in them."""
+    renamed, text = function.module.outline.renamed, function.text
+    for written in function.definition.called:
+        if not keywords.isdisjoint(written.split(".")) or renamed.get(written) in keywords:
+            name = function.module.resolve(written)
+            for start, opening in _places(text, written) if isinstance(name, str) else ():
+                yield LibraryCall(str(name), start, brackets(text, opening))
+
+
+def _places(text: str, callee: str) -> Iterator[tuple[int, int]]:
+    """Where each call of this name starts, and where its arguments do."""
     start = text.find(callee)
     while start >= 0:
         before = text[start - 1 : start]
         opening = _OPENING.match(text, start + len(callee))
         if opening and not (before.isalnum() or before in ("_", ".")):
-            yield start, brackets(text, opening.end())
+            yield start, opening.end()
         start = text.find(callee, start + 1)
 
 

@@ -77,10 +77,13 @@ def check_nesting(code: str, first_row: int = 1) -> None:
 
 
 _deep_stack = threading.Lock()
+_THREAD_NAME = "devlint-deep-stack"
 
 
 def with_deep_stack(work: Callable[[], T]) -> T:
     """Run `work` with enough stack for any tree within the limits."""
+    if threading.current_thread().name == _THREAD_NAME:
+        return work()
     results: list[T] = []
     errors: list[BaseException] = []
 
@@ -95,7 +98,7 @@ def with_deep_stack(work: Callable[[], T]) -> T:
         size = threading.stack_size(_STACK_BYTES)
         sys.setrecursionlimit(max(depth, _RECURSION_LIMIT))
         try:
-            thread = threading.Thread(target=run, daemon=True)
+            thread = threading.Thread(target=run, name=_THREAD_NAME, daemon=True)
             thread.start()
             thread.join()
         finally:

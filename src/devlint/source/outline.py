@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import accumulate, count
+from operator import add
 from typing import TYPE_CHECKING
 
-from devlint.source import syntax
+from devlint.source import limits, skeleton, syntax
+from devlint.source.text import SourceError
 
 if TYPE_CHECKING:
     from devlint.source.tree import Tree
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
-_NESTED = re.compile(r"\b(?:class|import) ")
-_REFERENCE = re.compile(r"(?<![\w.])[^\W\d][\w.]*")
+_PUNCTUATION = {code: " " for code in range(128) if not re.match(r"[\w.]", chr(code))}
+_DOTTED_NAMES = str.maketrans(_PUNCTUATION)
+_CACHES = ("lines", "starts", "text", "references", "called", "words", "tree")
+_SHORT_FILE = 200  # Lines. Up to here, parsing all of it costs little.
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,6 @@ class Definition:
     parameters: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     returns: str = ""
-    docstring: tuple[int, int] | None = None
 
     @property
     def lines(self) -> list[str]:
@@ -50,15 +55,36 @@ class Definition:
 
     @cached_property
     def text(self) -> str:
-        """The source without its docstring, for cheap searches."""
-        before, after = self.docstring or (self.last_row + 1, self.last_row)
-        kept = self.lines[self.first_row - 1 : before - 1] + self.lines[after : self.last_row]
-        return "\n".join(kept)
+        """The source without comments and docstrings, for cheap searches."""
+        starts = self.outline.starts
+        return self.outline.text[starts[self.first_row - 1] : starts[self.last_row] - 1]
+
+    @cached_property
+    def size(self) -> int:
+        """Its lines of code."""
+        return sum(map(bool, map(str.strip, self.text.split("\n"))))
 
     @cached_property
     def references(self) -> tuple[str, ...]:
-        """Every name and dotted name in the text."""
-        return tuple(dict.fromkeys(_REFERENCE.findall(self.text)))
+        """Every name and dotted name in the text, among other things that look like one."""
+        return tuple(dict.fromkeys(self.text.translate(_DOTTED_NAMES).split()))
+
+    @cached_property
+    def called(self) -> list[str]:
+        """The references that are called, and that may start with a global."""
+        names, text = self.outline.names, self.text
+        if self.outline.star_imports:
+            known = [each for each in self.references if each[0] != "."]
+        else:
+            known = [each for each in self.references if each.partition(".")[0] in names]
+        return [each for each in known if each + "(" in text or each + " (" in text]
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Every name in the text, and the original of each that is an alias."""
+        found = frozenset(".".join(self.references).split("."))
+        renamed = self.outline.renamed
+        return found.union(map(renamed.__getitem__, renamed.keys() & found)) if renamed else found
 
     @cached_property
     def tree(self) -> Tree:
@@ -84,7 +110,11 @@ class Outline:
     def __init__(self, lines: list[str]) -> None:
         self.lines = lines
         self.size = len(lines)
-        self._compact = self.text.encode("utf-8", "surrogatepass")
+        code = "\n".join(lines)
+        limits.check_size(len(code))
+        self._compact = code.encode("utf-8", "surrogatepass")
+        self.text = skeleton.without_prose(code)
+        self.is_verified = False
         self.names: dict[str, Import | Definition | ClassOutline | list[Definition]] = {}
         self.aliases: dict[str, str] = {}
         self.star_imports: list[Import] = []
@@ -94,25 +124,58 @@ class Outline:
         self.last_import_row = 0
         self.top_imports: set[str] = set()
         self._local_names: dict[str, Import | ClassOutline] = {}
-        for statement in syntax.parse(lines).body:
+        for statement in self._parse(code).body:
             self._add_top(statement)
         self.local_only = self._local_names.keys() - self.names.keys()
         self.names = {**self._local_names, **self.names}
 
+    def _parse(self, code: str) -> ast.Module:
+        if self.size > _SHORT_FILE:
+            syntax.check_limits(self.lines, code)
+            with contextlib.suppress(SourceError):
+                return syntax.parse_natively(skeleton.without_bodies(self.text))
+        self.is_verified = True
+        return syntax.parse(self.lines)
+
+    def verify(self) -> None:
+        """Raise for a syntax error in the parts that the outline passed over."""
+        if not self.is_verified:
+            syntax.parse(self.lines)
+            self.is_verified = True
+
     @cached_property
     def text(self) -> str:
-        known = vars(self).get("lines")
-        return "\n".join(known) if known else self._compact.decode("utf-8", "surrogatepass")
+        """The source without comments and docstrings."""
+        return skeleton.without_prose(self._compact.decode("utf-8", "surrogatepass"))
 
     @cached_property
     def lines(self) -> list[str]:
-        return self.text.split("\n")
+        return self._compact.decode("utf-8", "surrogatepass").split("\n")
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """Where each row starts in `text`."""
+        return list(map(add, accumulate(map(len, self.text.split("\n")), initial=0), count()))
+
+    @cached_property
+    def renamed(self) -> dict[str, str]:
+        """The original name behind each alias."""
+        found = {name: path.rpartition(".")[2] for name, path in self.aliases.items()}
+        for name, entry in self.names.items():
+            if isinstance(entry, Import) and entry.member and entry.member != name:
+                found[name] = entry.member
+        return found
+
+    @cached_property
+    def function_names(self) -> set[str]:
+        return {function.name for function in self.functions}
 
     def shrink(self) -> None:
         """Free what can be worked out again: trees above all, which are large."""
         for holder in (self, *self.functions, *self.statements):
-            for name in ("lines", "text", "references", "tree"):
-                vars(holder).pop(name, None)
+            known = vars(holder)
+            for name in known.keys() & _CACHES:
+                del known[name]
 
     def _add_top(self, top: ast.stmt) -> None:
         nested = list(_statements([top]))
@@ -184,7 +247,7 @@ class Outline:
     def _function(
         self, node: ast.FunctionDef | ast.AsyncFunctionDef, owner: ClassOutline | None = None
     ) -> Definition:
-        spec, first = node.args, node.body[0]
+        spec = node.args
         positional = [arg.arg for arg in spec.posonlyargs + spec.args]
         keywords = [arg.arg for arg in spec.kwonlyargs]
         made = Definition(self, node.lineno, node.end_lineno or node.lineno, node.name, owner)
@@ -192,12 +255,8 @@ class Outline:
         made.parameters = (*positional, *keywords)
         made.optional = (*positional[len(positional) - len(spec.defaults) :], *keywords)
         made.returns = "None" if _is_none(node.returns) else _dotted(node.returns)
-        end = first.end_lineno or first.lineno
-        alone = node.lineno < first.lineno and (len(node.body) == 1 or end < node.body[1].lineno)
-        if alone and _is_constant(first):
-            made.docstring = (first.lineno, end)
         self.functions.append(made)
-        if ("class " in made.text or "import " in made.text) and _NESTED.search(made.text):
+        if "class " in made.text or "import " in made.text:
             self._add_locals(node.body)
         return made
 
@@ -219,9 +278,15 @@ def _statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
         node = pending.pop()
         if isinstance(node, ast.stmt):
             yield node
-        if not isinstance(node, _DEFINITIONS):
-            for block in ("finalbody", "orelse", "handlers", "cases", "body"):
-                pending.extend(reversed(getattr(node, block, ())))
+        for block in _blocks(node._fields):
+            pending.extend(reversed(getattr(node, block)))
+
+
+@cache
+def _blocks(fields: tuple[str, ...]) -> list[str]:
+    """Which of a node's fields hold statements of the same scope, last first."""
+    names = ("finalbody", "orelse", "handlers", "cases", "body")
+    return [] if "decorator_list" in fields else [name for name in names if name in fields]
 
 
 def _is_code(node: ast.stmt) -> bool:

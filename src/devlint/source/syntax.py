@@ -15,23 +15,27 @@ _LONG_LINE = 2 * limits.MAX_CHAIN
 def parse(lines: list[str]) -> ast.Module:
     """A tree whose statements have the right rows. Its expressions may be placeholders."""
     code = "\n".join(lines)
+    check_limits(lines, code)
+    try:
+        return parse_natively(code)
+    except SourceError as error:
+        limits.check_nesting(code)
+        older = _without_newer_syntax(code)
+        if older is None:
+            raise error from None
+        return parse_natively(older)
+
+
+def check_limits(lines: list[str], code: str) -> None:
     limits.check_size(len(code))
     if "\0" in code:
         row = code.count("\n", 0, code.index("\0")) + 1
         raise SourceError("Syntax error: null byte", row, lines[row - 1].index("\0") + 1)
     if max(map(len, lines)) > _LONG_LINE:
         limits.check_nesting(code)
-    try:
-        return _parse(code)
-    except SourceError as error:
-        limits.check_nesting(code)
-        older = _without_newer_syntax(code)
-        if older is None:
-            raise error from None
-        return _parse(older)
 
 
-def _parse(code: str) -> ast.Module:
+def parse_natively(code: str) -> ast.Module:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -1,0 +1,163 @@
+"""Speed and memory against ruff and TorchFix, as ratios from one run. It installs both."""
+
+import argparse
+import os
+import platform
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from wheels import STORE, unpacked
+
+DEVLINT = Path(sys.executable).with_name("devlint")
+MODEL = """
+class Model{n}(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(4, 4)
+
+    def forward(self, x):
+        y = self.linear(x) * torch.ones(4).to(x.device)
+        return y + torch.zeros(4)
+
+"""
+IMPORTS = "import torch\nfrom torch import nn\n"
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float  # Of the largest process.
+
+
+def measure(*command):
+    start = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(list(map(str, command)), **quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, 1):
+        sys.exit(f"{command} ended with status {process.returncode}")
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return Cost(
+        time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit
+    )
+
+
+def medians(rounds, *runs):
+    """Each run's median cost. They take turns, so that a busy spell slows them alike."""
+    costs = zip(*([run() for run in runs] for _ in range(rounds)), strict=True)
+    return [Cost(*map(statistics.median, zip(*each, strict=True))) for each in costs]
+
+
+def peer(name):
+    home = STORE / f"peer-{name}"
+    if not (home / "bin" / name).exists():
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+        subprocess.run([home / "bin/pip", "install", "-q", name], check=True)
+    return home / "bin" / name
+
+
+def check(path, *options):
+    return measure(DEVLINT, "check", "--isolated", *options, path)
+
+
+def row(name, ours, theirs, target):
+    print(f"{name:44} {ours:7.2f} s / {theirs:6.2f} s = {ours / theirs:6.3f}   target {target}")
+
+
+def against_torchfix(rounds, scratch):
+    pyro = unpacked("pyro-ppl", "1.9.2")
+    (before,) = medians(rounds, lambda: cold(pyro, scratch))
+    theirs = measure(peer("torchfix"), "--select=ALL", pyro)
+    (after,) = medians(rounds, lambda: cold(pyro, scratch))
+    row("pyro, CPU: TorchFix / devlint", theirs.cpu, (before.cpu + after.cpu) / 2, ">= 30")
+
+
+def cold(path, scratch):
+    shutil.rmtree(scratch / "cache", ignore_errors=True)
+    return check(path)
+
+
+def against_ruff(rounds, scratch):
+    tree, ruff = unpacked("transformers", "5.27.1"), peer("ruff")
+    theirs, ours, warm = medians(
+        rounds,
+        lambda: measure(ruff, "check", "--no-cache", "--isolated", tree),
+        lambda: cold(tree, scratch),
+        lambda: check(tree),
+    )
+    row("transformers, cold, wall: devlint / ruff", ours.wall, theirs.wall, "<= 15")
+    row("transformers, warm, wall: devlint / ruff", warm.wall, theirs.wall, "<= 0.5")
+    print(f"{'transformers, largest process':44} {ours.megabytes:7.0f} MB{'target < 300':>35}")
+
+
+def one_file(rounds, scratch):
+    """A real model file of about 500 lines, in its package, changed before each run."""
+    package = shutil.copytree(unpacked("transformers", "5.27.1"), scratch / "package")
+    sizes = {p: p.read_bytes().count(b"\n") for p in sorted(package.rglob("modeling_*.py"))}
+    path = min(sizes, key=lambda each: abs(sizes[each] - 500))
+
+    def changed():
+        path.write_bytes(path.read_bytes() + b"# changed\n")
+        return check(path)
+
+    ours, theirs = medians(
+        5 * rounds, changed, lambda: measure(sys.executable, "-c", "import libcst")
+    )
+    row(f"{path.name}, wall / import libcst", ours.wall, theirs.wall, "<= 4")
+
+
+def long_function(size):
+    step = "    if x.ndim > {n}:\n        v{n} = x.abs() + torch.ones(4)\n"
+    return {"m.py": IMPORTS + "def f(x):\n" + "".join(step.format(n=n) for n in range(size))}
+
+
+def call_chain(size):
+    links = "".join(f"def f{n + 1}(x):\n    return f{n}(x.abs())\n" for n in range(size))
+    return {"m.py": IMPORTS + "def f0(x):\n    return x + torch.ones(4), torch.ones(4)\n" + links}
+
+
+SHAPES = {
+    "files": lambda size: {f"m{n}.py": IMPORTS + MODEL.format(n=n) for n in range(size)},
+    "file length": lambda size: {"m.py": IMPORTS + "".join(MODEL.format(n=n) for n in range(size))},
+    "function length": long_function,
+    "call chain": call_chain,
+}
+
+
+def scaling(rounds, scratch):
+    for name, shape in SHAPES.items():
+        costs = []
+        for size in (2000, 200):
+            folder = scratch / f"{name} {size}"
+            folder.mkdir()
+            for file, text in shape(size).items():
+                (folder / file).write_text(text)
+            costs += medians(rounds, lambda folder=folder: check(folder, "--no-cache"))
+        row(f"ten times the {name}, wall", costs[0].wall, costs[1].wall, "<= 12")
+
+
+PARTS = {"torchfix": against_torchfix, "ruff": against_ruff, "file": one_file, "scaling": scaling}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=PARTS, action="append")
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    print(f"Python {platform.python_version()}, {os.cpu_count()} cores, {platform.machine()}")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["DEVLINT_CACHE_DIR"] = os.path.join(scratch, "cache")
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
+        for name in args.only or PARTS:
+            PARTS[name](args.rounds, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
