@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,7 +12,7 @@ import libcst as cst
 
 from devlint import rules
 from devlint.diagnostic import Diagnostic, Location
-from devlint.engine import suppression
+from devlint.engine import fingerprints, suppression
 from devlint.engine.results import internal_error, unreadable
 from devlint.flow.facts import Facts
 from devlint.flow.files import Files
@@ -25,7 +24,6 @@ from devlint.settings import Options
 from devlint.source.document import Document, open_document
 from devlint.source.limits import with_deep_stack
 from devlint.source.logical_lines import LogicalLines
-from devlint.source.outline import Outline
 from devlint.source.text import SourceError
 from devlint.source.tree import walk
 
@@ -65,7 +63,7 @@ class Checker:
         if found or rules.UNUSED_SUPPRESSION in options.codes:
             statements = LogicalLines(document.lines)
             found = suppression.apply(found, statements, path, options.codes)
-            found = [_identified(each, outline, statements) for each in found]
+            found = fingerprints.add(found, outline, statements)
         found = [_located(each, document) for each in found]
         found += [replace(unreadable(path, error), cell=cell) for cell, error in document.problems]
         return sorted(found, key=lambda each: (each.cell or 0, each.location, each.code))
@@ -110,16 +108,6 @@ def _run_rules(facts: Facts, codes: tuple[str, ...]) -> list[Diagnostic]:
     for each in (found for visitor in visitors for found in visitor.diagnostics):
         unique.setdefault((each.code, each.location, each.end_location, each.message), each)
     return list(unique.values())
-
-
-def _identified(found: Diagnostic, outline: Outline, statements: LogicalLines) -> Diagnostic:
-    """Add a fingerprint that survives moving and reformatting the code."""
-    row = found.location.row
-    around = [each for each in outline.functions if each.first_row <= row <= each.last_row]
-    scope = [f"{each.owner.name if each.owner else ''}.{each.name}" for each in around]
-    identity = "\n".join([found.code, *scope, statements.normalised(row)])
-    digest = hashlib.sha256(identity.encode("utf-8", "replace")).hexdigest()
-    return replace(found, fingerprint=digest[:16])
 
 
 def _located(found: Diagnostic, document: Document) -> Diagnostic:

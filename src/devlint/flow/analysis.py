@@ -34,7 +34,7 @@ _MAY_HOLD_TENSORS = re.compile(r"torch\.|nn\.|cuda|device|DEVICE|\.to\(|[Ll]oade
 _NAMES_DEVICE = re.compile(r"device|DEVICE|cuda|cpu|Tensor|numpy")
 _MAX_HOPS = 3
 _SHORT_FUNCTION, _LONG_FUNCTION = 25, 100  # Lines.
-_LINES_PER_IMPORT = 400  # The most that is interpreted for one imported function.
+_LINES_PER_IMPORT = 200  # The most that is interpreted for one imported function.
 _SHORT_STATEMENT = 400  # Characters.
 _RETURNS = re.compile(r"\b(?:return[ \t]*[^\s#]|yield\b)")
 

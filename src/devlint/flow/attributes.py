@@ -6,7 +6,7 @@ import re
 
 import libcst as cst
 
-from devlint.flow import conditions, meetings, project_calls, symbols
+from devlint.flow import classes, conditions, meetings, project_calls, symbols
 from devlint.flow.classes import Class
 from devlint.flow.facts import Cause, Escape, Origin
 from devlint.flow.frame import Frame, Phase
@@ -34,10 +34,8 @@ from devlint.flow.values import (
 from devlint.knowledge import layers, operations
 from devlint.source.tree import dotted
 
-# The rest of a line after the attribute: it is only read, or gets a constant or dotted value.
-_COPIES_SETTING = re.compile(
-    r"\s*=\s*(?!.*(?:[(\[{]|device|cuda|cpu))(?:\w+\..*|\W.*|\d.*|None|True|False)|[,)][^=]*"
-)
+_MAY_PLACE = re.compile(r"device|cuda|cpu|\.to\(|nn\.")
+_PLAIN_VALUE = re.compile(r"\s*=\s*(?!.*(?:[(\[{]|device|cuda|cpu))(?:\w+\..*|\W.*|\d.*|(\w+)\s*)")
 
 
 def evaluate(frame: Frame, node: cst.Attribute) -> Value:
@@ -166,8 +164,12 @@ def _stored(frame: Frame, known: Class, name: str) -> Value:
     built: list[Value] = []
     later: list[Value] = []
     builder: Class | None = None
-    for writer in writers:
-        if writer is not current and _is_worth_reading(frame, writer, name):
+    for writer in sorted(writers, key=lambda each: not each.builds):
+        is_tracked = any(leaf.origins for value in built for leaf in leaves(value))
+        if writer is not current:
+            # Reading only these keeps the value the same, whichever others have been run.
+            if not (is_tracked or _is_worth_reading(frame, writer, name)):
+                continue
             analysis.summary(writer)
         values = analysis.stores.get((writer, name), [])
         if not writer.builds:
@@ -187,18 +189,28 @@ def _stored(frame: Frame, known: Class, name: str) -> Value:
 
 
 def _is_worth_reading(frame: Frame, writer: Function, name: str) -> bool:
-    """False if all it does is copy a setting into the attribute, which is the usual case."""
-    text = writer.text
     if frame.analysis.matters(writer) and writer.module is frame.analysis.facts.module:
         return True
-    written = re.findall(rf"\.{name}\b(?!\()(.*)", text)
-    if writer.builds and "device" not in name and all(map(_COPIES_SETTING.fullmatch, written)):
+    if writer.builds and "device" not in name and _only_copies_setting(writer, name):
         return False
+    if not writer.builds and writer.phase is not Phase.MODEL:
+        if not _MAY_PLACE.search(writer.text) and not frame.analysis.leads_somewhere(writer):
+            return False
     if writer.module is frame.analysis.facts.module:
         return True
     # What a base class stores is worked out once, for all the files that derive from it.
     summary = frame.analysis.imported_summary(writer)
     return summary is None or name in summary.known_stores
+
+
+def _only_copies_setting(writer: Function, name: str) -> bool:
+    """Whether the attribute gets nothing but a constant, a parameter or a part of one."""
+    given = (None, "None", "True", "False", *writer.definition.parameters)
+    for rest in classes.changes(writer.text, name):
+        plain = _PLAIN_VALUE.fullmatch(rest)
+        if not plain or plain[1] not in given:
+            return False
+    return True
 
 
 def _set_from_outside(frame: Frame, known: Class, name: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,10 +15,12 @@ if TYPE_CHECKING:
     from devlint.flow.project import Function, Module
 
 # Errs towards a match: that only costs interpreting the method.
-_WRITE = re.compile(
-    r"\.(\w+)(?=\s*(?:\[[^\n]*\]\s*)?(?:[-+*/|&@]?=(?!=)|(?:[,)\]:][^\n=(]*)=(?!=)"
-    r"|\.(?:to|cuda|append|extend|insert|update|data)\b))"
+_CHANGE = (
+    r"\s*(?:\[[^\n]*\]\s*)?(?:[-+*/|&@]?=(?!=)|(?:[,)\]:][^\n=(]*)=(?!=)"
+    r"|\.(?:to|cuda|append|extend|insert|update|data)\b)"
 )
+_WRITE = re.compile(rf"\.(\w+)(?={_CHANGE})")
+_REST_OF_WRITE = re.compile(rf"(?={_CHANGE}).*")
 _REGISTERED = re.compile(
     r"""\b(?:register_buffer|register_parameter|add_state)\(\s*(?:name\s*=\s*)?"""
     r"""(?:["'](\w+)["'])?"""
@@ -166,6 +169,14 @@ class Class:
     def registered(self) -> set[str]:
         """The names of buffers and metric states. An empty name stands for computed ones."""
         return {name for known in self.ancestors for name in _members(known.outline)[1]}
+
+
+def changes(text: str, name: str) -> Iterator[str]:
+    """The rest of each line in which the text may change this attribute."""
+    at = 0
+    while (at := text.find(f".{name}", at + 1)) >= 0:
+        if rest := _REST_OF_WRITE.match(text, at + 1 + len(name)):
+            yield rest[0]
 
 
 def _members(outline: ClassOutline) -> tuple[dict[str, list[Definition]], set[str]]:

@@ -13,7 +13,7 @@ from devlint.source.text import SourceError, decode, encoding_of, split_lines
 
 T = TypeVar("T")
 # Memory is bounded by shrinking the files that were used longest ago, and then dropping them.
-_WHOLE_LINES = 100_000
+_WHOLE_LINES = 200_000
 _KEPT_LINES = 1_000_000
 
 

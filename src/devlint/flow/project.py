@@ -187,6 +187,11 @@ class Module:
         return "set_default_" in text and _DEFAULT_DEVICE.search(text) is not None
 
     @cached_property
+    def device_variables(self) -> dict[str, list[Definition]]:
+        named = (each for each in self.outline.names.items() if "device" in each[0].lower())
+        return {name: entry for name, entry in named if isinstance(entry, list)}
+
+    @cached_property
     def packages(self) -> set[str]:
         """The top-level packages that this file imports, anywhere."""
         imports = (entry for entry in self.outline.names.values() if isinstance(entry, Import))

@@ -77,7 +77,7 @@ def enter(frame: Frame, call: Call, function: Function, receiver: Value | None =
 def read_property(frame: Frame, node: cst.Attribute, function: Function, holder: Value) -> Value:
     if function.definition.returns in PLAIN_RESULTS:
         return PLAIN_RESULTS[function.definition.returns]
-    summary = frame.analysis.imported_summary(function)
+    summary = frame.analysis.summary_if_useful(function, holder.follows_device)
     if summary is None:
         return UNKNOWN
     is_local = function.module is frame.analysis.facts.module

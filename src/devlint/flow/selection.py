@@ -16,11 +16,13 @@ from devlint.flow.frame import Phase
 from devlint.flow.parameters import is_device_name
 from devlint.flow.project import Function, Module, Variable
 from devlint.flow.values import Value, leaves
-from devlint.source.outline import Definition, Import
+from devlint.source.brackets import mentions
+from devlint.source.outline import Import
 
 _MOVES = re.compile(r"\.\s*(?:to|cuda)\s*\(")
 _NAMES_WORTH_AN_INDEX = 40
 _MEMBER = re.compile(r"\.(\w+)")
+_PASSES_DEVICE = re.compile(r"device\s*(?:,|$|=(?!\s*None))")
 _CALLS = ("forward", "__call__")
 
 
@@ -43,6 +45,7 @@ class _Selection:
         self.hot: set[str] = set()  # Names through which something of note can arrive.
         self.users: dict[str, list[Function]] = {}
         self.pending: list[Function] = []
+        self.searches = 0
         self.script_ran = False
 
     def run(self, skip: bool) -> None:
@@ -52,7 +55,8 @@ class _Selection:
         else:
             self.pending = [each for each in everything if self.analysis.matters(each)]
             self._heat(self._imported_names(everything))
-            self._heat(each.name for each in self.functions if _has_device_default(each.definition))
+            for function in self.functions:
+                self._add_callers_without_device(function, function.name)
             self._heat(self._variables_of(self.pending))
             self.pending += self._movers_calling(self.pending)
         self._drain()
@@ -99,9 +103,22 @@ class _Selection:
             self.hot.add(name)
             self.pending += self._users_of(name)
 
+    def _add_callers_without_device(self, callee: Function, name: str) -> None:
+        """Leaving out an optional device can put the result on the wrong one."""
+        if callee.name == "__init__" or not any(map(is_device_name, callee.definition.optional)):
+            return
+        if name in _CALLS and callee.owner:
+            self._heat([callee.owner.name])
+            return
+        for user in self._users_of(name):
+            calls = (arguments for _, arguments in mentions(user.text, name))
+            if any(each is None or not _PASSES_DEVICE.search(each.outermost) for each in calls):
+                self.pending.append(user)
+
     def _users_of(self, name: str) -> list[Function]:
         everything = (*self.functions, *self.top_level)
-        if len(self.hot) < _NAMES_WORTH_AN_INDEX:
+        self.searches += 1
+        if self.searches < _NAMES_WORTH_AN_INDEX:
             return [function for function in everything if name in function.definition.words]
         if not self.users:
             for function in everything:
@@ -164,7 +181,7 @@ class _Selection:
             path = f"{path}.{part}" if path else part
             symbol = self.module.resolve(path)
             if isinstance(symbol, Function):
-                if symbol.module is not self.module and self._gives(symbol):
+                if symbol.module is not self.module and self._gives(symbol, part):
                     yield part
             elif isinstance(symbol, Variable):
                 source = symbol.module.outline.names[symbol.name]
@@ -185,7 +202,7 @@ class _Selection:
             methods, writers = ancestor.outline.methods, ancestor.own_writers
             names = self._members_used if words is None else words & self._members_used
             for name in sorted(names & methods.keys()):
-                if self._gives(ancestor.module.function(methods[name])):
+                if self._gives(ancestor.module.function(methods[name]), name):
                     yield name
             for name in sorted(names & writers.keys()):
                 functions = map(ancestor.module.function, writers[name])
@@ -196,9 +213,8 @@ class _Selection:
     def _members_used(self) -> set[str]:
         return {*_CALLS, *_MEMBER.findall(self.module.outline.text)} - {"__init__"}
 
-    def _gives(self, function: Function) -> bool:
-        if _has_device_default(function.definition):
-            return True
+    def _gives(self, function: Function, name: str) -> bool:
+        self._add_callers_without_device(function, name)
         analysis = self.analysis
         return analysis.leads_somewhere(function) and _is_notable(
             analysis.summary_if_useful(function)
@@ -207,10 +223,6 @@ class _Selection:
 
 def _is_notable(summary: Summary | None) -> bool:
     return summary is not None and (summary.leaks or summary.needs_cpu_input)
-
-
-def _has_device_default(definition: Definition) -> bool:
-    return definition.name != "__init__" and any(map(is_device_name, definition.optional))
 
 
 def _names_for(function: Function) -> list[str]:

@@ -64,15 +64,10 @@ def guess(site: Site, avoid: str | None = None) -> Spelling | None:
                 return Spelling(name, f"`{name}` is a guess at the device")
             if _is_tensor(site, value, is_operand=False):
                 return Spelling(f"{name}.device", f"`{name}` is a guess at the tensor to follow")
-    own_name, owner = _self_name(site), frame.function.owner if frame.function else None
-    if not (own_name and owner and frame.function) or frame.function.phase is Phase.BUILDING:
-        return None
-    for (writer, attribute), values in frame.analysis.stores.items():
-        if writer.name == "__init__" and writer.owner in owner.ancestors and len(values) == 1:
-            witness = _witness(values[0]) if owner.is_module and not values[0].origins else None
-            if witness is not None:
-                path = f"{own_name}.{attribute}"
-                return Spelling(f"{path}{witness}.device", f"`{path}` is a guess at what to follow")
+    for path, value in _built_attributes(site):
+        is_module = frame.function and frame.function.owner and frame.function.owner.is_module
+        if is_module and not value.origins and (witness := _witness(value)) is not None:
+            return Spelling(f"{path}{witness}.device", f"`{path}` is a guess at what to follow")
     return None
 
 
@@ -133,22 +128,23 @@ def _variables(site: Site, conflict: Conflict | None = None) -> Iterator[tuple[s
                 yield name, value
     if outer or frame.function is None:
         return
-    if own := _self_name(site):
-        for (writer, name), values in frame.analysis.stores.items():
-            owner = frame.function.owner
-            if (
-                owner
-                and writer.owner in owner.ancestors
-                and writer.builds
-                and not frame.function.builds
-            ):
-                if len(values) == 1 and values[0].kind is Kind.DEVICE:
+    yield from (each for each in _built_attributes(site, "device") if each[1].kind is Kind.DEVICE)
+    for name, units in frame.module.device_variables.items():
+        # One that is bound under `if __name__ == ...` doesn't exist for importers.
+        if name not in hidden and all(unit.text.startswith(name) for unit in units):
+            yield name, frame.analysis.global_value(frame.module, name)
+
+
+def _built_attributes(site: Site, word: str = "") -> Iterator[tuple[str, Value]]:
+    """The attributes with this word in their name that the object's constructor sets once."""
+    function, own, analysis = site.frame.function, _self_name(site), site.frame.analysis
+    if not (own and function and function.owner) or function.builds:
+        return
+    for name, writers in function.owner.writers.items():
+        for writer in writers if word in name.lower() else ():
+            if writer.name == "__init__" and analysis.summary(writer):
+                if len(values := analysis.stores.get((writer, name), [])) == 1:
                     yield f"{own}.{name}", values[0]
-    for name, entry in frame.module.outline.names.items():
-        if isinstance(entry, list) and name not in hidden and "device" in name.lower():
-            # One that is bound under `if __name__ == ...` doesn't exist for importers.
-            if all(unit.text.startswith(name) for unit in entry):
-                yield name, frame.analysis.global_value(frame.module, name)
 
 
 def _self_name(site: Site) -> str | None:

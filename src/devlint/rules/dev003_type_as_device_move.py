@@ -8,9 +8,9 @@ from devlint.diagnostic import Edit, Fix
 from devlint.flow.facts import Cause, Origin, Site
 from devlint.flow.project import Function
 from devlint.knowledge import words
-from devlint.rules import triggers
 from devlint.rules.base import Rule, quote, sources
 from devlint.rules.fixes import edits
+from devlint.source.brackets import brackets
 from devlint.source.tree import code_of
 
 
@@ -54,7 +54,7 @@ class TypeAsDeviceMove(Rule):
     def matters(cls, function: Function) -> bool:
         # Any other finding starts at a factory, which matters to DEV001.
         text = function.text
-        calls = (triggers.brackets(text, each.end()) for each in re.finditer(r"type_as\s*\(", text))
+        calls = (brackets(text, each.end()) for each in re.finditer(r"type_as\s*\(", text))
         return any("device" in call.outermost and "=" in call.outermost for call in calls)
 
     def visit_Call(self, node: cst.Call) -> None:

@@ -12,9 +12,9 @@ from devlint.flow.frame import Phase
 from devlint.flow.project import Function
 from devlint.flow.values import Kind
 from devlint.knowledge import layers
-from devlint.rules import triggers
 from devlint.rules.base import Rule, failures, met, quote, sources
 from devlint.rules.fixes import edits
+from devlint.source.brackets import brackets
 
 _KEPT = re.compile(r"\.\w+\s*(?::[^=\n]+)?=\s*(?:(?:list|dict|tuple|OrderedDict)\s*)?([\[{(])")
 _KEPT_BY_NAME = re.compile(r"\.\w+\s*(?::[^=\n]+)?=\s*(\w+)\s*$", re.MULTILINE)
@@ -127,7 +127,7 @@ class UnregisteredModule(Rule):
 
 def _keeps_container(text: str) -> bool:
     for kept in _KEPT.finditer(text):
-        content = triggers.brackets(text, kept.end())
+        content = brackets(text, kept.end())
         is_grouping = (
             kept[0].rstrip("( \t\n").endswith("=")
             and kept[1] == "("

@@ -8,9 +8,9 @@ from devlint.flow.facts import Cause
 from devlint.flow.project import Function
 from devlint.flow.values import Basis, Evidence, Kind, Value
 from devlint.knowledge import words
-from devlint.rules import triggers
 from devlint.rules.base import Rule, failures, quote
 from devlint.rules.fixes import edits
+from devlint.source.brackets import brackets
 from devlint.source.limits import STRING
 
 _MOVE = re.compile(r"\.(?:to|cuda)\s*\(")
@@ -66,7 +66,7 @@ class DiscardedMove(Rule):
                 continue
             passed, cursor = _STRING.sub("", text[cursor:line]), line
             depth += sum(map(passed.count, "([{")) - sum(map(passed.count, ")]}"))
-            if depth <= 0 and _ENDS_STATEMENT.match(text, triggers.brackets(text, move.end()).end):
+            if depth <= 0 and _ENDS_STATEMENT.match(text, brackets(text, move.end()).end):
                 return True
         return False
 
