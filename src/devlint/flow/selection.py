@@ -80,7 +80,9 @@ class _Selection:
             self._heat(self._variables_of([function]))
             return
         summary = self.analysis.summary(function)
-        if _is_notable(summary):
+        # What a constructor's helper places on a device may end up in a plain attribute.
+        is_helper = function.matters and function.builds and function.name != "__init__"
+        if is_helper or _is_notable(summary):
             self._heat(_names_for(function))
             if summary and summary.needs_cpu_input and function.is_entry:
                 self.pending += self._movers()

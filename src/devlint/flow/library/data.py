@@ -58,7 +58,7 @@ def _is_sent_to_device(value: Value) -> bool:
 def _dataset(frame: Frame, call: Call) -> Value:
     # What a module is handed is where the caller keeps the module, unless the module moves itself.
     in_module = frame.receiver is not None and frame.receiver.kind is Kind.MODULE
-    is_handed_in = in_module and not _MOVES.search(frame.unit.text)
+    is_handed_in = in_module and frame.unit.words.isdisjoint(("to", "cuda"))
     given = [leaf for operand in call.operands for leaf in leaves(operand.value)]
     if any(_is_sent_to_device(each) or (is_handed_in and each.follows_device) for each in given):
         return Value(anchors=(Anchor(Basis.CHOSEN),))

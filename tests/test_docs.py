@@ -1,0 +1,25 @@
+import doctest
+import re
+
+from support import ROOT, cli
+
+
+def test_api_examples(project):
+    result = doctest.testfile(str(ROOT / "docs" / "api.md"), module_relative=False)
+    assert result.attempted > 0
+    assert result.failed == 0
+
+
+def test_readme_shows_real_output():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    shown = re.search(r"\$ devlint check (\S+)\n(.*?)```", readme, re.DOTALL)
+    assert cli("check", "--no-cache", shown[1], cwd=ROOT).stdout == shown[2]
+
+
+def test_links_between_pages():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        links = re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8"))
+        for name, anchor in links:
+            text = (page.parent / name if name else page).read_text(encoding="utf-8")
+            headings = [each.lower().replace(" ", "-") for each in re.findall(r"#+ (.*)", text)]
+            assert not anchor or anchor in headings, (page.name, name, anchor)
