@@ -1,6 +1,6 @@
 """Call the libraries' own code at errors that devlint reports, on the CPU and the pretend GPU.
 
-An error counts if the call works on the CPU, and raises on the GPU at a line of the finding's trace.
+An error counts if the call works on the CPU, and raises on the GPU at a line of the trace.
 Unlike the other benchmarks, this one runs the downloaded code. It needs what `make test` installs.
 """
 

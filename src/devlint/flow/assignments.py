@@ -5,7 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from devlint.flow import attributes, indexing, meetings
-from devlint.flow.facts import Cause, Escape, Operand
+from devlint.flow.facts import Cause, Escape, Operand, Origin
 from devlint.flow.frame import Frame
 from devlint.flow.library import moves
 from devlint.flow.values import (
@@ -24,6 +24,7 @@ from devlint.flow.values import (
     sequence,
     union,
 )
+from devlint.source.tree import dotted
 
 
 def assign(frame: Frame, target: cst.BaseExpression, given: Operand) -> None:
@@ -93,6 +94,9 @@ def _unpack(frame: Frame, target: cst.Tuple | cst.List, given: Operand) -> None:
         if isinstance(item, cst.StarredElement):
             part = sequence([part], exact=False)
         assign(frame, item.value, Operand(None, part))
+        named = frame.scope.values.get(dotted(item.value) or "", UNKNOWN).data
+        if value.kind is Kind.UNKNOWN and isinstance(named, Origin):
+            named.is_part = True
 
 
 def _store_element(frame: Frame, target: cst.Subscript, given: Operand) -> None:

@@ -153,7 +153,7 @@ def _device_attribute(
         and not frame.catches_errors
     ):
         return moves.fixed_device(frame, Cause.MISSING_DEVICE, node)
-    return None
+    return moves.device_of(frame, holder) if known.lacks_device and not is_self else None
 
 
 def _stored(frame: Frame, known: Class, name: str) -> Value:
@@ -231,6 +231,7 @@ def store(
     if holder.kind is Kind.MODULE and (value.kind is Kind.MODULE or value.data is PARAMETER):
         if frame.phase is not Phase.MODEL or value.kind is not Kind.MODULE:
             meetings.settle(value.origins)
+            meetings.write_in_place(frame, holder)
             value = value._replace(anchors=holder.anchors, origins=())
     elif name == "data":
         meetings.settle(holder.origins)

@@ -107,6 +107,7 @@ class Origin:
     returns: list[Site] = field(default_factory=list)  # The calls that it came out of.
     placements: list[Origin] = field(default_factory=list)  # Tensors sent to this device.
     parts: list[Origin] = field(default_factory=list)  # What an attribute was filled with.
+    is_part: bool = False  # It was unpacked from a batch.
     needs_cpu: bool = False
     was_moved: bool = False
     written: bool = False  # It is changed in place, so a copy would behave differently.

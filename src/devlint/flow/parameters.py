@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
 import libcst as cst
 
@@ -28,6 +29,9 @@ from devlint.flow.values import (
 from devlint.knowledge import ecosystem
 from devlint.source.tree import code_of
 
+if TYPE_CHECKING:
+    from devlint.flow.project import Function
+
 _DEVICE_NAME = re.compile(r"(?:^|_)device$", re.IGNORECASE)
 _CPU_NAME = re.compile(r"(?:^|_)(?:cpu|host|np|numpy)(?:_|$)")
 _NUMBERS = {"int", "float", "bool", "complex"}
@@ -38,6 +42,15 @@ _PLAIN = _NUMBERS | _SEQUENCES | _MAPPINGS | {"str", "size", "set"}
 
 def is_device_name(name: str) -> bool:
     return _DEVICE_NAME.search(name) is not None
+
+
+def takes_loader(function: Function, name: str) -> bool:
+    """Whether this parameter gives CPU batches, to judge by the function moving things itself."""
+    if not name.endswith(ecosystem.LOADER_ENDINGS) or function.phase is not Phase.OTHER:
+        return False
+    if any(word in function.module.outline.text for word in ecosystem.PLACING_LOADERS):
+        return False
+    return re.search(r"\.(?:cuda\(|to\(\s*[\w.=]*device)", function.text) is not None
 
 
 def match(names: tuple[str, ...], call: Call) -> dict[str, Operand]:
@@ -145,6 +158,13 @@ def _assumed(frame: Frame, param: cst.Param, anchor: Anchor) -> Value:
         return UNKNOWN  # Older code passes a tensor type, such as `torch.cuda.FloatTensor`.
     if not types and isinstance(default, cst.Integer | cst.Float | cst.UnaryOperation):
         return NUMBER
+    if frame.function and frame.enclosing is None and takes_loader(frame.function, name):
+        return Value(Kind.LOADER)
+    if name == "pl_module" and frame.unit.name.startswith(("on_train", "on_validation", "on_test")):
+        anchor.basis = Basis.CHOSEN  # Lightning has moved the module that a callback is given.
+        return Value(Kind.MODULE, (anchor,), rank=MANY)
+    if name in ecosystem.TENSOR_NAMES and not types:
+        anchor.evidence = max(anchor.evidence, Evidence.LIKELY)
     value = _annotated(types, anchor)
     if value.anchors and (frame.phase in (Phase.DATA, Phase.BUILDING) or _CPU_NAME.search(name)):
         value = Value(value.kind, rank=value.rank, on_cpu=frame.phase is not Phase.BUILDING)

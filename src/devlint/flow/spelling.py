@@ -9,7 +9,7 @@ import libcst as cst
 
 from devlint.flow.facts import Conflict, Operand, Site
 from devlint.flow.frame import Phase
-from devlint.flow.values import PARAMETER, Anchor, Basis, Evidence, Kind, Layer, Value
+from devlint.flow.values import PARAMETER, UNKNOWN, Anchor, Basis, Evidence, Kind, Layer, Value
 from devlint.knowledge import layers
 from devlint.source.tree import code_of, dotted, walk
 
@@ -23,7 +23,8 @@ def for_conflict(site: Site, conflict: Conflict, avoid: str | None = None) -> Sp
     """The device of what the value meets, as it can be written at `site`."""
     targets = lineage([operand.value for operand in conflict.others])
     has_fixed_target = any(operand.value.origins for operand in conflict.others)
-    met = {dotted(operand.node) for operand in conflict.others}
+    others = [part for operand in conflict.others for part in _with_sources(conflict, operand)]
+    met = {dotted(operand.node) for operand in others}
     best = None
     for name, value in _variables(site, conflict):
         is_usable = name != avoid and not value.doubtful and not value.on_cpu
@@ -39,7 +40,7 @@ def for_conflict(site: Site, conflict: Conflict, avoid: str | None = None) -> Sp
         return best
     if any(a.basis is Basis.OWNER or a.model_input for a in targets) and (own := live(site)):
         return own
-    spelled = (_of_operand(site, conflict, operand) for operand in conflict.others)
+    spelled = (_of_operand(site, conflict, operand) for operand in others)
     return min(filter(None, spelled), key=lambda found: bool(found.doubt), default=None)
 
 
@@ -100,6 +101,25 @@ def lineage(values: Sequence[Value]) -> set[Anchor]:
     anchors = (anchor for value in values for anchor in value.anchors)
     real = (a for a in anchors if a.basis is not Basis.INPUT or a.shown > 0 or not a.parameters)
     return {peer for anchor in real for peer in anchor.lineage()}
+
+
+def _with_sources(conflict: Conflict, operand: Operand) -> Iterator[Operand]:
+    """The operand, then what it is made from on the same device: `x[0].abs()`, `x[0]` and `x`."""
+    yield operand
+    node, values, targets = operand.node, conflict.site.frame.values, lineage([operand.value])
+    parts: list[cst.BaseExpression] = []
+    if isinstance(node, cst.Subscript):
+        parts = [node.value]
+    elif isinstance(node, cst.BinaryOperation):
+        parts = [node.left, node.right]
+    elif isinstance(node, cst.Call):
+        parts = [getattr(node.func, "value", node.func), *(each.value for each in node.args[:1])]
+    for part in parts:
+        value = values.get(part, UNKNOWN) if isinstance(part, cst.CSTNode) else UNKNOWN
+        is_array = value.evidence >= Evidence.ARRAY_LIKE and value.kind is not Kind.MODULE
+        is_placed = value.follows_device and not value.origins and value.has_dimensions
+        if is_array and is_placed and not targets.isdisjoint(lineage([value])):
+            yield from _with_sources(conflict, Operand(part, value))
 
 
 def _is_tensor(site: Site, value: Value, is_operand: bool) -> bool:

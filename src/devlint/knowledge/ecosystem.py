@@ -72,6 +72,20 @@ MODEL_METHODS = words("forward generate")
 MODEL_INPUTS = words("input_ids attention_mask inputs_embeds pixel_values input_features")
 # What people call a model of unknown class.
 MODEL_NAMES = words("model _model module net network")
+LOSS_NAMES = words("criterion loss_fn loss_fct loss_func loss_function")
+LOADER_ENDINGS = ("loader", "_dl")
+# Parameters with these names hold neither numbers nor settings.
+TENSOR_NAMES = words("""
+    img imgs image images boxes bboxes logits preds feats embeddings hidden_states pixel_values
+    grad_output
+""")
+# In a file with one of these words, a loader that is handed in may move its own batches.
+PLACING_LOADERS = words("collate_fn accelerat fabric Fabric xla DeviceDataLoader Prefetch")
+# torchmetrics classes whose state is a tensor. Their names may start with the kind of task.
+METRICS = tuple(
+    """Accuracy Precision Recall F1Score FBetaScore Specificity ConfusionMatrix JaccardIndex
+    CohenKappa MeanSquaredError MeanAbsoluteError R2Score MeanMetric SumMetric""".split()
+)
 
 PLATES = words("pyro.plate pyro.primitives.plate pyro.iarange")
 AUTOGUIDE_PACKAGES = ("pyro.infer.autoguide.", "pyro.contrib.autoguide.")

@@ -6,6 +6,7 @@ import libcst as cst
 
 from devlint.diagnostic import Edit, Fix
 from devlint.flow.facts import Cause, Origin
+from devlint.flow.parameters import takes_loader
 from devlint.flow.project import Function
 from devlint.knowledge import words
 from devlint.rules import triggers
@@ -21,7 +22,8 @@ class BatchNotMoved(Rule):
         RuntimeError: Expected all tensors to be on the same device
 
     Loaders that Lightning, Fabric or Accelerate handle aren't reported, and neither are those
-    whose dataset or `collate_fn` moves the data.
+    whose dataset or `collate_fn` moves the data. A parameter named like a loader counts as one in
+    a function that moves other things itself.
 
     ### Wrong
 
@@ -52,12 +54,15 @@ class BatchNotMoved(Rule):
     when the part may not be a tensor, or when the device has to come from `parameters()`.
     """
 
-    keywords = words("DataLoader return_tensors")
-
     @classmethod
     def matters(cls, function: Function) -> bool:
-        is_tokenized = re.search(r"return_tensors\s*=\s*[\"']pt", function.text) is not None
-        return is_tokenized or any(triggers.library_calls(function, cls.keywords))
+        found = function.definition.words
+        if "return_tensors" in found and re.search(r"return_tensors\s*=\s*.pt", function.text):
+            return True
+        if "DataLoader" in found and any(triggers.library_calls(function, words("DataLoader"))):
+            return True
+        parameters = function.definition.parameters
+        return "for" in found and any(takes_loader(function, name) for name in parameters)
 
     def visit_Call(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.BATCH)

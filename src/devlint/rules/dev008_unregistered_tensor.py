@@ -14,7 +14,7 @@ from devlint.rules.base import Rule, failures, met, quote, sources
 from devlint.rules.fixes import edits, moving
 from devlint.source.tree import code_of
 
-_MOVE = re.compile(r"[\s)]*\.\s*(?:to|cuda)\b")
+_METHOD = re.compile(r"[\s)]*\.")
 
 
 class UnregisteredTensor(Rule):
@@ -66,7 +66,7 @@ class UnregisteredTensor(Rule):
     @classmethod
     def matters(cls, function: Function) -> bool:
         calls = triggers.library_calls(function, cls.keywords)
-        return any(_MOVE.match(function.text, call.arguments.end) for call in calls)
+        return any(_METHOD.match(function.text, call.arguments.end) for call in calls)
 
     def visit_Assign(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.ATTRIBUTE, Cause.PLACED_ATTRIBUTE)

@@ -9,6 +9,7 @@ from devlint.flow import spelling
 from devlint.flow.classes import Class
 from devlint.flow.facts import Cause, Origin
 from devlint.flow.frame import Phase
+from devlint.flow.library.layers import is_metric
 from devlint.flow.project import Function
 from devlint.flow.values import Kind
 from devlint.knowledge import layers
@@ -77,6 +78,8 @@ class UnregisteredModule(Rule):
                 symbol = function.module.resolve(written)
                 if isinstance(symbol, str) and symbol.rpartition(".")[2] in layers.STATEFUL:
                     return True
+                if isinstance(symbol, str) and is_metric(symbol):
+                    return True
                 if isinstance(symbol, Class) and symbol.is_module:
                     return True
         return False
@@ -105,7 +108,7 @@ class UnregisteredModule(Rule):
             return
         first = next(origin for origin in origins if self.facts.conflicts(origin))
         in_model = first.site.frame.phase is Phase.MODEL
-        device = spelling.for_conflict(first.site, conflicts[0])
+        device = None if first.written else spelling.for_conflict(first.site, conflicts[0])
         doubt = (
             "the layer still gets new weights on each call"
             if in_model

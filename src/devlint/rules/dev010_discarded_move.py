@@ -4,7 +4,7 @@ import re
 
 import libcst as cst
 
-from devlint.flow.facts import Cause
+from devlint.flow.facts import Cause, Origin
 from devlint.flow.project import Function
 from devlint.flow.values import Basis, Evidence, Kind, Value
 from devlint.knowledge import words
@@ -110,4 +110,6 @@ def _referent(moved: Value) -> Value:
 
 
 def _is_tensor(value: Value) -> bool:
+    if isinstance(value.data, Origin):  # A whole batch may move in place, but a part is a tensor.
+        return value.data.is_part
     return value.kind is Kind.TENSOR or bool(value.ref and value.ref.evidence is Evidence.TENSOR)

@@ -16,9 +16,9 @@ class LengthsOnDevice(Rule):
 
         RuntimeError: 'lengths' argument should be a 1D CPU int64 tensor
 
-    It is reported for lengths that were moved, that Lightning moved with the batch, or that are
-    computed from a model's input. A `lengths` argument that the caller may have kept on the CPU
-    isn't reported.
+    It is an error for lengths that were moved, that Lightning moved with the batch, or that are
+    counted from a model's input. It is a warning when a model sorts or otherwise derives them from
+    an argument. A bare `lengths` argument, which the caller may keep on the CPU, isn't reported.
 
     ### Wrong
 
@@ -48,9 +48,10 @@ class LengthsOnDevice(Rule):
     def visit_Call(self, node: cst.Call) -> None:
         uses = [use for use in self.facts.cpu_only_uses.get(node, ()) if "pack" in use.consumer]
         failing = [use for use in uses if self._fails(use)]
-        if not failing:
+        suspect = [use for use in uses if self._comes_with_input(use)]
+        if not failing and not suspect:
             return
-        use = failing[0]
+        use = (failing or suspect)[0]
         lengths, fix = use.operand.node, None
         if lengths and not use.indirect:
             is_tensor = all(
@@ -62,13 +63,19 @@ class LengthsOnDevice(Rule):
         caller = use.site.frame.caller
         self.report(
             use.site.at(lengths or node),
-            "error",
+            "error" if failing else "warning",
             f"{quote(lengths, 'The lengths')} may be on a GPU, but packing needs them on the CPU",
             "raises on a GPU",
             [(caller, "moved and passed in here")] if caller else [],
             fix,
             "call `.cpu()` on the lengths",
         )
+
+    def _comes_with_input(self, use: CpuOnlyUse) -> bool:
+        """A tensor that the model derives from its arguments, as when it sorts the batch."""
+        value = use.operand.value
+        is_derived = value.evidence is Evidence.TENSOR and value.ref is None
+        return is_derived and use.site.frame.in_model and self.facts.is_sent_to_gpu(value)
 
     def _fails(self, use: CpuOnlyUse) -> bool:
         value = use.operand.value

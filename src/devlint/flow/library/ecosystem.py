@@ -5,7 +5,7 @@ from __future__ import annotations
 from devlint.flow import meetings
 from devlint.flow.facts import Cause, Operand
 from devlint.flow.frame import Call, Frame, Phase
-from devlint.flow.library import moves
+from devlint.flow.library import layers, moves
 from devlint.flow.project import Function
 from devlint.flow.values import (
     ARRAY,
@@ -34,6 +34,12 @@ def function(frame: Frame, call: Call, qualified: str) -> Value | None:
     if qualified in ("einops.rearrange", "einops.repeat", "einops.reduce"):
         given = call.value(0)
         return UNKNOWN if given.is_container else given.placed_like(given.kind)
+    if layers.is_metric(qualified):
+        return layers.metric(frame, call, name)
+    if qualified.startswith(ecosystem.DISTRIBUTION_PACKAGES) and name == "kl_divergence":
+        return meetings.meet(frame, call.node, lenient=call.operands).placed_like(rank=None)
+    if qualified == "pyro.param" and call.value(1, "init_tensor").kind is Kind.TENSOR:
+        return call.value(1, "init_tensor")
     if qualified in ecosystem.PLATES:
         return _plate(frame, call)
     if qualified.startswith(ecosystem.AUTOGUIDE_PACKAGES) and name.startswith("Auto"):

@@ -13,6 +13,7 @@ from devlint.flow.values import (
     MANY,
     NONE,
     PARAMETER,
+    PLAIN,
     UNKNOWN,
     Anchor,
     Basis,
@@ -25,6 +26,7 @@ from devlint.flow.values import (
     element,
     join_all,
     leaves,
+    mapping,
     part_of,
     sequence,
     union,
@@ -46,6 +48,9 @@ def create(frame: Frame, call: Call, qualified: str) -> Value | None:
         meetings.settle(origin for origin in first.origins if origin.cause is Cause.EARLY_DEVICE)
         return first.placed_like(rank=first.rank)._replace(data=PARAMETER)
     parts = [leaf for operand in call.operands for leaf in leaves(operand.value)]
+    if name in layers.LOSSES:  # Its class weights are buffers, which move only when it does.
+        weights = union((), [o for part in parts if part.rank != 0 for o in part.cpu_origins])
+        return Value(Kind.MODULE, origins=weights, rank=MANY, data=Layer(name))
     meetings.settle(origin for part in parts for origin in part.origins)
     if name in layers.PARALLEL:
         return Value(Kind.MODULE, rank=MANY, data=Layer(name))
@@ -73,6 +78,15 @@ def _built(frame: Frame, call: Call, module: Value, name: str, is_stateful: bool
     if not is_stateful or call.double_starred or frame.default_device or frame.without_gpu:
         return module
     return module._replace(origins=(frame.origin(Cause.LAYER, call.node, name),))
+
+
+def is_metric(qualified: str) -> bool:
+    name = re.sub(r"Binary|Multiclass|Multilabel", "", qualified.rpartition(".")[2])
+    return qualified.startswith("torchmetrics.") and name in ecosystem.METRICS
+
+
+def metric(frame: Frame, call: Call, name: str) -> Value:
+    return _built(frame, call, Value(Kind.MODULE, rank=MANY), name, is_stateful=True)
 
 
 def _recurrent_states(call: Call, name: str) -> int | None:
@@ -144,9 +158,14 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
         return None
     if name in layers.CHAINING_METHODS:
         return module
-    if name in layers.TENSOR_ITERATORS:
+    if name == "update" and module.data is None and module.cpu_origins:  # It is a metric.
+        return run_opaque(frame, call, receiver)
+    if name.removeprefix("named_") in layers.TENSOR_ITERATORS or name == "state_dict":
         is_placed = frame.phase is not Phase.BUILDING and not module.cpu_origins
-        return sequence([(module if is_placed else UNKNOWN).placed_like()], exact=False)
+        item = (module if is_placed else UNKNOWN).placed_like()
+        if name == "state_dict":
+            return mapping([item])
+        return sequence([sequence([PLAIN, item]) if name.startswith("named_") else item], False)
     is_container = isinstance(module.data, Layer)
     if name in layers.REGISTERING_METHODS or (
         is_container and name in ("append", "extend", "insert")
@@ -219,7 +238,8 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
     if has_weights:
         met = meetings.meet(frame, call.node, [callee, *inputs])
     elif name in layers.LOSSES:
-        return meetings.meet(frame, call.node, inputs[:1], inputs[1:]).placed_like(rank=None)
+        strict = [callee, *inputs[:1]] if module.cpu_origins else inputs[:1]
+        return meetings.meet(frame, call.node, strict, inputs[1:]).placed_like(rank=None)
     else:
         met = call.value(0, "input")
     output = met.placed_like()._replace(dtype="float" if has_weights else met.dtype)
@@ -255,11 +275,19 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
     model = callee.value
     if call.value(0).kind is Kind.PACKED and (state := call.get(1, "hx")):
         views.use_as_state(frame, call.node, state, None)
+    is_loss = (dotted(call.node.func) or "").rpartition(".")[2] in ecosystem.LOSS_NAMES
+    if is_loss and len(call.operands) == len(call.positional) == 2 and not model.cpu_origins:
+        if any(anchor.basis is Basis.CHOSEN for anchor in call.value(0).anchors):
+            call.value(0).observe(Evidence.LIKELY)
+            met = meetings.meet(frame, call.node, lenient=call.positional)
+            if met.follows_device:
+                return anchored(derive(met.anchors, Evidence.LIKELY), rank=0)
     is_moved = model.follows_device and any(a.basis is Basis.CHOSEN for a in model.anchors)
     named = [operand for name, operand in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
     inputs = list(meetings.flatten(frame, [*call.positional[:1], *named, *call.double_starred]))
     if is_moved or (model.cpu_origins and model.kind is Kind.MODULE):
-        meetings.meet(frame, call.node, [callee], inputs, opaque=True)
+        batches = [each for each in inputs if each.value.rank != 0]
+        meetings.meet(frame, call.node, [callee, *batches], opaque=True)
         if model.kind is Kind.UNKNOWN:
             frame.analysis.facts.model_moves.append((frame.site(call.node), model))
     elif named and not call.double_starred:

@@ -35,6 +35,10 @@ def function(frame: Frame, call: Call, qualified: str) -> Value | None:
         return _fill(frame, call.value(0, "tensor"), is_random=True)
     if qualified == "autograd.Variable":
         return call.value(0, "data")
+    if qualified == "autograd.grad":
+        given = filter(None, [call.get(0, "outputs"), call.get(2, "grad_outputs")])
+        met = meetings.meet(frame, call.node, lenient=[*meetings.flatten(frame, given)])
+        return sequence([met.placed_like()], exact=False)
     if qualified == "Size":
         return SHAPE
     if namespace not in ops.NAMESPACES:
@@ -77,6 +81,8 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
         return _fill(frame, value, is_random=False)
     if base not in _ONE_TENSOR and base not in _SEVERAL_TENSORS:
         return None
+    if call.keywords.keys() & {"dim", "keepdim", "descending"}:
+        value.observe(Evidence.TENSOR)
     is_unproven = value.kind is Kind.UNKNOWN and value.evidence <= Evidence.NONE
     if is_unproven and base in ops.AMBIGUOUS and not in_place:
         return None

@@ -13,8 +13,9 @@ from devlint.flow.frame import Phase
 from devlint.flow.meetings import flatten
 from devlint.flow.project import Function
 from devlint.flow.spelling import Spelling
-from devlint.flow.values import Anchor, Kind, Value
+from devlint.flow.values import UNKNOWN, Anchor, Kind, Value
 from devlint.rules.fixes import edits
+from devlint.source.tree import dotted
 
 # Given an origin and a device expression, gives a fix's message and edits.
 AtBirth = Callable[[Origin, str], tuple[str, list[Edit]]]
@@ -98,7 +99,7 @@ def at_use(facts: Facts, origins: Sequence[Origin]) -> Fix | None:
     """Move the operand at each operation that raises. Where it didn't, the move does nothing."""
     changes: list[Edit] = []
     devices: list[Spelling] = []
-    moved: set[cst.CSTNode] = set()
+    moved: set[cst.CSTNode | None] = set()
     for origin in origins:
         for conflict in facts.conflicts(origin):
             outer = _outermost(origin, conflict)
@@ -106,10 +107,15 @@ def at_use(facts: Facts, origins: Sequence[Origin]) -> Fix | None:
                 return None
             site, (node, value) = outer
             device = spelling.for_conflict(site, conflict)
-            if node is None or device is None or not _has_to_method(conflict, value):
+            found = (
+                _move_operand(site, conflict, origin, Operand(node, value), device.code)
+                if device
+                else []
+            )
+            if not (device and found):
                 return None
-            if node not in moved:
-                changes += edits.append_method(site.at(node), "to", device.code)
+            if node not in moved or node is None:
+                changes += found
             moved.add(node)
             doubt = "the batch may not be a tensor" * (
                 conflict.opaque and _is_loaded(origin, value)
@@ -125,10 +131,36 @@ def _is_loaded(origin: Origin, value: Value) -> bool:
     return origin.detail == "loader" and value.kind is Kind.UNKNOWN
 
 
-def _has_to_method(conflict: Conflict, value: Value) -> bool:
-    return (
-        value.kind in (Kind.TENSOR, Kind.UNKNOWN) and not value.doubtful and not conflict.in_place
-    )
+def _move_operand(
+    site: Site, conflict: Conflict, origin: Origin, operand: Operand, device: str
+) -> list[Edit]:
+    node, value = operand
+    if value.kind not in (Kind.TENSOR, Kind.UNKNOWN) or value.doubtful:
+        return []
+    if node is None:
+        return _move_state(site, conflict, origin, device)
+    if not conflict.in_place:
+        return edits.append_method(site.at(node), "to", device)
+    name = dotted(node) if isinstance(site.node, cst.AugAssign) and site is conflict.site else None
+    return edits.insert_statement(site, f"{name} = {name}.to({device})", False) if name else []
+
+
+def _move_state(site: Site, conflict: Conflict, origin: Origin, device: str) -> list[Edit]:
+    """Move both halves of an LSTM's state, given as one tuple."""
+    call = site.node
+    is_lstm = any(getattr(other.value.data, "name", "")[:4] == "LSTM" for other in conflict.others)
+    if not (is_lstm and site is conflict.site and isinstance(call, cst.Call) and call.args[1:]):
+        return []
+    node = call.args[1].value
+    state = site.frame.values.get(node, UNKNOWN)
+    if state.doubtful or not dotted(node) or not any(origin in i.origins for i in state.items):
+        return []
+    half = "half_" if device.startswith("half.") or device == "half" else "half"
+    start, end = edits.outer_span(site.at(node))
+    return [
+        edits.insert(start, f"tuple({half}.to({device}) for {half} in "),
+        edits.insert(end, ")"),
+    ]
 
 
 def _outermost(origin: Origin, conflict: Conflict) -> tuple[Site, Operand] | None:
