@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from devlint import check_source, fix_source
 
 quick = settings(max_examples=120, derandomize=True, deadline=None, database=None)
-SOURCES = st.sampled_from([case.source for case in cases.ALL])
+# `ast.unparse` drops comments, and one case is about a comment.
+SOURCES = st.sampled_from([case.source for case in cases.ALL if "comment" not in case.name])
 RANDOM = st.randoms(use_true_random=False)
 
 

@@ -68,3 +68,15 @@ def test_numpy_method_of_another_framework_is_left_alone(package):
     body = "\ndef predict(model, x):\n    return model(x).detach().numpy(), model(x).numpy()\n"
     assert len(check_source("import torch" + body)) == 2
     assert check_source(f"import {package}{body}") == []
+
+
+def test_object_with_its_own_cuda_method_gets_no_safe_fix():
+    source = """import torch
+device = "cuda" if torch.cuda.is_available() else "cpu"
+class Batch:
+    def cuda(self): return self
+def step(batch):
+    return batch.cuda()
+"""
+    assert fix_source(source) == source
+    assert "batch.to(device)" in fix_source(source.replace("def cuda", "def other"))

@@ -11,7 +11,7 @@ from typing import Any
 import libcst as cst
 
 from devlint import rules
-from devlint.diagnostic import Diagnostic, Location
+from devlint.diagnostic import Diagnostic, Fix, Location
 from devlint.engine import fingerprints, suppression
 from devlint.engine.results import internal_error, unreadable
 from devlint.flow.facts import Facts
@@ -63,6 +63,7 @@ class Checker:
         if found or rules.UNUSED_SUPPRESSION in options.codes:
             statements = LogicalLines(document.lines)
             found = suppression.apply(found, statements, path, options.codes)
+            found = [_graded(each, statements) for each in found]
             found = fingerprints.add(found, outline, statements)
         found = [_located(each, document) for each in found]
         found += [replace(unreadable(path, error), cell=cell) for cell, error in document.problems]
@@ -108,6 +109,17 @@ def _run_rules(facts: Facts, codes: tuple[str, ...]) -> list[Diagnostic]:
     for each in (found for visitor in visitors for found in visitor.diagnostics):
         unique.setdefault((each.code, each.location, each.end_location, each.message), each)
     return list(unique.values())
+
+
+def _graded(found: Diagnostic, statements: LogicalLines) -> Diagnostic:
+    """As in ruff, a fix that deletes a comment is unsafe."""
+    fix = found.fix
+    if fix is None or fix.applicability == "unsafe":
+        return found
+    rows = (row for edit in fix.edits for row in range(edit.location.row, edit.end_location.row))
+    if statements.comments.keys().isdisjoint(rows):
+        return found
+    return replace(found, fix=Fix("unsafe", f"{fix.message}; it deletes a comment", fix.edits))
 
 
 def _located(found: Diagnostic, document: Document) -> Diagnostic:

@@ -11,6 +11,7 @@ import libcst as cst
 from devlint.flow import expressions, parameters, statements
 from devlint.flow.facts import Facts, Origin, Site
 from devlint.flow.frame import Call, Closure, Frame
+from devlint.flow.library.moves import TO_CPU
 from devlint.flow.project import Function, Module, Project
 from devlint.flow.project_calls import PLAIN_RESULTS
 from devlint.flow.values import (
@@ -240,7 +241,7 @@ def _after_other_code(module: Module, name: str, value: Value) -> Value:
     """Account for statements elsewhere in the file that move, fill or rebind a global."""
     if value.is_container and not any(leaf.origins or leaf.anchors for leaf in leaves(value)):
         return sequence([UNKNOWN], False, value.kind)
-    if not (value.origins or value.is_container or value.kind is Kind.MODULE):
+    if not (value.origins or value.is_container or value.kind in (Kind.MODULE, Kind.DEVICE)):
         return value
     text, word = module.outline.text, re.escape(name)
     if "global " in text and re.search(rf"\bglobal\b.*\b{word}\b", text):
@@ -248,6 +249,8 @@ def _after_other_code(module: Module, name: str, value: Value) -> Value:
     if value.is_container:
         is_filled = re.search(rf"{word}(?:\.(?:append|extend|update|set)|\[.*\]\s*=)", text)
         return UNKNOWN if is_filled else value
+    if value.kind is Kind.MODULE and re.search(rf"\b{word}{TO_CPU}", text):
+        return value._replace(anchors=(), origins=())
     is_model = value.kind is Kind.MODULE and not value.anchors
     if is_model and re.search(rf"\b{word}\s*(?:\.\w+\(\))*\.(?:to|cuda)\(", text):
         return value._replace(anchors=(Anchor(Basis.CHOSEN),), origins=())

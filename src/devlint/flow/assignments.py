@@ -137,6 +137,8 @@ def _with_element(container: Value, key: object, value: Value) -> Value:
 
 def augment(frame: Frame, node: cst.AugAssign) -> None:
     left, right = frame.operand(node.target), frame.operand(node.value)
+    if isinstance(node.target, cst.Subscript):
+        meetings.written_by(node.target, frame.values[node.target.value])
     if left.value.is_container or left.value.evidence <= Evidence.NONE:
         result = operate(frame, node, left, right)
     else:
@@ -166,12 +168,16 @@ def operate(
     if isinstance(node.operator, cst.MatrixMultiply | cst.MatrixMultiplyAssign):
         a.observe(Evidence.LIKELY)
         b.observe(Evidence.LIKELY)
-        return meetings.meet(frame, node, [left, right])._replace(rank=MANY)
+        return meetings.meet(frame, node, [left, right])._replace(rank=product_rank(a, b))
     result = meetings.meet(frame, node, lenient=[left, right])
     if a.dtype == b.dtype == "bool" and isinstance(node.operator, cst.BitAnd | cst.BitOr):
         result = result._replace(dtype="bool")
     plates = [mark for mark in union(a.marks, b.marks) if mark.cause is Cause.PLACED_PLATE]
     return result._replace(marks=tuple(plates)) if plates else result
+
+
+def product_rank(a: Value, b: Value) -> int:
+    return 0 if a.rank == b.rank == 1 else MANY
 
 
 def _operate_on_containers(operator: cst.CSTNode, a: Value, b: Value) -> Value:

@@ -31,7 +31,7 @@ from devlint.flow.values import (
     union,
     variable,
 )
-from devlint.knowledge import layers, operations
+from devlint.knowledge import ecosystem, layers, operations
 from devlint.source.tree import dotted
 
 _MAY_PLACE = re.compile(r"device|cuda|cpu|\.to\(|nn\.")
@@ -71,6 +71,8 @@ def observe_member(value: Value, name: str) -> None:
 
 def _of_tensor(frame: Frame, node: cst.Attribute, holder: Value, name: str) -> Value:
     observe_member(holder, name)
+    if name == "device" and holder.kind is Kind.UNKNOWN and _is_named_as_settings(node.value):
+        return UNKNOWN  # Its name makes it a chosen device.
     if name in ("device", "dtype"):
         holder.observe(Evidence.LIKELY)  # Some models have these too.
     if name == "device":
@@ -96,6 +98,10 @@ def _of_tensor(frame: Frame, node: cst.Attribute, holder: Value, name: str) -> V
     if holder.origins or (holder.anchors and is_data):
         return part_of(holder, "." + name, is_element=False)._replace(marks=())
     return UNKNOWN
+
+
+def _is_named_as_settings(node: cst.BaseExpression) -> bool:
+    return (dotted(node) or "").rpartition(".")[2].lower() in ecosystem.SETTINGS_NAMES
 
 
 def _owning_module(frame: Frame, node: cst.Attribute) -> Value | None:

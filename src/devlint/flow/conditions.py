@@ -90,11 +90,27 @@ def assume(frame: Frame, test: cst.BaseExpression, holds: bool) -> None:
     if isinstance(test, cst.Comparison) and dotted(test.comparisons[0].comparator) == "None":
         present = isinstance(test.comparisons[0].operator, cst.IsNot | cst.NotEqual) == holds
         _narrow(frame, test.left, lambda old: _if_present(old) if present else _if_absent(old))
+    elif isinstance(test, cst.Comparison) and _says_same_device(test, holds):
+        for side in (test.left, test.comparisons[0].comparator):
+            if isinstance(side, cst.Attribute):
+                _narrow(frame, side.value, _without_cpu_origins)
     elif isinstance(test, cst.Call) and test.args:
         name = (dotted(test.func) or "").rpartition(".")[2]
         if name in ("is_tensor", "is_torch_tensor", "isinstance"):
             types = code_of(test.args[-1].value) if name == "isinstance" else "Tensor"
             _narrow(frame, test.args[0].value, lambda old: _of_type(old, types, holds))
+
+
+def _says_same_device(test: cst.Comparison, holds: bool) -> bool:
+    target = test.comparisons[0]
+    is_about_devices = all(
+        (dotted(s) or "").endswith("device") for s in (test.left, target.comparator)
+    )
+    return is_about_devices and isinstance(target.operator, cst.Equal | cst.Is) == holds
+
+
+def _without_cpu_origins(value: Value) -> Value:
+    return value._replace(origins=()) if value.kind is Kind.TENSOR and value.cpu_origins else value
 
 
 def _named_for_gpu(test: cst.BaseExpression) -> bool | None:

@@ -136,9 +136,10 @@ def _check_indices(frame: Frame, node: cst.CSTNode, holder: Operand, given: list
         meetings.need_dtype(frame, node, value, "index")
         for origin in value.cpu_origins:
             origin.companions.append(whole)
-        if value.follows_device and value.has_dimensions and not value.doubtful and whole.origins:
+        is_placed = value.follows_device and value.has_dimensions and not value.doubtful
+        if is_placed and whole.cpu_origins:
             met = meetings.meet(frame, node, [holder, index])
-            placed = met if whole.cpu_origins and value.evidence > Evidence.NONE else placed
+            placed = met if value.evidence > Evidence.NONE else placed
     return placed
 
 
@@ -175,7 +176,7 @@ def iterate(frame: Frame, node: cst.CSTNode, source: Operand) -> Operand:
         rank = None if whole.rank in (None, MANY, 0) else (whole.rank or 0) - 1
         found = whole.placed_like(rank=rank)._replace(dtype=whole.dtype)
     elif whole.kind is Kind.UNKNOWN:
-        is_tensor = whole.evidence > Evidence.LIKELY
+        is_tensor = whole.evidence > Evidence.LIKELY or any(o.is_part for o in whole.origins)
         found = part_of(whole, None, is_element=True, rank=None if is_tensor else MANY)
     elif whole.kind is Kind.ARRAY:
         found = whole._replace(rank=None)

@@ -81,9 +81,11 @@ def _judge(
             against = [other for other in devices if _follows_caller(other.value)]
         if against and _can_happen(frame, origin):
             origin.conflicts.append(Conflict(frame.site(node), operand, against, in_place, opaque))
-            for other in against:
-                if other.value.evidence is Evidence.LIKELY and not opaque:
-                    other.value.observe(Evidence.ARRAY_LIKE)
+            # An index may be a number or a list, and a layer's input a packed sequence.
+            is_arithmetic = all(other.value.kind is not Kind.MODULE for other in against)
+            if is_arithmetic and not opaque and not isinstance(node, cst.Subscript):
+                for other in against:
+                    other.value.presume_tensor()
 
 
 def _is_unplaced(value: Value) -> bool:
@@ -213,6 +215,13 @@ def need_dtype(frame: Frame, node: cst.CSTNode, value: Value, family: str) -> No
     for mark in value.marks:
         if mark.cause is Cause.TYPE_AS:
             mark.uses.append((frame.site(node), family))
+
+
+def written_by(node: cst.CSTNode, value: Value) -> None:
+    """Note that the operation at `node` changes this operand, so a moved copy won't do."""
+    for origin in value.origins:
+        for conflict in origin.conflicts[-4:]:
+            conflict.in_place |= conflict.site.node is node and conflict.operand.value is value
 
 
 def write_in_place(frame: Frame, value: Value) -> None:

@@ -129,7 +129,7 @@ def _bind_assumed(frame: Frame, spec: cst.Parameters, first: list[cst.Param], ke
         name = param.name.value
         anchor = Anchor(Basis.INPUT, parameters=((key, name),), model_input=is_entry)
         frame.parameters[name] = anchor
-        if is_entry and first and param is first[0]:
+        if is_entry and first and param is first[0] and name not in ecosystem.NUMBER_NAMES:
             anchor.evidence = Evidence.LIKELY
         anchor.moved_whole = anchor.is_batch = is_hook and (name == "batch" or param in first[:1])
         value = _assumed(frame, param, anchor)

@@ -15,6 +15,7 @@ from devlint.flow.classes import Class
 from devlint.flow.files import Files
 from devlint.flow.frame import Phase
 from devlint.knowledge import ecosystem, factories, layers
+from devlint.source.brackets import mentions
 from devlint.source.outline import ClassOutline, Definition, Import, Outline
 
 T = TypeVar("T")
@@ -188,8 +189,25 @@ class Module:
 
     @cached_property
     def device_variables(self) -> dict[str, list[Definition]]:
-        named = (each for each in self.outline.names.items() if "device" in each[0].lower())
-        return {name: entry for name, entry in named if isinstance(entry, list)}
+        """The globals named like devices that are bound before any of the file's functions runs."""
+        outline = self.outline
+        own = outline.function_names | {known.name for known in outline.classes}
+        calling = (unit.first_row for unit in outline.statements if own & unit.words)
+        limit = next(calling, outline.size)
+        return {
+            name: entry
+            for name, entry in outline.names.items()
+            if "device" in name.lower() and isinstance(entry, list) and entry[0].first_row <= limit
+        }
+
+    @cached_property
+    def data_callables(self) -> set[str]:
+        """The names that are given as a `collate_fn`, or called in a `Compose` of transforms."""
+        text = self.outline.text
+        found = set(re.findall(r"collate_fn\s*=\s*(\w+)", text))
+        for _, arguments in mentions(text, "Compose"):
+            found.update(re.findall(r"(\w+)\(", arguments.inside) if arguments else ())
+        return found
 
     @cached_property
     def packages(self) -> set[str]:
@@ -256,6 +274,9 @@ class Function:
         owner = self.owner
         if any(part in self.name for part in ecosystem.DATA_FUNCTION_PARTS):
             return Phase.DATA
+        if (owner.name if owner else self.name) in self.module.data_callables:
+            if owner is None or not owner.is_module:
+                return Phase.DATA
         if self.name in ecosystem.LIGHTNING_DATA_HOOKS or (owner and "data" in owner.traits):
             return Phase.DATA
         if self in self.module.model_code:

@@ -6,13 +6,15 @@ interpreted with its real arguments, within a budget that keeps the total work l
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 import libcst as cst
 
-from devlint.flow import meetings, parameters, symbols
+from devlint.flow import assignments, meetings, parameters, symbols
 from devlint.flow.facts import Operand
 from devlint.flow.frame import Call, Closure, Frame, Phase
+from devlint.flow.library import moves
 from devlint.flow.project import Function
 from devlint.flow.values import (
     NUMBER,
@@ -54,6 +56,9 @@ def enter(frame: Frame, call: Call, function: Function, receiver: Value | None =
             if name in given or call.starred or call.double_starred:
                 known = analysis.facts.arguments.setdefault((function.key, name), [])
                 known.append(Value(on_cpu=True) if frame.phase is Phase.DATA else value)
+    for name, (node, value) in given.items():
+        if value.kind is Kind.MODULE and value.anchors and _may_return_to_cpu(function, name):
+            assignments.update(frame, node, value._replace(anchors=(), origins=()))
     omits_device = not (call.starred or call.double_starred) and any(
         parameters.is_device_name(name) and name not in given for name in definition.optional
     )
@@ -116,6 +121,10 @@ def try_only_model(frame: Frame, call: Call, callee: Value) -> None:
     given = parameters.match(names, call)
     if len(given) == len(call.operands) and all(n in given or n in optional for n in names):
         enter(frame, call, forward, callee._replace(kind=Kind.MODULE, data=models[0], ref=None))
+
+
+def _may_return_to_cpu(function: Function, parameter: str) -> bool:
+    return re.search(rf"\b{parameter}{moves.TO_CPU}", function.text) is not None
 
 
 def _carries_origins(call: Call) -> bool:

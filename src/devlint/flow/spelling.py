@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import libcst as cst
 
 from devlint.flow.facts import Conflict, Operand, Site
 from devlint.flow.frame import Phase
+from devlint.flow.project import Function
 from devlint.flow.values import PARAMETER, UNKNOWN, Anchor, Basis, Evidence, Kind, Layer, Value
 from devlint.knowledge import layers
 from devlint.source.tree import code_of, dotted, walk
@@ -25,7 +27,8 @@ def for_conflict(site: Site, conflict: Conflict, avoid: str | None = None) -> Sp
     has_fixed_target = any(operand.value.origins for operand in conflict.others)
     others = [part for operand in conflict.others for part in _with_sources(conflict, operand)]
     met = {dotted(operand.node) for operand in others}
-    best = None
+    proven: list[Spelling] = []
+    presumed: list[Spelling] = []
     for name, value in _variables(site, conflict):
         is_usable = name != avoid and not value.doubtful and not value.on_cpu
         if not is_usable or value.cpu_origins or (value.origins and not has_fixed_target):
@@ -34,14 +37,17 @@ def for_conflict(site: Site, conflict: Conflict, avoid: str | None = None) -> Sp
             continue
         if value.kind is Kind.DEVICE:
             return Spelling(name)
-        if best is None and _is_tensor(site, value, name in met):
-            best = Spelling(f"{name}.device")
-    if best:
-        return best
+        if _is_tensor(site, value, name in met):
+            is_presumed = value.ref is not None and value.ref.presumed
+            (presumed if is_presumed else proven).append(Spelling(f"{name}.device"))
+    if proven:
+        return proven[0]
     if any(a.basis is Basis.OWNER or a.model_input for a in targets) and (own := live(site)):
         return own
     spelled = (_of_operand(site, conflict, operand) for operand in others)
-    return min(filter(None, spelled), key=lambda found: bool(found.doubt), default=None)
+    return min(
+        [*presumed, *filter(None, spelled)], key=lambda found: bool(found.doubt), default=None
+    )
 
 
 def live(site: Site) -> Spelling | None:
@@ -60,6 +66,10 @@ def guess(site: Site, avoid: str | None = None) -> Spelling | None:
     frame = site.frame
     for name, value in _variables(site):
         is_input = any(anchor.parameters for anchor in value.anchors) and not value.origins
+        # One that is sent to CUDA further on may start out anywhere.
+        is_input &= not any(
+            later and later.origins for _, later in frame.scope.history.get(name, ())
+        )
         if name in frame.parameters and name != avoid and is_input and not value.doubtful:
             if value.kind is Kind.DEVICE:
                 return Spelling(name, f"`{name}` is a guess at the device")
@@ -162,9 +172,21 @@ def _built_attributes(site: Site, word: str = "") -> Iterator[tuple[str, Value]]
         return
     for name, writers in function.owner.writers.items():
         for writer in writers if word in name.lower() else ():
-            if writer.name == "__init__" and analysis.summary(writer):
+            if (
+                writer.name == "__init__"
+                and _always_sets(writer, name)
+                and analysis.summary(writer)
+            ):
                 if len(values := analysis.stores.get((writer, name), [])) == 1:
                     yield f"{own}.{name}", values[0]
+
+
+def _always_sets(constructor: Function, name: str) -> bool:
+    lines = [
+        line for line in constructor.text.split("\n") if re.match(r"\s+(?:self|super)\b", line)
+    ]
+    indent = min((len(line) - len(line.lstrip()) for line in lines), default=0)
+    return any(re.match(rf"self\.{name}\b", line[indent:]) for line in lines)
 
 
 def _self_name(site: Site) -> str | None:
@@ -199,12 +221,26 @@ def _of_operand(site: Site, conflict: Conflict, operand: Operand) -> Spelling | 
     if any(tick > site.tick for tick, _ in site.frame.scope.history.get(code, ())) and "." in code:
         return None
     if value.kind is Kind.MODULE or conflict.opaque:
-        if (witness := _witness(value)) is not None:
+        if (witness := _witness(value)) is not None and not _may_be_replaced(site, code):
             return Spelling(f"{code}{witness}.device")
         doubt = "`parameters()` is empty in `DataParallel` replicas and in modules without weights"
         return Spelling(f"next({code}.parameters()).device", doubt)
     is_tensor = value.kind in (Kind.TENSOR, Kind.UNKNOWN) and value.evidence >= Evidence.LIKELY
-    return Spelling(f"{code}.device") if is_tensor else None
+    doubt = f"`{code}` may not be a tensor" * (
+        value.evidence is Evidence.LIKELY and not _is_moved(value)
+    )
+    return Spelling(f"{code}.device", doubt) if is_tensor else None
+
+
+def _is_moved(value: Value) -> bool:
+    return any(anchor.basis is not Basis.INPUT for anchor in value.anchors)
+
+
+def _may_be_replaced(site: Site, layer: str) -> bool:
+    """Whether the file sets the attribute twice, or has `spectral_norm` or its kin rework it."""
+    text, name = site.frame.module.outline.text, re.escape(layer.rpartition(".")[2])
+    is_reworked = re.search(rf"(?:_norm|prune\.\w+)\(\s*{re.escape(layer)}\b", text)
+    return bool(is_reworked) or len(re.findall(rf"\.{name}\s*=(?!=)", text)) > 1
 
 
 def _witness(value: Value) -> str | None:

@@ -68,6 +68,7 @@ class Anchor:
     parameters: tuple[tuple[object, str], ...] = ()  # (definition, name) that it stems from.
     wholes: tuple[Anchor, ...] = ()  # What it is an element of.
     peers: tuple[Anchor, ...] = ()  # Known to be on the same device.
+    presumed: bool = False  # Nothing but arithmetic suggests that it is a tensor.
     model_input: bool = False
     moved_whole: bool = False  # Every tensor in it is on one device.
     is_batch: bool = False  # Lightning has moved it.
@@ -138,6 +139,12 @@ class Value(NamedTuple):
         """A new value on the same device."""
         return Value(kind, self.anchors, self.origins, (), self.moved, rank, None, self.on_cpu)
 
+    def presume_tensor(self) -> None:
+        """Take a likely tensor for one, now that it is used in arithmetic."""
+        if self.ref and self.evidence is Evidence.LIKELY:
+            self.observe(Evidence.ARRAY_LIKE)
+            self.ref.presumed = True
+
     def observe(self, evidence: Evidence) -> None:
         """Note what a use of this value shows about it."""
         ref = self.ref
@@ -145,6 +152,7 @@ class Value(NamedTuple):
             return
         if evidence is not Evidence.REFUTED:
             ref.evidence = max(ref.evidence, evidence)
+            ref.presumed &= evidence < Evidence.ARRAY_LIKE
         elif ref.evidence < Evidence.TENSOR:
             ref.evidence = evidence
 

@@ -73,11 +73,17 @@ MODEL_INPUTS = words("input_ids attention_mask inputs_embeds pixel_values input_
 # What people call a model of unknown class.
 MODEL_NAMES = words("model _model module net network")
 LOSS_NAMES = words("criterion loss_fn loss_fct loss_func loss_function")
+SETTINGS_NAMES = words("args opt opts options config cfg conf hparams params flags settings")
 LOADER_ENDINGS = ("loader", "_dl")
 # Parameters with these names hold neither numbers nor settings.
 TENSOR_NAMES = words("""
     img imgs image images boxes bboxes logits preds feats embeddings hidden_states pixel_values
     grad_output
+""")
+# And these may well be numbers, even as a model's first argument.
+NUMBER_NAMES = words("""
+    t time timestep step epoch n num size batch_size length seq_len shape pos idx index scale alpha
+    temperature
 """)
 # In a file with one of these words, a loader that is handed in may move its own batches.
 PLACING_LOADERS = words("collate_fn accelerat fabric Fabric xla DeviceDataLoader Prefetch")

@@ -6,7 +6,7 @@ import libcst as cst
 
 from devlint.diagnostic import Edit, Fix
 from devlint.flow import spelling
-from devlint.flow.facts import Cause, Escape, Origin, Site
+from devlint.flow.facts import Cause, Escape, Operand, Origin, Site
 from devlint.flow.frame import Phase
 from devlint.flow.project import Function
 from devlint.flow.values import UNKNOWN, leaves
@@ -112,10 +112,15 @@ class TensorWithoutDevice(Rule):
         return [
             (Escape.RETURNED, site)
             for origin in origins
-            if any(self.facts.may_be_on_gpu(value) for _, (_, value) in origin.uses)
+            if any(self._is_result(stored) for _, stored in origin.uses)
             for how, site in origin.escapes
             if how is Escape.RETURNED and site.frame is origin.site.frame
         ]
+
+    def _is_result(self, stored: Operand) -> bool:
+        """A value that is detached first is being logged."""
+        is_logged = stored.node is not None and code_of(stored.node).endswith("detach()")
+        return not is_logged and self.facts.may_be_on_gpu(stored.value)
 
 
 def _is_only_compared(text: str, call: triggers.LibraryCall) -> bool:

@@ -82,6 +82,12 @@ class HardCodedCuda(Rule):
             return True
         if any(guard.gpu and guard.subject.anchors for guard in site.guards):
             return False
+        # A free function that asks for the hardware serves the model as well as its data.
+        is_helper = frame.function is not None and frame.function.owner is None
+        if is_helper and any(
+            guard.gpu and guard.subject.data == "hardware" for guard in site.guards
+        ):
+            return True
         in_model = frame.phase is Phase.MODEL
         if not in_model and "cuda.set_device" in frame.module.outline.text:
             return True

@@ -5,6 +5,7 @@ import re
 import libcst as cst
 
 from devlint.diagnostic import Edit, Fix
+from devlint.flow import spelling
 from devlint.flow.facts import Cause, Origin, Site
 from devlint.flow.project import Function
 from devlint.knowledge import words
@@ -44,8 +45,8 @@ class TypeAsDeviceMove(Rule):
     ### Fix
 
     Uses `.to(x)`, which does the same and says so. Where the result is used as a mask or an
-    index, it uses `.to(x.device)`, which keeps the dtype. That is unsafe if the result is class
-    labels, which may be meant as probabilities.
+    index, it uses `.to(x.device)`, which keeps the dtype. That is unsafe unless any other dtype
+    is sure to raise.
     """
 
     keywords = words("type_as")
@@ -65,7 +66,7 @@ class TypeAsDeviceMove(Rule):
         uses = [use for origin in origins for use in _uses_needing_dtype(origin)]
         trace = [(site, "needs the original dtype here") for site, _ in uses]
         trace += sources(first, "created on the CPU here")
-        fix = _fix(first.site, node, node.func, uses)
+        fix = _fix(first.site, node, node.func, uses, _doubt(first, uses))
         advice = "use `.to(...)`"
         if first.name == "device":
             message = "`type_as` takes no `device` argument"
@@ -100,8 +101,21 @@ def _uses_needing_dtype(origin: Origin) -> list[tuple[Site, str]]:
     return [use for use in origin.uses if use[1] in accepted and target.dtype != source.dtype]
 
 
+def _doubt(origin: Origin, uses: list[tuple[Site, str]]) -> str:
+    """Keeping the dtype is safe only if any other is sure to raise."""
+    source, target = origin.detail
+    sure = {family for site, family in uses if spelling.always_reaches(origin.site, site)}
+    if not uses or "bool" in sure or ("int" in sure and not origin.escapes):
+        return ""
+    if "class" in sure:
+        return "" if source.rank == 1 else "the labels may be meant as probabilities"
+    return (
+        "" if sure and target.dtype == "float" else "other uses may need the dtype that it copies"
+    )
+
+
 def _fix(
-    site: Site, node: cst.Call, func: cst.Attribute, uses: list[tuple[Site, str]]
+    site: Site, node: cst.Call, func: cst.Attribute, uses: list[tuple[Site, str]], doubt: str
 ) -> Fix | None:
     target, *others = node.args
     keywords = [argument.keyword.value if argument.keyword else "" for argument in node.args]
@@ -123,8 +137,5 @@ def _fix(
     changes = [edits.replace(site.at(func.attr), "to")]
     if argument != code_of(target.value) or target.keyword:
         changes.append(Edit(argument, start, end))
-    only_labels = bool(uses) and not others and all(family == "class" for _, family in uses)
-    is_vector = site.frame.values[func.value].rank == 1
-    doubt = "the labels may be meant as probabilities" if only_labels and not is_vector else ""
     shown = argument if not others and len(argument) < 30 and "\n" not in argument else "..."
-    return edits.make_fix(f"use `.to({shown})`", changes, doubt)
+    return edits.make_fix(f"use `.to({shown})`", changes, "" if others else doubt)

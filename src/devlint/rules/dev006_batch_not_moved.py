@@ -5,6 +5,7 @@ import re
 import libcst as cst
 
 from devlint.diagnostic import Edit, Fix
+from devlint.flow import spelling
 from devlint.flow.facts import Cause, Origin
 from devlint.flow.parameters import takes_loader
 from devlint.flow.project import Function
@@ -96,7 +97,9 @@ class BatchNotMoved(Rule):
         line, changes = f"{name} = {name}.to({device})", []
         # Only a variable that itself went into a torch operation is known to be a tensor.
         is_tensor = any(
-            conflict.operand.value.data is origin and not conflict.opaque
+            conflict.operand.value.data is origin
+            and not conflict.opaque
+            and spelling.always_reaches(site, conflict.site)
             for conflict in self.facts.conflicts(origin)
         )
         if is_tensor and isinstance(site.node, cst.For):

@@ -24,7 +24,8 @@ def create(frame: Frame, call: Call, name: str) -> Value | None:
         return None
     first = call.value(0, "data", "mean", "obj")
     if name == "normal" and not (call.get(2, "size") and first.kind is Kind.PLAIN):
-        return meetings.meet(frame, call.node, lenient=call.operands[:2]).placed_like()
+        met = meetings.meet(frame, call.node, lenient=call.operands[:2])
+        return met.placed_like(rank=MANY if call.get(2, "size") else met.rank)
     if name == "from_numpy":
         first.observe(Evidence.REFUTED)
     elif name in factories.SIZED or name in ("arange", "eye", "randperm"):

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 
+import libcst as cst
+
 from devlint.flow import assignments, meetings
 from devlint.flow.classes import Class
 from devlint.flow.facts import Cause, Operand
-from devlint.flow.frame import Call, Frame, Phase
+from devlint.flow.frame import Call, Frame, Guard, Phase
 from devlint.flow.library import moves, views
 from devlint.flow.values import (
     MANY,
@@ -194,8 +196,15 @@ def _move(frame: Frame, call: Call, receiver: Operand, name: str) -> Value:
     moved = module._replace(anchors=to.anchors, origins=fixed, on_cpu=to.on_cpu)
     if module.kind is Kind.MODULE:
         frame.analysis.facts.model_moves.append((frame.site(call.node), moved))
+    node = receiver.node
+    while isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute):
+        if node.func.attr.value not in (*layers.CHAINING_METHODS, *moves.MOVES):
+            break
+        node = node.func.value  # As in `model.eval().cpu()`.
     if module is not frame.root.receiver:
-        assignments.update(frame, receiver.node, moved)
+        assignments.update(frame, node, moved)
+    elif to.on_cpu:
+        frame.guards += (Guard(call.node, True, gpu=False),)
     return moved
 
 
@@ -208,8 +217,9 @@ def unknown_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Va
         item = part_of(value, None, is_element=True)
         return sequence([item if name == "values" else sequence([UNKNOWN, item])], exact=False)
     if name == "update":
-        given = (leaf for operand in call.operands for leaf in leaves(operand.value))
+        given = [leaf for operand in call.operands for leaf in leaves(operand.value)]
         meetings.settle(origin for leaf in given for origin in leaf.moved)
+        meetings.settle(value.origins if any(leaf.anchors for leaf in given) else ())
     if name in ("get", "pop") and call.positional:
         return part_of(value, None, is_element=True)._replace(doubtful=name == "get")
     return None

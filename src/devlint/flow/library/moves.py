@@ -24,6 +24,7 @@ from devlint.knowledge import factories
 from devlint.source.tree import dotted
 
 MOVES = ("to", "cuda", "cpu", "type", "type_as")
+TO_CPU = r"""(?:\.\w+\(\))*\.(?:cpu\(|to\(["']cpu)"""  # A pattern, to follow a name.
 _CPU = Value(on_cpu=True)
 _AVAILABILITY = ("cuda.is_available", "cuda.device_count")
 

@@ -142,6 +142,10 @@ def _by_signature(frame: Frame, call: Call, name: str, target: Operand | None = 
         if family:
             meetings.need_dtype(frame, call.node, operand.value, family)
     met = meetings.meet(frame, call.node, strict, lenient, target)
+    for operand in strict[1:3] if name == "batch_norm" else ():
+        meetings.written_by(call.node, operand.value)
+    if name == "matmul":
+        return met.placed_like(rank=assignments.product_rank(call.value(0), call.value(1)))
     if name in ("equal", "allclose"):
         return NUMBER
     rank = met.rank if name == "where" else None if name in ops.MAY_REDUCE else MANY
@@ -178,7 +182,7 @@ def _of_one_tensor(frame: Frame, call: Call, value: Value, name: str) -> Value:
     if name in ops.RANDOM_FILLS or name in ("multinomial", "poisson", "dropout"):
         for origin in value.cpu_origins:
             origin.needs_cpu = True
-    if name in ops.SPLITTING or name == "where":
+    if name in ops.SPLITTING or name == "where" or "as_tuple" in call.keywords:
         return sequence([made._replace(rank=None) if name == "unbind" else made], exact=False)
     if name in ("max", "min", "median") and call.operands:
         # The argument is a dimension, or else an unknown tensor to compare with.

@@ -8,9 +8,11 @@ import libcst as cst
 
 from devlint.diagnostic import Edit, Fix, Location
 from devlint.flow import spelling
+from devlint.flow.classes import Class
 from devlint.flow.facts import Facts, Origin, Site
 from devlint.flow.frame import Phase
 from devlint.flow.spelling import Spelling
+from devlint.flow.values import UNKNOWN, Kind
 from devlint.rules.fixes import edits, following
 from devlint.source.tree import code_of, dotted
 
@@ -40,9 +42,18 @@ def fix(facts: Facts, origins: list[Origin]) -> Fix | None:
     ):
         if code_of(call.args[0].value) not in ("0", "None", "True", "False"):
             device = device._replace(doubt="it names another GPU")
+    if first.name == "cuda" and _may_override_cuda(site, call.func.value):
+        device = device._replace(doubt="the object may have a `cuda` method of its own")
     changes = _rewrite(site, call, call.func, first.name, device.code)
     message = f"use `.to({device.code})`"
     return edits.make_fix(message, [*changes, *extra], device.doubt) if changes else None
+
+
+def _may_override_cuda(site: Site, receiver: cst.BaseExpression) -> bool:
+    value = site.frame.values.get(receiver, UNKNOWN)
+    if isinstance(value.data, Class):
+        return value.data.method("cuda") is not None
+    return value.kind is Kind.UNKNOWN and "cuda" in site.frame.module.outline.function_names
 
 
 def _rewrite(site: Site, call: cst.Call, func: cst.Attribute, name: str, device: str) -> list[Edit]:
