@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 
 import click
@@ -15,6 +16,7 @@ from devlint.report import printable
 from devlint.settings import UsageError
 
 _INTERRUPTED = 130
+_OBJECTS_PER_COLLECTION = 200_000  # Importing LibCST makes many, and none is garbage.
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -28,6 +30,7 @@ for each in (check, fix, rule, clean, server):
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         status = command.main(prog_name="devlint", standalone_mode=False)
     except click.ClickException as error:
@@ -38,4 +41,5 @@ def main() -> None:
     except UsageError as error:
         output.note([("error", "bold red"), (f": {printable(str(error))}\n", "")])
         status = 2
+    gc.freeze()  # Otherwise Python searches everything for garbage on its way out.
     sys.exit(status)

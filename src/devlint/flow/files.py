@@ -26,7 +26,7 @@ class Files:
         self._states: dict[str, str] = {}
         self._outlines: OrderedDict[str, Outline | None] = OrderedDict()
         self._whole: OrderedDict[Outline, None] = OrderedDict()
-        self._kept_lines = 0
+        self._whole_lines = self._kept_lines = 0
         self._memos: dict[Hashable, tuple[Any, dict[str, str]]] = {}
 
     def exists(self, path: str) -> bool:
@@ -51,6 +51,7 @@ class Files:
                 pass
         self._outlines.move_to_end(path)
         if outline := self._outlines[path]:
+            self._whole_lines += 0 if outline in self._whole else outline.size
             self._whole[outline] = None
             self._whole.move_to_end(outline)
         self.seen[path] = self._states[path]
@@ -77,11 +78,10 @@ class Files:
         return result
 
     def trim(self) -> None:
-        whole = sum(outline.size for outline in self._whole)
-        while whole > _WHOLE_LINES:
+        while self._whole_lines > _WHOLE_LINES:
             oldest, _ = self._whole.popitem(last=False)
             oldest.shrink()
-            whole -= oldest.size
+            self._whole_lines -= oldest.size
         while self._kept_lines > _KEPT_LINES:
             _, dropped = self._outlines.popitem(last=False)
             self._kept_lines -= dropped.size if dropped else 0

@@ -17,7 +17,7 @@ from devlint.rules.fixes import edits, moving
 from devlint.source.tree import code_of, dotted
 
 _FACTORY_WORDS = frozenset(name.rpartition(".")[2] for name in factories.ALL)
-_CASTS_OR_SAMPLES = re.compile(r"\.(?:type\(\s*[\w.\"']*Tensor|r?sample\()")
+_CASTS = re.compile(r"\.type\(\s*[\w.\"']*Tensor")
 _HAS_DEVICE = re.compile(r"\bdevice\s*=(?!=|\s*None\b)")
 _MOVED = re.compile(r"\.to\([\w.]*device\b")
 _LEAVES_DEVICE = re.compile(r"\.cpu\b.*\.numpy\b|\.cpu\(\s*\)\s*\.numpy\b")
@@ -74,12 +74,12 @@ class TensorWithoutDevice(Rule):
             and not _MOVED.match(text, call.arguments.end)
             and not _is_only_compared(text, call)
         ]
-        if not (unplaced or _CASTS_OR_SAMPLES.search(text)) or function.phase is Phase.DATA:
+        if not (unplaced or _casts_or_samples(function)) or function.phase is Phase.DATA:
             return False
         if function.phase is not Phase.BUILDING:
             return True
         loose = (c for c in unplaced if not _REGISTERS.search(text, max(0, c.start - 160), c.start))
-        may_leak = any(loose) or _CASTS_OR_SAMPLES.search(text)
+        may_leak = any(loose) or _casts_or_samples(function)
         return bool(may_leak and _KEEPS_SOMETHING.search(text))
 
     def visit_Call(self, node: cst.CSTNode) -> None:
@@ -121,6 +121,15 @@ class TensorWithoutDevice(Rule):
         """A value that is detached first is being logged."""
         is_logged = stored.node is not None and code_of(stored.node).endswith("detach()")
         return not is_logged and self.facts.may_be_on_gpu(stored.value)
+
+
+def _casts_or_samples(function: Function) -> bool:
+    """Whether it names a CPU tensor type, or samples something that this file constructs."""
+    text, whole = function.text, function.module.outline.text
+    for name in re.findall(r"(\w*)\s*\.r?sample\(", text) if "sample(" in text else ():
+        if not name or re.search(rf"{name}\s*(?::[^=\n]*)?=\s*[\w.]*[A-Z]\w*\(", whole):
+            return True
+    return _CASTS.search(text) is not None
 
 
 def _is_only_compared(text: str, call: triggers.LibraryCall) -> bool:

@@ -5,18 +5,16 @@ from __future__ import annotations
 import dataclasses
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 import libcst as cst
+from libcst.metadata import CodePosition, CodeRange, MetadataWrapper, PositionProvider
 
 from devlint.diagnostic import Location
 from devlint.source import limits
 from devlint.source.text import SourceError
-
-if TYPE_CHECKING:
-    from libcst.metadata import CodePosition, CodeRange
 
 _LAYOUT = re.compile(
     "whitespace|par$|comma|semicolon|bracket|brace|lines|^dot$|colon|^equal$|header|footer|newline"
@@ -51,9 +49,7 @@ class Tree:
 
     @cached_property
     def _ranges(self) -> Mapping[cst.CSTNode, CodeRange]:
-        from libcst.metadata import MetadataWrapper, PositionProvider
-
-        return MetadataWrapper(self.module, unsafe_skip_copy=True).resolve(PositionProvider)
+        return _PositionsOnly(self.module, unsafe_skip_copy=True).resolve(PositionProvider)
 
     @cached_property
     def _layouts(self) -> tuple[_Layout, _Layout] | None:
@@ -70,6 +66,13 @@ class Tree:
             line = bisect_right(real.starts, offset)
             column = offset - real.starts[line - 1]
         return Location(self._first_row + line - 1, column + 1)
+
+
+class _PositionsOnly(MetadataWrapper):
+    """Positions need no visitor, but resolving them would still visit the whole tree once."""
+
+    def visit_batched(self, visitors: Iterable[Any], *args: Any, **kwargs: Any) -> cst.CSTNode:
+        return super().visit_batched(visitors, *args, **kwargs) if visitors else self.module
 
 
 class _Layout:
