@@ -3,6 +3,8 @@
 import pytest
 from support import BUG, FIXED, cli, findings, reported, write
 
+from devlint import check_source, fix_source
+
 RETURN = "        return x"
 
 
@@ -32,6 +34,7 @@ SHAPES = {
     "bare exception list": before_return("        try: pass\n        except A, B: pass\n"),
     "exception group": before_return("        try: pass\n        except* A: pass\n"),
 }
+ENCODED = ("coding line", "Shift JIS")
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -96,3 +99,30 @@ def test_deep_function_in_an_imported_file(project):
     write({"deep.py": deep, "m.py": "from deep import f\n" + BUG + "        f()\n"})
     write({"n.py": "from deep import f\n" + BUG.replace("return", "f(); return")})
     assert reported("n.py", preexec_fn=cap_memory_and_time) == ["n.py:8 DEV001"]
+
+
+PADDING = "".join(f"def f{n}():\n    return {n}\n" for n in range(120))
+LONG_FILE_TRAPS = [
+    'def g():\n    return """\ndef forward(self):\nclass A:\n"""  # it\'s\n',
+    "def g():\n    return (1,\n2)\n",
+    "def g():\n    return 1 + \\\n2\n",
+    "def g(a=')', b=lambda: 1,\n):\n# comment\n    pass\n",
+    "def g(): return {1:\n    2}\n",
+    "if a:\n    async def g():\n        import os\nelse:\n    g = '#'\n",
+]
+
+
+@pytest.mark.parametrize("trap", LONG_FILE_TRAPS)
+def test_long_file_is_outlined_like_a_short_one(trap):
+    assert fix_source(PADDING + trap + BUG + trap) == PADDING + trap + FIXED + trap
+
+
+@pytest.mark.parametrize("shape", [name for name in SHAPES if name not in ENCODED])
+def test_same_fix_in_a_long_file(shape):
+    assert fix_source(SHAPES[shape](PADDING + BUG)) == SHAPES[shape](PADDING + FIXED)
+
+
+def test_long_file_with_a_syntax_error_is_never_fixed():
+    source = PADDING.replace("return 7\n", "return 7 +\n") + BUG
+    assert [(each.code, each.location.row) for each in check_source(source)] == [("DEV000", 16)]
+    assert fix_source(source) == source
