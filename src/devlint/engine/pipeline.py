@@ -17,7 +17,8 @@ from devlint.engine.results import internal_error, unreadable
 from devlint.flow.facts import Facts
 from devlint.flow.files import Files
 from devlint.flow.frame import Phase
-from devlint.flow.project import Extensions, Function, Project
+from devlint.flow.functions import Function
+from devlint.flow.project import Extensions, Project
 from devlint.flow.selection import analyse
 from devlint.rules.base import Rule
 from devlint.settings import Options

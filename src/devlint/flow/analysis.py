@@ -11,8 +11,9 @@ import libcst as cst
 from devlint.flow import expressions, parameters, statements
 from devlint.flow.facts import Facts, Origin, Site
 from devlint.flow.frame import Call, Closure, Frame
+from devlint.flow.functions import Function
 from devlint.flow.library.moves import TO_CPU
-from devlint.flow.project import Function, Module, Project
+from devlint.flow.project import Module, Project
 from devlint.flow.project_calls import PLAIN_RESULTS
 from devlint.flow.values import (
     UNKNOWN,

@@ -10,9 +10,10 @@ from devlint.flow import classes, conditions, meetings, project_calls, symbols
 from devlint.flow.classes import Class
 from devlint.flow.facts import Cause, Escape, Origin
 from devlint.flow.frame import Frame, Phase
+from devlint.flow.functions import Function
 from devlint.flow.library import moves
 from devlint.flow.parameters import is_device_name
-from devlint.flow.project import Function, member
+from devlint.flow.project import member
 from devlint.flow.values import (
     MANY,
     NUMBER,

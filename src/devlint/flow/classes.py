@@ -12,7 +12,8 @@ from devlint.knowledge import ecosystem, layers
 from devlint.source.outline import ClassOutline, Definition
 
 if TYPE_CHECKING:
-    from devlint.flow.project import Function, Module
+    from devlint.flow.functions import Function
+    from devlint.flow.project import Module
 
 # Errs towards a match: that only costs interpreting the method.
 _CHANGE = (

@@ -14,7 +14,8 @@ from devlint.flow.values import UNKNOWN, Anchor, Value
 
 if TYPE_CHECKING:
     from devlint.flow.analysis import Analysis
-    from devlint.flow.project import Function, Module
+    from devlint.flow.functions import Function
+    from devlint.flow.project import Module
     from devlint.source.outline import Definition
 
 

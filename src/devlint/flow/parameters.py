@@ -30,7 +30,7 @@ from devlint.knowledge import ecosystem
 from devlint.source.tree import code_of
 
 if TYPE_CHECKING:
-    from devlint.flow.project import Function
+    from devlint.flow.functions import Function
 
 _DEVICE_NAME = re.compile(r"(?:^|_)device$", re.IGNORECASE)
 _CPU_NAME = re.compile(r"(?:^|_)(?:cpu|host|np|numpy)(?:_|$)")

@@ -14,8 +14,8 @@ import libcst as cst
 from devlint.flow import assignments, meetings, parameters, symbols
 from devlint.flow.facts import Operand
 from devlint.flow.frame import Call, Closure, Frame, Phase
+from devlint.flow.functions import Function
 from devlint.flow.library import moves
-from devlint.flow.project import Function
 from devlint.flow.values import (
     NUMBER,
     PLAIN,

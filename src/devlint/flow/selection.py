@@ -13,8 +13,9 @@ from devlint.flow.analysis import Analysis, Summary, carries_origin
 from devlint.flow.classes import Class
 from devlint.flow.facts import Facts
 from devlint.flow.frame import Phase
+from devlint.flow.functions import Function
 from devlint.flow.parameters import is_device_name
-from devlint.flow.project import Function, Module, Variable
+from devlint.flow.project import Module, Variable
 from devlint.flow.values import Value, leaves
 from devlint.source.brackets import mentions
 from devlint.source.outline import Import

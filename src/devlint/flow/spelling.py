@@ -10,7 +10,7 @@ import libcst as cst
 
 from devlint.flow.facts import Conflict, Operand, Site
 from devlint.flow.frame import Phase
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.flow.values import PARAMETER, UNKNOWN, Anchor, Basis, Evidence, Kind, Layer, Value
 from devlint.knowledge import layers
 from devlint.source.tree import code_of, dotted, walk

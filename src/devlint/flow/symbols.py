@@ -7,7 +7,8 @@ import libcst as cst
 from devlint.flow.classes import Class
 from devlint.flow.facts import Cause, Origin
 from devlint.flow.frame import Frame
-from devlint.flow.project import Function, Module, Symbol, Variable
+from devlint.flow.functions import Function
+from devlint.flow.project import Module, Symbol, Variable
 from devlint.flow.values import UNKNOWN, Kind, Value, map_leaves, union
 from devlint.knowledge import factories
 

@@ -10,7 +10,7 @@ import libcst as cst
 
 from devlint.diagnostic import Diagnostic, Fix, Related, Severity
 from devlint.flow.facts import Conflict, Facts, Origin, Site
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.rules import catalogue
 from devlint.source.tree import code_of
 

@@ -8,7 +8,7 @@ from devlint.diagnostic import Edit, Fix
 from devlint.flow import spelling
 from devlint.flow.facts import Cause, Escape, Operand, Origin, Site
 from devlint.flow.frame import Phase
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.flow.values import UNKNOWN, leaves
 from devlint.knowledge import factories
 from devlint.rules import triggers

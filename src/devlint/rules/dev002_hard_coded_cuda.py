@@ -8,7 +8,7 @@ from devlint.diagnostic import Fix
 from devlint.flow import spelling
 from devlint.flow.facts import Cause, Origin, Site
 from devlint.flow.frame import Phase
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.knowledge import layers, words
 from devlint.rules.base import Rule, failures, met, quote
 from devlint.rules.fixes import cuda_calls, edits, following

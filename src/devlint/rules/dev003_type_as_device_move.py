@@ -7,7 +7,7 @@ import libcst as cst
 from devlint.diagnostic import Edit, Fix
 from devlint.flow import spelling
 from devlint.flow.facts import Cause, Origin, Site
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.knowledge import words
 from devlint.rules.base import Rule, quote, sources
 from devlint.rules.fixes import edits

@@ -6,7 +6,7 @@ import libcst as cst
 
 from devlint.flow.facts import Cause, Origin
 from devlint.flow.frame import Phase
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.rules.base import Rule, failures
 from devlint.rules.fixes import following
 

@@ -6,7 +6,7 @@ import libcst as cst
 
 from devlint.diagnostic import Fix
 from devlint.flow.facts import Cause, Operand, Origin, Site
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.flow.values import Kind
 from devlint.rules.base import Rule, sources
 from devlint.rules.fixes import edits

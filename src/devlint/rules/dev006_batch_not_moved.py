@@ -7,8 +7,8 @@ import libcst as cst
 from devlint.diagnostic import Edit, Fix
 from devlint.flow import spelling
 from devlint.flow.facts import Cause, Origin
+from devlint.flow.functions import Function
 from devlint.flow.parameters import takes_loader
-from devlint.flow.project import Function
 from devlint.knowledge import words
 from devlint.rules import triggers
 from devlint.rules.base import Rule, failures, met, sources

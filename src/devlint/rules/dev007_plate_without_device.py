@@ -4,7 +4,7 @@ import libcst as cst
 
 from devlint.diagnostic import Edit
 from devlint.flow.facts import Cause, Origin
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.knowledge import ecosystem
 from devlint.rules.base import Rule, failures, met
 from devlint.rules.fixes import edits, moving

@@ -6,7 +6,7 @@ import libcst as cst
 
 from devlint.diagnostic import Edit, Fix
 from devlint.flow.facts import Cause, Origin, Site
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.flow.values import Kind
 from devlint.knowledge import layers
 from devlint.rules import triggers

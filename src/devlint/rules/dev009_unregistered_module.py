@@ -9,8 +9,8 @@ from devlint.flow import spelling
 from devlint.flow.classes import Class
 from devlint.flow.facts import Cause, Origin
 from devlint.flow.frame import Phase
+from devlint.flow.functions import Function
 from devlint.flow.library.layers import is_metric
-from devlint.flow.project import Function
 from devlint.flow.values import Kind
 from devlint.knowledge import layers
 from devlint.rules.base import Rule, failures, met, quote, sources

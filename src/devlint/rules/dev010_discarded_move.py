@@ -5,7 +5,7 @@ import re
 import libcst as cst
 
 from devlint.flow.facts import Cause, Origin
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.flow.values import Basis, Evidence, Kind, Value
 from devlint.knowledge import words
 from devlint.rules.base import Rule, failures, quote

@@ -7,7 +7,7 @@ import libcst as cst
 from devlint.diagnostic import Fix
 from devlint.flow.facts import CpuOnlyUse
 from devlint.flow.frame import Phase
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.flow.values import Evidence, Kind
 from devlint.knowledge import ecosystem
 from devlint.rules.base import Rule, quote

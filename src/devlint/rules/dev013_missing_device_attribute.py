@@ -3,7 +3,7 @@ from __future__ import annotations
 import libcst as cst
 
 from devlint.flow.facts import Cause
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.knowledge import words
 from devlint.rules.base import Rule
 from devlint.rules.fixes import following

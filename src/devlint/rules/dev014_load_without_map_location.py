@@ -6,7 +6,7 @@ import libcst as cst
 
 from devlint.flow.facts import Cause, Escape
 from devlint.flow.frame import Call
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.knowledge import words
 from devlint.rules import triggers
 from devlint.rules.base import Rule

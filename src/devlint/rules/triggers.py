@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.source.brackets import Brackets, mentions
 
 

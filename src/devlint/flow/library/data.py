@@ -7,7 +7,7 @@ import re
 from devlint.flow import meetings
 from devlint.flow.facts import Cause
 from devlint.flow.frame import Call, Frame, Phase
-from devlint.flow.project import Function
+from devlint.flow.functions import Function
 from devlint.flow.values import (
     MANY,
     UNKNOWN,

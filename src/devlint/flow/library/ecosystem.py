@@ -5,8 +5,8 @@ from __future__ import annotations
 from devlint.flow import meetings
 from devlint.flow.facts import Cause, Operand
 from devlint.flow.frame import Call, Frame, Phase
+from devlint.flow.functions import Function
 from devlint.flow.library import layers, moves
-from devlint.flow.project import Function
 from devlint.flow.values import (
     ARRAY,
     MANY,

@@ -10,8 +10,8 @@ from devlint.diagnostic import Edit, Fix
 from devlint.flow import spelling
 from devlint.flow.facts import Cause, Conflict, Escape, Facts, Operand, Origin, Site
 from devlint.flow.frame import Phase
+from devlint.flow.functions import Function
 from devlint.flow.meetings import flatten
-from devlint.flow.project import Function
 from devlint.flow.spelling import Spelling
 from devlint.flow.values import UNKNOWN, Anchor, Kind, Value
 from devlint.rules.fixes import edits
