@@ -18,11 +18,11 @@ from devlint.source.tree import code_of, dotted
 
 _FACTORY_WORDS = frozenset(name.rpartition(".")[2] for name in factories.ALL)
 _CASTS = re.compile(r"\.type\(\s*[\w.\"']*Tensor")
-_HAS_DEVICE = re.compile(r"\bdevice\s*=(?!=|\s*None\b)")
+_HAS_DEVICE = re.compile(r"\bdevice\s*=(?!=|\s*None\b)|\bout\s*=(?!=)|,\s*\*\*")
 _MOVED = re.compile(r"\.to\([\w.]*device\b")
 _LEAVES_DEVICE = re.compile(r"\.cpu\b.*\.numpy\b|\.cpu\(\s*\)\s*\.numpy\b")
 _KEEPS_SOMETHING = re.compile(r"(?m)^\s*\(?self\.|\breturn\b")
-_REGISTERS = re.compile(r"(?:=\s*[\w.]*(?:Parameter|Buffer)|\.register_buffer)\([^()]*$")
+_REGISTERS = re.compile(r"(?:=\s*[\w.]*(?:Parameter|Buffer)|\.register_buffer)\([^)]*$")
 
 
 class TensorWithoutDevice(Rule):

@@ -10,7 +10,7 @@ from devlint.flow.classes import Class
 from devlint.flow.facts import Cause, Origin
 from devlint.flow.frame import Phase
 from devlint.flow.functions import Function
-from devlint.flow.library.layers import is_metric
+from devlint.flow.library.layers import is_metric, starts_on_cpu
 from devlint.flow.values import Kind
 from devlint.knowledge import layers
 from devlint.rules.base import Rule, failures, met, quote, sources
@@ -69,20 +69,12 @@ class UnregisteredModule(Rule):
 
     @classmethod
     def matters(cls, function: Function) -> bool:
-        if function.builds:
-            return bool(
-                function.owner and function.owner.is_module and _keeps_container(function.text)
-            )
-        for written in function.definition.called:
-            if written.rpartition(".")[2].lstrip("_")[:1].isupper():
-                symbol = function.module.resolve(written)
-                if isinstance(symbol, str) and symbol.rpartition(".")[2] in layers.STATEFUL:
-                    return True
-                if isinstance(symbol, str) and is_metric(symbol):
-                    return True
-                if isinstance(symbol, Class) and symbol.is_module:
-                    return True
-        return False
+        if function.owner and function.builds:
+            # A constructor's helper may return layers for the constructor to keep.
+            may_keep = "return" in function.definition.words or _keeps_container(function.text)
+            if not (may_keep and function.owner.is_module):
+                return False
+        return any(_is_layer(function, written) for written in function.definition.called)
 
     def visit_Assign(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.LAYER_CONTAINER)
@@ -126,6 +118,15 @@ class UnregisteredModule(Rule):
             fix,
             "build it in `__init__`" if in_model else "move it to its input's device",
         )
+
+
+def _is_layer(function: Function, written: str) -> bool:
+    if not written.rpartition(".")[2].lstrip("_")[:1].isupper():
+        return False
+    symbol = function.module.resolve(written)
+    if isinstance(symbol, str):
+        return symbol.rpartition(".")[2] in layers.STATEFUL or is_metric(symbol)
+    return isinstance(symbol, Class) and starts_on_cpu(symbol)
 
 
 def _keeps_container(text: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 import libcst as cst
 
@@ -122,12 +123,27 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
         if origin.names_device
     )
     module = Value(Kind.MODULE, rank=MANY, data=known)
-    text = "\n".join(m.text for c in known.ancestors for m in c.outline.methods.values())
-    built = "\n".join(each.text for ancestor in known.ancestors for each in ancestor.builders)
-    is_moved = _PLACES_ITSELF.search(built) or re.search(r"self[\w.]*\.(?:to|cuda)\(", text)
-    if "closed" not in known.traits or is_moved or not _has_state(known, built):
+    if not starts_on_cpu(known):
         return module
     return _built(frame, call, module, known.name, is_stateful=True)
+
+
+def starts_on_cpu(known: Class) -> bool:
+    """Whether a new instance is sure to have weights, and to leave them where they were made."""
+    if not known.is_module or "closed" not in known.traits:
+        return False
+    # Any method of its own will do to remember the answer by.
+    own = next(iter(known.outline.methods.values()), None)
+    compute = partial(_has_unplaced_state, known)
+    return known.module.function(own).remember("starts on CPU", compute) if own else compute()
+
+
+def _has_unplaced_state(known: Class) -> bool:
+    built = "\n".join(each.text for ancestor in known.ancestors for each in ancestor.builders)
+    if _PLACES_ITSELF.search(built) or not _has_state(known, built):
+        return False
+    methods = (method for each in known.ancestors for method in each.outline.methods.values())
+    return not any(re.search(r"self[\w.]*\.(?:to|cuda)\(", method.text) for method in methods)
 
 
 def _has_state(known: Class, constructor: str) -> bool:
