@@ -19,7 +19,6 @@ from devlint.engine.pipeline import Checker, all_rules
 from devlint.engine.results import Result, Task, internal_error
 from devlint.source.limits import with_deep_stack
 
-_OBJECTS_PER_COLLECTION = 300_000
 _FILES_PER_FULL_COLLECTION = 2000
 _FILES_PER_WORKER = 12  # Fewer don't repay the cost of starting one.
 
@@ -47,10 +46,7 @@ def _perform_all(todo: Iterable[Task]) -> Iterator[Result]:
     try:
         for number, task in enumerate(todo, 1):
             yield tasks.perform(checker, task)
-            if number % _FILES_PER_FULL_COLLECTION == 0:
-                gc.collect()
-            elif gc.get_count()[0] > _OBJECTS_PER_COLLECTION:
-                gc.collect(0)
+            gc.collect(0 if number % _FILES_PER_FULL_COLLECTION else 2)
     finally:
         if was_enabled:
             gc.enable()

@@ -16,7 +16,7 @@ from devlint.flow.frame import Phase
 from devlint.flow.functions import Function
 from devlint.flow.parameters import is_device_name
 from devlint.flow.project import Module, Variable
-from devlint.flow.values import Value, leaves
+from devlint.flow.values import Kind, Value, leaves
 from devlint.source.brackets import mentions
 from devlint.source.outline import Import
 
@@ -82,7 +82,8 @@ class _Selection:
             return
         summary = self.analysis.summary(function)
         # What a constructor's helper places on a device may end up in a plain attribute.
-        is_helper = function.matters and function.builds and function.name != "__init__"
+        results = leaves(summary.result) if summary and function.builds else ()
+        is_helper = any(leaf.kind is Kind.TENSOR and leaf.anchors for leaf in results)
         if is_helper or _is_notable(summary):
             self._heat(_names_for(function))
             if summary and summary.needs_cpu_input and function.is_entry:

@@ -58,7 +58,7 @@ class DeviceCapturedInInit(Rule):
     @classmethod
     def matters(cls, function: Function) -> bool:
         owner, text = function.owner, function.text
-        if owner is None or not any(word in text for word in ("device", "DEVICE", "cuda", "cpu")):
+        if not owner or not ("device" in text.lower() or "cuda" in text or "cpu" in text):
             return False
         return function.builds and owner.is_module and _DEVICE.search(text) is not None
 

@@ -17,6 +17,7 @@ from devlint.rules.base import Rule, failures, met, quote, sources
 from devlint.rules.fixes import edits
 from devlint.source.brackets import brackets
 
+_CLASS_NAME = re.compile(r"(?:^|\.)_*[A-Z]\w*$")
 _KEPT = re.compile(r"\.\w+\s*(?::[^=\n]+)?=\s*(?:(?:list|dict|tuple|OrderedDict)\s*)?([\[{(])")
 _KEPT_BY_NAME = re.compile(r"\.\w+\s*(?::[^=\n]+)?=\s*(\w+)\s*$", re.MULTILINE)
 
@@ -69,12 +70,13 @@ class UnregisteredModule(Rule):
 
     @classmethod
     def matters(cls, function: Function) -> bool:
-        if function.owner and function.builds:
+        classes = list(filter(_CLASS_NAME.search, function.definition.called))
+        if classes and function.owner and function.builds:
             # A constructor's helper may return layers for the constructor to keep.
             may_keep = "return" in function.definition.words or _keeps_container(function.text)
             if not (may_keep and function.owner.is_module):
                 return False
-        return any(_is_layer(function, written) for written in function.definition.called)
+        return any(_is_layer(function, written) for written in classes)
 
     def visit_Assign(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.LAYER_CONTAINER)
@@ -121,8 +123,6 @@ class UnregisteredModule(Rule):
 
 
 def _is_layer(function: Function, written: str) -> bool:
-    if not written.rpartition(".")[2].lstrip("_")[:1].isupper():
-        return False
     symbol = function.module.resolve(written)
     if isinstance(symbol, str):
         return symbol.rpartition(".")[2] in layers.STATEFUL or is_metric(symbol)
