@@ -95,7 +95,7 @@ def _of_tensor(frame: Frame, node: cst.Attribute, holder: Value, name: str) -> V
     if name in layers.WEIGHT_NAMES and (owner := _owning_module(frame, node)):
         return owner.placed_like()
     # Outside a model, an object's tensors are as likely to be settings as data.
-    is_data = frame.phase is Phase.MODEL or all(a.moved_whole for a in holder.anchors)
+    is_data = frame.in_model or all(a.moved_whole for a in holder.anchors)
     if holder.origins or (holder.anchors and is_data):
         return part_of(holder, "." + name, is_element=False)._replace(marks=())
     return UNKNOWN
@@ -236,7 +236,7 @@ def store(
     root = frame.root
     is_own = holder is root.receiver and root.function is not None and root.function.owner
     if holder.kind is Kind.MODULE and (value.kind is Kind.MODULE or value.data is PARAMETER):
-        if frame.phase is not Phase.MODEL or value.kind is not Kind.MODULE:
+        if not frame.in_model or value.kind is not Kind.MODULE:
             meetings.settle(value.origins)
             meetings.write_in_place(frame, holder)
             value = value._replace(anchors=holder.anchors, origins=())
@@ -252,7 +252,7 @@ def store(
         value = _as_built(frame, frame.assignments[name], name, value, holder.data)
     else:
         meetings.escape(frame, node, value, Escape.STORED)
-        if not is_own or frame.phase is not Phase.MODEL:
+        if not is_own or not frame.in_model:
             meetings.settle(
                 o for leaf in leaves(value) if leaf.kind is Kind.MODULE for o in leaf.origins
             )

@@ -41,7 +41,7 @@ class _Selection:
         self.module = analysis.facts.module
         outline = self.module.outline
         self.functions = [self.module.function(d) for d in outline.functions]
-        self.top_level = [self.module.function(d) for d in outline.statements]
+        self.everything = [*self.functions, *map(self.module.function, outline.statements)]
         self.done: set[Function] = set()
         self.hot: set[str] = set()  # Names through which something of note can arrive.
         self.users: dict[str, list[Function]] = {}
@@ -50,12 +50,11 @@ class _Selection:
         self.script_ran = False
 
     def run(self, skip: bool) -> None:
-        everything = [*self.functions, *self.top_level]
         if not skip:
-            self.pending = everything
+            self.pending = list(self.everything)
         else:
-            self.pending = [each for each in everything if self.analysis.matters(each)]
-            self._heat(self._imported_names(everything))
+            self.pending = [each for each in self.everything if self.analysis.matters(each)]
+            self._heat(self._imported_names())
             for function in self.functions:
                 self._add_callers_without_device(function, function.name)
             self._heat(self._variables_of(self.pending))
@@ -120,12 +119,11 @@ class _Selection:
                 self.pending.append(user)
 
     def _users_of(self, name: str) -> list[Function]:
-        everything = (*self.functions, *self.top_level)
         self.searches += 1
         if self.searches < _NAMES_WORTH_AN_INDEX:
-            return [function for function in everything if name in function.definition.words]
+            return [function for function in self.everything if name in function.definition.words]
         if not self.users:
-            for function in everything:
+            for function in self.everything:
                 for word in function.definition.words:
                     self.users.setdefault(word, []).append(function)
         return self.users.get(name, [])
@@ -145,8 +143,7 @@ class _Selection:
         return [mover for mover in self._movers() if not known.isdisjoint(mover.mentioned)]
 
     def _movers(self) -> list[Function]:
-        everything = (*self.functions, *self.top_level)
-        return [f for f in everything if _MOVES.search(f.text) and f.phase is Phase.OTHER]
+        return [f for f in self.everything if _MOVES.search(f.text) and f.phase is Phase.OTHER]
 
     def _functions_with_problems(self) -> set[str]:
         facts = self.analysis.facts
@@ -158,12 +155,12 @@ class _Selection:
         roots = (site.frame.root.function for site in sites)
         return {function.name for function in roots if function and not function.is_entry}
 
-    def _imported_names(self, functions: list[Function]) -> Iterator[str]:
+    def _imported_names(self) -> Iterator[str]:
         """The names by which this file reaches something of note in another."""
         outline = self.module.outline
         references: set[str] = set()
         by_owner: dict[Class, set[str]] = {}
-        for function in functions:
+        for function in self.everything:
             references.update(function.definition.references)
             if function.owner and function.owner.ancestors[-1].module is not self.module:
                 by_owner.setdefault(function.owner, set()).update(function.definition.words)

@@ -136,7 +136,7 @@ def _is_tensor(site: Site, value: Value, is_operand: bool) -> bool:
     if not value.has_dimensions and not is_operand:
         return False  # A 0-dim tensor may sit on the CPU among others that don't.
     if value.evidence is Evidence.ARRAY_LIKE:
-        return is_operand or site.frame.phase is Phase.MODEL
+        return is_operand or site.frame.in_model
     return value.evidence is Evidence.TENSOR and value.kind in (Kind.TENSOR, Kind.UNKNOWN)
 
 

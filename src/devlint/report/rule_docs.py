@@ -29,7 +29,7 @@ batch hooks, a metric's `update` and `compute`, and whatever they call.
 
 A fix is **safe** when code that ran before gives the same results afterwards: the same dtypes,
 seeded random values, autograd leaves and checkpoint keys. Each fix is graded on its own, and an
-unsafe one says why.
+unsafe one says why. A fix that deletes a comment is always unsafe.
 
 | Code | Name | Reports |
 |---|---|---|

@@ -35,6 +35,7 @@ class TensorWithoutDevice(Rule):
 
     It is an error in any function when the tensor is traced to an operation that raises. In model
     code it is a warning when the tensor is returned, stored or passed on without being moved.
+    A buffer that is filled from the device and then returned is a warning in any function.
     Legal uses aren't reported: 0-dim arithmetic, indexing a GPU tensor, or moving it first.
 
     ### Wrong
@@ -74,13 +75,13 @@ class TensorWithoutDevice(Rule):
             and not _MOVED.match(text, call.arguments.end)
             and not _is_only_compared(text, call)
         ]
-        if not (unplaced or _casts_or_samples(function)) or function.phase is Phase.DATA:
+        is_indirect = _casts_or_samples(function)
+        if not (unplaced or is_indirect) or function.phase is Phase.DATA:
             return False
         if function.phase is not Phase.BUILDING:
             return True
         loose = (c for c in unplaced if not _REGISTERS.search(text, max(0, c.start - 160), c.start))
-        may_leak = any(loose) or _casts_or_samples(function)
-        return bool(may_leak and _KEEPS_SOMETHING.search(text))
+        return bool((is_indirect or any(loose)) and _KEEPS_SOMETHING.search(text))
 
     def visit_Call(self, node: cst.CSTNode) -> None:
         origins = self.facts.at(node, Cause.FACTORY)

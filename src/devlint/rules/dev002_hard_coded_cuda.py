@@ -7,7 +7,6 @@ import libcst as cst
 from devlint.diagnostic import Fix
 from devlint.flow import spelling
 from devlint.flow.facts import Cause, Origin, Site
-from devlint.flow.frame import Phase
 from devlint.flow.functions import Function
 from devlint.knowledge import layers, words
 from devlint.rules.base import Rule, failures, met, quote
@@ -29,7 +28,8 @@ class HardCodedCuda(Rule):
 
     A `"cuda"` literal is reported only where there is a tensor or a model to follow. A script
     that moves its model and its data under the same test isn't reported, and neither is
-    `.cuda(index)` with a variable, or an override of `cuda()`.
+    `.cuda(index)` with a variable, an override of `cuda()`, or a free function that first asks
+    `torch.cuda.is_available()`.
 
     ### Wrong
 
@@ -88,7 +88,7 @@ class HardCodedCuda(Rule):
             guard.gpu and guard.subject.data == "hardware" for guard in site.guards
         ):
             return True
-        in_model = frame.phase is Phase.MODEL
+        in_model = frame.in_model
         if not in_model and "cuda.set_device" in frame.module.outline.text:
             return True
         moves_model_alike = any(
@@ -124,7 +124,7 @@ class HardCodedCuda(Rule):
         if first.cause is Cause.DEVICE_TYPE:
             subject = f"{quote(first.site.node, '`device.type`')} drops the index of the GPU"
         else:
-            in_model = (p.site.frame.phase is Phase.MODEL for p in placements)
+            in_model = (p.site.frame.in_model for p in placements)
             if self._places_model(first) or not (conflicts or any(in_model)):
                 return
             subject = f'`"{first.name}"` hard-codes the device'

@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
 from devlint.diagnostic import Edit, Fix
@@ -11,7 +9,7 @@ from devlint.flow.functions import Function
 from devlint.knowledge import words
 from devlint.rules.base import Rule, quote, sources
 from devlint.rules.fixes import edits
-from devlint.source.brackets import brackets
+from devlint.source.brackets import mentions
 from devlint.source.tree import code_of
 
 
@@ -54,8 +52,7 @@ class TypeAsDeviceMove(Rule):
     @classmethod
     def matters(cls, function: Function) -> bool:
         # Any other finding starts at a factory, which matters to DEV001.
-        text = function.text
-        calls = (brackets(text, each.end()) for each in re.finditer(r"type_as\s*\(", text))
+        calls = (arguments for _, arguments in mentions(function.text, "type_as") if arguments)
         return any("device" in call.outermost and "=" in call.outermost for call in calls)
 
     def visit_Call(self, node: cst.Call) -> None:

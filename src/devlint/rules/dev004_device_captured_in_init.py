@@ -76,7 +76,7 @@ class DeviceCapturedInInit(Rule):
             if any(placement.site.frame.phase is not Phase.BUILDING for placement in group)
         ]
         conflicts = self.conflicts(placement for group in groups for placement in group)
-        in_model = any(p.site.frame.phase is Phase.MODEL for group in groups for p in group)
+        in_model = any(p.site.frame.in_model for group in groups for p in group)
         if not conflicts and not (in_model and origins[0].name.strip("_") == "device"):
             return
         trace = [(group[0].site, "places a tensor on it here") for group in groups]

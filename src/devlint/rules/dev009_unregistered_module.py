@@ -8,7 +8,6 @@ from devlint.diagnostic import Fix
 from devlint.flow import spelling
 from devlint.flow.classes import Class
 from devlint.flow.facts import Cause, Origin
-from devlint.flow.frame import Phase
 from devlint.flow.functions import Function
 from devlint.flow.library.layers import is_metric, starts_on_cpu
 from devlint.flow.values import Kind
@@ -31,7 +30,7 @@ class UnregisteredModule(Rule):
         RuntimeError: Expected all tensors to be on the same device
 
     Layers without state, such as `nn.ReLU`, aren't reported, and neither are layers that are also
-    registered or moved by hand.
+    registered or moved by hand. The common torchmetrics metrics count as layers.
 
     ### Wrong
 
@@ -101,7 +100,7 @@ class UnregisteredModule(Rule):
         if not conflicts:
             return
         first = next(origin for origin in origins if self.facts.conflicts(origin))
-        in_model = first.site.frame.phase is Phase.MODEL
+        in_model = first.site.frame.in_model
         device = None if first.written else spelling.for_conflict(first.site, conflicts[0])
         doubt = (
             "the layer still gets new weights on each call"

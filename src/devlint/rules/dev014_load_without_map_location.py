@@ -25,7 +25,8 @@ class LoadWithoutMapLocation(Rule):
         RuntimeError: Attempting to deserialize object on a CUDA device but
         torch.cuda.is_available() is False
 
-    It is reported when the result goes into a model or to a chosen device, and not for other data.
+    It is reported when the result goes into a model or to a chosen device, or is kept and comes
+    from a path that is named like weights. Other data isn't reported.
 
     ### Wrong
 

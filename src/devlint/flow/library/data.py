@@ -8,6 +8,7 @@ from devlint.flow import meetings
 from devlint.flow.facts import Cause
 from devlint.flow.frame import Call, Frame, Phase
 from devlint.flow.functions import Function
+from devlint.flow.library import moves
 from devlint.flow.values import (
     MANY,
     UNKNOWN,
@@ -23,7 +24,6 @@ from devlint.flow.values import (
 from devlint.knowledge import ecosystem
 from devlint.source.tree import dotted
 
-_MOVES = re.compile(r"\.(?:to|cuda)\(|device")
 _HOLDS_NO_WEIGHTS = re.compile(r"sched|scaler|loader|sampler")
 _LOADS_STATE = re.compile(r"(?:load|set)\w*state_dict")
 
@@ -73,7 +73,7 @@ def _loader(frame: Frame, call: Call) -> Value:
         function = collate.value.data
         if not isinstance(function, Function):
             return UNKNOWN
-        if any(_MOVES.search(each.text) for each in function.module.reachable([function])):
+        if any(moves.MAY_PLACE.search(each.text) for each in function.module.reachable([function])):
             return UNKNOWN
         return Value(Kind.LOADER, doubtful=True)  # Its batches may be of any class.
     return Value(Kind.LOADER)

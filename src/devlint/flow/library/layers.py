@@ -38,7 +38,6 @@ from devlint.knowledge import ecosystem, layers
 from devlint.source.tree import dotted
 
 _HAS_STATE = re.compile(rf"\bnn\.(?:{'|'.join(sorted(layers.STATEFUL))}|Parameter)\(")
-_PLACES_ITSELF = re.compile(r"\.(?:to|cuda)\(|device")
 
 
 def create(frame: Frame, call: Call, qualified: str) -> Value | None:
@@ -111,7 +110,7 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
     meetings.hand_over(frame, call.node, call.operands)
     if not known.is_module:
         on_device = "data" in known.traits and any(
-            _PLACES_ITSELF.search(m.text)
+            moves.MAY_PLACE.search(m.text)
             for c in known.ancestors
             for m in c.outline.methods.values()
         )
@@ -140,7 +139,7 @@ def starts_on_cpu(known: Class) -> bool:
 
 def _has_unplaced_state(known: Class) -> bool:
     built = "\n".join(each.text for ancestor in known.ancestors for each in ancestor.builders)
-    if _PLACES_ITSELF.search(built) or not _has_state(known, built):
+    if moves.MAY_PLACE.search(built) or not _has_state(known, built):
         return False
     methods = (method for each in known.ancestors for method in each.outline.methods.values())
     return not any(re.search(r"self[\w.]*\.(?:to|cuda)\(", method.text) for method in methods)

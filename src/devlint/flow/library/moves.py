@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
 from devlint.flow import conditions, meetings
@@ -25,6 +27,7 @@ from devlint.source.tree import dotted
 
 MOVES = ("to", "cuda", "cpu", "type", "type_as")
 TO_CPU = r"""(?:\.\w+\(\))*\.(?:cpu\(|to\(["']cpu)"""  # A pattern, to follow a name.
+MAY_PLACE = re.compile(r"\.(?:to|cuda)\(|device")
 _CPU = Value(on_cpu=True)
 _AVAILABILITY = ("cuda.is_available", "cuda.device_count")
 

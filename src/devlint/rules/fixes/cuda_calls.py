@@ -10,7 +10,6 @@ from devlint.diagnostic import Edit, Fix, Location
 from devlint.flow import spelling
 from devlint.flow.classes import Class
 from devlint.flow.facts import Facts, Origin, Site
-from devlint.flow.frame import Phase
 from devlint.flow.spelling import Spelling
 from devlint.flow.values import UNKNOWN, Kind
 from devlint.rules.fixes import edits, following
@@ -30,7 +29,7 @@ def fix(facts: Facts, origins: list[Origin]) -> Fix | None:
         return edits.make_fix("use `.to(...)`", rename) if is_plain else None
     extra: list[Edit] = []
     device = following.device_for(facts, origins)
-    if site.frame.phase is not Phase.MODEL and not any(map(facts.conflicts, origins)):
+    if not site.frame.in_model and not any(map(facts.conflicts, origins)):
         device = spelling.chosen(site) or _new_variable(site, extra) or device
     if device is None:
         return None
