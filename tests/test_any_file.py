@@ -1,9 +1,12 @@
 """Odd files get the same finding and fix as plain ones, and bad ones a DEV000."""
 
+from dataclasses import replace
+
 import pytest
 from support import BUG, FIXED, cli, findings, reported, write
 
 from devlint import check_source, fix_source
+from devlint.rules.fixes import edits
 
 RETURN = "        return x"
 
@@ -126,3 +129,14 @@ def test_long_file_with_a_syntax_error_is_never_fixed():
     source = PADDING.replace("return 7\n", "return 7 +\n") + BUG
     assert [(each.code, each.location.row) for each in check_source(source)] == [("DEV000", 16)]
     assert fix_source(source) == source
+
+
+@pytest.mark.parametrize("padding", ["", PADDING], ids=["short", "long"])
+def test_fix_that_would_not_parse_is_dropped(monkeypatch, padding):
+    add_keyword = edits.add_keyword
+
+    def faulty(*given):
+        return [replace(edit, content=edit.content + " +") for edit in add_keyword(*given)]
+
+    monkeypatch.setattr(edits, "add_keyword", faulty)
+    assert fix_source(padding + BUG) == padding + BUG
