@@ -1,0 +1,152 @@
+"""Code elsewhere in a file that makes a suspect line right, where the file can't be executed.
+
+These need a missing library, or state that the pretend GPU doesn't model or restore. The ones that
+can be executed are in `fixtures/snippets/evidence.txt`.
+"""
+
+import pytest
+
+from devlint import check_source
+
+DEFAULTS = [
+    'torch.set_default_device("cuda")',
+    "torch.set_default_device(args.device)",
+    "torch.set_default_tensor_type(torch.cuda.FloatTensor)",
+    'torch.set_default_tensor_type("torch.cuda.FloatTensor")',
+]
+CPU_DEFAULTS = [
+    'torch.set_default_device("cpu")',
+    "torch.set_default_device(None)",
+    "torch.set_default_tensor_type(torch.DoubleTensor)",
+    'torch.set_default_tensor_type("torch.DoubleTensor")',
+    "torch.set_default_dtype(torch.float64)",
+]
+USES = {
+    "DEV001": "return x.to(args.device) + torch.ones(4)",
+    "DEV006": "return [row + x.to(args.device) for row in DataLoader(range(4))]",
+    "DEV009": "return nn.Linear(4, 4)(x.to(args.device))",
+}
+
+
+def codes(source):
+    return [each.code for each in check_source(source)]
+
+
+def configured(setting, use):
+    return f"""\
+import torch
+from torch import nn
+from torch.utils.data import DataLoader
+
+def configure(args):
+    {setting}
+
+def step(x: torch.Tensor, args):
+    {use}
+
+def main(x, args):
+    configure(args)
+    return step(x, args)
+"""
+
+
+@pytest.mark.parametrize("code", USES)
+@pytest.mark.parametrize("setting", DEFAULTS)
+def test_default_device_places_what_is_created(setting, code):
+    assert codes(configured("pass", USES[code])) == [code]
+    assert codes(configured(setting, USES[code])) == []
+
+
+@pytest.mark.parametrize("setting", CPU_DEFAULTS)
+def test_default_that_stays_on_the_cpu_excuses_nothing(setting):
+    assert codes(configured(setting, USES["DEV001"])) == ["DEV001"]
+
+
+def test_default_device_does_not_place_an_array():
+    use = "return x.to(args.device) + torch.from_numpy(args.offsets)"
+    assert codes(configured(DEFAULTS[0], use)) == ["DEV001"]
+
+
+def test_choosing_the_current_gpu_makes_cuda_calls_deliberate():
+    use = "return x.cuda()"
+    assert codes(configured("pass", use)) == ["DEV002"]
+    assert codes(configured("torch.cuda.set_device(args.local_rank)", use)) == []
+
+
+def test_choosing_the_current_gpu_does_not_excuse_a_model():
+    source = """\
+import torch
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return x + torch.ones(4).cuda()
+
+def configure(rank):
+    torch.cuda.set_device(rank)
+"""
+    assert codes(source) == ["DEV002"]
+
+
+@pytest.mark.parametrize(
+    ("imports", "placed"),
+    [
+        ("from accelerate import Accelerator", "Accelerator().prepare(batches)"),
+        (
+            "import torch_xla.distributed.parallel_loader as pl",
+            "pl.MpDeviceLoader(batches, device)",
+        ),
+        ("from timm.data.loader import PrefetchLoader", "PrefetchLoader(batches, device=device)"),
+    ],
+    ids=["accelerate", "xla", "timm"],
+)
+def test_loader_that_a_library_places(imports, placed):
+    source = """\
+from torch import nn
+from torch.utils.data import DataLoader
+{}
+
+def train(model, train_loader, device):
+    model.to(device)
+    return [model(inputs) for inputs, _ in train_loader]
+
+def main(rows, device):
+    batches = DataLoader(rows)
+    return train(nn.Linear(4, 2), {}, device)
+"""
+    assert codes(source.format("", "batches")) == ["DEV006"]
+    assert codes(source.format(imports, placed)) == []
+
+
+@pytest.mark.parametrize("holder", ["scaler", "train_loader", "sampler"])
+def test_state_without_weights_needs_no_map_location(holder):
+    source = """\
+import torch
+
+def resume({0}, path):
+    {0}.load_state_dict(torch.load(path))
+"""
+    assert codes(source.format("model")) == ["DEV014"]
+    assert codes(source.format(holder)) == []
+
+
+@pytest.mark.parametrize("path", ['"weights.pt"', "args.ckpt", 'folder / "model.bin"'])
+def test_path_of_weights_needs_a_map_location(path):
+    source = """\
+import torch
+
+def read(args, folder):
+    return torch.load({})
+"""
+    assert codes(source.format(path)) == ["DEV014"]
+    assert codes(source.format('"vocabulary.pt"')) == []
+
+
+def test_adapter_weights_need_a_map_location():
+    source = """\
+import torch
+from peft import set_peft_model_state_dict
+
+def restore(model, path):
+    set_peft_model_state_dict(model, torch.load(path))
+"""
+    assert [(d.code, d.fix.applicability) for d in check_source(source)] == [("DEV014", "unsafe")]
