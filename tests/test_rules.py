@@ -5,8 +5,6 @@ import pytest
 from support import ROOT, cli
 
 from devlint import check_source, fix_source, rules
-from devlint.engine.pipeline import Checker
-from devlint.settings import Options, Settings
 from devlint.source.logical_lines import LogicalLines
 
 # Its factory is looked up by a name that the caller may change.
@@ -45,12 +43,6 @@ def test_fixing_twice_changes_nothing_more(case):
     for unsafe in (False, True):
         once = fix_source(case.source, unsafe_fixes=unsafe)
         assert fix_source(once, unsafe_fixes=unsafe) == once
-
-
-@pytest.mark.parametrize("case", cases.ALL, ids=cases.name_of)
-def test_skipping_costs_no_finding(case, tmp_path):
-    given = (str(tmp_path / "case.py"), case.source, Options(Settings(".").codes))
-    assert Checker(skip=True).check(*given) == Checker(skip=False).check(*given)
 
 
 def test_every_rule_has_a_fixture():

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from devlint.cli import output
-from devlint.engine import cache, discovery
+from devlint.engine import discovery, store
 from devlint.engine.results import Task
 from devlint.engine.run import Run
 from devlint.settings import Resolver, UsageError, parse_selectors
@@ -55,7 +55,7 @@ def prepare(given: dict[str, Any]) -> tuple[Run, list[Task]]:
         raise UsageError("--config and --isolated can't be used together")
     resolver = Resolver(given["config"], given["isolated"], _overrides(given))
     root = resolver.for_folder(os.getcwd()).root
-    run = Run(resolver, given["jobs"], None if given["no_cache"] else cache.location(root))
+    run = Run(resolver, given["jobs"], None if given["no_cache"] else store.location(root))
     if not reads_stdin(given):
         tasks = run.tasks(given["paths"] or ["."])
         if not tasks and not given["force_exclude"]:

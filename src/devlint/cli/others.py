@@ -10,7 +10,7 @@ import click
 
 from devlint import rules
 from devlint.cli import output
-from devlint.engine import cache
+from devlint.engine import store
 from devlint.report import Styled, rule_docs, short_path
 from devlint.settings import Resolver, UsageError, suggestion
 
@@ -53,9 +53,9 @@ def _show_markdown(text: str) -> None:
 @click.command()
 def clean() -> None:
     """Delete the cache."""
-    folder = cache.location(Resolver().for_folder(os.getcwd()).root)
+    folder = store.location(Resolver().for_folder(os.getcwd()).root)
     try:
-        existed = cache.clean(folder)
+        existed = store.clean(folder)
     except OSError as error:
         raise UsageError(f"cannot delete the cache in {folder}: {error.strerror}") from None
     output.note(

@@ -5,64 +5,69 @@ It is one file that is replaced atomically, so concurrent runs can at worst lose
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
-import re
-import sys
 from dataclasses import asdict
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
-import devlint
 from devlint.diagnostic import Diagnostic, Edit, Fix, Location, Related
+from devlint.engine.questions import Questions
 from devlint.engine.results import Result, Task
+from devlint.engine.store import Store
 from devlint.settings import Options
 from devlint.source import disk
 
-_SUBFOLDER = "devlint"
-_OURS = re.compile(r"findings\.json|\.devlint-.*\.tmp|\.gitignore")
-_GITIGNORE = b"# Created by devlint.\n*\n"
-
-
-def location(root: str) -> str:
-    return os.path.abspath(
-        os.environ.get("DEVLINT_CACHE_DIR") or os.path.join(root, ".devlint_cache")
-    )
+_NAME = "findings.json"
 
 
 class Cache:
-    """An entry holds a file's options, its findings, and its dependencies as rows of one table."""
+    """An entry holds a file's options, its findings, and the answers used as rows of one table."""
 
     def __init__(self, folder: str) -> None:
-        self._folder = folder
-        self._path = os.path.join(folder, _SUBFOLDER, "findings.json")
-        self._dependencies: list[tuple[str, str]] = []  # Each is a key and its `disk.state`.
+        self._folder, self._store = folder, Store(folder)
+        self._questions = Questions()
+        self._answers: list[tuple[str, str]] = []
         self._entries: dict[str, Any] = {}
         self._new: list[tuple[Task, Result]] = []
         self._holds: dict[int, bool] = {}
-        with contextlib.suppress(OSError, ValueError), open(self._path, "rb") as file:
-            seal, _, body = file.read().partition(b"\n")
-            if seal == _seal(body):
-                self._dependencies, self._entries = json.loads(body)
+        self._is_restamped = False
+        if body := self._store.read(_NAME):
+            self._answers, self._entries = json.loads(body)
 
     def get(self, task: Task) -> Result | None:
         options, findings, rows = self._entries.get(task.path, (None, [], []))
         if options != _signature(task.options):
             return None
-        for row in set(rows).difference(self._holds):
-            key, state = self._dependencies[row]
-            self._holds[row] = disk.state(key) == state
+        for row in [row for row in rows if row not in self._holds]:  # The file itself is first.
+            if not self._holds.setdefault(row, self._still_holds(row)):
+                return None
         if not all(map(self._holds.__getitem__, rows)):
             return None
         return Result(task.path, list(map(_diagnostic, findings)), self._seen(rows))
+
+    def _still_holds(self, row: int) -> bool:
+        question, recorded = self._answers[row]
+        (stamp, _, answer), now = recorded.partition(" "), self._questions.stamp(question)
+        if now == stamp:
+            return True
+        if not answer or self._files.answer(question) != answer:
+            return False
+        self._answers[row], self._is_restamped = (question, f"{now} {answer}"), True
+        return True
+
+    @cached_property
+    def _files(self) -> Any:
+        from devlint.engine.files import ProjectFiles  # Not needed while no file has changed.
+
+        return ProjectFiles(self._folder, self._questions)
 
     def put(self, task: Task, result: Result) -> None:
         if result.seen:
             self._new.append((task, result))
 
     def save(self) -> None:
-        if not self._new:
+        if not (self._new or self._is_restamped):
             return
         table: dict[tuple[str, str], int] = {}
 
@@ -76,63 +81,15 @@ class Cache:
         for path, (options, findings, old) in self._entries.items():
             if path not in entries and os.path.exists(path):
                 entries[path] = (options, findings, rows(self._seen(old)))
-        body = json.dumps([list(table), entries], separators=(",", ":")).encode()
-        with contextlib.suppress(OSError):
-            self._create()
-            disk.write_atomically(self._path, _seal(body) + b"\n" + body)
+        self._store.write(_NAME, json.dumps([list(table), entries], separators=(",", ":")).encode())
 
     def _seen(self, rows: list[int]) -> dict[str, str]:
-        return dict(map(self._dependencies.__getitem__, rows))
-
-    def _create(self) -> None:
-        own = os.path.join(self._folder, _SUBFOLDER)
-        # The folder may be one of the user's own, whose other files must stay visible to git.
-        is_ours = not os.path.isdir(self._folder) or not os.listdir(self._folder)
-        os.makedirs(own, exist_ok=True)
-        marker = os.path.join(self._folder if is_ours else own, ".gitignore")
-        if is_ours or not os.path.exists(marker):
-            disk.write_atomically(marker, _GITIGNORE)
-
-
-def clean(folder: str) -> bool:
-    """Delete what the cache wrote, and nothing else. Returns whether there was anything."""
-    own, marker = os.path.join(folder, _SUBFOLDER), os.path.join(folder, ".gitignore")
-    if not os.path.isdir(own):
-        return False
-    for name in os.listdir(own):
-        path = os.path.join(own, name)
-        if _OURS.fullmatch(name) and (name != ".gitignore" or _is_our_marker(path)):
-            os.unlink(path)
-    if _is_our_marker(marker):
-        os.unlink(marker)
-    with contextlib.suppress(OSError):
-        os.rmdir(own)
-        os.rmdir(folder)
-    return True
-
-
-def _is_our_marker(path: str) -> bool:
-    return disk.state(path) == disk.digest(_GITIGNORE)
+        return dict(map(self._answers.__getitem__, rows))
 
 
 @cache
 def _signature(options: Options) -> str:
     return disk.digest(ascii(options).encode())[:12]
-
-
-def _seal(body: bytes) -> bytes:
-    """Differs if the file is damaged, or was written by another devlint."""
-    return disk.digest(_build() + body).encode()
-
-
-@cache
-def _build() -> bytes:
-    """Installs from git share a version number, so the source files count too."""
-    stamps = [devlint.__version__, sys.version]
-    for folder, _, names in os.walk(os.path.dirname(devlint.__file__)):
-        statuses = (os.stat(os.path.join(folder, name)) for name in names if name.endswith(".py"))
-        stamps += [f"{status.st_size} {status.st_mtime_ns}" for status in statuses]
-    return disk.digest(repr(sorted(stamps)).encode()).encode()
 
 
 def _placed(data: dict[str, Any]) -> dict[str, Any]:

@@ -10,17 +10,12 @@ from dataclasses import replace
 
 from devlint.diagnostic import Diagnostic
 from devlint.source.logical_lines import LogicalLines
-from devlint.source.outline import Outline
+from devlint.source.units import Units
 
 
-def add(found: list[Diagnostic], outline: Outline, statements: LogicalLines) -> list[Diagnostic]:
-    scopes: dict[int, list[str]] = {each.location.row: [] for each in found}
-    for function in outline.functions:
-        for row in scopes.keys() & range(function.first_row, function.last_row + 1):
-            scopes[row].append(f"{function.owner.name if function.owner else ''}.{function.name}")
-
+def add(found: list[Diagnostic], units: Units, statements: LogicalLines) -> list[Diagnostic]:
     def fingerprint(code: str, row: int) -> str:
-        identity = "\n".join([code, *scopes[row], statements.normalised(row)])
+        identity = "\n".join([code, *units.scopes(row), statements.normalised(row)])
         return hashlib.sha256(identity.encode("utf-8", "replace")).hexdigest()[:16]
 
     return [replace(each, fingerprint=fingerprint(each.code, each.location.row)) for each in found]

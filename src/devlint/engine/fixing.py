@@ -7,10 +7,7 @@ from collections.abc import Callable, Sequence
 
 from devlint import rules
 from devlint.diagnostic import Diagnostic, Edit
-from devlint.engine.results import unreadable
-from devlint.source import syntax
 from devlint.source.document import open_document
-from devlint.source.text import SourceError
 
 _MAX_ROUNDS = 100
 
@@ -23,15 +20,6 @@ def fix_text(
     path: str, text: str, check: Callable[[str], list[Diagnostic]], unsafe: bool
 ) -> tuple[str, int, list[Diagnostic]]:
     """The fixed text, the number of findings fixed, and the findings that are left."""
-
-    def recheck(edited: str) -> list[Diagnostic]:
-        # A check passes over the functions of a long file in which nothing is left to find.
-        try:
-            syntax.parse(open_document(path, edited).lines)
-        except SourceError as error:
-            return [unreadable(path, error)]
-        return check(edited)
-
     found, fixed = check(text), 0
     refused: set[Diagnostic] = set()
     for _ in range(_MAX_ROUNDS):
@@ -40,11 +28,11 @@ def fix_text(
         if not chosen:
             break
         edited = open_document(path, text).edited(edits)
-        after = recheck(edited)
+        after = check(edited)
         if failed := _failed(chosen, found, after):
             # One of them at a time is put aside, as the rest may be sound.
             refused.update(
-                failed if len(chosen) == 1 else _culprits(path, text, recheck, found, failed)
+                failed if len(chosen) == 1 else _culprits(path, text, check, found, failed)
             )
             continue
         text, found, fixed = edited, after, fixed + len(chosen)

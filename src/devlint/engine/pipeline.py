@@ -1,44 +1,45 @@
-"""One file from text to findings: outline, flow analysis, rules, suppression."""
+"""One file from text to findings: IR, summaries, facts, rules, suppression."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections import deque
 from dataclasses import replace
-from functools import cache
 from typing import Any
-
-import libcst as cst
 
 from devlint import rules
 from devlint.diagnostic import Diagnostic, Fix, Location
 from devlint.engine import fingerprints, suppression
+from devlint.engine.files import ProjectFiles
 from devlint.engine.results import internal_error, unreadable
-from devlint.flow.facts import Facts
-from devlint.flow.files import Files
-from devlint.flow.frame import Phase
-from devlint.flow.functions import Function
-from devlint.flow.project import Extensions, Project
-from devlint.flow.selection import analyse
-from devlint.rules.base import Rule
+from devlint.facts import Fact
+from devlint.flow.solver import Solver
+from devlint.flow.verdicts.gathering import facts_of
+from devlint.project.imports import Project
+from devlint.project.roles import Extensions
 from devlint.settings import Options
 from devlint.source.document import Document, open_document
 from devlint.source.limits import with_deep_stack
 from devlint.source.logical_lines import LogicalLines
 from devlint.source.text import SourceError
-from devlint.source.tree import walk
+from devlint.source.units import Units
+
+# Memory is bounded by forgetting. Nothing that is worked out again can come out differently.
+_RECENT_FILES = 4
+_MAX_OPERATIONS = 250_000
 
 
 class Checker:
-    """Checks files one after another, sharing the imported files that it has read."""
+    """Checks files one after another, sharing what it has worked out about their imports."""
 
-    def __init__(self, skip: bool = True) -> None:
-        self.files = Files()
-        self.skip = skip  # Off only to test that skipping costs no finding.
+    def __init__(self, cache_folder: str | None = None) -> None:
+        self.files = ProjectFiles(cache_folder)
+        self._projects: dict[Extensions, Project] = {}
+        self._recent: deque[tuple[Project, str]] = deque()
 
     def check(self, path: str, text: str, options: Options) -> list[Diagnostic]:
-        """Afterwards, `files.seen` holds what the findings depend on."""
-        self.files.seen = {}
+        """Afterwards, `files.answers()` gives what the findings depend on."""
+        self.files.used = 0
         try:
             return with_deep_stack(lambda: self._check(path, text, options))
         except SourceError as error:
@@ -46,70 +47,53 @@ class Checker:
         except Exception as error:
             if os.environ.get("DEVLINT_DEBUG"):
                 raise
-            self.files = Files()
+            self._forget()
             return [internal_error(path, f"{type(error).__name__}: {error}")]
-        finally:
-            self.files.trim()
 
     def _check(self, path: str, text: str, options: Options) -> list[Diagnostic]:
         document = open_document(path, text)
         if suppression.skips_file(document):
             return []
-        outline = self.files.outline_of(path, document.lines)
-        extensions = Extensions(options.module_bases, options.device_methods)
-        module = Project(self.files, extensions).add(path, outline)
-        found = _run_rules(analyse(module, _matters, self.skip), options.codes)
-        if found or not self.skip:
-            outline.verify()
-        if found or rules.UNUSED_SUPPRESSION in options.codes:
+        facts, found = self._facts(path, document, options), list[Diagnostic]()
+        if facts or rules.UNUSED_SUPPRESSION in options.codes:
+            from devlint.rules.running import findings  # It imports LibCST.
+
+            units = Units(path, document.lines, self.files.syntax_tree(path))
             statements = LogicalLines(document.lines)
-            found = suppression.apply(found, statements, path, options.codes)
-            found = [_graded(each, statements) for each in found]
-            found = fingerprints.add(found, outline, statements)
+            found = suppression.apply(
+                findings(facts, units, options.codes), statements, path, options.codes
+            )
+            found = fingerprints.add(
+                [_graded(each, statements) for each in found], units, statements
+            )
         found = [_located(each, document) for each in found]
         found += [replace(unreadable(path, error), cell=cell) for cell, error in document.problems]
         return sorted(found, key=lambda each: (each.cell or 0, each.location, each.code))
 
+    def _facts(self, path: str, document: Document, options: Options) -> list[Fact]:
+        self._trim()
+        extensions = Extensions(options.module_bases, options.device_methods)
+        code, is_saved = self.files.open(path, document)
+        project = Project(self.files)
+        if is_saved:  # Otherwise what is worked out from this text must not outlive it.
+            project = self._projects.setdefault(extensions, project)
+            self._recent.append((project, path))
+        return facts_of(project, Solver(self.files, extensions), project.add(path, code))
 
-@cache
-def all_rules() -> list[type[Rule]]:
-    # All of them count, so that what one finds never depends on which others are selected.
-    return [rules.load(code) for code in rules.catalogue()]
+    def _trim(self) -> None:
+        while len(self._recent) > _RECENT_FILES:
+            project, path = self._recent.popleft()
+            if project.release(path):
+                self.files.release(path)
+        if sum(project.size for project in self._projects.values()) > _MAX_OPERATIONS:
+            self._forget()
 
-
-def _matters(function: Function) -> bool:
-    def compute() -> bool:
-        words = function.definition.words
-        for rule in all_rules():
-            if not (rule.keywords and rule.keywords.isdisjoint(words)) and rule.matters(function):
-                return function.phase is not Phase.DATA or "cuda" in words or "DataLoader" in words
-        return False
-
-    if function.matters is None:
-        function.matters = function.remember("matters", compute)
-    return function.matters
-
-
-def _run_rules(facts: Facts, codes: tuple[str, ...]) -> list[Diagnostic]:
-    """Drive every rule from one walk over the definitions that have facts."""
-    units = facts.units_of_note()
-    if not units:
-        return []
-    visitors = [rules.load(code)(code, facts) for code in codes]
-    handlers: dict[str, list[Callable[[cst.CSTNode], object]]] = {}
-    for visitor in visitors:
-        for name in vars(type(visitor)):
-            if name.startswith("visit_"):
-                handlers.setdefault(name[6:], []).append(getattr(visitor, name))
-    for unit in units:
-        for node in walk(unit.tree.module):
-            for handler in handlers.get(type(node).__name__, ()):
-                handler(node)
-    # A definition inside another is parsed with it and on its own, so it can be reported twice.
-    unique: dict[object, Diagnostic] = {}
-    for each in (found for visitor in visitors for found in visitor.diagnostics):
-        unique.setdefault((each.code, each.location, each.end_location, each.message), each)
-    return list(unique.values())
+    def _forget(self) -> None:
+        for project in self._projects.values():
+            project.clear()
+        self._projects.clear()
+        self._recent.clear()
+        self.files.release()
 
 
 def _graded(found: Diagnostic, statements: LogicalLines) -> Diagnostic:

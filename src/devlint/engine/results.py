@@ -26,7 +26,7 @@ class Task:
 class Result:
     path: str
     diagnostics: list[Diagnostic]
-    # The state of each file that it depends on, itself included. Empty if it can't be reused.
+    # The answers that it depends on, by `questions`. Empty if it can't be reused.
     seen: dict[str, str] = field(default_factory=dict)
     before: bytes = b""
     after: bytes = b""

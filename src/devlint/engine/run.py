@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from devlint import rules
 from devlint.diagnostic import Diagnostic
-from devlint.engine import baseline, discovery, fixing
+from devlint.engine import baseline, discovery, fixing, questions
 from devlint.engine.baseline import Baseline
 from devlint.engine.cache import Cache
 from devlint.engine.results import Result, Task, is_internal_error, unreadable
@@ -84,7 +84,7 @@ class Run:
                 elif result.fixed:
                     outcome.changes.append(result)
                     latest[result.path].diagnostics = result.diagnostics
-                    written.add(result.path)
+                    written.update((result.path, questions.MEANING + result.path))
                 else:
                     latest[result.path].diagnostics = result.diagnostics
             todo = [
@@ -98,10 +98,10 @@ class Run:
     def _perform(self, tasks: Sequence[Task]) -> list[Result]:
         if not tasks:
             return []
-        from devlint.engine import workers  # It imports LibCST, which a cached run never needs.
+        from devlint.engine import workers  # A cached run never needs the analysis.
 
         results = []
-        for result in workers.run(tasks, self.jobs):
+        for result in workers.run(tasks, self.jobs, self.cache_folder):
             results.append(result)
             self.on_progress(len(results), len(tasks))
         return results

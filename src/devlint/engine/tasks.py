@@ -29,6 +29,5 @@ def perform(checker: Checker, task: Task) -> Result:
         return Result(path, [unreadable(path, error)])
     found = checker.check(path, text, task.options)
     is_reusable = task.data is None and not any(map(is_internal_error, found))
-    return Result(
-        path, found, {**checker.files.seen, path: disk.digest(data)} if is_reusable else {}
-    )
+    answers = {path: disk.digest(data)}
+    return Result(path, found, answers | checker.files.answers() | answers if is_reusable else {})

@@ -11,11 +11,12 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from devlint.engine import tasks
-from devlint.engine.pipeline import Checker, all_rules
+from devlint.engine.pipeline import Checker
 from devlint.engine.results import Result, Task, internal_error
 from devlint.source.limits import with_deep_stack
 
@@ -29,19 +30,19 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
-def run(todo: Sequence[Task], jobs: int | None) -> Iterator[Result]:
+def run(todo: Sequence[Task], jobs: int | None, cache_folder: str | None) -> Iterator[Result]:
     """The results, in any order."""
     count = min(jobs or available_cores(), len(todo) // _FILES_PER_WORKER)
     if count > 1:
-        all_rules()  # Forked workers then share these imports.
-        yield from _Pool(todo, count).results()
+        import_module("devlint.rules.running")  # Forked workers then share LibCST.
+        yield from _Pool(todo, count, cache_folder).results()
         return
-    yield from _perform_all(todo)
+    yield from _perform_all(todo, cache_folder)
 
 
-def _perform_all(todo: Iterable[Task]) -> Iterator[Result]:
+def _perform_all(todo: Iterable[Task], cache_folder: str | None) -> Iterator[Result]:
     """Parsing makes millions of objects, so garbage is collected only between files."""
-    checker, was_enabled = Checker(), gc.isenabled()
+    checker, was_enabled = Checker(cache_folder), gc.isenabled()
     gc.disable()
     try:
         for number, task in enumerate(todo, 1):
@@ -63,7 +64,8 @@ class _Worker:
 class _Pool:
     """Each worker gets a run of neighbouring files, which tend to import the same ones."""
 
-    def __init__(self, todo: Sequence[Task], count: int) -> None:
+    def __init__(self, todo: Sequence[Task], count: int, cache_folder: str | None) -> None:
+        self._cache_folder = cache_folder
         self._context: Any = multiprocessing.get_context(
             "fork" if sys.platform == "linux" else "spawn"
         )
@@ -84,7 +86,9 @@ class _Pool:
 
     def _start(self, queue: deque[Task]) -> None:
         ours, theirs = self._context.Pipe()
-        process = self._context.Process(target=_serve, args=(theirs, ours), daemon=True)
+        process = self._context.Process(
+            target=_serve, args=(theirs, ours, self._cache_folder), daemon=True
+        )
         process.start()
         theirs.close()
         self._workers[ours] = _Worker(process, ours, queue)
@@ -123,12 +127,12 @@ class _Pool:
         worker.connection.close()
 
 
-def _serve(connection: Connection, parent_end: Connection) -> None:
+def _serve(connection: Connection, parent_end: Connection, cache_folder: str | None) -> None:
     parent_end.close()  # Otherwise this process would outlive a parent that was killed.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def answer() -> None:
-        for result in _perform_all(iter(connection.recv, None)):
+        for result in _perform_all(iter(connection.recv, None), cache_folder):
             connection.send(result)
 
     gc.freeze()  # What was imported will never be garbage.

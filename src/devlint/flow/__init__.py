@@ -1,5 +1,5 @@
-"""Internal. Works out where each value lives, and records what happens to it as plain facts.
+"""Internal. Works out where each value lives.
 
-`selection.analyse` is the entry point. `statements` and `expressions` interpret a function once,
-in order; `library` models the calls that they can't look into; `facts` is what rules read.
+`solver` gives each function a `summary`, by running the `transfer` functions over its IR once.
+`verdicts` follows a file's values through those summaries, and turns what happens into facts.
 """

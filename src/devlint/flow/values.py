@@ -2,89 +2,99 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from enum import Enum, IntEnum, auto
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
-if TYPE_CHECKING:
-    from devlint.flow.facts import Origin
+from devlint.project.symbols import Function
 
 T = TypeVar("T")
-MANY = -1  # A rank that is unknown, but not 0.
-# These bounds keep the cost of a statement constant, however long its function is.
-_MAX_TRACKED = 24
-_MAX_DEPTH = 4
+# What `data` holds for each. plain: a known constant. flag: its truth when a GPU is in use.
+# mapping: its keys, if exact. module: a `Class`, a `Layer` or None. object, class: a `Class`.
+# function: a `Function`. namespace: a `Module`. library: a qualified name.
+Kind = Literal[
+    "unknown", "plain", "none", "flag", "tensor", "packed", "distribution", "array", "device",
+    "dtype", "tensor type", "sequence", "mapping", "loader", "module", "object", "function",
+    "class", "namespace", "library",
+]  # fmt: skip
+# Why a value may be on an accelerator. input: the caller decides. owner: it moves with its module.
+# chosen: the code sent it there. held: nothing is assumed, but a caller or a store may tell.
+Basis = Literal["held", "input", "chosen", "owner"]
+Cause = Literal[
+    "factory", "batch", "plate", "attribute", "layer", "listed layers", "discarded move",  # CPU.
+    "cuda", "device type", "captured", "early", "missing", "placed attribute",  # One fixed device.
+    "view", "cast", "load", "placed plate", "autoguide", "moved parameter",  # Marks.
+]  # fmt: skip
+_ON_CPU = {"factory", "batch", "plate", "attribute", "layer", "listed layers", "discarded move"}
+_BASES = {"held": 0, "input": 1, "chosen": 2, "owner": 3}
+_HOLDS_TENSORS = {"tensor", "module", "packed", "distribution"}
+_NAMED = {"object", "function", "class", "namespace", "library", "flag"}
+
+# How well the code shows that a value is a tensor. A likely one may be a container of them.
+REFUTED, UNSHOWN, LIKELY, ARRAY_LIKE, CERTAIN = range(-1, 4)
+# Ranks that aren't exact: not 0; that of the arguments; taken not to be 0 while it is on a device.
+MANY, GIVEN, ASSUMED = -1, -2, -3
+
+# The domain is bounded, so that an operation costs the same however long its function is.
+MAX_SET, MAX_DEPTH = 24, 4
+widenings: Counter[str] = Counter()  # How often each bound has lost information.
 
 
-class Kind(Enum):
-    UNKNOWN = auto()
-    PLAIN = auto()  # A number, string or shape. `data` holds a known constant.
-    NONE = auto()
-    FLAG = auto()  # A test for a GPU. `data` is its truth when there is one.
-    TENSOR = auto()
-    PACKED = auto()
-    DISTRIBUTION = auto()
-    ARRAY = auto()
-    DEVICE = auto()
-    DTYPE = auto()
-    TENSOR_TYPE = auto()  # The string from `x.type()`.
-    SEQUENCE = auto()
-    MAPPING = auto()  # `data` holds the keys, if `exact`.
-    LOADER = auto()
-    MODULE = auto()  # `data` is a `Class`, a `Layer` or None.
-    OBJECT = auto()  # `data` is a `Class`.
-    FUNCTION = auto()  # `data` is a `Function` or `Closure`; `items` holds a bound receiver.
-    CLASS = auto()
-    NAMESPACE = auto()  # A module of the project.
-    LIBRARY = auto()  # Anything outside the project. `data` is its qualified name.
-
-
-class Basis(Enum):
-    """Why a value may be on an accelerator."""
-
-    INPUT = auto()  # It comes from a parameter, so the caller decides.
-    OWNER = auto()  # It belongs to the module, and moves with it.
-    CHOSEN = auto()  # The code sent it to a device.
-
-
-class Evidence(IntEnum):
-    """How well the code shows that an unannotated value is a tensor."""
-
-    REFUTED = -1
-    NONE = 0
-    LIKELY = 1  # A tensor if it is used in arithmetic, but perhaps a container of them.
-    ARRAY_LIKE = 2
-    TENSOR = 3
-
-
-@dataclass(eq=False, slots=True)
 class Anchor:
-    """A device that isn't known, but that values can be known to share."""
+    """A device that isn't known, but that values can be known to share.
 
-    basis: Basis
-    evidence: Evidence = Evidence.NONE
-    parameters: tuple[tuple[object, str], ...] = ()  # (definition, name) that it stems from.
+    It is a path from a parameter, or is derived from `sources`, or stands for a choice of device.
+    Only the solving of the function that made it adds to its evidence.
+    """
+
+    function: Function | None = None  # With `parameter`, where its path starts.
+    parameter = 0
+    parent: Anchor | None = None
+    step: tuple[Any, ...] = ()  # From its parent: a name for the step, and its operand.
+    depth = 0
+    sources: tuple[Anchor, ...] = ()
     wholes: tuple[Anchor, ...] = ()  # What it is an element of.
     peers: tuple[Anchor, ...] = ()  # Known to be on the same device.
-    presumed: bool = False  # Nothing but arithmetic suggests that it is a tensor.
-    model_input: bool = False
-    moved_whole: bool = False  # Every tensor in it is on one device.
-    is_batch: bool = False  # Lightning has moved it.
-    automatic: bool = False  # The current GPU if there is one, and otherwise the CPU.
-    parts: dict[object, Anchor] = field(default_factory=dict)
+    variable: tuple[int, str, bool] | None = None  # Its first `bind`, the name, and if unpacked.
+    presumed = False  # Nothing but arithmetic suggests that it is a tensor.
+    model_input = False
+    moved_whole = False  # Every tensor in it is on one device.
+    is_batch = False  # Lightning has moved it.
+    automatic = False  # The current GPU if there is one, and otherwise the CPU.
+
+    def __init__(self, basis: Basis, evidence: int = UNSHOWN) -> None:
+        self.basis, self.evidence = basis, evidence
 
     @property
-    def shown(self) -> Evidence:
-        if self.evidence is Evidence.REFUTED:
+    def shown(self) -> int:
+        if self.evidence < 0 or not self.wholes:
             return self.evidence
-        return max(self.evidence, Evidence.NONE, *(whole.evidence for whole in self.wholes))
+        return max(self.evidence, *[whole.evidence for whole in self.wholes])
 
-    def lineage(self) -> set[Anchor]:
-        """The anchors on the same device."""
-        wholes = (w for w in self.wholes if w.moved_whole or w.evidence >= Evidence.ARRAY_LIKE)
-        return {self, *self.peers, *wholes}
+    @property
+    def roots(self) -> tuple[Anchor, ...]:
+        return self.sources or (self,)
+
+
+class Origin(NamedTuple):
+    """An operation that decides where a value lives, or something else to remember about it."""
+
+    cause: Cause
+    function: Function
+    at: int
+    name: str = ""  # The factory, attribute, parameter or variable.
+    role: str = ""  # Which variant of its cause it is.
+    source: Origin | None = None  # What it was first made from.
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.cause in _ON_CPU
+
+    @property
+    def names_device(self) -> bool:
+        """Whether it is a device, which matters only through the tensors that are sent to it."""
+        return self.role == "device" or (self.role == "omitted" and self.cause == "cuda")
 
 
 class Layer(NamedTuple):
@@ -97,16 +107,17 @@ class Layer(NamedTuple):
 class Value(NamedTuple):
     """What an expression may be. After a branch it holds the possibilities of both sides."""
 
-    kind: Kind = Kind.UNKNOWN
-    anchors: tuple[Anchor, ...] = ()  # The devices it follows.
+    kind: Kind = "unknown"
+    anchors: tuple[Anchor, ...] = ()  # The devices that it follows.
     origins: tuple[Origin, ...] = ()  # What ties it to the CPU or to one fixed device.
-    marks: tuple[Origin, ...] = ()  # Other things to remember, such as being a strided view.
-    moved: tuple[Origin, ...] = ()  # Origins that a move has put right.
     rank: int | None = None
     dtype: str | None = None  # "bool", "int" or "float".
+    marks: tuple[Origin, ...] = ()
+    moved: tuple[Origin | Anchor, ...] = ()  # What a move has put right.
     on_cpu: bool = False  # Put there on purpose.
     doubtful: bool = False  # It may be unbound, None, or of another kind.
-    ref: Anchor | None = None  # It is this anchor's very value, so its uses are evidence.
+    ref: Anchor | None = None  # Its uses are evidence about this anchor.
+    alias: Anchor | None = None  # It may be that path's own object. With `ref`, it is.
     items: tuple[Value, ...] = ()  # Each element if `exact`, otherwise some that stand for all.
     exact: bool = False
     depth: int = 0
@@ -114,141 +125,139 @@ class Value(NamedTuple):
     is_count: bool = False  # It was summed from a larger tensor, as lengths are from a mask.
 
     @property
-    def cpu_origins(self) -> list[Origin]:
-        return [origin for origin in self.origins if origin.cause.is_cpu]
+    def cpu_origins(self) -> Sequence[Origin]:
+        return self.origins and [origin for origin in self.origins if origin.cause in _ON_CPU]
 
     @property
     def follows_device(self) -> bool:
-        return bool(self.anchors) and not self.on_cpu and not self.cpu_origins
+        return bool(self.anchors) and not (self.on_cpu or (self.origins and self.cpu_origins))
 
     @property
-    def evidence(self) -> Evidence:
-        if self.kind is Kind.UNKNOWN:
-            return max((anchor.shown for anchor in self.anchors), default=Evidence.NONE)
-        return Evidence.TENSOR if self.kind in _HOLDS_TENSORS else Evidence.REFUTED
-
-    @property
-    def has_dimensions(self) -> bool:
-        return self.rank not in (0, None)
+    def evidence(self) -> int:
+        if self.kind != "unknown":
+            return CERTAIN if self.kind in _HOLDS_TENSORS else REFUTED
+        anchors = self.anchors
+        return anchors[0].shown if len(anchors) == 1 else max([a.shown for a in anchors] or [0])
 
     @property
     def is_container(self) -> bool:
-        return self.kind is Kind.SEQUENCE or self.kind is Kind.MAPPING
+        return self.kind == "sequence" or self.kind == "mapping"
 
-    def placed_like(self, kind: Kind = Kind.TENSOR, rank: int | None = MANY) -> Value:
+    @property
+    def path(self) -> Anchor | None:
+        """The parameter path whose very value it is."""
+        return self.alias if self.alias is self.ref else None
+
+    def has_basis(self, *bases: Basis) -> bool:
+        for anchor in self.anchors:  # noqa: SIM110  A generator would cost three times as much.
+            if anchor.basis in bases:
+                return True
+        return False
+
+    def placed_like(
+        self, kind: Kind = "tensor", rank: int | None = MANY, dtype: str | None = None
+    ) -> Value:
         """A new value on the same device."""
-        return Value(kind, self.anchors, self.origins, (), self.moved, rank, None, self.on_cpu)
+        return _new(
+            Value,
+            (kind, self.anchors, self.origins, rank, dtype, (), self.moved, self.on_cpu, *_REST),
+        )
 
-    def presume_tensor(self) -> None:
-        """Take a likely tensor for one, now that it is used in arithmetic."""
-        if self.ref and self.evidence is Evidence.LIKELY:
-            self.observe(Evidence.ARRAY_LIKE)
-            self.ref.presumed = True
-
-    def observe(self, evidence: Evidence) -> None:
+    def observe(self, evidence: int) -> None:
         """Note what a use of this value shows about it."""
         ref = self.ref
-        if ref is None or ref.evidence is Evidence.REFUTED:
+        if ref is None or ref.evidence == REFUTED:
             return
-        if evidence is not Evidence.REFUTED:
-            ref.evidence = max(ref.evidence, evidence)
-            ref.presumed &= evidence < Evidence.ARRAY_LIKE
-        elif ref.evidence < Evidence.TENSOR:
+        if evidence > ref.evidence or (evidence == REFUTED and ref.evidence < CERTAIN):
             ref.evidence = evidence
+        if ref.presumed and evidence >= ARRAY_LIKE:
+            ref.presumed = False
 
 
-_HOLDS_TENSORS = (Kind.TENSOR, Kind.MODULE, Kind.PACKED, Kind.DISTRIBUTION)
+class Operand(NamedTuple):
+    register: int | None  # None if nothing spells it. That of a call stands for the callee there.
+    value: Value
+
+
+_new = tuple.__new__
+_REST = Value()[8:]
 PARAMETER = object()  # As the `data` of a tensor that `nn.Parameter` has wrapped.
 UNKNOWN = Value()
-PLAIN = Value(Kind.PLAIN)
-NUMBER = Value(Kind.PLAIN, rank=0)
-SHAPE = Value(Kind.PLAIN, rank=1)
-NONE = Value(Kind.NONE)
-ARRAY = Value(Kind.ARRAY, rank=MANY)
+UNBOUND = Value(doubtful=True)
+PLAIN = Value("plain")
+NUMBER = Value("plain", rank=0)
+SHAPE = Value("plain", rank=1)
+NONE = Value("none")
+ARRAY = Value("array", rank=MANY)
 
 
-def union(first: tuple[T, ...], second: Iterable[T]) -> tuple[T, ...]:
+def union(first: tuple[T, ...], second: Sequence[T]) -> tuple[T, ...]:
     """An ordered union, so that results never depend on memory addresses."""
-    if not second or first is second:
-        return first
-    return tuple(dict.fromkeys((*first, *second)))[:_MAX_TRACKED]
+    for each in second:
+        if each not in first:
+            if len(first) == MAX_SET:
+                widenings["set"] += 1
+                break
+            first += (each,)
+    return first
 
 
-def anchored(anchor: Anchor, kind: Kind = Kind.UNKNOWN, rank: int | None = MANY) -> Value:
-    return Value(kind, (anchor,), rank=rank, ref=anchor)
+def anchored(anchor: Anchor, kind: Kind = "unknown", rank: int | None = ASSUMED) -> Value:
+    alias = anchor if anchor.function else None
+    return _new(
+        Value, (kind, (anchor,), (), rank, None, (), (), False, False, anchor, alias, *_REST[3:])
+    )
 
 
-def derive(sources: Sequence[Anchor], evidence: Evidence = Evidence.NONE) -> Anchor:
+def derive(sources: tuple[Anchor, ...], evidence: int = UNSHOWN) -> Anchor:
     """A new anchor for something computed on the same device as `sources`."""
-    bases = {source.basis for source in sources}
-    basis = next(basis for basis in (Basis.OWNER, Basis.CHOSEN, Basis.INPUT) if basis in bases)
-    made = Anchor(basis, evidence, moved_whole=True)
+    made = Anchor("held", evidence)
+    roots: tuple[Anchor, ...] = ()
     for source in sources:
-        made.parameters = union(made.parameters, source.parameters)
-        made.peers = union(made.peers, (*source.peers[:8], source))
-        made.model_input |= source.model_input
-        made.is_batch |= source.is_batch
+        roots = union(roots, source.sources or (source,))
+        if _BASES[source.basis] > _BASES[made.basis]:
+            made.basis = source.basis
+    made.sources, made.peers, made.moved_whole = roots, sources, True
     return made
 
 
-def part_of(whole: Value, key: object, is_element: bool, rank: int | None = MANY) -> Value:
-    """An element or attribute of an unknown value. A key of None never matches another part."""
-    if not whole.anchors:
-        return whole.placed_like(Kind.UNKNOWN, rank)._replace(marks=whole.marks)
-    ref = whole.ref
-    made = ref.parts.get(key) if ref and key is not None else None
-    if made is None:
-        made = derive(whole.anchors)
-        if ref and not ref.moved_whole:
-            made.peers, made.moved_whole = ref.peers, False
-        if is_element:
-            made.wholes = union(whole.anchors, whole.anchors[0].wholes[:3])
-        if ref and key is not None:
-            ref.parts[key] = made
-    return Value(
-        Kind.UNKNOWN, (made,), whole.origins, whole.marks, whole.moved, rank, None, whole.on_cpu
-    )._replace(ref=made)
-
-
-def sequence(items: Sequence[Value], exact: bool = True, kind: Kind = Kind.SEQUENCE) -> Value:
-    if len(items) > _MAX_TRACKED or (not exact and len(items) > 1):
+def sequence(items: Sequence[Value], exact: bool = True, kind: Kind = "sequence") -> Value:
+    if len(items) > (MAX_SET if exact else 1):
+        widenings["sequence"] += exact
         items, exact = [join_all(items)], False
-    depth = 1 + max((item.depth for item in items), default=0)
-    if depth > _MAX_DEPTH:
+    depth = 1
+    for item in items:
+        if item.depth >= depth:
+            depth = item.depth + 1
+    if depth > MAX_DEPTH:
+        widenings["depth"] += 1
         return UNKNOWN
-    return Value(kind, items=tuple(items), exact=exact, depth=depth)
+    return _new(Value, (kind, *UNKNOWN[1:11], tuple(items), exact, depth, None, False))
 
 
 def mixture(items: Sequence[Value]) -> Value:
     """A list that holds all of these at once. CPU tensors stay apart from placed ones."""
     whole = sequence(items, exact=False)
-    on_cpu = [item for item in items if item.cpu_origins]
-    placed = [item for item in items if item.follows_device]
-    if not (on_cpu and placed and whole.items and whole.items[0].cpu_origins):
+    if not (whole.items and whole.items[0].cpu_origins):
         return whole
-    return whole._replace(items=(join_all(on_cpu), join_all(placed)))
+    sides = [i for i in items if i.cpu_origins], [i for i in items if i.follows_device]
+    return whole._replace(items=tuple(map(join_all, sides))) if all(sides) else whole
 
 
 def mapping(items: Sequence[Value], keys: Sequence[object] | None = None) -> Value:
-    made = sequence(items, keys is not None, Kind.MAPPING)
+    made = sequence(items, keys is not None, "mapping")
     return made._replace(data=tuple(keys)) if keys is not None and made.exact else made
 
 
-def element(container: Value) -> Value:
-    return join_all(container.items)
-
-
-def leaves(value: Value) -> Iterator[Value]:
-    if value.is_container:
-        for item in value.items:
-            yield from leaves(item)
-    else:
-        yield value
+def leaves(value: Value) -> list[Value]:
+    if value.kind == "sequence" or value.kind == "mapping":
+        return [leaf for item in value.items for leaf in leaves(item)]
+    return [value]
 
 
 def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:
-    if value.is_container:
-        return value._replace(items=tuple(map_leaves(item, change) for item in value.items))
+    if value.kind == "sequence" or value.kind == "mapping":
+        return value._replace(items=tuple([map_leaves(item, change) for item in value.items]))
     return change(value)
 
 
@@ -256,98 +265,99 @@ def join_all(values: Sequence[Value]) -> Value:
     return reduce(join, values) if values else UNKNOWN
 
 
+def doubted(value: Value) -> Value:
+    return value if value.doubtful else _new(Value, (*value[:8], True, *value[9:]))
+
+
 def join(a: Value, b: Value) -> Value:
     """A value that is either of two."""
     if a is b or a == b:
         return a
-    if a.kind is Kind.NONE or b.kind is Kind.NONE:
-        other = b if a.kind is Kind.NONE else a
-        return (PLAIN if other.kind is Kind.PLAIN else other)._replace(doubtful=True)
+    if a.kind == "none" or b.kind == "none":
+        other = b if a.kind == "none" else a
+        return doubted(PLAIN if other.kind == "plain" else other)
     if a.is_container or b.is_container:
         return _join_containers(a, b)
-    kind, mixed = _joined_kind(a, b)
-    if kind is Kind.DEVICE:
-        return _join_devices(a, b, mixed)
-    moved = union(a.moved, b.moved)
-    # A move on one side only is almost always guarded by the need for it.
-    origins = tuple(origin for origin in union(a.origins, b.origins) if origin not in moved)
-    same = a.kind is b.kind and a.data == b.data
-    return Value(
-        kind if same or kind not in _NAMED else Kind.UNKNOWN,
-        union(a.anchors, b.anchors),
+    kind, is_mixed = _joined_kind(a, b)
+    anchors, doubtful = union(a.anchors, b.anchors), a.doubtful or b.doubtful or is_mixed
+    if kind == "device":  # A choice between devices isn't hard-coded, or sure to be the CPU.
+        is_fixed = a.origins and b.origins and not a.cpu_origins and not b.cpu_origins
+        origins = union(a.origins, b.origins) if is_fixed else ()
+        if not anchors and a.on_cpu != b.on_cpu and is_mixed:
+            anchors = (Anchor("chosen"),)
+        return Value(kind, anchors, origins, on_cpu=a.on_cpu and b.on_cpu, doubtful=doubtful)
+    if is_mixed and kind == "tensor":  # What may be a number says nothing about the tensor.
+        tensor, other = (a, b) if a.kind == "tensor" else (b, a)
+        anchors = anchors if tensor.anchors or tensor.origins or other.evidence > 0 else ()
+    origins, moved = union(a.origins, b.origins), union(a.moved, b.moved)
+    if origins and moved:  # A move on one side only is almost always guarded by the need for it.
+        origins = tuple([origin for origin in origins if origin not in moved])
+    same = a.kind == b.kind and a.data == b.data
+    same_items = same and (kind == "module" or a.items == b.items)
+    joined = (
+        kind if same or kind not in _NAMED else "unknown",
+        anchors,
         origins,
+        a.rank if a.rank == b.rank else _joined_rank(a, b),
+        a.dtype if a.dtype == b.dtype else None,
         union(a.marks, b.marks),
         moved,
-        _joined_rank(a, b),
-        a.dtype if a.dtype == b.dtype else None,
         a.on_cpu or b.on_cpu,
-        a.doubtful or b.doubtful or mixed,
+        doubtful,
         a.ref if a.ref is b.ref else None,
-        a.items if same else (),
-        a.exact and b.exact and len(a.items) == len(b.items) and same,
+        _joined_alias(a, b) if a.ref is not b.ref or a.alias is b.alias else None,
+        a.items if same_items or (same and kind != "object") else (),
+        same_items and a.exact and b.exact and len(a.items) == len(b.items),
         max(a.depth, b.depth),
-        a.data if same else PARAMETER if PARAMETER in (a.data, b.data) else None,
+        a.data if same else PARAMETER if PARAMETER is a.data or PARAMETER is b.data else None,
+        False,
     )
-
-
-_NAMED = (Kind.OBJECT, Kind.FUNCTION, Kind.CLASS, Kind.NAMESPACE, Kind.LIBRARY, Kind.FLAG)
+    return _new(Value, joined)
 
 
 def _joined_kind(a: Value, b: Value) -> tuple[Kind, bool]:
     """The kind to go on with, and whether it holds on one side only."""
-    if a.kind is b.kind:
-        return a.kind, a.kind is Kind.UNKNOWN and (a.evidence > 0) != (b.evidence > 0)
+    if a.kind == b.kind:
+        return a.kind, a.kind == "unknown" and (a.evidence > 0) != (b.evidence > 0)
     for one, other in ((a, b), (b, a)):
-        if one.kind is Kind.TENSOR and other.kind in (Kind.UNKNOWN, Kind.PLAIN):
-            return Kind.TENSOR, other.evidence < Evidence.ARRAY_LIKE
-        if one.kind is Kind.DEVICE and other.kind in (Kind.UNKNOWN, Kind.PLAIN):
-            return Kind.DEVICE, True
-    return Kind.UNKNOWN, True
+        if one.kind in ("tensor", "device") and other.kind in ("unknown", "plain"):
+            return one.kind, one.kind == "device" or other.evidence < ARRAY_LIKE
+    return "unknown", True
 
 
-def _join_devices(a: Value, b: Value, mixed: bool) -> Value:
-    """A choice between devices isn't hard-coded, and isn't sure to be the CPU."""
-    anchors = union(a.anchors, b.anchors)
-    both_fixed = a.origins and b.origins and not a.cpu_origins and not b.cpu_origins
-    origins = union(a.origins, b.origins) if both_fixed else ()
-    on_cpu = a.on_cpu and b.on_cpu
-    doubtful = a.doubtful or b.doubtful or mixed
-    return Value(Kind.DEVICE, anchors, origins, on_cpu=on_cpu, doubtful=doubtful)
+def _joined_alias(a: Value, b: Value) -> Anchor | None:
+    return b.alias if not a.alias or (b.alias and b.alias.depth < a.alias.depth) else a.alias
 
 
 def _joined_rank(a: Value, b: Value) -> int | None:
-    if a.rank == b.rank:
-        return a.rank
     if bool(a.cpu_origins) != bool(b.cpu_origins):
         return a.rank if a.cpu_origins else b.rank  # It matters for the CPU side alone.
-    return MANY if a.has_dimensions and b.has_dimensions else None
+    return min(a.rank, b.rank, MANY) if a.rank and b.rank else None
 
 
 def _join_containers(a: Value, b: Value) -> Value:
-    doubtful = a.doubtful or b.doubtful
-    if a.kind is not b.kind:
+    if a.kind != b.kind:
         # Say, one tensor or a tuple of them. Nothing is blamed for being on the CPU after that.
-        parts = [leaf for side in (a, b) for leaf in leaves(side)]
+        parts = leaves(a) + leaves(b)
         marks = union((), [mark for part in parts for mark in part.marks])
-        if not parts or not all(part.follows_device and not part.origins for part in parts):
-            return Value(marks=marks, doubtful=True)
-        evidence = min(max(part.evidence, Evidence.NONE) for part in parts)
-        anchor = derive([x for part in parts for x in part.anchors], min(evidence, Evidence.LIKELY))
-        return anchored(anchor)._replace(marks=marks, doubtful=True)
+        made = UNKNOWN
+        if parts and all(part.follows_device and not part.origins for part in parts):
+            evidence = min(LIKELY, *[max(part.evidence, UNSHOWN) for part in parts])
+            made = anchored(derive(union((), [x for p in parts for x in p.anchors]), evidence))
+        return made._replace(marks=marks, doubtful=True, alias=_joined_alias(a, b))
     if a.exact and b.exact and len(a.items) == len(b.items) and a.data == b.data:
-        items = tuple(map(join, a.items, b.items))
-        return a._replace(items=items, doubtful=doubtful, depth=max(a.depth, b.depth))
-    if any(len(side.items) > 1 and not side.exact for side in (a, b)):
-        return mixture([*a.items, *b.items])._replace(doubtful=doubtful)
-    return sequence([*a.items, *b.items], False, a.kind)._replace(doubtful=doubtful)
+        made = a._replace(items=tuple(map(join, a.items, b.items)), depth=max(a.depth, b.depth))
+    elif any(len(side.items) > 1 and not side.exact for side in (a, b)):
+        made = mixture(a.items + b.items)
+    else:
+        made = sequence(a.items + b.items, False, a.kind)
+    return doubted(made) if a.doubtful or b.doubtful else made
 
 
 def variable(value: Value) -> Value:
     """Forget constants, for an attribute or global that other code may have changed."""
-    if value.kind is Kind.NONE:
-        return UNKNOWN._replace(doubtful=True)
-    if value.kind is Kind.PLAIN and type(value.data) is not int:
+    if value.kind == "none":
+        return UNBOUND
+    if value.kind == "plain" and value.data is not None and type(value.data) is not int:
         return value._replace(data=None)
-    if value.is_container:
-        return value._replace(items=tuple(map(variable, value.items)))
-    return value
+    return map_leaves(value, variable) if value.items and value.is_container else value

@@ -37,12 +37,6 @@ BASES = {
     "typing": {"Generic": "closed", "Protocol": "closed"},
     "builtins": {"object": "closed"},
 }
-# Classes and functions that prepare data on the CPU, by the usual endings and parts of names.
-DATA_CLASS_ENDINGS = tuple(
-    """Dataset DataModule FeatureExtractor FeatureExtractionMixin Tokenizer TokenizerBase Collator
-    CollatorMixin ProcessorMixin ImageProcessingMixin""".split()
-)
-DATA_FUNCTION_PARTS = ("collat",)
 
 # Lightning has moved the batch when it calls these.
 LIGHTNING_BATCH_HOOKS = words("""
@@ -51,7 +45,9 @@ LIGHTNING_BATCH_HOOKS = words("""
     on_test_batch_start on_test_batch_end on_predict_batch_start on_predict_batch_end
 """)
 # The parameters are on the CPU during these.
-LIGHTNING_BUILDING_HOOKS = words("setup configure_model prepare_data on_fit_end teardown")
+LIGHTNING_BUILDING_HOOKS = words("""
+    setup configure_model configure_callbacks prepare_data on_fit_end teardown
+""")
 LIGHTNING_DATA_HOOKS = words("""
     on_before_batch_transfer transfer_batch_to_device train_dataloader val_dataloader
     test_dataloader predict_dataloader
@@ -70,24 +66,10 @@ DEFAULT_DEVICE_SCOPES = words("init_module init_tensor init_empty_weights init_o
 # Methods of a Hugging Face model that run it, and the arguments that must be on its device.
 MODEL_METHODS = words("forward generate")
 MODEL_INPUTS = words("input_ids attention_mask inputs_embeds pixel_values input_features")
-# What people call a model of unknown class.
-MODEL_NAMES = words("model _model module net network")
-LOSS_NAMES = words("criterion loss_fn loss_fct loss_func loss_function")
-SETTINGS_NAMES = words("args opt opts options config cfg conf hparams params flags settings")
-LOADER_ENDINGS = ("loader", "_dl")
-# Parameters with these names hold neither numbers nor settings.
-TENSOR_NAMES = words("""
-    img imgs image images boxes bboxes logits preds feats embeddings hidden_states pixel_values
-    grad_output
-""")
-# And these may well be numbers, even as a model's first argument.
-NUMBER_NAMES = words("""
-    t time timestep step epoch n num size batch_size length seq_len shape pos idx index scale alpha
-    temperature
-""")
-# In a file with one of these words, a loader that is handed in may move its own batches.
-PLACING_LOADERS = words("collate_fn accelerat fabric Fabric xla DeviceDataLoader Prefetch")
+# Where one of these is imported, a loader that is handed in may move its own batches.
+PLACING_LOADERS = words("accelerate lightning_fabric torch_xla deepspeed")
 # torchmetrics classes whose state is a tensor. Their names may start with the kind of task.
+METRIC_TASKS = ("", "Binary", "Multiclass", "Multilabel")
 METRICS = tuple(
     """Accuracy Precision Recall F1Score FBetaScore Specificity ConfusionMatrix JaccardIndex
     CohenKappa MeanSquaredError MeanAbsoluteError R2Score MeanMetric SumMetric""".split()
@@ -110,3 +92,12 @@ ARRAY_MAKERS = words("""
     tile repeat outer pinv inv permutation meshgrid triu tril
 """)
 ARRAY_ELEMENTWISE = words("array asarray exp log sqrt abs sin cos power clip")
+
+# These errors are caught on purpose where code probes what a value is.
+PROBING_ERRORS = words("typeerror attributeerror")
+# Functions that make a dataset's transform out of callables.
+COMPOSING = words("Compose")
+# The arguments through which loaders and datasets take code that prepares data.
+DATA_ARGUMENTS = words("collate_fn transform target_transform")
+# By the start of their names, the callback hooks during which the module is on its device.
+RUNNING_HOOKS = ("on_train", "on_validation", "on_test")

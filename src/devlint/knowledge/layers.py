@@ -15,8 +15,14 @@ DEVICE_WITNESS = {
     **dict.fromkeys(words("RNNCell GRUCell LSTMCell"), "weight_ih"),
     "MultiheadAttention": "out_proj.weight",
 }
-# Arguments that can switch the state of a normalisation layer off.
-STATE_SWITCHES = words("affine elementwise_affine track_running_stats")
+# The argument that can switch the state of a normalisation layer off, by position and name.
+STATE_SWITCHES = {
+    **dict.fromkeys(words("LayerNorm RMSNorm"), (2, "elementwise_affine")),
+    **dict.fromkeys(
+        words("BatchNorm1d BatchNorm2d BatchNorm3d SyncBatchNorm"), (4, "track_running_stats")
+    ),
+    "GroupNorm": (3, "affine"),
+}
 STATEFUL = frozenset(DEVICE_WITNESS) | words("""
     BatchNorm1d BatchNorm2d BatchNorm3d SyncBatchNorm LayerNorm GroupNorm RMSNorm Transformer
     TransformerEncoder TransformerDecoder TransformerEncoderLayer TransformerDecoderLayer
@@ -36,7 +42,6 @@ REGISTERED_TENSORS = words("Parameter Buffer")
 WEIGHT_NAMES = words("weight bias")
 
 REGISTERING_METHODS = words("register_buffer register_parameter add_module register_module")
-CHAINING_METHODS = words("eval train float double half bfloat16 requires_grad_ apply")
 TENSOR_ITERATORS = words("parameters buffers")
 # A class that overrides one of these moves its own attributes.
 MOVING_METHODS = words("to _apply cuda")
@@ -44,5 +49,4 @@ BUILDING_METHODS = words("""
     __init__ __post_init__ __setstate__ reset_parameters init_weights _init_weights
     initialize_weights _initialize_weights
 """)
-
-PACKING = words("pack_padded_sequence pack_sequence PackedSequence")
+REGISTERING_TENSORS = words("register_buffer register_parameter add_state")

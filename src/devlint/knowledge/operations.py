@@ -129,3 +129,18 @@ MAY_REDUCE = frozenset(name for name in SIGNATURES if "loss" in name or "entropy
     "dot inner kl_div cosine_similarity searchsorted bucketize"
 )
 KEEPS_DTYPE = words("t transpose permute squeeze tril triu flip clone detach contiguous")
+
+# Methods that send a tensor or module to a device, and all those that may change where it is.
+SENDING = words("to cuda")
+MOVES = SENDING | words("cpu xpu to_empty")
+# Methods of a module that return it.
+CHAINING = MOVES | words("eval train float double half bfloat16 requires_grad_ apply")
+FILLING = words("append insert add extend update setdefault")
+CHANGING = MOVES | FILLING
+SKIPPING = words("skipif skipunless")
+BROADCASTING = words("where complex polar")
+
+# Tests of what a value is, and classes that no tensor belongs to.
+TENSOR_TESTS = words("is_tensor is_torch_tensor")
+SCALAR_TYPES = words("int float bool str")
+NOT_TENSOR_TYPES = SCALAR_TYPES | words("list tuple dict set ndarray sequence mapping number")

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, TypeVar
 
 import libcst as cst
 
 from devlint.diagnostic import Diagnostic, Fix, Related, Severity
-from devlint.flow.facts import Conflict, Facts, Origin, Site
-from devlint.flow.functions import Function
+from devlint.facts import Fact, Meeting, Span
 from devlint.rules import catalogue
+from devlint.rules.fixes.editor import Editor
 from devlint.source.tree import code_of
 
-Step = tuple[Site, str]
+F = TypeVar("F", bound=Fact)
+Step = tuple[Span | None, str]
 _MAX_RELATED = 5
 _MAX_QUOTE = 40
 
@@ -25,27 +25,35 @@ class Rule(cst.CSTVisitor):
     Its docstring is its documentation, in Markdown, and its examples run as tests.
     """
 
-    # A function is interpreted only if it `matters` to some rule. A rule with `keywords` is asked
-    # only about the functions that have one of them.
-    keywords: ClassVar[frozenset[str]] = frozenset()
+    reads: ClassVar[tuple[type[Fact], ...]] = ()  # It visits the code that has one of these.
 
-    def __init__(self, code: str, facts: Facts) -> None:
+    def __init__(self, code: str, editor: Editor, facts: Mapping[cst.CSTNode, list[Fact]]) -> None:
         super().__init__()
-        self.code = code
-        self.facts = facts
+        self.code, self.editor, self._facts = code, editor, facts
         self.diagnostics: list[Diagnostic] = []
 
-    @classmethod
-    def matters(cls, function: Function) -> bool:
-        """Whether a finding could start in this function. It may err only towards yes."""
-        return bool(cls.keywords)
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        return node in self._facts and super().on_visit(
+            node
+        )  # The nodes above facts are there too.
 
-    def conflicts(self, origins: Iterable[Origin]) -> list[Conflict]:
-        return [conflict for origin in origins for conflict in self.facts.conflicts(origin)]
+    def facts(self, node: cst.CSTNode, kind: type[F]) -> list[F]:
+        return [fact for fact in self._facts.get(node, ()) if isinstance(fact, kind)]
+
+    def quote(self, code: cst.CSTNode | Span | None, otherwise: str = "a tensor") -> str:
+        """A short expression in backticks, for a message."""
+        text = (
+            self.editor.units.text(*code[1:]) if isinstance(code, Span) else code and code_of(code)
+        )
+        return f"`{text}`" if text and len(text) <= _MAX_QUOTE and "\n" not in text else otherwise
+
+    def met(self, meetings: Sequence[Meeting]) -> str:
+        """What the value meets first, in words."""
+        return self.quote(meetings[0].other, "a tensor on another device")
 
     def report(
         self,
-        site: Site,
+        node: cst.CSTNode,
         severity: Severity,
         message: str,
         label: str,
@@ -53,46 +61,18 @@ class Rule(cst.CSTVisitor):
         fix: Fix | None = None,
         advice: str = "",
     ) -> None:
-        start, end = site.unit.tree.span(site.node)
-        related: dict[object, Related] = {}
+        at = self.editor.span(node)
+        related: dict[Span, Related] = {}
         for step, text in trace:
-            path, span = step.frame.module.path, step.unit.tree.span(step.node)
-            if span != (start, end) or path != self.facts.module.path:
-                related.setdefault((path, span), Related(path, *span, text))
-        name, path = catalogue()[self.code], self.facts.module.path
-        steps = tuple(related.values())[:_MAX_RELATED]
-        made = Diagnostic(self.code, name, severity, message, path, start, end, steps, fix)
-        self.diagnostics.append(replace(made, label=label, advice=advice))
+            if step and step != at:
+                related.setdefault(step, Related(*step, text))
+        steps, name = tuple(related.values())[:_MAX_RELATED], catalogue()[self.code]
+        self.diagnostics.append(
+            Diagnostic(self.code, name, severity, message, *at, steps, fix, None, label, advice)
+        )
 
 
-def quote(node: cst.CSTNode | None, otherwise: str = "a tensor") -> str:
-    """A short expression in backticks, for a message."""
-    code = code_of(node) if node else ""
-    return f"`{code}`" if code and len(code) <= _MAX_QUOTE and "\n" not in code else otherwise
-
-
-def met(conflict: Conflict) -> str:
-    """What the value meets, in words."""
-    is_here = conflict.site.frame.is_checked
-    return quote(conflict.others[0].node if is_here else None, "a tensor on another device")
-
-
-def failures(conflicts: Sequence[Conflict], when: str = "on a GPU") -> list[Step]:
+def failures(meetings: Sequence[Meeting], when: str = "on a GPU") -> list[Step]:
     """Where these raise. One in another file comes after the call that leads to it."""
-    steps = []
-    for conflict in conflicts:
-        site = conflict.site
-        while not site.frame.is_checked and site.frame.caller:
-            site = site.frame.caller
-        if site is not conflict.site:
-            steps.append((site, "passed in here"))
-        steps.append((conflict.site, f"raises here {when}"))
-    return steps
-
-
-def sources(origin: Origin, message: str) -> list[Step]:
-    """The first thing that the origin was made from, if there is one."""
-    first = origin
-    while first.source:
-        first = first.source
-    return [] if first is origin else [(first.site, message)]
+    pairs = (((m.call, "passed in here"), (m.at, f"raises here {when}")) for m in meetings)
+    return [step for pair in pairs for step in pair if step[0]]

@@ -1,19 +1,14 @@
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
 from devlint.diagnostic import Fix
-from devlint.flow import spelling
-from devlint.flow.facts import Cause, Origin, Site
-from devlint.flow.functions import Function
-from devlint.knowledge import layers, words
-from devlint.rules.base import Rule, failures, met, quote
-from devlint.rules.fixes import cuda_calls, edits, following
+from devlint.facts import CudaLiteral, CudaMove, DeviceType, FixedDevice
+from devlint.rules.base import Rule, failures
+from devlint.rules.fixes import cuda, moves
 
-_NAMES_CUDA = re.compile(r"""\.\s*cuda\s*\(|cuda\.\w+Tensor|(?<![=!]= )["']cuda[:"'](?! in )""")
 _ELSEWHERE = "on the CPU or on another GPU"
+_CALLEES = {"method": "`.cuda()`", "cast": "A CUDA tensor type"}
 
 
 class HardCodedCuda(Rule):
@@ -53,111 +48,52 @@ class HardCodedCuda(Rule):
     The fix is unsafe when the device is a guess, and when it adds that variable to a script.
     """
 
-    keywords = words("cuda type")
+    reads = (CudaMove, CudaLiteral, DeviceType)
 
-    @classmethod
-    def matters(cls, function: Function) -> bool:
-        text = function.text
-        if "cuda" in text and _NAMES_CUDA.search(text):
-            return True
-        if "device.type" not in text:
-            return False
-        variables = re.findall(r"(\w+)\s*=[^=\n]*device\.type(?!\s*(?:in|not|[=!]=))", text)
-        names = "|".join([r"[\w.]*device\.type", *variables])
-        return bool(re.search(rf"(?:\.to\(|\bdevice\s*[=(])\s*(?:self\.)?(?:{names})\b", text))
+    def visit_Call(self, node: cst.Call) -> None:
+        self.visit_SimpleString(node)
+        for fact in self.facts(node, CudaMove):
+            callee = _CALLEES.get(fact.form) or self.quote(node.func, "This call")
+            message = f"{callee} hard-codes the device"
+            if fact.form == "following":
+                message = "`.cuda(...)` raises when the tensor that it follows is on the CPU"
+            elif fact.meetings:
+                message += f" of a value that meets {self.met(fact.meetings)}"
+            self.report(
+                node,
+                "error" if fact.meetings else "warning",
+                message,
+                "needs a GPU" if fact.form == "following" else "always the current GPU",
+                failures(fact.meetings, _ELSEWHERE),
+                cuda.fix(self.editor, node, fact),
+                "use `.to(...)` with the device of the model or of its input",
+            )
 
-    def visit_Call(self, node: cst.CSTNode) -> None:
-        origins = self.facts.at(node, Cause.CUDA, Cause.DEVICE_TYPE)
-        origins = [origin for origin in origins if not self._is_deliberate(origin.site)]
-        if origins and origins[0].names_device:
-            self._check_device(origins)
-        elif origins and isinstance(node, cst.Call):
-            self._check_move(origins, node)
+    def visit_SimpleString(self, node: cst.CSTNode) -> None:
+        for fact in self.facts(node, CudaLiteral):
+            subject = f'`"{fact.name}"` hard-codes the device'
+            if fact.is_omitted:
+                subject = f"Without `{fact.name}`, this call uses CUDA"
+            self._report_device(node, fact, subject, moves.best(self.editor, fact))
 
-    visit_SimpleString = visit_Attribute = visit_Call
+    def visit_Attribute(self, node: cst.Attribute) -> None:
+        for fact in self.facts(node, DeviceType):
+            subject = f"{self.quote(node, '`device.type`')} drops the index of the GPU"
+            direct = self.editor.fix("remove `.type`", [(node, cuda.DropAttribute())])
+            fix = direct if fact.is_direct else moves.best(self.editor, fact)
+            self._report_device(node, fact, subject, fix)
 
-    def _is_deliberate(self, site: Site) -> bool:
-        frame = site.frame
-        if frame.function and frame.function.name in layers.MOVING_METHODS:
-            return True
-        if any(guard.gpu and guard.subject.anchors for guard in site.guards):
-            return False
-        # A free function that asks for the hardware serves the model as well as its data.
-        is_helper = frame.function is not None and frame.function.owner is None
-        if is_helper and any(
-            guard.gpu and guard.subject.data == "hardware" for guard in site.guards
-        ):
-            return True
-        in_model = frame.in_model
-        if not in_model and "cuda.set_device" in frame.module.outline.text:
-            return True
-        moves_model_alike = any(
-            guard.gpu for moved, _ in self.facts.model_moves for guard in moved.guards
-        )
-        return any(guard.gpu for guard in site.guards) and (moves_model_alike or not in_model)
-
-    def _check_move(self, origins: list[Origin], node: cst.Call) -> None:
-        first, conflicts = origins[0], self.conflicts(origins)
-        callee = "`.cuda()`" if first.name == "cuda" else quote(node.func, "This call")
-        if first.name == "type":
-            callee = "A CUDA tensor type"
-        message = f"{callee} hard-codes the device"
-        if first.detail:
-            message = "`.cuda(...)` raises when the tensor that it follows is on the CPU"
-        elif conflicts:
-            message = f"{callee} hard-codes the device of a value that meets {met(conflicts[0])}"
+    def _report_device(
+        self, node: cst.CSTNode, fact: FixedDevice, subject: str, fix: Fix | None
+    ) -> None:
         self.report(
-            first.site,
-            "error" if conflicts else "warning",
-            message,
-            "always the current GPU" if not first.detail else "needs a GPU",
-            failures(conflicts, _ELSEWHERE),
-            cuda_calls.fix(self.facts, origins),
-            "use `.to(...)` with the device of the model or of its input",
-        )
-
-    def _check_device(self, origins: list[Origin]) -> None:
-        first = origins[0]
-        groups = following.placements_of(origins)
-        placements = [placement for group in groups for placement in group]
-        conflicts = self.conflicts(placements)
-        if first.cause is Cause.DEVICE_TYPE:
-            subject = f"{quote(first.site.node, '`device.type`')} drops the index of the GPU"
-        else:
-            in_model = (p.site.frame.in_model for p in placements)
-            if self._places_model(first) or not (conflicts or any(in_model)):
-                return
-            subject = f'`"{first.name}"` hard-codes the device'
-            if first.omitted:
-                subject = f"Without `{first.name}`, this call uses CUDA"
-        if not placements:
-            return
-        trace = failures(conflicts, _ELSEWHERE) + [(g[0].site, "used here") for g in groups]
-        self.report(
-            first.site,
-            "error" if conflicts else "warning",
-            f"{subject} for a value that meets {met(conflicts[0])}" if conflicts else subject,
+            node,
+            "error" if fact.meetings else "warning",
+            f"{subject} for a value that meets {self.met(fact.meetings)}"
+            if fact.meetings
+            else subject,
             "always the current GPU",
-            trace,
-            self._fix_device(origins, groups),
+            failures(fact.meetings, _ELSEWHERE) + [(use, "used here") for use in fact.uses],
+            fix,
             "use the device of the model or of its input",
         )
-
-    def _places_model(self, literal: Origin) -> bool:
-        return any(
-            origin.source and origin.source.site.node is literal.site.node
-            for _, model in self.facts.model_moves
-            for origin in model.origins
-        )
-
-    def _fix_device(self, origins: list[Origin], groups: list[list[Origin]]) -> Fix | None:
-        first = origins[0]
-        if not first.omitted:
-            return following.replace_variable(self.facts, origins, groups)
-        conflicts = self.conflicts(first.placements)
-        device = spelling.for_conflict(first.site, conflicts[0]) if conflicts else None
-        device = device or spelling.guess(first.site)
-        if device is None:
-            return None
-        changes = edits.add_keyword(first.site, first.name, device.code)
-        return edits.make_fix(f"pass `{first.name}={device.code}`", changes, device.doubt)

@@ -2,13 +2,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.diagnostic import Edit
-from devlint.flow.facts import Cause, Origin
-from devlint.flow.functions import Function
-from devlint.knowledge import ecosystem
-from devlint.rules.base import Rule, failures, met
-from devlint.rules.fixes import edits, moving
-from devlint.source.tree import dotted
+from devlint.facts import CpuIndices, RebuiltPlate
+from devlint.rules.base import Rule, failures
+from devlint.rules.fixes import moves
 
 
 class PlateWithoutDevice(Rule):
@@ -43,49 +39,28 @@ class PlateWithoutDevice(Rule):
     autoguide there is no fix: give it `create_plates=`, to build the plates on the device.
     """
 
-    @classmethod
-    def matters(cls, function: Function) -> bool:
-        if "Auto" not in function.text and "as" not in function.definition.words:
-            return False
-        names = (str(function.module.resolve(each)) for each in function.definition.called)
-        return any(
-            name.startswith(ecosystem.AUTOGUIDE_PACKAGES)
-            or (name in ecosystem.PLATES and "as" in function.definition.words)
-            for name in names
-        )
+    reads = (CpuIndices, RebuiltPlate)
 
     def visit_Call(self, node: cst.Call) -> None:
-        origins = self.facts.at(node, Cause.PLATE)
-        if conflicts := self.conflicts(origins):
+        for fact in self.facts(node, CpuIndices):
             self.report(
-                origins[0].site,
+                node,
                 "error",
-                f"This plate's indices are on the CPU when they meet {met(conflicts[0])}",
+                f"This plate's indices are on the CPU when they meet {self.met(fact.meetings)}",
                 "has no device",
-                failures(conflicts),
-                moving.best(self.facts, origins, _place),
+                failures(fact.meetings),
+                moves.best(self.editor, fact),
                 "pass `device=` to the plate",
             )
-        for guide in self.facts.at(node, Cause.AUTOGUIDE)[:1]:
-            plates = [plate for plate in guide.detail if plate.uses]
-            if plates and not any(map(_adds_part, (site.node for _, site in guide.escapes))):
-                self.report(
-                    guide.site,
-                    "error",
-                    f"`{guide.name}` rebuilds the model's plate without its device",
-                    "makes CPU indices",
-                    [
-                        (plates[0].site, "the model gives this plate a device"),
-                        (plates[0].uses[0][0], "raises here on a GPU"),
-                    ],
-                    advice="pass `create_plates=` a function that builds the plate on the device",
-                )
-
-
-def _adds_part(node: cst.CSTNode) -> bool:
-    """The parts of an `AutoGuideList` get their plates from the list."""
-    return isinstance(node, cst.Call) and (dotted(node.func) or "").endswith((".append", ".add"))
-
-
-def _place(origin: Origin, device: str) -> tuple[str, list[Edit]]:
-    return f"pass `device={device}`", edits.add_keyword(origin.site, "device", device)
+        for rebuilt in self.facts(node, RebuiltPlate):
+            self.report(
+                node,
+                "error",
+                f"`{rebuilt.guide}` rebuilds the model's plate without its device",
+                "makes CPU indices",
+                [
+                    (rebuilt.plate, "the model gives this plate a device"),
+                    (rebuilt.use, "raises here on a GPU"),
+                ],
+                advice="pass `create_plates=` a function that builds the plate on the device",
+            )

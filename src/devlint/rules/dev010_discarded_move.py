@@ -1,23 +1,10 @@
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
-from devlint.flow.facts import Cause, Origin
-from devlint.flow.functions import Function
-from devlint.flow.values import Basis, Evidence, Kind, Value
-from devlint.knowledge import words
-from devlint.rules.base import Rule, failures, quote
-from devlint.rules.fixes import edits
-from devlint.source.brackets import brackets
-from devlint.source.limits import STRING
-
-_MOVE = re.compile(r"\.(?:to|cuda)\s*\(")
-_STARTS_STATEMENT = r"(?:^|;|^\s*(?:if|elif|else|for|while|with|try)\b.*: )\s*"
-_RECEIVER = re.compile(_STARTS_STATEMENT + r"[\w.\[\]\"']+(?:\([^()]*\))?$")
-_ENDS_STATEMENT = re.compile(r"[ \t]*(?:;|$)", re.MULTILINE)
-_STRING = re.compile(STRING, re.DOTALL)
+from devlint import facts
+from devlint.rules.base import Rule, failures
+from devlint.rules.fixes.editor import Codemod
 
 
 class DiscardedMove(Rule):
@@ -55,61 +42,28 @@ class DiscardedMove(Rule):
     the tensor staying as it is.
     """
 
-    keywords = words("to cuda")
-
-    @classmethod
-    def matters(cls, function: Function) -> bool:
-        text, depth, cursor = function.text, 0, 0
-        for move in _MOVE.finditer(text):
-            line = text.rfind("\n", 0, move.start()) + 1
-            if not _RECEIVER.search(text[line : move.start()]):
-                continue
-            passed, cursor = _STRING.sub("", text[cursor:line]), line
-            depth += sum(map(passed.count, "([{")) - sum(map(passed.count, ")]}"))
-            if depth <= 0 and _ENDS_STATEMENT.match(text, brackets(text, move.end()).end):
-                return True
-        return False
+    reads = (facts.DiscardedMove,)
 
     def visit_Expr(self, node: cst.Expr) -> None:
-        origins = self.facts.at(node.value, Cause.DISCARDED_MOVE)
-        if not origins:
-            return
-        first, conflicts = origins[0], self.conflicts(origins)
-        before, after = first.detail
-        root = min(origins, key=lambda origin: origin.site.frame.depth)
-        if not conflicts and not any(map(_is_tensor, (root.detail[0], _referent(root.detail[1])))):
-            return
-        fix = None
-        # Assigning a plain tensor over a parameter raises.
-        if first.name and not (
-            "." in first.name and any(a.basis is Basis.OWNER for a in before.anchors)
-        ):
-            changes_dtype = after.dtype != before.dtype or not after.anchors
-            is_sure = conflicts and not changes_dtype and not any(o.needs_cpu for o in origins)
-            is_global = (
-                "." not in first.name
-                and first.site.frame.scope.at(first.name, first.site.tick) is None
+        for fact in self.facts(node, facts.DiscardedMove):
+            method = cst.ensure_type(cst.ensure_type(node.value, cst.Call).func, cst.Attribute)
+            receiver = self.quote(method.value, "the tensor")
+            doubt = "" if fact.is_needed else "later code may rely on the tensor staying as it is"
+            changes = [(node, AssignResult(fact.target))] if fact.target else []
+            self.report(
+                node.value,
+                "error" if fact.meetings else "warning",
+                f"The result of this call is discarded, so {receiver} stays as it is",
+                "returns a copy",
+                failures(fact.meetings),
+                self.editor.fix("assign the result", changes, doubt),
+                "use the result",
             )
-            assignment = [edits.insert(first.site.unit.tree.span(node)[0], f"{first.name} = ")]
-            doubt = "" if is_sure else "later code may rely on the tensor staying as it is"
-            fix = None if is_global else edits.make_fix("assign the result", assignment, doubt)
-        receiver = quote(getattr(getattr(node.value, "func", None), "value", None), "the tensor")
-        self.report(
-            first.site,
-            "error" if conflicts else "warning",
-            f"The result of this call is discarded, so {receiver} stays as it is",
-            "returns a copy",
-            failures(conflicts),
-            fix,
-            "use the result",
-        )
 
 
-def _referent(moved: Value) -> Value:
-    return moved if moved.kind is Kind.UNKNOWN else Value()
+class AssignResult(Codemod):
+    def __init__(self, target: str) -> None:
+        self.target = cst.AssignTarget(cst.parse_expression(target))  # type: ignore[arg-type]
 
-
-def _is_tensor(value: Value) -> bool:
-    if isinstance(value.data, Origin):  # A whole batch may move in place, but a part is a tensor.
-        return value.data.is_part
-    return value.kind is Kind.TENSOR or bool(value.ref and value.ref.evidence is Evidence.TENSOR)
+    def leave_Expr(self, original_node: cst.Expr, updated_node: cst.Expr) -> cst.Assign:
+        return cst.Assign([self.target], updated_node.value, updated_node.semicolon)

@@ -2,11 +2,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.flow.facts import Cause
-from devlint.flow.functions import Function
-from devlint.knowledge import words
+from devlint.facts import MissingDevice
 from devlint.rules.base import Rule
-from devlint.rules.fixes import following
+from devlint.rules.fixes import moves
 
 
 class MissingDeviceAttribute(Rule):
@@ -39,26 +37,15 @@ class MissingDeviceAttribute(Rule):
     Reads the device of the tensor that the value meets. It is unsafe when that is a guess.
     """
 
-    keywords = words("device")
-
-    @classmethod
-    def matters(cls, function: Function) -> bool:
-        own = function.definition.parameters[:1]
-        if not (function.owner and own and f"{own[0]}.device" in function.text):
-            return False
-        return function.owner.lacks_device
+    reads = (MissingDevice,)
 
     def visit_Attribute(self, node: cst.Attribute) -> None:
-        origins = self.facts.at(node, Cause.MISSING_DEVICE)
-        if not origins:
-            return
-        function = origins[0].site.frame.function
-        name = function.owner.name if function and function.owner else "This module"
-        self.report(
-            origins[0].site,
-            "error",
-            f"`{name}` has no `device` attribute",
-            "raises an AttributeError",
-            fix=following.replace_device(self.facts, origins),
-            advice="read the device from an input or a parameter",
-        )
+        for fact in self.facts(node, MissingDevice):
+            self.report(
+                node,
+                "error",
+                f"`{fact.name}` has no `device` attribute",
+                "raises an AttributeError",
+                fix=moves.best(self.editor, fact),
+                advice="read the device from an input or a parameter",
+            )

@@ -1,19 +1,10 @@
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
-from devlint.flow.facts import Cause, Escape
-from devlint.flow.frame import Call
-from devlint.flow.functions import Function
-from devlint.knowledge import words
-from devlint.rules import triggers
+from devlint.facts import UnmappedLoad
 from devlint.rules.base import Rule
-from devlint.rules.fixes import edits
-from devlint.source.tree import code_of
-
-_WEIGHTS = re.compile(r"weight|model|checkpoint|ckpt|state_dict", re.IGNORECASE)
+from devlint.rules.fixes import moves
 
 
 class LoadWithoutMapLocation(Rule):
@@ -48,47 +39,20 @@ class LoadWithoutMapLocation(Rule):
     `load_state_dict`, which copies the weights to where the model is.
     """
 
-    keywords = words("load")
-
-    @classmethod
-    def matters(cls, function: Function) -> bool:
-        calls = triggers.library_calls(function, cls.keywords)
-        loads = (call for call in calls if call.name == "torch.load")
-        return any("map_location" not in call.arguments.outermost for call in loads)
+    reads = (UnmappedLoad,)
 
     def visit_Call(self, node: cst.Call) -> None:
-        origins = self.facts.at(node, Cause.LOAD)
-        uses = [use for origin in origins for use in origin.uses]
-        if origins and not uses and node.args and _WEIGHTS.search(code_of(node.args[0])):
-            kept = (escape for origin in origins for escape in origin.escapes)
-            uses = [
-                (site, how.value) for how, site in kept if how in (Escape.RETURNED, Escape.STORED)
-            ]
-        if not uses:
-            return
-        is_straight = all(
-            isinstance(call, Call) and _goes_straight_in(node, call) for _, call in uses
-        )
-        doubt = "" if is_straight else "other uses of the result may expect the saved device"
-        changes = edits.add_keyword(origins[0].site, "map_location", '"cpu"')
-        self.report(
-            origins[0].site,
-            "warning",
-            "`torch.load` without `map_location` needs the device that the file was saved from",
-            "restores each tensor to its old device",
-            [
-                (site, call if isinstance(call, str) else "loaded into a model here")
-                for site, call in uses
-            ],
-            edits.make_fix('pass `map_location="cpu"`', changes, doubt),
-        )
-
-
-def _goes_straight_in(load: cst.Call, call: Call) -> bool:
-    if not call.node.args:
-        return False
-    given = call.node.args[0].value
-    while isinstance(given, cst.Subscript):
-        given = given.value
-    copies = "assign" not in call.keywords and len(call.positional) < 3
-    return given is load and copies and code_of(call.node.func).endswith(".load_state_dict")
+        for fact in self.facts(node, UnmappedLoad):
+            doubt = "" if fact.is_copied else "other uses of the result may expect the saved device"
+            change = moves.add_keyword(self.editor, node, "map_location", '"cpu"')
+            self.report(
+                node,
+                "warning",
+                "`torch.load` without `map_location` needs the device that the file was saved from",
+                "restores each tensor to its old device",
+                [
+                    (at, f"{how} into a model here" if how == "loaded" else f"{how} here")
+                    for how, at in fact.uses
+                ],
+                self.editor.fix('pass `map_location="cpu"`', [change], doubt),
+            )

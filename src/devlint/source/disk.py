@@ -10,8 +10,6 @@ import stat
 from devlint.source import limits
 from devlint.source.text import SourceError
 
-PROBE = "?"  # Before a path, asks only whether it exists.
-
 
 def read(path: str) -> bytes:
     """The content of a regular file. Opening a named pipe would block, so that is refused."""
@@ -32,12 +30,10 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def state(key: str) -> str:
-    """A file's digest, or for a probe whether the path exists. Empty if there is nothing."""
-    if key.startswith(PROBE):
-        return "1" if os.path.exists(key[1:]) else ""
+def state(path: str) -> str:
+    """A file's digest, or nothing if it can't be read."""
     try:
-        return digest(read(key))
+        return digest(read(path))
     except SourceError:
         return ""
 

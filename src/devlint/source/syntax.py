@@ -12,21 +12,21 @@ from devlint.source.text import SourceError, splice
 _LONG_LINE = 2 * limits.MAX_CHAIN
 
 
-def parse(lines: list[str]) -> ast.Module:
-    """A tree whose statements have the right rows. Its expressions may be placeholders."""
+def parse(lines: list[str]) -> tuple[ast.Module, list[str]]:
+    """The tree, and the lines that its columns count the bytes of."""
     code = "\n".join(lines)
-    check_limits(lines, code)
+    _check_limits(lines, code)
     try:
-        return parse_natively(code)
+        return _parse_natively(code), lines
     except SourceError as error:
         limits.check_nesting(code)
         older = _without_newer_syntax(code)
         if older is None:
             raise error from None
-        return parse_natively(older)
+        return _parse_natively(older), older.split("\n")
 
 
-def check_limits(lines: list[str], code: str) -> None:
+def _check_limits(lines: list[str], code: str) -> None:
     limits.check_size(len(code))
     if "\0" in code:
         row = code.count("\n", 0, code.index("\0")) + 1
@@ -35,7 +35,7 @@ def check_limits(lines: list[str], code: str) -> None:
         limits.check_nesting(code)
 
 
-def parse_natively(code: str) -> ast.Module:
+def _parse_natively(code: str) -> ast.Module:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -50,7 +50,7 @@ def parse_natively(code: str) -> ast.Module:
 
 
 def _without_newer_syntax(code: str) -> str | None:
-    """The same rows with recent constructs blanked out, or None if LibCST refuses them too."""
+    """The code with recent constructs blanked out in place, or None if LibCST refuses it too."""
     import libcst as cst
 
     from devlint.source.tree import Tree, walk
@@ -61,11 +61,11 @@ def _without_newer_syntax(code: str) -> str | None:
         return None
     starts = [0, *(match.end() for match in re.finditer("\n", code))]
     spans = []
-    for node in walk(tree.module):
+    for node, _ in walk(tree.module):
         kind = type(node).__name__
         blank: cst.CSTNode | None = node
         if isinstance(node, cst.ExceptHandler | cst.ExceptStarHandler):
-            blank = node.type
+            blank = node.type if isinstance(node.type, cst.Tuple) and not node.type.lpar else None
         elif isinstance(node, cst.Index | cst.Annotation):
             starred = getattr(node, "star", None) or getattr(node, "annotation", None)
             if not isinstance(starred, str | cst.StarredElement):
@@ -74,13 +74,26 @@ def _without_newer_syntax(code: str) -> str | None:
         elif kind not in ("FormattedString", "TemplatedString", "TypeParameters", "TypeAlias"):
             continue
         if blank is not None:
-            first, last = tree.span(blank)
-            start, end = (starts[at.row - 1] + at.column - 1 for at in (first, last))
-            filler = "" if kind == "TypeParameters" else '""'
-            spans.append((start, end, filler + "\\\n" * (last.row - first.row)))
+            start, end = (starts[at.row - 1] + at.column - 1 for at in tree.span(blank))
+            if kind != "FormattedString" or not _is_understood(code[start:end]):
+                spaces = re.sub(".", " ", code[start:end]).replace("\n", "\\\n")
+                spans.append(
+                    (start, end, spaces if kind == "TypeParameters" else '""' + spaces[2:])
+                )
     outermost: list[tuple[int, int, str]] = []
     for span in sorted(spans, key=lambda span: (span[0], -span[1])):
         if not outermost or span[0] >= outermost[-1][1]:
             outermost.append(span)
-    older = re.sub(r"(?m)^([ \t]*except)[ \t]*\*", r"\1 ", splice(code, outermost))
-    return re.sub(r"(?m)^([ \t]*)lazy[ \t]+(?=import\b|from\b)", r"\1", older)
+    older = re.sub(r"(?m)^([ \t]*except[ \t]*)\*", r"\1 ", splice(code, outermost))
+    return re.sub(r"(?m)^([ \t]*)(lazy[ \t]+)(import|from)\b", _without_lazy, older)
+
+
+def _is_understood(expression: str) -> bool:
+    try:
+        return bool(_parse_natively(expression))
+    except SourceError:
+        return False
+
+
+def _without_lazy(match: re.Match[str]) -> str:
+    return match[1] + match[3] + " " * len(match[2])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import Any
 
@@ -38,14 +38,40 @@ class Tree:
             raise SourceError("Syntax that LibCST can't parse", row, error.raw_column + 1) from None
         except (cst.CSTValidationError, cst.CSTLogicError) as error:
             raise SourceError(f"Syntax that LibCST can't parse: {error}", first_row) from None
-        self.body: Sequence[cst.CSTNode] = self.module.body
-        if indented:
-            self.body = cst.ensure_type(self.module.body[0], cst.If).body.body
 
     def span(self, node: cst.CSTNode) -> tuple[Location, Location]:
         """Where the node stands in the file, without its own parentheses."""
         found = self._ranges[node]
         return self._locate(found.start, is_end=False), self._locate(found.end, is_end=True)
+
+    def outer_span(self, node: cst.CSTNode) -> tuple[Location, Location]:
+        left, right = getattr(node, "lpar", None), getattr(node, "rpar", None)
+        if left and right and isinstance(node, cst.BaseExpression):
+            return self.span(left[0])[0], self.span(right[-1])[1]
+        return self.span(node)
+
+    def nodes_at(self, start: Location, end: Location) -> list[cst.CSTNode]:
+        """The simple statement and the expression that `ast` gives this span, outermost first."""
+        return [
+            node for node in self._by_row.get(start.row, ()) if self._ast_span(node) == (start, end)
+        ]
+
+    def _ast_span(self, node: Any) -> tuple[Location, Location]:
+        if type(node) in (cst.Tuple, cst.GeneratorExp) and node.lpar:
+            return self.span(node.lpar[-1])[0], self.span(node.rpar[0])[1]
+        return self.span(node)
+
+    @cached_property
+    def parents(self) -> dict[cst.CSTNode, cst.CSTNode]:
+        return dict(walk(self.module))
+
+    @cached_property
+    def _by_row(self) -> dict[int, list[cst.CSTNode]]:
+        found: dict[int, list[cst.CSTNode]] = {}
+        for node in self.parents:
+            if _is_addressable(type(node)) and node in self._ranges:
+                found.setdefault(self._ast_span(node)[0].row, []).append(node)
+        return found
 
     @cached_property
     def _ranges(self) -> Mapping[cst.CSTNode, CodeRange]:
@@ -87,27 +113,23 @@ def _child_fields(kind: type) -> tuple[str, ...]:
     return tuple(name for name in reversed(names) if not _LAYOUT.search(name))
 
 
-def walk(root: cst.CSTNode) -> Iterator[cst.CSTNode]:
-    """Every node but layout, parents first. Unlike `visit`, it neither copies nor recurses."""
-    pending: list[object] = [root]
+@cache
+def _is_addressable(kind: type) -> bool:
+    return issubclass(kind, cst.BaseExpression | cst.BaseSmallStatement)
+
+
+def walk(root: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:
+    """Every node but layout, after its parent and with it. It neither copies nor recurses."""
+    pending: list[tuple[Any, cst.CSTNode]] = [(root, root)]
     while pending:
-        node = pending.pop()
-        if isinstance(node, tuple | list):
-            pending.extend(reversed(node))
+        node, parent = pending.pop()
+        kind: type = type(node)
+        if kind is tuple or kind is list:
+            pending.extend([(each, parent) for each in reversed(node)])
         elif hasattr(node, "__dataclass_fields__"):
-            yield node  # type: ignore[misc]  # `isinstance` on LibCST's abstract base is slow.
-            kind: type = type(node)
-            pending.extend([getattr(node, name) for name in _child_fields(kind)])
+            yield node, parent
+            pending.extend([(getattr(node, name), node) for name in _child_fields(kind)])
 
 
 def code_of(node: cst.CSTNode) -> str:
     return _PRINTER.code_for_node(node)
-
-
-def dotted(node: cst.CSTNode | None) -> str | None:
-    """`a.b.c` for a chain of attributes on a name, otherwise None."""
-    if type(node) is cst.Name:
-        return node.value
-    if type(node) is cst.Attribute and (base := dotted(node.value)):
-        return f"{base}.{node.attr.value}"
-    return None

@@ -1,0 +1,160 @@
+"""Answers the analysis's questions from the disk, and keeps the IR of imported files."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import marshal
+import os
+from typing import NamedTuple
+
+from devlint.diagnostic import Location
+from devlint.engine.questions import EXISTS, IMPORTERS, MEANING, Questions
+from devlint.engine.store import Store
+from devlint.facts import Span
+from devlint.ir.code import ModuleCode, from_plain
+from devlint.ir.layout import Layout
+from devlint.ir.lowering import lower
+from devlint.project.files import Files
+from devlint.source import disk, limits, syntax
+from devlint.source.document import Document, encoding_for
+from devlint.source.text import SourceError, decode
+
+
+class _Lowered(NamedTuple):
+    code: ModuleCode
+    layout: Layout
+    lines: list[str]
+
+
+def _lower(lines: list[str]) -> _Lowered:
+    tree, parsed = syntax.parse(lines)
+    try:
+        return _Lowered(*lower(tree), parsed)
+    except RecursionError:
+        limits.check_nesting("\n".join(lines))
+        raise SourceError("Too deeply nested") from None
+
+
+class ProjectFiles(Files):
+    def __init__(self, cache_folder: str | None, questions: Questions | None = None) -> None:
+        self._store = Store(cache_folder) if cache_folder else None
+        self._questions = questions or Questions()
+        self._bits: dict[str, int] = {}
+        self._asked: list[tuple[str, str]] = []  # Each question, with its stamp and its answer.
+        self._codes: dict[str, ModuleCode | None] = {}
+        self._meanings: dict[str, str] = {}
+        self._importers: dict[str, list[str]] = {}
+        self._lowered: dict[str, _Lowered] = {}  # For the current check, whose file comes first.
+        self._unsaved = ""
+
+    def open(self, path: str, document: Document) -> tuple[ModuleCode, bool]:
+        """The IR of the file to check, and whether its text is what other files import."""
+        self._lowered = {}
+        is_saved = False
+        with contextlib.suppress(SourceError):
+            is_saved = path.endswith(".py") and self._read(path) == document.text
+        self._unsaved = "" if is_saved else path
+        if is_saved and (known := self._codes.get(path)):
+            return known, True
+        code = self._lowered.setdefault(path, _lower(document.lines)).code
+        if is_saved:
+            self._codes[path] = code
+        return code, is_saved
+
+    def release(self, path: str | None = None) -> None:
+        for each in [path] if path else list(self._codes):
+            self._codes.pop(each, None)
+
+    def answers(self) -> dict[str, str]:
+        """Those that have been used, each after its stamp."""
+        bits, found, at = bin(self.used)[:1:-1], {}, -1
+        while (at := bits.find("1", at + 1)) >= 0:
+            found.update([self._asked[at]])
+        return found
+
+    def answer(self, question: str) -> str:
+        """What a question's answer comes to, where its stamp isn't all there is to it."""
+        kind, subject = question[0], question[1:]
+        if kind == IMPORTERS:
+            if question not in self._importers:
+                self._importers[question] = self._questions.neighbours.importers(
+                    *subject.split("\0")
+                )
+            return disk.digest(ascii(self._importers[question]).encode())
+        if kind == MEANING and subject not in self._meanings:
+            self._load(subject)
+        return self._meanings[subject] if kind == MEANING else ""
+
+    def _ask(self, question: str) -> None:
+        if question not in self._bits:
+            self._bits[question], answer = 1 << len(self._asked), self.answer(question)
+            self._asked.append(
+                (question, f"{self._questions.stamp(question)} {answer}".rstrip(" "))
+            )
+        self.used |= self._bits[question]
+
+    def exists(self, path: str) -> bool:
+        self._ask(EXISTS + path)
+        return bool(self._questions.stamp(EXISTS + path)) or path == self._unsaved
+
+    def code(self, path: str) -> ModuleCode | None:
+        if path == self._unsaved:
+            return self._lowered[path].code
+        self._ask(MEANING + path)
+        return self._codes[path] if path in self._codes else self._load(path)
+
+    def importers(self, root: str, home: str, module: str, words: tuple[str, ...]) -> list[str]:
+        question = IMPORTERS + "\0".join([root, home, module, *words])
+        self._ask(question)
+        return self._importers[question]
+
+    def _read(self, path: str) -> str:
+        data = disk.read(path)
+        self._questions.note(path, data)
+        return decode(data, encoding_for(path, data))
+
+    def _load(self, path: str) -> ModuleCode | None:
+        name, stamp = disk.digest(os.fsencode(path)) + ".ir", self._questions.stamp(path)
+        code = self._codes.get(path)
+        stored = self._store and self._store.read(name)
+        if stored and stored.startswith(stamp.encode()) and stamp:
+            self._meanings[path], plain = marshal.loads(stored[len(stamp) :])
+            self._codes[path] = code or from_plain(plain)
+            return self._codes[path]
+        try:
+            code = code or _lower(Document(self._read(path)).lines).code
+        except SourceError:
+            self._codes[path], self._meanings[path] = None, "unreadable"
+            return None
+        plain = code.plain()
+        self._codes[path] = code
+        self._meanings[path] = disk.digest(marshal.dumps(plain, 2))  # Later versions aren't stable.
+        if self._store:
+            body = marshal.dumps((self._meanings[path], plain))
+            self._store.write(name, self._questions.stamp(path).encode() + body)
+        return code
+
+    def syntax_tree(self, path: str) -> ast.Module:
+        return self._positions(path).layout.tree
+
+    def _positions(self, path: str) -> _Lowered:
+        if path not in self._lowered:
+            self._lowered[path] = _lower(Document(self._read(path)).lines)
+        return self._lowered[path]
+
+    def spans(self, path: str, function: int, index: int, part: str = "") -> list[Span]:
+        _, layout, lines = self._positions(path)
+        self._ask(path)
+
+        def location(row: int, offset: int) -> Location:
+            return Location(row, len(lines[row - 1].encode()[:offset].decode(errors="replace")) + 1)
+
+        return [
+            Span(
+                path,
+                location(n.lineno, n.col_offset),
+                location(n.end_lineno or 0, n.end_col_offset or 0),
+            )
+            for n in layout.find(function, index, part)
+        ]

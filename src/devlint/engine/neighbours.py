@@ -1,0 +1,97 @@
+"""Picks the files that may use a module, by a search of their bytes. Only their IR decides."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from itertools import islice
+
+from devlint.settings import DEFAULT_EXCLUDE
+from devlint.source import disk
+from devlint.source.text import SourceError
+
+# A tree of more entries than this is taken to be unrelated, unless it is the file's own package.
+MAX_UNRELATED_ENTRIES = 2000
+_OWN_ROOTS = {"pyproject.toml", "setup.py", ".git", "pyvenv.cfg"}
+_IMPORTED = re.compile(rb"import\b[ \t]*(?:\([^)]*\)|(?:.*\\\r?\n)*.*)")
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+
+
+class Neighbours:
+    def __init__(self) -> None:
+        self._listings: dict[str, tuple[list[str], list[str], int]] = {}
+        self._files: dict[tuple[str, str], list[str]] = {}
+        self._imports: dict[str, bytes] = {}
+
+    def files(self, root: str, home: str) -> list[str]:
+        """The Python files of the project at `root`, as seen from the package or folder `home`."""
+        if (root, home) not in self._files:
+            found, folders = [], [root]
+            for folder in folders:
+                files, children, _ = self._list(folder)
+                found += files
+                for child in children:
+                    is_above = (home + os.sep).startswith(child + os.sep)
+                    is_inside = child.startswith(home + os.sep) and folder != root
+                    if is_above or (
+                        is_inside and os.path.exists(os.path.join(child, "__init__.py"))
+                    ):
+                        folders.append(child)
+                    else:
+                        found += self._small_tree(child)
+            self._files[root, home] = sorted(found)
+        return self._files[root, home]
+
+    def _small_tree(self, top: str) -> list[str]:
+        found, folders, size = [], [top], 0
+        for folder in folders:
+            files, children, count = self._list(folder, MAX_UNRELATED_ENTRIES)
+            if (size := size + count) > MAX_UNRELATED_ENTRIES:
+                return []
+            found += files
+            folders += children
+        return found
+
+    def _list(self, folder: str, limit: int | None = None) -> tuple[list[str], list[str], int]:
+        """A folder's Python files, its subfolders and its number of entries.
+
+        With a limit, a folder that has more entries, or is a project of its own, gives neither.
+        """
+        key = f"{limit}{folder}"
+        if key not in self._listings:
+            entries = []
+            with contextlib.suppress(OSError), os.scandir(folder) as listing:
+                entries = list(islice(listing, limit and limit + 1))
+            is_foreign = limit and any(each.name in _OWN_ROOTS for each in entries)
+            visible = (
+                []
+                if is_foreign
+                else [e for e in entries if e.name[0] != "." and e.name not in DEFAULT_EXCLUDE]
+            )
+            files = [each.path for each in visible if each.name.endswith(".py")]
+            folders = [each.path for each in visible if each.is_dir(follow_symlinks=False)]
+            self._listings[key] = (files, folders, len(entries))
+        return self._listings[key]
+
+    def importers(self, root: str, home: str, module: str, *words: str) -> list[str]:
+        name, wanted = b" %s " % module.encode(), [word.encode() for word in words]
+        candidates = (path for path in self.files(root, home) if name in self._imported_by(path))
+        return [path for path in candidates if all(map(_read(path).__contains__, wanted))]
+
+    def _imported_by(self, path: str) -> bytes:
+        """The words of a file's imports. `from . import x` names the folders that it is in."""
+        if path not in self._imports:
+            data = _read(path)
+            found = _IMPORTED.finditer(data)
+            text = b" ".join([data[data.rfind(b"\n", 0, m.start()) + 1 : m.end()] for m in found])
+            text += b" " + os.fsencode(os.path.dirname(path)) if b". import" in text else b""
+            self._imports[path] = b" %s " % b" ".join(set(_WORD.findall(text)))
+        return self._imports[path]
+
+
+def _read(path: str) -> bytes:
+    try:
+        return disk.read(path)
+    except SourceError:
+        return b""

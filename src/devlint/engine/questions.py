@@ -1,0 +1,44 @@
+"""The questions that findings depend on, and a cheap stamp for each.
+
+While its stamp is the same, so is a question's answer. Otherwise it has to be asked again.
+"""
+
+from __future__ import annotations
+
+import os
+
+from devlint.engine.neighbours import Neighbours
+from devlint.source import disk
+
+# A question is one of these and then its subject. A bare path asks for a file's very bytes.
+EXISTS = "?"
+MEANING = "="  # The file's IR, which has no positions or comments.
+IMPORTERS = "<"  # A project's root, a top package, a module and some words, between null bytes.
+
+
+class Questions:
+    """Lives for one run, in which it takes files to stay as they are."""
+
+    def __init__(self) -> None:
+        self.neighbours = Neighbours()
+        self._stamps: dict[object, str] = {}
+
+    def stamp(self, question: str) -> str:
+        kind, subject = question[0], question[1:]
+        if kind == MEANING:
+            return self.stamp(subject)
+        key = tuple(subject.split("\0")[:2]) if kind == IMPORTERS else question
+        if key not in self._stamps:
+            if kind == IMPORTERS:
+                stamps = [(path, self.stamp(path)) for path in self.neighbours.files(*key)]
+                self._stamps[key] = disk.digest(ascii(stamps).encode())
+            else:
+                self._stamps[key] = (
+                    "1" * os.path.exists(subject) if kind == EXISTS else disk.state(question)
+                )
+        return self._stamps[key]
+
+    def note(self, path: str, data: bytes) -> str:
+        """Stamp a file by the bytes that an answer is about to come from."""
+        self._stamps[path] = disk.digest(data)
+        return self._stamps[path]

@@ -1,0 +1,206 @@
+"""Internal. What the analysis found out, as frozen data. Rules know nothing else about it.
+
+Each fact belongs to the node at `at`, and its fields say what a finding and a fix need.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from devlint.diagnostic import Location
+
+Escape = Literal["returned", "stored", "put away", "passed", "combined"]
+
+
+class Span(NamedTuple):
+    path: str
+    start: Location
+    end: Location
+
+
+class Device(NamedTuple):
+    """An expression for a device that can be written at some place."""
+
+    code: str
+    doubt: str = ""  # Why using it may be wrong. Empty if it is shown to be right.
+
+
+class Meeting(NamedTuple):
+    """An operation that raises, because the value isn't where `other` is."""
+
+    at: Span
+    other: Span | None
+    call: Span | None  # The call that leads there, if it is in another file.
+
+
+class Move(NamedTuple):
+    """A place where sending a value to the device would stop the failure.
+
+    creation: the call that makes it takes the device.     result: follow it with a move.
+    halves: it is a pair of tensors.     before, after: rebind `name` beside this statement.
+    replace: it is a device, and gives way to the right one.
+    """
+
+    at: Span
+    form: Literal["creation", "result", "halves", "before", "after", "replace"]
+    device: Device
+    name: str = ""
+
+
+Remedy = tuple[Move, ...]  # To be made together.
+
+
+@dataclass(frozen=True)
+class Fact:
+    at: Span
+
+
+@dataclass(frozen=True)
+class Misplaced(Fact):
+    """A value that stays on one device. Its remedies come best first."""
+
+    meetings: tuple[Meeting, ...]
+    source: Span | None  # What it was first made from.
+    remedies: tuple[Remedy, ...]
+
+
+@dataclass(frozen=True)
+class CpuTensor(Misplaced):
+    factory: str  # Relative to `torch`. Empty if the tensor comes from another file.
+    omitted: str  # The device parameter that this call leaves out.
+    returned_to: tuple[Span, ...]
+    escapes: tuple[tuple[Escape, Span], ...]  # How it leaves model code, if it meets nothing.
+
+
+@dataclass(frozen=True)
+class CpuBatch(Misplaced):
+    pass
+
+
+@dataclass(frozen=True)
+class CpuIndices(Misplaced):
+    """Those of a Pyro plate."""
+
+
+@dataclass(frozen=True)
+class UnmovedLayer(Misplaced):
+    in_model: bool
+
+
+@dataclass(frozen=True)
+class PlainAttribute(Misplaced):
+    name: str
+    is_placed: bool  # It was sent to a device once.
+    can_be_buffer: bool
+
+
+@dataclass(frozen=True)
+class ListedLayers(Misplaced):
+    name: str
+    container: str  # The class of `torch.nn` that could hold them, if any can.
+
+
+@dataclass(frozen=True)
+class DiscardedMove(Misplaced):
+    target: str  # What the result can be assigned to, if anything.
+    is_needed: bool  # Nothing but the device changes, and the code fails without it.
+
+
+@dataclass(frozen=True)
+class CudaMove(Misplaced):
+    """`.cuda()`, `.cuda(x.device)`, `.type(torch.cuda.FloatTensor)` or such a constructor."""
+
+    form: Literal["method", "following", "cast", "constructor"]
+    may_add_device: bool  # It is in a script that has no use for the name `device`.
+
+
+@dataclass(frozen=True)
+class FixedDevice(Misplaced):
+    """A device that doesn't follow the model, with the places that send tensors to it."""
+
+    name: str
+    uses: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class CudaLiteral(FixedDevice):
+    is_omitted: bool  # `name` is a parameter whose default is CUDA.
+
+
+@dataclass(frozen=True)
+class DeviceType(FixedDevice):
+    is_direct: bool  # Nothing but its uses reads it.
+
+
+@dataclass(frozen=True)
+class CapturedDevice(FixedDevice):
+    pass
+
+
+@dataclass(frozen=True)
+class MissingDevice(FixedDevice):
+    pass
+
+
+@dataclass(frozen=True)
+class EarlyDevice(Fact):
+    """Lightning's `self.device`, used in `__init__`."""
+
+
+@dataclass(frozen=True)
+class MovedParameter(Fact):
+    name: str
+
+
+@dataclass(frozen=True)
+class RebuiltPlate(Fact):
+    guide: str
+    plate: Span
+    use: Span
+
+
+@dataclass(frozen=True)
+class CastMove(Fact):
+    """`type_as` or `.type(x.type())`, on a CPU tensor or with a `device` argument."""
+
+    has_device: bool
+    source: Span | None
+    needing_dtype: tuple[Span, ...]  # The uses that need the dtype it had.
+    makes_floats: bool
+    doubt: str  # Why keeping the dtype may be wrong.
+
+
+@dataclass(frozen=True)
+class StridedState(Fact):
+    operation: str  # "slice", "transpose", "expand" or "index_select".
+    raises: bool
+    rnns: tuple[Span, ...]
+    source: Span | None
+    copies: tuple[Span, ...]  # Where a contiguous copy should be made.
+    doubt: str
+
+
+@dataclass(frozen=True)
+class ArrayConversion(Fact):
+    consumer: str
+    operand: Span | None
+    tensors: tuple[Span, ...]  # All that need bringing back, or none if one can't be.
+    are_tensors: bool
+
+
+@dataclass(frozen=True)
+class DeviceLengths(Fact):
+    """`at` is the lengths, or else the call that they go into."""
+
+    raises: bool
+    is_operand: bool
+    can_move: bool
+    is_tensor: bool
+    caller: Span | None
+
+
+@dataclass(frozen=True)
+class UnmappedLoad(Fact):
+    uses: tuple[tuple[Escape | Literal["loaded", "moved"], Span], ...]
+    is_copied: bool  # It goes straight into `load_state_dict`, which copies it.

@@ -1,0 +1,186 @@
+"""What a function gives, requires and does, in terms of its parameters."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from devlint.flow.values import UNBOUND, UNKNOWN, Anchor, Operand, Origin, Value
+from devlint.project.roles import Phase
+from devlint.project.symbols import Function
+
+
+class Call:
+    """The evaluated arguments of a call."""
+
+    __slots__ = ("keywords", "options", "registers", "starred", "values")
+
+    def __init__(self, values: list[Value], registers: Sequence[int | None]) -> None:
+        self.values, self.registers = values, registers  # The positional ones.
+        self.keywords: dict[str, Operand] = {}
+        self.starred: Sequence[Operand] = ()  # Of unknown length, and all that come after.
+        self.options: Sequence[Operand] = ()  # Mappings with unknown keys.
+
+    def get(self, index: int | None, *names: str) -> Operand | None:
+        if index is not None and -len(self.values) <= index < len(self.values):
+            return Operand(self.registers[index], self.values[index])
+        for name in names:
+            if name in self.keywords:
+                return self.keywords[name]
+        return None
+
+    def value(self, index: int | None, *names: str) -> Value:
+        if index is not None and 0 <= index < len(self.values):
+            return self.values[index]
+        found = self.get(index, *names)
+        return found.value if found else UNKNOWN
+
+    @property
+    def positional(self) -> list[Operand]:
+        return [*map(Operand, self.registers, self.values)]
+
+    @property
+    def operands(self) -> list[Operand]:
+        return [*self.positional, *self.keywords.values(), *self.starred, *self.options]
+
+    @property
+    def everything(self) -> list[Value]:
+        if not (self.keywords or self.starred or self.options):
+            return self.values
+        others = (*self.keywords.values(), *self.starred, *self.options)
+        return self.values + [operand.value for operand in others]
+
+    def with_positional(self, values: list[Value], registers: Sequence[int | None]) -> Call:
+        made = Call(values, registers)
+        made.keywords, made.starred, made.options = self.keywords, self.starred, self.options
+        return made
+
+
+class Test(NamedTuple):
+    """A condition on a parameter path, which a caller's arguments may decide."""
+
+    subject: Anchor
+    relation: Literal["none", "true", "equals", "type"]
+    operand: Any
+    holds: bool
+
+
+class Context(NamedTuple):
+    """What is known to hold at some point. Each adds one guard, or none, to its parent's."""
+
+    parent: Any = None
+    guard: tuple[int, bool] | None = None  # The register that was tested, and its truth.
+    tests: tuple[Test, ...] = ()
+    # What shows that a GPU is in use: a "flag", the "hardware", or the device of an "input".
+    gpu: frozenset[str] = frozenset()
+    no_gpu: bool = False
+    catches_errors: bool = False
+    default_device: bool = False
+
+
+class Same(NamedTuple):
+    """These must share a device. The `lenient` ones may be 0-dim CPU tensors."""
+
+    at: int
+    strict: Sequence[Operand]
+    lenient: Sequence[Operand]
+    # written: the first is changed in place. opaque: the first is a model whose code isn't known.
+    form: Literal["", "written", "opaque", "loss", "index"]
+
+
+class OnCpu(NamedTuple):
+    at: int
+    operand: Operand
+    consumer: str
+
+
+class Contiguous(NamedTuple):
+    at: int
+    operand: Operand
+    states: int | None  # Layers times directions.
+
+
+Effect = Literal[
+    "returned", "stored", "put away", "passed", "combined",  # It escapes.
+    "written", "moved", "settled", "needs cpu", "companion", "filled", "needs dtype", "placed",
+    "cast", "loaded", "state", "guided", "assigned", "model moved", "transforms",
+]  # fmt: skip
+
+
+class Does(NamedTuple):
+    """An effect on a value. Settled: moved or registered in place, out of sight of the flow."""
+
+    at: int
+    effect: Effect
+    operand: Operand
+    other: Any  # A second value, a name or a family of dtypes.
+
+
+class Calls(NamedTuple):
+    """The callee's requirements and effects join these, for the arguments in `given`."""
+
+    at: int
+    callee: Value
+    call: Call
+    given: Sequence[Value | None] | None  # By parameter. None unless the callee is known.
+
+
+Event = Same | OnCpu | Contiguous | Does | Calls
+
+
+@dataclass(eq=False)
+class Summary:
+    """Nothing changes it once its function is solved."""
+
+    function: Function
+    phase: Phase = "other"
+    parameters: list[Anchor] = field(default_factory=list)
+    defaults: list[Value | None] = field(default_factory=list)
+    results: list[tuple[tuple[Test, ...], Value]] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    stores: dict[str, Value] = field(default_factory=dict)  # Attributes of `self`, or globals.
+    moves: dict[int, Value] = field(default_factory=dict)  # Where parameters end up, in place.
+    origins: dict[Origin, tuple[Test, ...]] = field(default_factory=dict)  # Made or received.
+    received: dict[Origin, list[Calls]] = field(default_factory=dict)
+    parts: dict[Origin, tuple[Origin, ...]] = field(
+        default_factory=dict
+    )  # What it was filled with.
+    settled: set[Origin] = field(default_factory=set)
+    closures: dict[Function, Summary] = field(default_factory=dict)
+    late_reads: set[str] = field(default_factory=set)  # Attributes that other methods change.
+    # Whether it, or something that it calls: "places" a value on a device, builds "weights",
+    # runs an "rnn", "needs cpu" arguments, or has arguments that meet an "origin" of its own.
+    traits: set[str] = field(default_factory=set)
+    # For wording fixes: each register's last value, and each change of a slot or of the context.
+    values: list[Value] = field(default_factory=list)
+    history: list[tuple[int, int, Value]] = field(default_factory=list)
+    contexts: list[tuple[int, Context]] = field(default_factory=list)
+
+    def context(self, at: int) -> Context:
+        return self.contexts[max(bisect_left(self.contexts, at, key=_first) - 1, 0)][1]
+
+    @cached_property
+    def by_slot(self) -> Mapping[int, list[tuple[int, int, Value]]]:
+        found: dict[int, list[tuple[int, int, Value]]] = {}
+        for entry in self.history:
+            found.setdefault(entry[1], []).append(entry)
+        return found
+
+    @cached_property
+    def device_slots(self) -> list[int]:
+        return [*{slot: None for _, slot, value in self.history if value.kind == "device"}]
+
+    def value(self, register: int, at: int) -> Value:
+        """What a register holds just before an operation."""
+        writes = self.by_slot.get(register)
+        if writes is None:
+            return self.values[register]
+        found = bisect_left(writes, at, key=_first)
+        return writes[found - 1][2] if found else UNBOUND
+
+
+def _first(entry: tuple[Any, ...]) -> int:
+    return int(entry[0])

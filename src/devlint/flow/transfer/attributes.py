@@ -1,0 +1,210 @@
+"""Reads and writes attributes."""
+
+from __future__ import annotations
+
+from devlint.flow.transfer import devices, objects, symbols
+from devlint.flow.transfer.frame import Frame, settling
+from devlint.flow.values import (
+    ARRAY_LIKE,
+    CERTAIN,
+    LIKELY,
+    NUMBER,
+    PARAMETER,
+    REFUTED,
+    SHAPE,
+    UNBOUND,
+    UNKNOWN,
+    Anchor,
+    Cause,
+    Origin,
+    Value,
+    join,
+    leaves,
+    map_leaves,
+    union,
+)
+from devlint.ir.code import Op
+from devlint.knowledge import layers, names, operations
+from devlint.project import roles
+from devlint.project.symbols import Class, member
+
+# What having an attribute shows about an unknown value.
+EVIDENCE = {
+    **dict.fromkeys(("device", "dtype"), LIKELY),  # Some models have these too.
+    **dict.fromkeys(operations.ONLY_ARRAYS, REFUTED),
+    **dict.fromkeys(operations.ARRAYS_OR_TENSORS, ARRAY_LIKE),
+    **dict.fromkeys(operations.ONLY_TENSORS, CERTAIN),
+}
+
+
+def reader(frame: Frame) -> objects.Objects:
+    return objects.Objects(frame.solver, frame.paths, frame.summary)
+
+
+def evaluate(frame: Frame, op: Op) -> Value:
+    return load(frame, op[1], op[2], op[3])
+
+
+def load(frame: Frame, register: int, name: str, slot: int) -> Value:
+    holder = frame.registers[register]
+    kind = holder.kind
+    if kind == "library":
+        return symbols.library(f"{holder.data}.{name}")
+    if slot and frame.registers[slot] is not UNBOUND:
+        return frame.registers[slot]
+    if slot and frame.enclosing and (outer := symbols.enclosing(frame, frame.slots[~slot])):
+        return outer.registers[outer.slot_of[frame.slots[~slot]]]
+    if kind == "module" or kind == "object":
+        value = _of_object(frame, holder, name, slot)
+    elif kind == "namespace" or kind == "class":
+        value = symbols.value_of(frame, member(holder.data, name))
+    elif kind == "device":
+        value = devices.type_of(frame, holder) if name == "type" else UNKNOWN
+    elif kind == "array":
+        value = SHAPE if name == "shape" else holder if name == "T" else UNKNOWN
+    else:
+        value = _of_tensor(frame, register, holder, name)
+    return devices.if_named(frame, name, slot, value) if value.kind == "unknown" else value
+
+
+def _of_tensor(frame: Frame, register: int, holder: Value, name: str) -> Value:
+    if name == "device" and holder.kind == "unknown":
+        if frame.function.path(register).rpartition(".")[2].lower() in names.SETTINGS:
+            return reader(frame).held(holder, name)  # Its name makes it a chosen device.
+    if name in EVIDENCE:
+        holder.observe(EVIDENCE[name])
+    if name in operations.PLAIN_ATTRIBUTES:
+        return SHAPE if name == "shape" else NUMBER
+    if name == "device":
+        return devices.of(frame, holder)
+    if name == "dtype":
+        return Value("dtype", dtype=holder.dtype)
+    if name == "is_cuda" or name == "is_cpu":
+        return devices.flag(name == "is_cuda", holder)
+    if name in ("values", "indices") and holder.kind in ("tensor", "sequence"):
+        source = holder.items[0] if holder.exact and holder.items else holder
+        return source.placed_like(rank=source.rank) if source.kind != "sequence" else UNKNOWN
+    if name in layers.WEIGHT_NAMES and holder.kind == "unknown" and frame.phase != "building":
+        while register >= 0 and frame.ops[register][0] in ("attribute", "item"):
+            register = frame.ops[register][1]  # To the start of `self.backbone.head.weight`.
+        if frame.registers[register].kind == "module":
+            return frame.registers[register].placed_like()
+    return reader(frame).attribute(holder, name)
+
+
+def _of_object(frame: Frame, holder: Value, name: str, slot: int) -> Value:
+    if name == "device" and (device := _device_attribute(frame, holder)):
+        return device
+    is_self = frame.is_self(holder)
+    value = is_self and (frame.inherited.get(name) or frame.outside.get(slot))
+    if not value or value.origins or value.items:
+        value = frame.inherited.get(name) if is_self else None
+        value = symbols.adopted(frame, value or reader(frame).attribute(holder, name))
+        if is_self and slot:
+            frame.outside[slot] = value
+    return value
+
+
+def _device_attribute(frame: Frame, holder: Value) -> Value | None:
+    if type(holder.data) is not Class:
+        return devices.of(frame, holder._replace(origins=()))
+    profile = roles.profile(holder.data, frame.solver.extensions)
+    is_self = frame.is_self(holder)
+    if "lightning" in profile.traits and is_self and frame.function.outermost.name == "__init__":
+        return devices.fixed(frame, "early")
+    if profile.has_live_device and profile.is_module:
+        return UNKNOWN if frame.phase == "building" else devices.of(frame, holder)
+    if holder.data.method("device") or profile.has_live_device:
+        return UNKNOWN  # Its name makes it a chosen device.
+    if not (profile.is_module and "module" in profile.traits and profile.lacks_device):
+        return None
+    if is_self:
+        return None if frame.context.catches_errors else devices.fixed(frame, "missing")
+    return devices.of(frame, holder)
+
+
+def assign(frame: Frame, op: Op) -> Value:
+    _, register, name, slot, given = op
+    store(frame, frame.registers[register], name, slot, frame.registers[given], rebinds=True)
+    return UNKNOWN
+
+
+def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebinds: bool) -> None:
+    is_own, settled = frame.is_self(holder), frame.summary.settled
+    if value.moved or value.items:
+        frame.settle_moved(value)
+    if value.origins and value.kind == "unknown":  # It may be a module, which this registers.
+        settled.update(origin for origin in value.origins if origin.cause == "layer")
+    if is_own and frame.builds and (rebinds or name not in frame.assigned):
+        frame.assigned[name] = (slot, frame.at)
+    if value.marks and is_own and holder.kind == "module":
+        frame.note("assigned", value, name)
+    if holder.kind == "module" and (value.kind == "module" or value.data is PARAMETER):
+        if frame.phase != "model" or value.kind != "module":
+            settled.update(settling(value.origins))
+            if not is_own:
+                frame.note("written", holder)
+            value = Value._make(
+                (value.kind, holder.anchors, (), *value[3:9], None, None, *value[11:])
+            )
+    elif name == "data":
+        frame.settle([holder])
+        frame.note("stored", value)
+        return
+    elif is_own and frame.builds:
+        if value.marks or value.items:
+            frame.note("stored", map_leaves(value, lambda leaf: Value(marks=leaf.marks)))
+        value = _as_built(frame, name, value, roles.profile(holder.data, frame.solver.extensions))
+    else:
+        frame.note("stored", value)
+        if not is_own or frame.phase != "model":
+            frame.settle(leaf for leaf in leaves(value) if leaf.kind == "module")
+    if is_own and not frame.builds:
+        stores, kept = frame.summary.stores, map_leaves(value, lambda v: v._replace(moved=()))
+        stores[name] = join(stores[name], kept) if name in stores else kept
+    elif not is_own and value.kind != "none":
+        frame.note("assigned", holder._replace(items=(value,)), name)
+    if slot:
+        frame.remember(slot, value)
+
+
+def _as_built(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Value:
+    """What a constructor stores stays as it is, wherever the object is moved afterwards."""
+    summary, is_module = frame.summary, owner.is_module
+
+    def origin(cause: Cause, role: str = "") -> Origin:
+        made = Origin(cause, frame.function, frame.assigned[name][1], name, role)
+        summary.origins[made] = ()
+        return made
+
+    if is_module and frame.receiver and name in owner.registered:
+        frame.settle([value])
+        return Value("tensor", (frame.receiver,), rank=value.rank)
+    if value.kind == "device" or (names.is_device(name) and value.kind != "none"):
+        if not is_module:
+            return value if value.kind == "device" else devices.chosen()
+        frame.settle([value._replace(alias=None)])  # One finding is enough for an early device.
+        return devices.chosen()._replace(origins=(origin("captured", "device"),))
+    if not (value.origins or value.anchors or value.items):
+        return value
+
+    def wrap(cause: Cause, leaf: Value, parts: list[Origin]) -> Value:
+        made = origin(cause)
+        summary.parts[made] = union(summary.parts.get(made, ()), [p for p in parts if p != made])
+        return leaf._replace(origins=(made,), data=None if leaf.data is PARAMETER else leaf.data)
+
+    def change(leaf: Value) -> Value:
+        loose = [each for each in leaf.cpu_origins if each not in summary.settled]
+        if leaf.kind == "module":
+            is_listed = loose and is_module
+            return wrap("listed layers", leaf, loose) if is_listed else leaf._replace(origins=())
+        if leaf.kind not in ("tensor", "unknown", "distribution") or (leaf.path and not loose):
+            return leaf
+        if loose and "" not in owner.registered:
+            return wrap("attribute", leaf._replace(anchors=(), ref=None, alias=None), loose)
+        anchors = tuple([anchor for anchor in leaf.anchors if anchor.basis == "chosen"])
+        if anchors and is_module and leaf.kind == "tensor" and not leaf.origins:
+            return wrap("placed attribute", leaf._replace(anchors=(Anchor("chosen"),)), [])
+        return leaf._replace(anchors=anchors, origins=(), moved=(), ref=None, alias=None)
+
+    return map_leaves(value, change)

@@ -1,0 +1,170 @@
+"""Sends a call to the code that knows its callee."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from devlint.flow.summary import Call
+from devlint.flow.transfer import attributes, devices, meetings, project_calls
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.transfer.library import (
+    Model,
+    builtins,
+    data,
+    ecosystem,
+    factories,
+    layers,
+    models,
+    moves,
+    signatures,
+    tensors,
+)
+from devlint.flow.values import ARRAY, NONE, PLAIN, UNKNOWN, Layer, Operand, Value
+from devlint.ir.code import Op
+from devlint.knowledge import ecosystem as known
+from devlint.knowledge import names, operations
+from devlint.project.symbols import Class
+
+_SUPER = "builtins.super"
+
+
+def evaluate(frame: Frame, op: Op) -> Value:
+    _, register, name, _, _, _, slot = op
+    call, value = _arguments(frame, op), frame.registers[register]
+    if name.endswith("state_dict") or (not name and call.values and call.values[-1].marks):
+        if names.loads_weights(frame.function.callee(op)):
+            for given in call.everything:
+                frame.note("loaded", given)
+    if name:
+        if value.kind == "library":
+            if value.data == _SUPER:
+                return _super(frame, call, name)
+            return _library(frame, call, f"{value.data}.{name}")
+        found = _method(frame, call, Operand(register, value), name)
+        if found is not None:
+            return found
+        value = attributes.load(frame, register, name, slot)
+    return invoke(frame, call, Operand(frame.at if name else register, value))
+
+
+def _arguments(frame: Frame, op: Op) -> Call:
+    registers = frame.registers
+    call = Call([registers[register] for register in op[3]], op[3])
+    if op[5]:
+        operands, call, starred = call.positional, Call([], []), []
+        for at, operand in enumerate(operands):
+            value = operand.value
+            if starred or (at in op[5] and not (value.kind == "sequence" and value.exact)):
+                starred.append(operand)
+            else:
+                call.values += value.items if at in op[5] else [value]
+                call.registers = [
+                    *call.registers,
+                    *([None] * len(value.items) if at in op[5] else [operand.register]),
+                ]
+        call.starred = starred
+    for name, register in op[4]:
+        value = registers[register]
+        if name:
+            call.keywords[name] = Operand(register, value)
+        elif value.kind == "mapping" and value.exact:
+            for key, item in zip(value.data, value.items, strict=True):
+                call.keywords[str(key)] = Operand(None, item)
+        else:
+            call.options = [*call.options, Operand(register, value)]
+    return call
+
+
+def _super(frame: Frame, call: Call, name: str) -> Value:
+    outer = frame
+    while outer.enclosing:
+        outer = outer.enclosing
+    owner = outer.function.owner
+    method = owner.method(name, after=owner) if owner and outer.receiver else None
+    if method:
+        return project_calls.enter(frame, call, method, outer.registers[-1])
+    meetings.hand_over(frame, call)
+    return UNKNOWN
+
+
+def _method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | None:
+    """The result of a method whose behaviour is known, or None."""
+    value = receiver.value
+    kind = value.kind
+    if name in frame.solver.extensions.device_methods and kind not in ("namespace", "class"):
+        return ecosystem.placed_by_framework(frame, call, value)
+    if kind == "tensor" or kind == "unknown" or kind == "packed":
+        if value.ref and name in attributes.EVIDENCE:
+            value.observe(attributes.EVIDENCE[name])
+        return tensors.method(frame, call, receiver, name) or _unknown_method(
+            frame, call, receiver, name
+        )
+    if kind == "module" or kind == "object":
+        if type(value.data) is Class and value.data.method(name):
+            return (
+                layers.method(frame, call, receiver, name) if name in operations.SENDING else None
+            )
+        if kind == "object":
+            return None
+        if name in known.MODEL_METHODS:
+            return invoke(frame, call, receiver)
+        return NONE if name in known.LOGGING_METHODS else layers.method(frame, call, receiver, name)
+    if value.is_container:
+        return builtins.container_method(frame, call, receiver, name)
+    if kind == "distribution":
+        return ecosystem.distribution_method(frame, call, receiver, name)
+    if kind == "array":
+        return PLAIN if name in operations.TO_PYTHON else ARRAY._replace(rank=None)
+    if kind == "plain" or kind == "device":
+        is_device = type(value.data) is str and value.data.startswith("cuda")
+        return devices.chosen() if is_device and name == "format" else PLAIN
+    return None
+
+
+def _unknown_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | None:
+    if receiver.value.kind == "tensor":
+        for value in (receiver.value, *call.everything):
+            frame.note("passed", value)
+        return UNKNOWN
+    if name in known.LOGGING_METHODS:
+        return UNKNOWN
+    if name in known.MODEL_METHODS:
+        return invoke(frame, call, receiver)
+    if name in known.PLACING_METHODS:
+        return ecosystem.placed_by_framework(frame, call, receiver.value)
+    return builtins.unknown_method(frame, call, receiver, name)
+
+
+def invoke(frame: Frame, call: Call, callee: Operand) -> Value:
+    value = callee.value
+    kind = value.kind
+    if kind == "library":
+        return _library(frame, call, value.data)
+    if kind == "function":
+        return project_calls.enter(frame, call, value.data, *value.items)
+    if kind == "class":
+        return models.instantiate(frame, call, value.data)
+    if type(value.data) is Layer:
+        return layers.run(frame, call, callee)
+    if type(value.data) is Class:
+        return models.run(frame, call, callee)
+    if kind == "tensor type":
+        return value.placed_like()
+    return data.tokenized(frame, call) or models.run_opaque(frame, call, callee)
+
+
+def _library(frame: Frame, call: Call, name: str) -> Value:
+    for model in _models(name):
+        if (found := model(frame, call, name)) is not None:
+            return found
+    if found := data.tokenized(frame, call):
+        return found
+    meetings.hand_over(frame, call)
+    return UNKNOWN
+
+
+@cache
+def _models(name: str) -> list[Model]:
+    """Each module of `library` says whether it has a model of a function."""
+    homes = (signatures, builtins, factories, moves, data, layers, tensors, ecosystem)
+    return [model for home in homes if (model := home.model(name))]

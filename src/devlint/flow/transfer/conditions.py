@@ -1,0 +1,174 @@
+"""What a test tells us about the code that it guards."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from devlint.flow.summary import Context, Test
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.transfer.operators import DENYING
+from devlint.flow.values import (
+    ARRAY,
+    MAX_SET,
+    NONE,
+    PLAIN,
+    REFUTED,
+    UNBOUND,
+    UNKNOWN,
+    Value,
+    anchored,
+    derive,
+    leaves,
+    widenings,
+)
+from devlint.ir.code import Op
+from devlint.knowledge import factories, names, operations
+
+
+def assume(frame: Frame, register: int, holds: bool) -> None:
+    """Narrow the variables that the test is about, and note it as a guard."""
+    op = frame.ops[register] if register >= 0 else ("variable",)
+    kind = op[0]
+    if kind == "unary" and op[1] == "Not":
+        assume(frame, op[2], not holds)
+        return
+    if kind == ("and" if holds else "or"):
+        assume(frame, op[1], holds)
+        assume(frame, op[2], holds)
+        return
+    value, outer = frame.registers[register], frame.context
+    gpu, no_gpu, tests = outer.gpu, outer.no_gpu, outer.tests
+    with_gpu = value.data if value.kind == "flag" else _named_for_gpu(frame, register)
+    if with_gpu == holds:
+        subject = value.items[0] if value.kind == "flag" and value.items else UNKNOWN
+        gpu |= {"input" if subject.anchors else subject.data or "flag"}
+    elif with_gpu is not None:
+        no_gpu = True
+    about = (
+        _narrow_by(frame, op, holds)
+        if kind in ("compare", "call")
+        else (value, "true", None, holds)
+    )
+    # What has replaced a parameter on some branch is most often of the type that it wanted.
+    if about and (path := about[0].alias if about[1] == "type" and holds else about[0].path):
+        widenings["tests"] += len(tests) == MAX_SET
+        tests = (*tests[1 - MAX_SET :], Test(path, *about[1:]))
+    frame.enter(Context(outer, (register, holds), tests, gpu, no_gpu, *outer[5:]))
+
+
+def _narrow_by(frame: Frame, op: Op, holds: bool) -> tuple[Any, ...] | None:
+    """Returns the test as a subject, a relation, its operand and its truth."""
+    registers = frame.registers
+    if op[0] == "call":
+        types = tested_types(frame, op)
+        if types is None:
+            return None
+        subject = _current(frame, op[3][0])
+        _narrow(frame, op[3][0], lambda old: _of_type(old, types, holds))
+        return subject, "type", types, holds
+    left, right = op[2][:2]
+    is_equal = (op[1] not in DENYING) == holds
+    if op[1] not in ("Is", "IsNot", "Eq", "NotEq"):
+        return None
+    subject, other = _current(frame, left), registers[right]
+    if other.kind == "none":
+        _narrow(frame, left, (lambda old: NONE) if is_equal else _if_present)
+        return subject, "none", None, is_equal
+    if subject.kind == "device" == other.kind and is_equal:
+        for side in (left, right):
+            if side >= 0 and frame.ops[side][0] == "attribute":
+                _narrow(frame, frame.ops[side][1], _without_cpu_origins)
+    return (subject, "equals", other.data, is_equal) if type(other.data) is str else None
+
+
+def tested_types(frame: Frame, op: Op) -> frozenset[str] | None:
+    """The classes that a call of `isinstance` or its kin asks for. `?` is an unknown one."""
+    name = op[2] or frame.function.path(op[1])
+    if name in operations.TENSOR_TESTS and op[3]:
+        return frozenset({"tensor"})
+    if name != "isinstance" or len(op[3]) != 2:
+        return None
+    registers, found = [op[3][1]], set()
+    for register in registers:
+        if register >= 0 and frame.ops[register][0] == "operate":
+            registers += frame.ops[register][2:]
+            continue
+        for leaf in leaves(frame.registers[register]):
+            bases = leaf.data.library_bases if leaf.kind == "class" else []
+            short = leaf.data.rpartition(".")[2] if leaf.kind == "library" else "?"
+            is_tensor = short in factories.LEGACY or short in ("Variable", "Parameter")
+            found.add("tensor" if is_tensor or "torch.Tensor" in bases else short.lower())
+    return frozenset(found)
+
+
+def _named_for_gpu(frame: Frame, register: int) -> bool | None:
+    """Settings such as `args.cuda`, `use_gpu` and `n_gpus > 0` say what they are by name."""
+    op = frame.ops[register] if register >= 0 else ("variable",)
+    if op[0] in ("and", "or"):
+        left = _named_for_gpu(frame, op[1])
+        return _named_for_gpu(frame, op[2]) if left is None else left
+    if op[0] == "compare":
+        found = _named_for_gpu(frame, op[2][0])
+        other = frame.registers[op[2][1]]
+        is_absent = other.kind == "none" or (other.kind == "plain" and other.data in (0, -1))
+        return (
+            None if found is None else found != (is_absent and op[1] in ("Is", "Eq", "Lt", "LtE"))
+        )
+    if op[0] == "item":
+        key = frame.registers[op[2][0]].data
+        return names.means_gpu(key) if type(key) is str else None
+    return names.means_gpu(
+        frame.function.callee(op) if op[0] == "call" else frame.function.path(register)
+    )
+
+
+def _slot(frame: Frame, register: int) -> int:
+    if register < 0:
+        return register if frame.slots[~register] else 0
+    op = frame.ops[register]
+    return int(op[-1]) if op[0] in ("attribute", "global") else 0
+
+
+def _current(frame: Frame, register: int) -> Value:
+    """With what earlier parts of the same test have shown."""
+    slot = _slot(frame, register)
+    return frame.registers[slot if slot and frame.registers[slot] is not UNBOUND else register]
+
+
+def _narrow(frame: Frame, register: int, change: Callable[[Value], Value]) -> None:
+    if slot := _slot(frame, register):
+        old = _current(frame, register)
+        if register >= 0 and frame.registers[slot] is UNBOUND:
+            frame.outside.setdefault(slot, old)
+        if (new := change(old)) is not old:
+            frame.remember(slot, new)
+
+
+def _without_cpu_origins(value: Value) -> Value:
+    return value._replace(origins=()) if value.kind == "tensor" and value.cpu_origins else value
+
+
+def _if_present(value: Value) -> Value:
+    is_sure = value.doubtful and (value.kind != "unknown" or value.ref)
+    return value._replace(doubtful=False) if is_sure else value
+
+
+def _of_type(value: Value, types: frozenset[str], holds: bool) -> Value:
+    is_only_tensor = types == {"tensor"}
+    if value.kind == "unknown" and value.ref and not (holds and is_only_tensor):
+        # Its uses say nothing about the other side of the test.
+        value = value._replace(ref=None, doubtful=True)
+    if value.kind not in ("unknown", "tensor"):
+        return value
+    if not holds and "tensor" in types:
+        # It may still be a container of tensors, which its uses will show.
+        rest = anchored(derive(value.anchors, REFUTED)) if value.follows_device else UNKNOWN
+        return rest._replace(marks=value.marks, moved=value.origins, rank=None, alias=value.alias)
+    if not holds:
+        return value
+    if is_only_tensor:
+        return value._replace(kind="tensor", doubtful=False, ref=None)
+    if "ndarray" in types and "tensor" not in types:
+        return ARRAY
+    return PLAIN if types <= operations.SCALAR_TYPES else value

@@ -1,0 +1,212 @@
+"""Branches, loops and exits. Each handler returns the index of the operation to go on with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from devlint.flow.substitution import decide
+from devlint.flow.transfer.conditions import assume
+from devlint.flow.transfer.frame import Changes, Frame
+from devlint.flow.values import (
+    NONE,
+    UNBOUND,
+    Value,
+    join,
+    join_all,
+    leaves,
+    mapping,
+    sequence,
+    widenings,
+)
+from devlint.ir.code import Op
+from devlint.knowledge import ecosystem
+
+# A loop gets a second pass to see what the first one carried over. Deeper ones don't.
+_MAX_REPEATED_LOOPS = 3
+
+
+def _alternatives(
+    frame: Frame,
+    blocks: Sequence[tuple[int, int]],
+    test: int | None = None,
+    results: Sequence[int] = (),
+) -> list[Value]:
+    """Run each block from the same state, and join the ones that go on."""
+    context, outcomes, values = frame.context, [], []
+    known = None if test is None else decide(frame.registers[test], "true", None)
+    for number, (start, end) in enumerate(blocks):
+        if known == bool(number):
+            continue
+        mark, frame.live, frame.context = frame.mark(), True, context
+        if test is None:
+            frame.enter(context)
+        else:
+            assume(frame, test, not number)
+        if start < end:
+            frame.solver.run(frame, start, end)
+        if frame.live:
+            outcomes.append(frame.changes_since(mark))
+            values += [frame.registers[results[number]]] if results else ()
+            last = frame.context
+        frame.roll_back(mark)
+    frame.merge(outcomes)
+    frame.live = bool(outcomes)
+    # After an early exit, what guarded the other side holds for the rest of the block.
+    frame.enter(last if len(outcomes) == 1 else context)
+    return values
+
+
+def branch(frame: Frame, op: Op) -> int:
+    at, (_, test, otherwise, end, *results) = frame.at, op
+    values = _alternatives(frame, ((at + 1, otherwise), (otherwise, end)), test, results)
+    frame.registers[at] = join_all(values)
+    return int(end)
+
+
+def either(frame: Frame, op: Op) -> int:
+    _, starts, end = op
+    _alternatives(frame, [*zip(starts, (*starts[1:], end), strict=True)])
+    return int(end)
+
+
+def _aside(
+    frame: Frame, end: int, result: int, test: int | None = None, holds: bool = True
+) -> Value:
+    """Evaluate an expression whose guards and variables end with it."""
+    context, mark = frame.context, frame.mark()
+    if test is not None:
+        assume(frame, test, holds)
+    frame.solver.run(frame, frame.at + 1, end)
+    value = frame.registers[result]
+    frame.roll_back(mark)
+    frame.enter(context)
+    return value
+
+
+def short_circuit(frame: Frame, op: Op) -> int:
+    at, (name, test, other, end) = frame.at, op
+    left = result = frame.registers[test]
+    known = decide(left, "true", None)
+    if known is None or known == (name == "and"):
+        right = result = _aside(frame, end, other, test, name == "and")
+        if known is None and right.kind != "flag":
+            sure = left if name == "and" or not left.doubtful else left._replace(doubtful=False)
+            result = join(sure, right)
+        result = left if left.kind == "flag" else result
+    frame.registers[at] = result
+    return int(end)
+
+
+def collect(frame: Frame, op: Op) -> int:
+    at, (_, kind, element, end) = frame.at, op
+    item = _aside(frame, end, element)
+    frame.registers[at] = mapping([item]) if kind == "mapping" else sequence([item], exact=False)
+    return int(end)
+
+
+def assertion(frame: Frame, op: Op) -> int:
+    assume(frame, op[1], True)
+    return frame.at + 1
+
+
+def loop(frame: Frame, op: Op) -> int:
+    at, end, context, summary = frame.at, int(op[1]), frame.context, frame.summary
+    history, contexts, registers = len(summary.history), len(summary.contexts), frame.registers
+    for is_first in (True, False):
+        mark, exits = frame.mark(), list[Changes]()
+        frame.loops.append((mark, exits))
+        frame.solver.run(frame, at + 1, end)
+        exits += [frame.changes_since(mark)] if frame.live else []
+        frame.loops.pop()
+        frame.roll_back(mark)
+        before = {s: registers[s] for each in exits for s in each if registers[s] is not UNBOUND}
+        frame.merge([{}, *exits])
+        frame.live = True
+        frame.enter(context)
+        if not is_first or all(_shape(old) == _shape(registers[s]) for s, old in before.items()):
+            break
+        if len(frame.loops) >= _MAX_REPEATED_LOOPS:
+            widenings["loop"] += 1
+            break
+        # The second pass takes the first one's place in the history.
+        del summary.history[history:], summary.contexts[contexts:]
+        summary.history += [(at, *change) for change in frame.changes_since(mark).items()]
+        frame.at = at
+    return end
+
+
+def _shape(value: Value) -> object:
+    """What must change for another pass to find something new."""
+    return [
+        (
+            leaf.kind,
+            leaf.has_basis("input", "owner", "chosen"),
+            leaf.origins,
+            leaf.marks,
+            leaf.data is True,
+            leaf.data is False,
+        )
+        for leaf in leaves(value)
+    ]
+
+
+def _within(frame: Frame, end: int, **settings: bool) -> int:
+    outer = frame.context
+    frame.enter(outer._replace(parent=outer, guard=None, **settings))  # type: ignore[arg-type]
+    frame.solver.run(frame, frame.at + 1, end)
+    inner = frame.context
+    frame.enter(
+        inner._replace(parent=inner, guard=None, **{n: getattr(outer, n) for n in settings})
+    )
+    return end
+
+
+def managed(frame: Frame, op: Op) -> int:
+    for register in op[1]:
+        value, made = frame.registers[register], frame.ops[register] if register >= 0 else ("",)
+        callee = frame.function.callee(made).rpartition(".")[2] if made[0] == "call" else ""
+        if callee in ecosystem.DEFAULT_DEVICE_SCOPES or (
+            value.kind == "device" and not value.on_cpu
+        ):
+            return _within(frame, op[2], default_device=True)
+    return frame.at + 1
+
+
+def attempt(frame: Frame, op: Op) -> int:
+    is_probing = not ecosystem.PROBING_ERRORS.isdisjoint(op[1])
+    return _within(frame, op[2], catches_errors=True) if is_probing else frame.at + 1
+
+
+def finally_(frame: Frame, op: Op) -> int:
+    frame.solver.run(frame, frame.at + 1, op[1])
+    live, frame.live = frame.live, True
+    frame.solver.run(frame, op[1], op[2])
+    frame.live = frame.live and live
+    return int(op[2])
+
+
+def return_(frame: Frame, op: Op) -> int:
+    finish(frame, frame.registers[op[1]])
+    frame.note("returned", frame.registers[op[1]])
+    return raise_(frame, op)
+
+
+def finish(frame: Frame, result: Value = NONE) -> None:
+    """Leave the function, with what it has stored so far if it is setting an object up."""
+    summary = frame.summary
+    summary.results.append((frame.context.tests, result))
+    assigned = {name: frame.registers[slot] for name, (slot, _) in frame.assigned.items() if slot}
+    for name, value in (frame.inherited | assigned).items():
+        if value is not UNBOUND:
+            summary.stores[name] = join(summary.stores.get(name, value), value)
+
+
+def raise_(frame: Frame, op: Op) -> int:
+    frame.live = False
+    return frame.at + 1
+
+
+def leave(frame: Frame, op: Op) -> int:
+    for mark, exits in frame.loops[-1:]:
+        exits.append(frame.changes_since(mark))
+    return raise_(frame, op)

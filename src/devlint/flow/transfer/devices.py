@@ -1,0 +1,110 @@
+"""Devices, and where a tensor goes when it is given one."""
+
+from __future__ import annotations
+
+from devlint.flow import paths
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.values import LIKELY, UNKNOWN, Anchor, Cause, Operand, Origin, Value, anchored
+from devlint.ir.code import Op
+from devlint.knowledge import names
+
+HARDWARE = Value(data="hardware")  # The subject of a test for whether there is a GPU at all.
+
+
+def chosen() -> Value:
+    return Value("device", (Anchor("chosen"),))
+
+
+def fixed(frame: Frame, cause: Cause, name: str = "") -> Value:
+    return Value("device", (Anchor("chosen"),), (frame.origin(cause, name, "device"),))
+
+
+def flag(with_gpu: bool, subject: Value = UNKNOWN) -> Value:
+    """A test whose truth is `with_gpu` when a GPU is in use."""
+    return Value("flag", items=(subject,), data=with_gpu)
+
+
+def literal(frame: Frame, op: Op) -> Value:
+    text, context = op[1], frame.context
+    if text.startswith("cpu"):
+        return Value("device", on_cpu=True, data=text)
+    if text.startswith("cuda") and (not context.gpu or "input" in context.gpu):
+        return fixed(frame, "cuda", text)._replace(data=text)
+    anchor = Anchor("chosen")
+    is_only_guard = context.gpu == {"hardware"} and context.parent and context.parent.guard is None
+    anchor.automatic = bool(is_only_guard) and text in ("cuda", "cuda:0")
+    return Value("device", (anchor,), data=text or None)
+
+
+def of(frame: Frame, value: Value) -> Value:
+    """`value.device`."""
+    if (path := value.path) and path.basis == "held":  # Code that asks expects a GPU.
+        return Value("device", (paths.extend(frame.paths, path, ("device",), "input"),))
+    if value.anchors or value.origins or value.on_cpu:
+        return Value("device", value.anchors, value.origins, on_cpu=value.on_cpu)
+    return Value("device", (Anchor("input"),))
+
+
+def type_of(frame: Frame, device: Value) -> Value:
+    """`device.type`, which has lost the index of its GPU."""
+    if not device.follows_device or device.origins:
+        return Value("device", on_cpu=device.on_cpu)
+    return fixed(frame, "device type")._replace(items=(device,))
+
+
+def subject(value: Value) -> Value:
+    """The tensor or device that a comparison with a device name asks about."""
+    value = value.items[0] if value.kind == "device" and value.items else value
+    return value if value.has_basis("input", "owner") else UNKNOWN
+
+
+def if_named(frame: Frame, name: str, slot: int, value: Value) -> Value:
+    """An unknown value with a name such as `args.device` is a device that the user chose."""
+    if not names.is_device(name) or names.is_on_host(name):
+        return value
+    if path := value.path:
+        made = anchored(paths.extend(frame.paths, path, ("named",), "chosen"), "device", None)
+    else:
+        made = chosen()
+    made = made._replace(doubtful=value.doubtful)
+    if slot:
+        frame.remember(slot, made)
+    return made
+
+
+def placed_origins(frame: Frame, device: Operand) -> tuple[Origin, ...]:
+    """Each use of a fixed device is an origin of its own, at the expression that names it."""
+    register = "" if device.register is None else str(device.register)
+    return tuple(
+        frame.origin(origin.cause, register, "placed", origin) if origin.names_device else origin
+        for origin in device.value.origins
+    )
+
+
+def placement(frame: Frame, device: Operand, is_new: bool = False) -> Value:
+    """Where a tensor goes when it is sent to this device, or made on it."""
+    value = device.value
+    if value.kind != "device" and not (value.kind == "unknown" and value.origins):
+        if value.evidence > LIKELY:
+            return value.placed_like("unknown")
+        return (
+            Value(anchors=(paths.extend(frame.paths, path, ("new",), "held"),))
+            if (path := value.path)
+            else UNKNOWN
+        )
+    anchors = value.anchors
+    if is_new and (path := value.path):
+        anchors = (paths.extend(frame.paths, path, ("new",)),)
+    made = Value("unknown", anchors, value.origins and placed_origins(frame, device))
+    if value.on_cpu:
+        return made._replace(on_cpu=True)
+    frame.traits.add("places")
+    if made.origins or value.alias:
+        frame.note("placed", made)
+    return made
+
+
+def current_gpu(frame: Frame, form: str) -> Value:
+    """The placement of a tensor that this operation sends to the current GPU."""
+    frame.traits.add("places")
+    return Value(anchors=(Anchor("chosen"),), origins=(frame.origin("cuda", "", form),))

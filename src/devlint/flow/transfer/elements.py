@@ -1,0 +1,196 @@
+"""Subscripts, iteration and unpacking."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from devlint.flow import paths
+from devlint.flow.substitution import named_batch
+from devlint.flow.transfer import meetings, views
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.values import (
+    ARRAY_LIKE,
+    ASSUMED,
+    LIKELY,
+    MANY,
+    NUMBER,
+    PLAIN,
+    UNKNOWN,
+    UNSHOWN,
+    Operand,
+    Value,
+    join_all,
+    map_leaves,
+    sequence,
+)
+from devlint.ir.code import Op
+
+
+def key_of(value: Value) -> object:
+    """The constant that a subscript uses as its key, or None."""
+    is_constant = value.kind in ("plain", "device") and type(value.data) in (int, str)
+    return value.data if is_constant and not value.doubtful else None
+
+
+def is_slice(value: Value) -> bool:
+    return type(value.data) is tuple and value.kind == "plain"
+
+
+def evaluate(frame: Frame, op: Op) -> Value:
+    registers = frame.registers
+    whole, given = registers[op[1]], [registers[index] for index in op[2]]
+    kind, first = whole.kind, given[0]
+    if kind == "plain":
+        return (
+            whole._replace(data=None) if is_slice(first) else NUMBER if whole.rank == 1 else PLAIN
+        )
+    if whole.is_container:
+        if not is_slice(first):
+            return paths.item_of(whole, key_of(first))
+        if whole.exact and first.data and first.data[2] != 0:
+            return sequence(whole.items[slice(*first.data)])
+        return sequence(whole.items, exact=False)
+    if kind == "module":
+        return whole if is_slice(first) else paths.child(whole, key_of(first))
+    if kind == "array":
+        require_cpu_indices(frame, op[2])
+        return whole._replace(rank=_rank_after(whole, given))
+    if kind != "tensor" and kind != "unknown":
+        return UNKNOWN
+    if len(given) > 1:
+        whole.observe(ARRAY_LIKE)
+    placed, rank = _check_indices(frame, op[1], op[2]), _rank_after(whole, given)
+    marks = views.after_subscript(frame, whole, given)
+    if kind == "tensor":
+        made = placed.placed_like(rank=rank, dtype=whole.dtype)
+        if marks or whole.doubtful or whole.is_count:
+            return made._replace(marks=marks, doubtful=whole.doubtful, is_count=whole.is_count)
+        return made
+    key = key_of(first) if len(given) == 1 else None
+    if type(key) is str or (key is not None and whole.evidence <= LIKELY):
+        rank = ASSUMED
+    is_view = len(given) > 1 or is_slice(first) or first.kind == "none" or _is_array(first)
+    made = paths.part_of(frame.paths, whole, ("view",) if is_view else ("item", key), rank)
+    return made if marks == made.marks else made._replace(marks=marks)
+
+
+def require_cpu_indices(frame: Frame, indices: Sequence[int]) -> None:
+    for index in indices:
+        if frame.registers[index].rank:
+            meetings.require_cpu(frame, frame.operand(index), "NumPy")
+
+
+def _rank_after(whole: Value, given: list[Value]) -> int | None:
+    keeps = [v for v in given if is_slice(v) or v.kind in ("none", "sequence") or _is_array(v)]
+    rank = whole.rank or 0
+    if whole.rank is not None and rank >= 0 and all(value.kind == "plain" for value in given):
+        dropped = [value for value in given if value not in keeps and value.data is not ...]
+        if all(value.rank == 0 for value in dropped):
+            return max(rank - len(dropped), 0)
+    if keeps or rank > len(given):
+        return MANY
+    return ASSUMED if rank and whole.anchors and any(v.data is ... for v in given) else None
+
+
+def _is_array(index: Value) -> bool:
+    """Whether it selects many elements, as a mask or a list of indices does."""
+    if index.kind == "sequence":
+        return not all(item.kind == "plain" for item in index.items) or index.exact
+    return index.kind != "plain" and bool(index.rank) and index.evidence > UNSHOWN
+
+
+def _note_index(frame: Frame, index: Value, whole: Value) -> None:
+    meetings.need_dtype(frame, index, "index")
+    if index.origins or index.alias:
+        frame.note("companion", index, whole)
+
+
+def _check_indices(frame: Frame, register: int, indices: Sequence[int]) -> Value:
+    """CPU indices suit any tensor, but indices on a GPU suit only a tensor on that GPU."""
+    placed = whole = frame.registers[register]
+    for index in indices:
+        value = frame.registers[index]
+        if value.kind == "tensor" or value.kind == "unknown":
+            _note_index(frame, value, whole)
+            if value.follows_device and value.rank and not value.doubtful:
+                if whole.cpu_origins or (whole.anchors and not whole.origins):
+                    met = meetings.meet(
+                        frame, [*map(frame.operand, (register, index))], (), "index"
+                    )
+                    placed = met if whole.origins and value.evidence > UNSHOWN else placed
+    return placed
+
+
+def store_in_tensor(frame: Frame, holder: Operand, indices: Sequence[int], given: Operand) -> None:
+    """`tensor[...] = value` copies across devices, unless the indices are tensors."""
+    whole, values = holder.value, [frame.registers[index] for index in indices]
+    frame.note("written", whole)
+    for index in values:
+        _note_index(frame, index, whole)
+    if given.value.rank and any(map(_is_array, values)):
+        # Only reading is known to refuse indices on a GPU, so here they aren't held against it.
+        meetings.meet(frame, [holder], [given], "written")
+    elif given.value.follows_device and whole.origins:
+        register = given.register or 0
+        is_logged = register >= 0 and frame.ops[register][:3:2] == ("call", "detach")
+        if not is_logged:
+            frame.note("filled", whole, given.value)
+
+
+def element(frame: Frame, whole: Value) -> Value:
+    return paths.element(frame.paths, whole, (frame.function, frame.at))
+
+
+def taken(frame: Frame, whole: Value) -> Value:
+    """The element that a loop takes. This is where a batch gets its origin."""
+
+    def take(value: Value) -> Value:
+        is_batch = value.kind == "loader" and value.data == "batch"
+        role = "loader" if value.alias is None else "assumed"
+        return (
+            paths.batch(
+                value,
+                frame.origin("batch", str(value.alias.parameter) if value.alias else "", role),
+            )
+            if is_batch
+            else value
+        )
+
+    found = element(frame, whole)
+    return map_leaves(found, take) if found.items or found.kind == "loader" else found
+
+
+def iterate(frame: Frame, op: Op) -> Value:
+    return taken(frame, frame.registers[op[1]])
+
+
+def unpack(frame: Frame, op: Op) -> Value:
+    _, register, index, count, star = op
+    whole = frame.registers[register]
+    if whole.kind == "sequence":
+        if star is None and whole.exact:
+            return whole.items[index] if len(whole.items) == count else UNKNOWN
+        part = join_all(whole.items)
+    elif whole.kind == "unknown":
+        part = paths.part_of(frame.paths, whole, ("item", index if star is None else None))
+    else:
+        part = taken(frame, whole)
+    return sequence([part], exact=False) if index == star else part
+
+
+def bind(frame: Frame, op: Op) -> Value:
+    _, slot, register = op
+    value = frame.registers[register]
+    if value.kind == "unknown" and register >= 0 and (value.origins or value.alias):
+        source = frame.ops[register]
+        is_part = source[0] == "unpack" and frame.registers[source[1]].kind == "unknown"
+        if len(value.origins) == 1:
+            before = value.origins[0]
+            value = named_batch(value, frame.function, frame.at, frame.slots[~slot], is_part)
+            if value.origins[0] != before:
+                frame.summary.origins[value.origins[0]] = frame.context.tests
+                frame.summary.parts[value.origins[0]] = (before,)
+        elif (path := value.path) and path.wholes and path.function is frame.function:
+            path.variable = path.variable or (frame.at, frame.slots[~slot], is_part)
+    frame.bind(slot, value)
+    return value

@@ -1,0 +1,177 @@
+"""The state of the function being solved, from which its summary grows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
+from typing import Any, Protocol
+
+from devlint.flow.paths import Paths
+from devlint.flow.summary import Context, Does, Effect, Summary
+from devlint.flow.values import (
+    NONE,
+    NUMBER,
+    UNBOUND,
+    Anchor,
+    Cause,
+    Operand,
+    Origin,
+    Value,
+    doubted,
+    join,
+    leaves,
+)
+from devlint.project import roles
+from devlint.project.symbols import Function
+
+Changes = dict[int, Value]
+
+
+class Solver(Protocol):
+    extensions: roles.Extensions
+    run: Callable[[Frame, int, int], None]  # Carries out a range of operations.
+
+    def summary(self, function: Function) -> Summary: ...
+
+    def closure(self, outer: Frame, function: Function) -> Summary: ...
+
+
+@lru_cache(maxsize=4096, typed=True)
+def constant(data: Any) -> Value:
+    if data is None or type(data) is float:
+        return NONE if data is None else NUMBER
+    return Value("plain", rank=0 if isinstance(data, int) else None, data=data)
+
+
+class Frame:
+    def __init__(self, solver: Solver, function: Function, enclosing: Frame | None = None) -> None:
+        self.solver, self.function, self.enclosing = solver, function, enclosing
+        self.module, self.ops, self.slots = function.module, function.code.ops, function.code.slots
+        self.registers = [UNBOUND] * (len(self.ops) + len(self.slots))
+        for slot, data in function.code.constants:
+            self.registers[slot] = constant(data)
+        outer = function.outermost
+        self.phase = enclosing.phase if enclosing else roles.phase(outer, solver.extensions)
+        self.builds = not enclosing and roles.builds(outer, solver.extensions)
+        self.summary = Summary(function, self.phase, values=self.registers)
+        self.events, self.traits = self.summary.events, self.summary.traits
+        self.paths: Paths = enclosing.paths if enclosing else {}
+        self.receiver: Anchor | None = enclosing.receiver if enclosing else None
+        self.at = -1  # The operation being carried out.
+        self.live = True
+        self.loops: list[tuple[int, list[Changes]]] = []  # Each one's mark, and its exits.
+        self.yielded: list[Value] = []
+        self.uncalled: dict[Function, int] = {}  # Closures, with where they are made.
+        self.outside: Changes = {}  # What each path held when it was last read from its holder.
+        self.assigned: dict[str, tuple[int, int]] = {}  # The slot and `store` of `self.<name>`.
+        self.inherited: dict[str, Value] = {}  # What the methods that it has called store.
+        self._trail: list[tuple[int, Value]] = []
+        self._dotted: dict[str, set[int]] = {}  # The paths that are bound, by their first name.
+        has_default = roles.sets_default_device(self.module)
+        around = enclosing and enclosing.context._replace(parent=None, guard=None)
+        self.enter(around or Context(default_device=has_default))
+
+    def enter(self, context: Context) -> None:
+        self.context = context
+        self.summary.contexts.append((self.at, context))
+
+    @cached_property
+    def slot_of(self) -> dict[str, int]:
+        return {name: ~number for number, name in enumerate(self.slots)}
+
+    def operand(self, register: int) -> Operand:
+        return Operand(register, self.registers[register])
+
+    def is_self(self, value: Value) -> bool:
+        return value.ref is self.receiver and value.ref is not None
+
+    @property
+    def makes_cpu_tensors(self) -> bool:
+        """Whether a tensor that is made here without a device could be a mistake."""
+        return not (self.context.default_device or self.context.no_gpu or self.phase == "data")
+
+    def set(self, slot: int, value: Value) -> None:
+        self._trail.append((slot, self.registers[slot]))
+        self.registers[slot] = value
+        self.summary.history.append((self.at, slot, value))
+
+    def bind(self, slot: int, value: Value) -> None:
+        """Give a variable a new object, whose attributes aren't those of the old one."""
+        for path in self._dotted.get(self.slots[~slot], ()) if self._dotted else ():
+            if self.registers[path] is not UNBOUND:
+                self.set(path, UNBOUND)
+        self.set(slot, value)
+
+    def remember(self, slot: int, value: Value) -> None:
+        """Bind a path, until its first name is bound again."""
+        name, dot, _ = self.slots[~slot].partition(".")
+        if dot:
+            self._dotted.setdefault(name, set()).add(slot)
+        self.set(slot, value)
+
+    def mark(self) -> int:
+        return len(self._trail)
+
+    def changes_since(self, mark: int) -> Changes:
+        return {slot: self.registers[slot] for slot, _ in self._trail[mark:]}
+
+    def roll_back(self, mark: int) -> None:
+        trail, history = self._trail, self.summary.history
+        while len(trail) > mark:
+            slot, self.registers[slot] = trail.pop()
+            history.append((self.at, slot, self.registers[slot]))
+
+    def merge(self, branches: list[Changes]) -> None:
+        """Continue after branches that each made their changes to the present state."""
+        for slot in {slot: None for changes in branches for slot in changes}:
+            before, merged, is_partial = self.registers[slot], None, False
+            for changes in branches:
+                option = changes.get(slot, before)
+                if option is UNBOUND:
+                    option = self.outside.get(slot, UNBOUND)
+                if option is UNBOUND:
+                    is_partial = True
+                else:
+                    merged = option if merged is None else join(merged, option)
+            self.set(slot, UNBOUND if merged is None else doubted(merged) if is_partial else merged)
+
+    def origin(
+        self, cause: Cause, name: str = "", role: str = "", source: Origin | None = None
+    ) -> Origin:
+        made = Origin(cause, self.function, self.at, name, role, source)
+        self.summary.origins[made] = self.context.tests
+        return made
+
+    def note(
+        self, effect: Effect, value: Value, other: Any = None, register: int | None = None
+    ) -> None:
+        """Record an effect, if the value has an origin or a caller could give it one."""
+        if value.anchors or value.origins or value.marks or value.items:
+            self.events.append(Does(self.at, effect, Operand(register, value), other))
+
+    def settle(self, values: Iterable[Value]) -> None:
+        """Note that these have been moved or registered in place."""
+        for value in values:
+            for leaf in leaves(value):
+                self.summary.settled.update(settling(leaf.origins))
+                if leaf.alias:
+                    self.note("settled", leaf)
+
+    def settle_moved(self, value: Value) -> None:
+        """A moved copy that is stored takes the place of the original."""
+        for leaf in leaves(value):
+            if leaf.moved:
+                self.summary.settled.update(
+                    settling(o for o in leaf.moved if isinstance(o, Origin))
+                )
+                if anchors := tuple([each for each in leaf.moved if isinstance(each, Anchor)]):
+                    self.note("settled", Value("tensor", anchors))
+
+
+def settling(origins: Iterable[Origin]) -> list[Origin]:
+    """The origins that are no longer a fault once a value with these has moved in place."""
+    return [
+        origin.source or origin if origin.cause == "early" else origin
+        for origin in origins
+        if origin.is_cpu or origin.cause in ("early", "placed attribute")
+    ]

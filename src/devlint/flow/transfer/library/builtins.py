@@ -1,0 +1,131 @@
+"""Python's built-in functions, and the methods of lists and dicts."""
+
+from __future__ import annotations
+
+from devlint.flow import paths
+from devlint.flow.substitution import decide
+from devlint.flow.summary import Call
+from devlint.flow.transfer import conditions, elements, symbols, updates
+from devlint.flow.transfer.frame import Frame, constant
+from devlint.flow.transfer.library import Model
+from devlint.flow.values import (
+    NONE,
+    NUMBER,
+    PLAIN,
+    REFUTED,
+    UNKNOWN,
+    Operand,
+    Value,
+    doubted,
+    join_all,
+    leaves,
+    mapping,
+    mixture,
+    sequence,
+)
+from devlint.knowledge import operations, words
+
+_RANGE = sequence([NUMBER], exact=False)
+_RESULTS = {
+    **dict.fromkeys(words("len int float bool round hasattr callable any all"), NUMBER),
+    **dict.fromkeys(words("print repr type id format"), UNKNOWN),
+    "super": symbols.library("builtins.super"),
+}
+
+
+def model(name: str) -> Model | None:
+    package, _, short = name.partition(".")
+    if package == "builtins" and short in _RESULTS:
+        return lambda frame, call, name: _RESULTS[short]
+    if name in ("collections.OrderedDict", "collections.defaultdict"):
+        return lambda frame, call, name: (
+            call.value(0) if call.value(0).kind == "mapping" else mapping([])
+        )
+    return _function if package == "builtins" else None
+
+
+def _function(frame: Frame, call: Call, qualified: str) -> Value | None:
+    name, first = qualified[9:], call.value(0)
+    if name == "isinstance":
+        is_known = first.kind == "tensor" and not first.alias
+        types = is_known and conditions.tested_types(frame, frame.ops[frame.at])
+        known = decide(first, "type", types) if types else None
+        return NUMBER if known is None else constant(known)
+    if name == "range":
+        for value in call.values:
+            value.observe(REFUTED)
+        return _RANGE
+    if name == "str":
+        return first if first.kind == "device" else PLAIN
+    if name == "slice":
+        return constant(())
+    if name in ("list", "tuple", "reversed", "sorted", "iter", "set"):
+        if first.kind == "plain" or (first.kind == "sequence" and name in ("list", "tuple")):
+            return first
+        return sequence(
+            [elements.element(frame, v) for v in call.everything[:1]], not call.everything
+        )
+    if name == "next" and call.values:
+        return elements.taken(frame, first)
+    if name in ("enumerate", "zip") and call.values and not call.starred:
+        parts = [elements.element(frame, value) for value in call.values]
+        return sequence([sequence([NUMBER, parts[0]] if name == "enumerate" else parts)], False)
+    if name == "dict" and not (call.values or call.starred or call.options):
+        return mapping(call.everything, [*call.keywords])
+    if name in ("sum", "abs", "min", "max") and call.values:
+        parts = [leaf for value in call.values for leaf in leaves(value)]
+        if all([part.kind == "plain" for part in parts]):
+            return NUMBER
+        is_same = name == "abs" or (name == "sum" and first.kind == "sequence")
+        return parts[0]._replace(ref=None, alias=None, marks=()) if is_same else UNKNOWN
+    if name == "getattr" and first.kind == "library" and type(call.value(1).data) is str:
+        return symbols.library(f"{first.data}.{call.value(1).data}")
+    if name == "setattr":
+        frame.settle([call.value(2)])
+        frame.settle_moved(call.value(2))
+        frame.note("assigned", first._replace(items=(call.value(2),)), call.value(1).data)
+    return None
+
+
+def container_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value:
+    register, container = receiver
+    kind = container.kind
+    if name in operations.FILLING and call.everything:
+        added = call.everything[-1]
+        if name == "extend":
+            added = elements.element(frame, added)
+        elif name == "update" and not call.keywords:
+            added = join_all(added.items) if added.is_container else UNKNOWN
+        items = [*container.items, added]
+        updates.update(
+            frame, register, mixture(items) if kind == "sequence" else sequence(items, False, kind)
+        )
+        return UNKNOWN if name == "setdefault" else NONE
+    if name == "values":
+        return sequence(container.items, exact=False)
+    if name == "items":
+        return sequence([sequence([UNKNOWN, join_all(container.items)])], exact=False)
+    if name in ("pop", "get"):
+        found = paths.item_of(container, elements.key_of(call.value(0)))
+        if name == "pop" and container.exact:
+            updates.update(frame, register, sequence(container.items, False, kind))
+        return doubted(found) if name == "get" else found
+    return container if name == "copy" else UNKNOWN
+
+
+def unknown_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | None:
+    """A method of an unknown object, where its name says enough."""
+    value = receiver.value
+    if name in operations.CHAINING and not call.everything:
+        return value
+    if name in ("values", "items") and not call.everything:
+        item = paths.part_of(frame.paths, value, ("item", None))
+        return sequence([item if name == "values" else sequence([UNKNOWN, item])], exact=False)
+    if name == "update":
+        for given in call.everything:
+            frame.settle_moved(given)
+            frame.settle([value] if any(leaf.anchors for leaf in leaves(given)) else [])
+    if name in ("get", "pop") and call.values:
+        item = paths.part_of(frame.paths, value, ("item", elements.key_of(call.values[0])))
+        return doubted(item) if name == "get" else item
+    return None

@@ -1,0 +1,120 @@
+"""Distributions, Pyro, NumPy and its kin, and frameworks that place things themselves."""
+
+from __future__ import annotations
+
+from devlint.flow.summary import Call
+from devlint.flow.transfer import devices, meetings
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.transfer.library import Model
+from devlint.flow.values import ARRAY, MANY, NUMBER, UNKNOWN, Operand, Value, leaves
+from devlint.knowledge import ecosystem
+
+
+def model(qualified: str) -> Model | None:
+    package, name = qualified.partition(".")[0], qualified.rpartition(".")[2]
+    if package in ecosystem.ARRAY_PACKAGES:
+        return _array_function
+    if package == "math":
+        return lambda frame, call, _: NUMBER
+    if qualified.startswith(ecosystem.DISTRIBUTION_PACKAGES):
+        return (
+            _divergence
+            if name == "kl_divergence"
+            else _distribution
+            if name[:1].isupper()
+            else None
+        )
+    if qualified.startswith(ecosystem.AUTOGUIDE_PACKAGES) and name.startswith("Auto"):
+        return _autoguide
+    if name == "from_pretrained" and ("Model" in qualified or "For" in qualified):
+        return _pretrained
+    return _plate if qualified in ecosystem.PLATES else _PYRO.get(qualified)
+
+
+def _array_function(frame: Frame, call: Call, qualified: str) -> Value:
+    package, name = qualified.partition(".")[0], qualified.rpartition(".")[2]
+    if name not in ecosystem.NOT_CONVERTING:
+        for operand in meetings.flatten(frame, call.positional):
+            meetings.require_cpu(frame, operand, f"`{package}`")
+    if package != "numpy":
+        return UNKNOWN
+    if name in ecosystem.ARRAY_MAKERS:
+        return ARRAY
+    is_elementwise = call.value(0).kind == "array" and name in ecosystem.ARRAY_ELEMENTWISE
+    return call.value(0) if is_elementwise else ARRAY._replace(rank=None)
+
+
+def _pretrained(frame: Frame, call: Call, name: str) -> Value:
+    return UNKNOWN if "device_map" in call.keywords or call.options else Value("module", rank=MANY)
+
+
+def placed_by_framework(frame: Frame, call: Call, receiver: Value) -> Value:
+    """A method that returns its arguments, or something new, on the right device."""
+    frame.settle(
+        leaf for value in call.everything for leaf in leaves(value) if leaf.kind != "tensor"
+    )
+    return Value(anchors=receiver.anchors) if receiver.kind == "module" else Value(data="placed")
+
+
+def _plate(frame: Frame, call: Call, name: str) -> Value:
+    if not call.get(1, "size") or call.get(3, "subsample") or call.options:
+        return UNKNOWN
+    if device := call.keywords.get("device"):
+        marks = (frame.origin("placed plate"),)
+        return devices.placement(frame, device).placed_like(rank=1)._replace(marks=marks)
+    if frame.context.default_device or "use_cuda" in call.keywords:
+        return UNKNOWN
+    return Value("tensor", origins=(frame.origin("plate"),), rank=1, dtype="int")
+
+
+def _autoguide(frame: Frame, call: Call, name: str) -> Value:
+    guided = call.value(0, "model")
+    if guided.kind != "function" or "create_plates" in call.keywords or call.options:
+        return UNKNOWN
+    made = Value(marks=(frame.origin("autoguide", name.rpartition(".")[2]),))
+    frame.note("guided", made, guided.data)
+    return made
+
+
+def _parameter(frame: Frame, call: Call, name: str) -> Value | None:
+    given = call.value(1, "init_tensor")
+    return given if given.kind == "tensor" else None
+
+
+def _sample(frame: Frame, call: Call, name: str) -> Value | None:
+    given = call.value(1, "fn")
+    if given.kind != "distribution":
+        return None
+    return call.value(None, "obs") if "obs" in call.keywords else given.placed_like(rank=None)
+
+
+_PYRO: dict[str, Model] = {"pyro.param": _parameter, "pyro.sample": _sample}
+
+
+def _divergence(frame: Frame, call: Call, name: str) -> Value:
+    return meetings.meet(frame, (), call.operands).placed_like(rank=None)
+
+
+def _distribution(frame: Frame, call: Call, name: str) -> Value:
+    met = meetings.meet(
+        frame, (), [each for each in call.operands if each.value.kind != "sequence"]
+    )
+    return met.placed_like("distribution", met.rank)._replace(data=met.kind == "plain" or None)
+
+
+def distribution_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value:
+    value = receiver.value
+    if name in ("log_prob", "cdf", "icdf"):
+        return meetings.meet(frame, (), [receiver, *call.operands]).placed_like(rank=None)
+    if name in ("to_event", "expand", "expand_by", "mask"):
+        return value
+    if name not in ("sample", "rsample"):
+        return UNKNOWN
+    frame.note("needs cpu", value)  # A seed gives other numbers on a GPU.
+    shape = call.value(0, "sample_shape")
+    rank = MANY if call.everything and not (shape.exact and not shape.items) else value.rank
+    if (
+        value.data and frame.makes_cpu_tensors
+    ):  # Its parameters are numbers, so it draws on the CPU.
+        return Value("tensor", origins=(frame.origin("factory", name),), rank=rank)
+    return value.placed_like(rank=rank)

@@ -1,0 +1,127 @@
+"""Calls that create tensors."""
+
+from __future__ import annotations
+
+from devlint.flow.summary import Call
+from devlint.flow.transfer import devices, meetings
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.transfer.library import Model
+from devlint.flow.values import (
+    ARRAY_LIKE,
+    CERTAIN,
+    LIKELY,
+    MANY,
+    REFUTED,
+    UNKNOWN,
+    Value,
+    join_all,
+    leaves,
+)
+from devlint.knowledge import factories
+
+
+def model(name: str) -> Model | None:
+    short = name.removeprefix("torch.") if name.startswith("torch.") else ""
+    if short.startswith("cuda.") and short[5:] in factories.LEGACY:
+        return _cuda_type
+    return _like if short in factories.LIKE else _create if short in factories.ALL else None
+
+
+def _cuda_type(frame: Frame, call: Call, name: str) -> Value:
+    # An alias is chosen once, and most often by a test for the GPU.
+    is_spelled_here = "cuda" in frame.function.callee(frame.ops[frame.at]).split(".")
+    place = devices.current_gpu(frame, "constructor") if is_spelled_here else UNKNOWN
+    return place.placed_like(dtype=factories.LEGACY[name[11:]])
+
+
+def _like(frame: Frame, call: Call, name: str) -> Value:
+    given = call.value(0, "input")
+    given.observe(CERTAIN)
+    return like(frame, call, given, given.rank)
+
+
+def like(frame: Frame, call: Call, given: Value, rank: int | None) -> Value:
+    """A tensor that takes its device from another, unless it is given one."""
+    device = call.keywords.get("device")
+    if device and device.value.kind != "none":
+        given = devices.placement(frame, device)
+    return (UNKNOWN if call.options else given).placed_like(rank=rank)
+
+
+def _create(frame: Frame, call: Call, qualified: str) -> Value:
+    name, first = qualified[6:], call.value(0, "data", "mean", "obj")
+    if name == "normal" and not (call.get(2, "size") and first.kind == "plain"):
+        met = meetings.meet(frame, (), call.operands[:2])
+        return met.placed_like(rank=MANY if call.get(2, "size") else met.rank)
+    if name in factories.SIZED or name in ("arange", "eye", "randperm", "from_numpy"):
+        for value in call.values:
+            value.observe(REFUTED)
+    place = _placement(frame, call, name, first)
+    return place.placed_like("tensor", _rank(call, name, first), _dtype(call, name, first))
+
+
+def _placement(frame: Frame, call: Call, name: str, first: Value) -> Value:
+    device = call.keywords.get("device")
+    if device and device.value.kind != "none":
+        return devices.placement(frame, device, is_new=True)
+    if "out" in call.keywords or any(not keyword for keyword, _ in frame.ops[frame.at][4]):
+        return UNKNOWN
+    if name in factories.FROM_DATA or name in factories.SPARSE or name == "Tensor":
+        if first.evidence > LIKELY and first.kind != "packed":
+            return UNKNOWN if first.kind == "unknown" and first.evidence == ARRAY_LIKE else first
+        may_inherit = name != "tensor" and name != "Tensor" and first.kind == "unknown"
+        if may_inherit or (name in factories.SPARSE and not first.is_container):
+            return UNKNOWN
+    is_unaffected = name == "from_numpy" and not (frame.context.no_gpu or frame.phase == "data")
+    if not (frame.makes_cpu_tensors or is_unaffected):
+        return Value(on_cpu=frame.phase == "data")
+    is_given = first.ref or any(
+        -len(frame.summary.parameters) <= (n or 0) < 0 for n in call.registers
+    )
+    role = ""
+    if "pin_memory" in call.keywords:
+        role = "pinned"
+    elif name == "randperm" or (name == "from_numpy" and is_given):
+        role = "suits cpu"  # An order to index by, or the caller's array.
+    elif name in factories.SIZED or name in factories.LEGACY:
+        is_empty = any(leaf.data == 0 for leaf in leaves(first)) and name in factories.SIZED
+        role = "empty" if is_empty or not call.everything else ""
+    return Value(origins=(frame.origin("factory", name, role),))
+
+
+def _rank(call: Call, name: str, first: Value) -> int | None:
+    if name in factories.FIXED_RANK:
+        return factories.FIXED_RANK[name]
+    if name in factories.FROM_DATA or (name in factories.LEGACY and first.kind == "sequence"):
+        return _rank_of_data(first)
+    if name in factories.SHAPE_AT or name in factories.SIZED:
+        shape = call.get(None, "size") or call.get(factories.SHAPE_AT.get(name))
+        sizes = [shape.value] if shape else call.values if name in factories.SIZED else []
+        if call.starred or not sizes:
+            return MANY
+        if len(sizes) > 1 or (sizes[0].kind == "plain" and sizes[0].rank == 0):
+            return len(sizes)
+        return len(sizes[0].items) if sizes[0].kind == "sequence" and sizes[0].exact else MANY
+    if name in factories.LEGACY and len(call.values) > 1 and not call.starred:
+        return len(call.values)
+    return first.rank if first.kind == "tensor" else MANY
+
+
+def _rank_of_data(data: Value) -> int | None:
+    if data.kind != "sequence":
+        return data.rank if data.kind in ("plain", "array", "tensor") else None
+    inner = _rank_of_data(join_all(data.items)) if data.items else 0
+    return MANY if inner is None or inner < 0 else inner + 1
+
+
+def _dtype(call: Call, name: str, first: Value) -> str | None:
+    if given := call.keywords.get("dtype"):
+        return given.value.dtype
+    if name in factories.FROM_DATA:
+        kinds = {type(leaf.data) for leaf in leaves(first)}
+        return "bool" if kinds == {bool} else "int" if kinds == {int} else None
+    if name == "arange":
+        return "int" if len(call.everything) == 1 else None
+    if name in factories.INTEGER:
+        return "int"
+    return factories.LEGACY.get(name, "float" if name in factories.SIZED else None)

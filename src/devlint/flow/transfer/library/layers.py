@@ -1,0 +1,169 @@
+"""The layers of `torch.nn`: building them, moving them and calling them."""
+
+from __future__ import annotations
+
+from devlint.flow import paths
+from devlint.flow.summary import Call
+from devlint.flow.transfer import meetings, project_calls, updates, views
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.transfer.library import Model, models, moves
+from devlint.flow.values import (
+    CERTAIN,
+    MANY,
+    NONE,
+    PARAMETER,
+    PLAIN,
+    UNKNOWN,
+    Layer,
+    Operand,
+    Value,
+    join_all,
+    leaves,
+    mapping,
+    sequence,
+    union,
+)
+from devlint.knowledge import ecosystem, layers, operations
+
+_METRICS = {task + name for task in ecosystem.METRIC_TASKS for name in ecosystem.METRICS}
+
+
+def model(qualified: str) -> Model | None:
+    name = qualified.rpartition(".")[2]
+    if qualified.startswith("torchmetrics.") and name in _METRICS:
+        return lambda frame, call, _: models.built(
+            frame, call, Value("module", rank=MANY), name, True
+        )
+    is_class = (
+        qualified.startswith("torch.nn.") and name[:1].isupper() and ".utils." not in qualified
+    )
+    return _create if is_class else None
+
+
+def _create(frame: Frame, call: Call, qualified: str) -> Value:
+    name = qualified.rpartition(".")[2]
+    if name in layers.REGISTERED_TENSORS:
+        first = call.value(0, "data")
+        frame.traits.add("weights")
+        frame.settle([Value(origins=tuple([o for o in first.origins if o.cause == "early"]))])
+        return first.placed_like(rank=first.rank)._replace(data=PARAMETER)
+    is_container = name in layers.SEQUENCES or name in layers.MAPPINGS
+    parts = [leaf for value in call.everything for leaf in leaves(value)]
+    if name in layers.LOSSES:  # Its class weights are buffers, which move only when it does.
+        weights = union((), [o for part in parts if part.rank != 0 for o in part.cpu_origins])
+        return Value("module", origins=weights, rank=MANY, data=Layer(name))
+    frame.settle([part for part in parts if part.origins or (is_container and part.alias)])
+    made = Value("module", rank=MANY, data=Layer(name, _recurrent_states(call, name)))
+    if name in layers.PARALLEL:
+        return made
+    switch = call.get(*layers.STATE_SWITCHES[name]) if name in layers.STATE_SWITCHES else None
+    has_weights = name in layers.STATEFUL and (not switch or switch.value.data is True)
+    if is_container:
+        has_weights = any(origin.cause == "layer" for part in parts for origin in part.origins)
+        exact = name == "Sequential" and not call.starred and len(parts) == len(call.values)
+        children = [*map(_as_child, parts)]
+        items = children if exact or not children else [join_all(children)]
+        made = made._replace(items=tuple(items), exact=exact)
+        if any(part.anchors and part.kind == "module" for part in parts):
+            return made
+    return models.built(frame, call, made, name, has_weights)
+
+
+def _as_child(part: Value) -> Value:
+    return (
+        Value(part.kind, rank=part.rank, items=part.items, exact=part.exact, data=part.data)
+        if part.kind == "module"
+        else UNKNOWN
+    )
+
+
+def _recurrent_states(call: Call, name: str) -> int | None:
+    if name not in layers.RECURRENT or call.starred or call.options:
+        return None
+    depth, both = call.get(2, "num_layers"), call.get(7 if name == "RNN" else 6, "bidirectional")
+    count = depth.value.data if depth else 1
+    directions = {True: 2, False: 1}.get(both.value.data) if both else 1
+    if type(count) is int and directions:
+        return count * directions
+    return 2 if directions == 2 or (type(count) is int and count > 1) else None
+
+
+def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | None:
+    """A method that every `nn.Module` has."""
+    register, module = receiver
+    if name in operations.MOVES:
+        to = moves.destination(frame, call, name, module)
+        while register is not None and register >= 0 and frame.ops[register][0] == "call":
+            op = frame.ops[register]  # As in `model.eval().cpu()`.
+            register = op[1] if op[2] in operations.CHAINING else None
+        return (
+            module
+            if to is None
+            else project_calls.move_module(frame, Operand(register, module), to)
+        )
+    if name in operations.CHAINING:
+        return module
+    if name == "update" and module.data is None and module.cpu_origins:  # It is a metric.
+        return models.run_opaque(frame, call, receiver)
+    if name.removeprefix("named_") in layers.TENSOR_ITERATORS or name == "state_dict":
+        item = (UNKNOWN if module.cpu_origins else module).placed_like()
+        if name == "state_dict":
+            return mapping([item])
+        return sequence([sequence([PLAIN, item]) if name.startswith("named_") else item], False)
+    is_container = type(module.data) is Layer
+    if name in layers.REGISTERING_METHODS or (is_container and name in operations.FILLING):
+        frame.settle(call.everything)
+        added = [
+            _as_child(leaf) for v in call.everything for leaf in leaves(v) if leaf.kind != "plain"
+        ]
+        if is_container and added:
+            items = (join_all([*module.items, *added]),)
+            updates.update(frame, register, module._replace(items=items, exact=False))
+        return NONE
+    if is_container and name in ("values", "children"):
+        return sequence([paths.child(module, None)], exact=False)
+    return None
+
+
+def run(frame: Frame, call: Call, callee: Operand) -> Value:
+    """Call an instance of a `torch.nn` class."""
+    module, first = callee.value, call.value(0, "input")
+    name = module.data.name
+    if name in layers.PARALLEL:
+        return UNKNOWN
+    if name == "Sequential" and not starts_with_weights(module):
+        return models.run_opaque(frame, call, callee)
+    if name in layers.RECURRENT:
+        if state := call.get(1, "hx"):
+            views.use_as_state(frame, state, module.data.states)
+    elif name != "Identity":
+        first.observe(CERTAIN)
+    if name in layers.STATEFUL or name == "Sequential":
+        if name.startswith("Embedding"):
+            meetings.need_dtype(frame, first, "int")
+        met = meetings.meet(frame, [callee, *meetings.flatten(frame, call.operands)])
+        output = met.placed_like(dtype="float")
+    elif name in layers.LOSSES:
+        if name in ("CrossEntropyLoss", "NLLLoss"):
+            meetings.need_dtype(frame, call.value(1, "target"), "class")
+        inputs = meetings.flatten(frame, call.operands)
+        strict = [callee, *inputs[:1]] if module.cpu_origins else inputs[:1]
+        return meetings.meet(frame, strict, inputs[1:]).placed_like(rank=None)
+    else:
+        output = first.placed_like(dtype=first.dtype)
+    if output.origins:
+        output = output._replace(origins=tuple([o for o in output.origins if o.cause != "layer"]))
+    if name in layers.RECURRENT:
+        steps = output._replace(kind="packed") if first.kind == "packed" else output
+        return sequence([steps, sequence([output, output]) if name == "LSTM" else output])
+    if name == "Sequential" and type(module.items[-1].data) is not Layer:
+        return models.output_of(frame, call, module)
+    return sequence([output, output]) if name in layers.RETURNS_TUPLE else output
+
+
+def starts_with_weights(sequential: Value) -> bool:
+    """Whether its input reaches a layer with weights through `torch.nn` code alone."""
+    for item in sequential.items:
+        if type(item.data) is not Layer or item.data.name in layers.STATEFUL:
+            return type(item.data) is Layer
+    return False

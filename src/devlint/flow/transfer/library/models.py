@@ -1,0 +1,193 @@
+"""Builds and calls the project's own objects, and models whose code can't be seen."""
+
+from __future__ import annotations
+
+from devlint.flow.summary import Call, Calls
+from devlint.flow.transfer import devices, meetings, project_calls, views
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.values import (
+    LIKELY,
+    MANY,
+    MAX_DEPTH,
+    UNKNOWN,
+    UNSHOWN,
+    Anchor,
+    Operand,
+    Value,
+    anchored,
+    derive,
+    leaves,
+    union,
+)
+from devlint.knowledge import ecosystem, names
+from devlint.project import roles
+from devlint.project.symbols import Class
+
+
+def built(frame: Frame, call: Call, module: Value, name: str, has_weights: bool) -> Value:
+    """A new module, which is on the CPU unless it is given a device."""
+    if has_weights:
+        frame.traits.add("weights")
+    device = call.keywords.get("device")
+    if device and device.value.kind != "none":
+        place = devices.placement(frame, device)
+        return module._replace(anchors=place.anchors, origins=place.origins)
+    if not has_weights or call.options or frame.context.default_device or frame.context.no_gpu:
+        return module
+    return Value._make(("module", (), (frame.origin("layer", name),), *module[3:]))
+
+
+def instantiate(frame: Frame, call: Call, known: Class) -> Value:
+    meetings.hand_over(frame, call)
+    profile, constructor = roles.profile(known, frame.solver.extensions), known.method("__init__")
+    if not profile.is_module:
+        return _plain_object(frame, call, profile)
+    frame.settle(value for value in call.everything if value.kind == "device" and value.origins)
+    module = Value("module", rank=MANY, data=known)
+    traits = frame.solver.summary(constructor).traits if constructor else set()
+    frame.traits.update(traits & {"weights"})
+    if (
+        not profile.is_closed
+        or "weights" not in traits
+        or "places" in traits
+        or profile.moves_parts
+    ):
+        return module
+    return built(frame, call, module, known.name, has_weights=True)
+
+
+def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
+    """It holds its constructor's arguments, in terms of which its attributes are known."""
+    known, made = profile.known, Value("object", data=profile.known)
+    if "data" in profile.traits or profile.is_data:
+        methods = (method for ancestor in known.ancestors for method in ancestor.methods)
+        if "data" in profile.traits and any(
+            "places" in frame.solver.summary(m).traits for m in methods
+        ):
+            return made._replace(anchors=(Anchor("chosen"),))
+        return made
+    constructor = known.method("__init__")
+    depth = 1 + max([value.depth for value in call.everything], default=0)
+    if profile.moves_itself or depth > MAX_DEPTH or call.starred or call.options:
+        return made
+    if constructor:
+        items = [
+            each.value if each else UNKNOWN
+            for each in project_calls.match(constructor, call, UNKNOWN)
+        ]
+    elif not known.bases:
+        items = [call.value(at, name) for at, name in enumerate(known.code.variables)]
+    else:
+        return made
+    return made._replace(items=tuple(items), exact=True, depth=depth)
+
+
+def run(frame: Frame, call: Call, callee: Operand) -> Value:
+    """Call an instance of one of the project's classes."""
+    value = callee.value
+    method = value.data.method("__call__") or value.data.method("forward")
+    if method is None:
+        return run_opaque(frame, call, callee)
+    if value.kind == "module" and value.cpu_origins:  # Its weights are still on the CPU.
+        meetings.meet(frame, [callee, *meetings.flatten(frame, call.positional[:1])])
+        meetings.hand_over(frame, call)
+        return UNKNOWN
+    found = project_calls.enter(frame, call, method, value)
+    is_blank = found.kind in ("unknown", "object") and not (found.origins or found.marks)
+    is_blank = is_blank and not found.on_cpu and found.evidence < LIKELY
+    return output_of(frame, call, value) if is_blank and value.kind == "module" else found
+
+
+def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
+    """Call something whose code can't be seen. It is most likely a model or a loss."""
+    model, first = callee.value, call.value(0)
+    if first.kind == "packed" and (state := call.get(1, "hx")):
+        views.use_as_state(frame, state, None)
+    path = frame.function.callee(frame.ops[frame.at])
+    is_loss = path.rpartition(".")[2] in names.LOSSES and len(call.everything) == 2
+    if is_loss and len(call.values) == 2 and not model.cpu_origins and first.has_basis("chosen"):
+        first.observe(LIKELY)
+        met = meetings.meet(frame, (), call.positional)
+        if met.follows_device:
+            return anchored(derive(met.anchors, LIKELY), rank=0)
+    named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
+    is_method = (
+        model.alias
+        and model.alias.step[:1] == ("attribute",)
+        and model.alias.parent is not frame.receiver
+    )
+    is_placed = model.kind == "module" or model.has_basis("chosen") or (model.alias and not is_method)
+    if (is_placed and model.follows_device) or (model.cpu_origins and model.kind == "module"):
+        inputs = meetings.flatten(frame, [*call.positional[:1], *named, *call.options])
+        meetings.meet(
+            frame, [callee, *[each for each in inputs if each.value.rank != 0]], (), "opaque"
+        )
+        if model.kind == "unknown" and model.has_basis("chosen"):
+            frame.note("model moved", model)
+            _try_only_model(frame, call, model)
+    if named and not call.options and not model.has_basis("chosen"):
+        meetings.meet(frame, (), meetings.flatten(frame, [*call.positional[:1], *named]))
+    meetings.hand_over(frame, call, model)
+    return output_of(frame, call, model)
+
+
+def _try_only_model(frame: Frame, call: Call, callee: Value) -> None:
+    """Take a moved model of unknown class to be the one model that this file defines.
+
+    That is a guess, so it serves only to see moved arguments reach operations that need the CPU.
+    """
+    if any(value.origins for value in call.everything):
+        return
+    classes = filter(None, map(frame.module.class_, range(len(frame.module.code.classes))))
+    found = [known for known in classes if roles.profile(known, frame.solver.extensions).is_module]
+    forward = found[0].method("forward") if len(found) == 1 else None
+    if forward is None or forward.module is not frame.module:
+        return
+    matched = project_calls.match(
+        forward, call, callee.placed_like("module")._replace(data=found[0])
+    )
+    pairs = zip(matched, forward.code.parameters, strict=True)
+    if sum(map(bool, matched)) == len(call.everything) + 1 and all(
+        o or p.default for o, p in pairs
+    ):
+        given = [each.value if each else UNKNOWN for each in matched]
+        frame.traits.add("needs cpu")
+        frame.events.append(Calls(frame.at, Value("function", data=forward), call, given))
+
+
+def output_of(frame: Frame, call: Call, model: Value) -> Value:
+    """What a model returns is where its weights and inputs are."""
+    is_placed = (model.kind == "module" or model.has_basis("chosen")) and frame.phase != "building"
+    anchors = model.anchors if is_placed and model.follows_device else ()
+    is_fed_cpu = False
+    for value in call.everything:
+        for leaf in leaves(value) if value.items else (value,):
+            if leaf.anchors and leaf.follows_device and leaf.evidence > UNSHOWN:
+                anchors = union(anchors, leaf.anchors)
+            elif leaf.on_cpu or leaf.cpu_origins:
+                is_fed_cpu = True
+    if model.kind == "unknown" and not is_placed:
+        if model.alias and (model.alias.depth == 0 or model.alias.parent is frame.receiver):
+            # A caller or another method may show where it is.
+            anchors = union(anchors, model.anchors if model.alias.basis == "held" else ())
+        if not is_fed_cpu and _is_named_as_model(frame):  # One that is handed in may be anywhere.
+            assumed = Anchor("input")
+            assumed.model_input = True
+            anchors = union(anchors, [assumed])
+    if not anchors:
+        return UNKNOWN
+    op = frame.ops[frame.at]  # A method of its own may return anything.
+    is_method = (
+        op[2] not in ("", *ecosystem.MODEL_METHODS) and frame.registers[op[1]].kind == "unknown"
+    )
+    is_model = is_placed and not is_method and not (model.kind == "unknown" and model.ref is None)
+    return anchored(derive(anchors, LIKELY if is_model else UNSHOWN))
+
+
+def _is_named_as_model(frame: Frame) -> bool:
+    parts = frame.function.callee(frame.ops[frame.at]).split(".")
+    if names.MODELS.isdisjoint(parts[-2:]) or frame.phase not in ("model", "other"):
+        return False
+    holder = frame.registers[frame.slot_of[parts[0]]] if parts[0] in frame.slot_of else UNKNOWN
+    is_torch = frame.module.uses_torch and not frame.module.packages & ecosystem.OTHER_FRAMEWORKS
+    return holder.ref is not None and is_torch

@@ -1,0 +1,182 @@
+"""The calls that name devices, and those that send tensors and modules to them."""
+
+from __future__ import annotations
+
+from devlint.flow import paths
+from devlint.flow.summary import Call
+from devlint.flow.transfer import devices, project_calls, updates
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.transfer.library import Model
+from devlint.flow.values import (
+    ARRAY_LIKE,
+    ASSUMED,
+    CERTAIN,
+    LIKELY,
+    MANY,
+    PARAMETER,
+    UNKNOWN,
+    UNSHOWN,
+    Anchor,
+    Kind,
+    Operand,
+    Value,
+    anchored,
+    derive,
+    union,
+)
+from devlint.ir.code import Op
+from devlint.knowledge import factories, names, operations
+
+MOVES = operations.MOVES | {"type", "type_as"}
+_CPU = Value(on_cpu=True)
+
+
+def model(name: str) -> Model | None:
+    if name in ("torch.cuda.is_available", "torch.cuda.device_count"):
+        return lambda frame, call, name: devices.flag(True, devices.HARDWARE)
+    return _device if name in ("torch.device", "torch.cuda.current_device") else None
+
+
+def _device(frame: Frame, call: Call, name: str) -> Value:
+    given = call.value(0, "type", "device")
+    is_whole = len(call.everything) == 1 and given.kind == "device"
+    return given if is_whole or given.on_cpu else devices.chosen()
+
+
+def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value | None:
+    """Where one of `MOVES` sends its receiver, or None if it only changes the dtype."""
+    if name == "cpu":
+        return _CPU
+    if name in ("cuda", "xpu"):
+        return _cuda_destination(frame, call, name)
+    given = call.get(0, "device", "other", "tensor") if name != "type" else call.get(0, "dtype")
+    if given is None:
+        return UNKNOWN if call.starred or call.options else None
+    value = given.value
+    if value.kind in ("dtype", "none") or (
+        value.kind == "library" and value.data.startswith("builtins.")
+    ):
+        return None
+    if name == "type_as":
+        value.observe(CERTAIN)
+        return _cast_destination(frame, call, receiver, value)
+    if name == "type":
+        return _type_destination(frame, call, receiver, given)
+    if value.kind == "unknown" and names.is_dtype(frame.function.path(given.register)):
+        return None
+    if value.kind == "unknown" and not value.origins and value.evidence > UNSHOWN:
+        return Value(anchors=value.anchors)
+    placed = devices.placement(frame, given)
+    if value.doubtful and receiver.anchors and (path := value.path):  # None leaves it where it is.
+        return placed._replace(anchors=(paths.extend(frame.paths, path, ("or", receiver.placed_like())),))
+    return placed
+
+
+def _cuda_destination(frame: Frame, call: Call, name: str) -> Value:
+    given = call.get(0, "device")
+    frame.traits.add("places")
+    if call.starred or call.options or name != "cuda":
+        return Value(anchors=(Anchor("chosen"),))
+    is_constant = (
+        given and given.register and given.register < 0 and not frame.slots[~given.register]
+    )
+    if given is None or given.value.kind == "none" or is_constant:
+        return devices.current_gpu(frame, "method")
+    value = given.value
+    if value.kind == "device" and devices.subject(value).anchors and not value.origins:
+        if not frame.context.gpu:
+            frame.origin("cuda", "", "following")
+        return Value(anchors=value.anchors)
+    return devices.placement(frame, given) if value.origins else Value(anchors=(Anchor("chosen"),))
+
+
+def _type_destination(frame: Frame, call: Call, receiver: Value, given: Operand) -> Value | None:
+    value, spelled = given.value, frame.function.path(given.register)
+    name = value.data if type(value.data) is str else ""
+    if value.kind == "tensor type":
+        return _cast_destination(frame, call, receiver, value)
+    if name.startswith("torch.cuda.") and name[11:] in factories.LEGACY:
+        is_spelled_here = "cuda" in (spelled or name).split(".")
+        return devices.current_gpu(frame, "cast") if is_spelled_here else UNKNOWN
+    if name.startswith("torch.") and name[6:] in factories.LEGACY:
+        if not (
+            receiver.follows_device
+            and receiver.has_basis("input", "owner", "chosen")
+            and frame.makes_cpu_tensors
+        ):
+            return None if receiver.cpu_origins else UNKNOWN
+        return Value(origins=(frame.origin("factory", "type"),))
+    return None if spelled.endswith(".dtype") else UNKNOWN
+
+
+def _cast_destination(frame: Frame, call: Call, receiver: Value, target: Value) -> Value:
+    """`type_as` and its older spelling take the device along with the dtype."""
+    made = target.placed_like("unknown")._replace(moved=())
+    has_device = "device" in call.keywords
+    if has_device or (receiver.cpu_origins and not receiver.anchors and target.follows_device):
+        mark = frame.origin(
+            "cast", "", "device" * has_device and "keyword", next(iter(receiver.origins), None)
+        )
+        made = made._replace(marks=(mark,))
+        frame.note("cast", made, (receiver, target))
+    elif receiver.alias:
+        frame.note("cast", receiver, (receiver, target))
+    return made
+
+
+def move(frame: Frame, call: Call, operand: Operand, name: str) -> Value:
+    """The result of one of `MOVES` on a tensor, or on something that may be one."""
+    register, receiver = operand
+    if name == "type" and not call.everything:
+        return receiver.placed_like("tensor type") if receiver.anchors else UNKNOWN
+    dtypes = [value.dtype for value in call.everything if value.kind == "dtype"]
+    keeps_dtype = name in ("cuda", "cpu") or call.value(0, "device").kind == "device"
+    dtype = dtypes[0] if dtypes else receiver.dtype if keeps_dtype else None
+    to = destination(frame, call, name, receiver)
+    if to is None:
+        receiver.observe(LIKELY)
+        return receiver._replace(dtype=dtype, ref=None, alias=None, data=None, marks=())
+    marks, moved = to.marks, receiver.moved
+    if receiver.origins or receiver.marks or receiver.alias:
+        frame.note("moved", receiver, to if name in operations.MOVES else None)
+        moved = union(moved, [origin for origin in receiver.origins if origin not in to.origins])
+        moved = union(moved, [receiver.alias] if receiver.alias else [])
+        marks += tuple(
+            [m for m in receiver.marks if m.cause == "view" and not receiver.cpu_origins]
+        )
+    if receiver.kind == "unknown":
+        project_calls.note_move(frame, receiver, to)
+    is_fresh = register is not None and register >= 0 and frame.ops[register][0] == "call"
+    if receiver.data is PARAMETER and is_fresh and name in operations.SENDING and to.anchors:
+        marks += (frame.origin("moved parameter"),)
+    is_tensor = receiver.evidence >= ARRAY_LIKE or name in ("type", "type_as")
+    kind: Kind = "packed" if receiver.kind == "packed" else "tensor" if is_tensor else "unknown"
+    rank = receiver.rank if receiver.anchors or is_tensor else MANY
+    if rank is not None and rank < MANY and not to.on_cpu:
+        rank = ASSUMED  # Its anchors no longer lead to the argument that had the rank.
+    made = Value(kind, to.anchors, to.origins, rank, dtype, marks, moved, to.on_cpu)
+    if kind == "unknown" and to.anchors:
+        ref = anchored(derive(to.anchors, LIKELY))
+        made = made._replace(anchors=ref.anchors, ref=ref.ref)
+    return made
+
+
+def discard(frame: Frame, op: Op) -> Value:
+    """A move that stands as a statement works in place on a module, and is lost on a tensor."""
+    register = frame.ops[op[1]][1]
+    before, after = frame.registers[register], frame.registers[op[1]]
+    if before.kind not in ("tensor", "unknown"):
+        return UNKNOWN
+    origin = frame.origin("discarded move", frame.function.path(register))
+    is_loaded = any(o.cause == "batch" and o.role != "tokenizer" for o in before.origins)
+    if before.kind == "tensor" or (is_loaded and not before.doubtful):
+        if not (before.cpu_origins and after.follows_device):
+            return UNKNOWN
+        after = before._replace(origins=(origin,), moved=union(before.moved, before.origins))
+    else:
+        frame.settle([before])
+    if origin.name and register >= 0:
+        frame.remember(frame.ops[register][-1], after)
+    elif origin.name:
+        updates.update(frame, register, after)
+    return UNKNOWN

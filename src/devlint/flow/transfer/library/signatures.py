@@ -1,0 +1,48 @@
+"""Applies the signatures of `knowledge.signatures`, as the requirements and result of a call."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from devlint.flow.summary import Call
+from devlint.flow.transfer import meetings
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.transfer.library import Model
+from devlint.flow.values import CERTAIN, SHAPE, UNKNOWN, Operand, Value, sequence
+from devlint.knowledge.signatures import SIGNATURES
+
+
+def model(name: str) -> Model | None:
+    return _apply if name in SIGNATURES else None
+
+
+@cache
+def _parsed(name: str) -> tuple[list[tuple[str, str, str]], list[str]]:
+    parameters, results = SIGNATURES[name].split(" -> ")
+    return [each.partition(": ") for each in parameters.split(", ")], results.split(", ")
+
+
+def _apply(frame: Frame, call: Call, name: str) -> Value:
+    parameters, results = _parsed(name)
+    roles: dict[str, list[Operand]] = {"On": [], "Near": [], "OnCpu": [], "Kept": [], "": []}
+    for index, (parameter, _, role) in enumerate(parameters):
+        roles[role] += filter(None, [call.get(index, parameter)])
+    for operand in roles["On"]:
+        operand.value.observe(CERTAIN)
+    for operand in roles["OnCpu"]:
+        meetings.require_cpu(frame, operand, f"`{name.rpartition('.')[2]}`")
+    met = meetings.meet(frame, *(meetings.flatten(frame, roles[role]) for role in ("On", "Near")))
+    first = call.value(0, parameters[0][0])
+    like = "unknown" if first.is_container else first.kind
+    known = {
+        "Tensor": met.placed_like(),
+        "Tensors": sequence([met.placed_like()], exact=False),
+        "Packed": met.placed_like("packed"),
+        "Like": met.placed_like(like),
+        "Reduced": met.placed_like(like, None),
+        "CpuVector": Value("tensor", rank=1, on_cpu=True),
+        "Shape": sequence(()) if first.exact and not first.items else SHAPE,
+        "Kept": roles["Kept"][0].value if roles["Kept"] else UNKNOWN,
+        "Unknown": UNKNOWN,
+    }
+    return known[results[0]] if len(results) == 1 else sequence([known[each] for each in results])

@@ -1,0 +1,92 @@
+"""What happens when values come together, must be on the CPU, or leave our sight."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from devlint.flow.placement import WITHOUT_DEVICE, broadcast_rank, combine
+from devlint.flow.summary import Call, Calls, OnCpu, Same
+from devlint.flow.transfer.frame import Frame, settling
+from devlint.flow.values import ARRAY_LIKE, LIKELY, UNKNOWN, Operand, Value, leaves
+
+
+def flatten(frame: Frame, operands: Iterable[Operand]) -> list[Operand]:
+    """The values inside containers, each with its own register where the source spells it out."""
+    found = []
+    for operand in operands:
+        register, value = operand
+        if not value.is_container:
+            found.append(operand)
+        elif register is not None and register >= 0 and frame.ops[register][0] == "sequence":
+            found += flatten(frame, map(frame.operand, frame.ops[register][1]))
+        else:
+            found += [Operand(None, leaf) for leaf in leaves(value)]
+    return found
+
+
+def meet(
+    frame: Frame, strict: Sequence[Operand] = (), lenient: Sequence[Operand] = (), form: Any = ""
+) -> Value:
+    """Require that these share a device, and return a value that is on it."""
+    everything = [operand.value for operand in (*strict, *lenient)]
+    values = [value for value in everything if value.kind not in WITHOUT_DEVICE]
+    rank = broadcast_rank(everything)
+    if not values:
+        return Value("plain", rank=rank)
+    first = values[0].anchors
+    for value in values if len(values) > 1 else ():
+        if value.origins or value.marks or value.anchors != first:
+            frame.events.append(Same(frame.at, strict, lenient, form))
+            _weigh_origins(frame, values, strict, form)
+            break
+    return combine(values, rank)
+
+
+def _weigh_origins(frame: Frame, values: list[Value], strict: Sequence[Operand], form: str) -> None:
+    fixed = [value for value in values if value.origins]
+    if not fixed:
+        return
+    others = [value for value in values if value.follows_device and not value.origins]
+    if others:
+        frame.traits.add("origin")
+    # An index may be a number or a list, and a layer's input a packed sequence.
+    if form in ("opaque", "index") or any(value.kind == "module" for value in others):
+        return
+    if any(v.rank or not v.cpu_origins or any(v is o.value for o in strict) for v in fixed):
+        for value in others:
+            if value.ref and value.evidence == LIKELY:  # It is used in arithmetic.
+                value.observe(ARRAY_LIKE)
+                value.ref.presumed = True
+
+
+def require_cpu(frame: Frame, operand: Operand, consumer: str) -> None:
+    value = operand.value
+    if value.origins or value.anchors:
+        frame.events.append(OnCpu(frame.at, operand, consumer))
+        if value.follows_device and not frame.context.no_gpu:
+            frame.traits.add("needs cpu")
+
+
+def hand_over(frame: Frame, call: Call, callee: Value = UNKNOWN) -> None:
+    """Give values to code that we can't see, which may move modules and containers in place."""
+    is_notable = False
+    for value in call.everything:
+        if value.origins or value.items:
+            is_notable = True
+            frame.summary.settled.update(moved_in_place(value))
+        elif value.anchors or value.marks:
+            is_notable = True
+    if is_notable:
+        frame.events.append(Calls(frame.at, callee, call, None))
+
+
+def moved_in_place(value: Value) -> list[Any]:
+    """What unseen code could put right, if it was given this value."""
+    movable = (leaf for leaf in leaves(value) if leaf.kind == "module" or value.kind == "mapping")
+    return settling(origin for leaf in movable for origin in leaf.origins)
+
+
+def need_dtype(frame: Frame, value: Value, family: str) -> None:
+    if value.marks or value.alias:
+        frame.note("needs dtype", value, family)

@@ -1,0 +1,164 @@
+"""The attributes of objects: the join of what their class's methods store."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NamedTuple
+
+from devlint.flow import paths
+from devlint.flow.substitution import Binding
+from devlint.flow.summary import Summary
+from devlint.flow.transfer.frame import Solver
+from devlint.flow.values import (
+    MANY,
+    UNKNOWN,
+    UNSHOWN,
+    Anchor,
+    Value,
+    anchored,
+    doubted,
+    join_all,
+    sequence,
+    union,
+    variable,
+)
+from devlint.knowledge import layers, operations
+from devlint.project import roles
+from devlint.project.symbols import Class, Function
+
+
+class Member(NamedTuple):
+    """What the structure of a class says about one of its attributes."""
+
+    method: Function | None
+    is_registered: bool
+    builders: list[Function]  # The constructor comes first.
+    late_writers: list[Function]
+
+
+def member(solver: Solver, known: Class, name: str) -> Member:
+    found: Member | None = known.memo.get((name,))
+    if found is None:
+        profile = roles.profile(known, solver.extensions)
+        writers, constructor = profile.writers(name), known.method("__init__")
+        builders = [each for each in writers if each.name in profile.building]
+        late = [each for each in writers if each.name not in profile.building]
+        if constructor and builders:
+            builders = [constructor, *(each for each in builders if each is not constructor)]
+        is_weight = name in profile.registered or (name in layers.WEIGHT_NAMES and not writers)
+        found = Member(known.method(name), is_weight and profile.is_module, builders, late)
+        known.memo[name,] = found
+    return found
+
+
+class Objects:
+    """Reads attributes on behalf of one function."""
+
+    def __init__(self, solver: Solver, known: paths.Paths, reader: Summary) -> None:
+        self.solver, self.known, self.reader = solver, known, reader
+
+    def bind(
+        self, function: Function, given: list[Value | None], outer: Binding | None = None
+    ) -> Binding:
+        return Binding(function, given, self.known, self.attribute, outer)
+
+    def attribute(self, holder: Value, name: str) -> Value:
+        kind, known = holder.kind, holder.data
+        if type(known) is Class and kind != "class":
+            found = member(self.solver, known, name)
+            if found.method is None:
+                return self.stored(holder, name, found)
+            if found.method.is_property:
+                results = self.solver.summary(found.method).results
+                return self.bind(found.method, [holder])(join_all([each for _, each in results]))
+            receiver = (holder,) if found.method.takes_self else ()
+            return Value("function", items=receiver, data=found.method)
+        if kind == "module":
+            return holder.placed_like() if name.startswith(("weight", "bias")) else UNKNOWN
+        if name in operations.TENSOR_ATTRIBUTES and holder.evidence > UNSHOWN:
+            return holder._replace(data=None)
+        if kind != "unknown" or not (holder.origins or holder.anchors):
+            return UNKNOWN
+        # Outside a model, an object's tensors are as likely to be settings as data.
+        is_data = self.reader.phase == "model" or all([a.moved_whole for a in holder.anchors])
+        if is_data or holder.origins:
+            made = paths.part_of(self.known, holder, ("attribute", name))
+            return made._replace(marks=()) if made.marks else made
+        return self.held(holder, name)
+
+    def held(self, holder: Value, name: str) -> Value:
+        path = holder.path
+        return (
+            anchored(paths.extend(self.known, path, ("attribute", name), "held"))
+            if path
+            else UNKNOWN
+        )
+
+    def stored(self, holder: Value, name: str, found: Member) -> Value:
+        if found.is_registered:
+            return holder.placed_like()
+        value = self.built(holder, name, found)
+        if not found.late_writers:
+            return self.held(holder, name) if value is None else value
+        # What the other methods store is left as a path, which keeps their summaries apart.
+        self.reader.late_reads.add(name)
+        held = self.held(holder, name)
+        return held if value is None else self._or_later(value, held)
+
+    def _or_later(self, value: Value, held: Value) -> Value:
+        if value.is_container:
+            if value.exact and value.items and value.kind == "sequence":
+                parts = (
+                    paths.part_of(self.known, held, ("item", n)) for n in range(len(value.items))
+                )
+                return sequence([*map(self._or_later, value.items, parts)])
+            later = paths.part_of(self.known, held, ("item", None))
+            items = [self._or_later(item, later) for item in value.items] or [later]
+            return sequence(items, False, value.kind)
+        if value.kind == "plain" or not (value.kind != "unknown" or value.origins or value.anchors):
+            return doubted(held)
+        return value._replace(
+            anchors=union(value.anchors, held.anchors), ref=None, alias=held.alias
+        )
+
+    def built(self, holder: Value, name: str, found: Member) -> Value | None:
+        """What setting the object up leaves in the attribute, if anything is known."""
+        fields = holder.data.code.variables
+        if not found.builders and holder.exact and name in fields[: len(holder.items)]:
+            is_record = holder.data.method("__init__") is None and not found.late_writers
+            return holder.items[fields.index(name)] if is_record else None
+        for builder in found.builders:
+            if builder is self.reader.function:
+                return None
+            value = self.solver.summary(builder).stores.get(name)
+            if value is None or (value.kind == "none" and builder is not found.builders[-1]):
+                continue
+            has_arguments = holder.exact and builder.name == "__init__" and not found.late_writers
+            if value.path and value.kind == "unknown" and not has_arguments:
+                return None  # A parameter of the constructor, which each instance decides.
+            if _is_submodule(value):
+                return value._replace(anchors=holder.anchors, origins=holder.origins)
+            if value.anchors or value.items or value.alias:
+                given: list[Value | None] = [UNKNOWN] * len(builder.code.parameters)
+                given[: len(holder.items) * has_arguments] = holder.items * has_arguments
+                given[0] = holder
+                value = Binding(builder, given, self.known, partial(self._beside, holder))(value)
+            return variable(value)
+        return None
+
+    def _beside(self, built: Value, holder: Value, name: str) -> Value:
+        """What a constructor reads from its own object before storing it stays a path."""
+        return (
+            self.held(holder, name) if holder.data is built.data else self.attribute(holder, name)
+        )
+
+
+def _is_submodule(value: Value) -> bool:
+    anchors: tuple[Anchor, ...] = value.anchors
+    is_owned = len(anchors) == 1 and anchors[0].basis == "owner" and not anchors[0].sources
+    return (
+        is_owned
+        and not value.origins
+        and value.alias is None
+        and (value.rank == MANY or value.kind == "tensor")
+    )

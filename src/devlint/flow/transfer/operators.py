@@ -1,0 +1,134 @@
+"""Operators, comparisons and displays."""
+
+from __future__ import annotations
+
+from devlint.flow.substitution import decide
+from devlint.flow.transfer import devices, elements, meetings, updates
+from devlint.flow.transfer.frame import Frame, constant
+from devlint.flow.values import (
+    LIKELY,
+    MANY,
+    NUMBER,
+    PLAIN,
+    UNKNOWN,
+    UNSHOWN,
+    Operand,
+    Value,
+    join_all,
+    mapping,
+    mixture,
+    sequence,
+)
+from devlint.ir.code import Op
+
+DENYING = ("IsNot", "NotEq", "NotIn")
+
+
+def operate(frame: Frame, op: Op) -> Value:
+    _, operator, left, right = op
+    a, b = frame.registers[left], frame.registers[right]
+    if a.kind == "plain" and b.kind == "plain":
+        if type(a.data) is str and a.data.startswith("cuda:"):
+            return devices.chosen()
+        return NUMBER if a.rank == b.rank == 0 else PLAIN
+    if a.is_container or b.is_container:
+        return _on_containers(operator, a, b)
+    if a.kind == "device":
+        return devices.chosen()
+    if a.kind == "module" or b.kind == "module":
+        return UNKNOWN
+    if a.kind == "array" or b.kind == "array":
+        frame.note("needs cpu", b if a.kind == "array" else a)
+    operands = (Operand(left, a), Operand(right, b))
+    if operator == "MatMult":
+        a.observe(LIKELY)
+        b.observe(LIKELY)
+        return meetings.meet(frame, operands)._replace(rank=product_rank(a, b))
+    result = meetings.meet(frame, (), operands)
+    if a.dtype == "bool" == b.dtype and operator in ("BitAnd", "BitOr"):
+        result = result._replace(dtype="bool")
+    plates = (a.marks or b.marks) and [m for m in a.marks + b.marks if m.cause == "placed plate"]
+    return result._replace(marks=tuple(plates)) if plates else result
+
+
+def product_rank(a: Value, b: Value) -> int:
+    return 0 if a.rank == b.rank == 1 else MANY
+
+
+def _on_containers(operator: str, a: Value, b: Value) -> Value:
+    container, other = (a, b) if a.is_container else (b, a)
+    if operator == "Mult":
+        return sequence(container.items, exact=False)
+    if operator != "Add" or container.kind != "sequence":
+        return UNKNOWN
+    if a.kind == b.kind:
+        return sequence(a.items + b.items) if a.exact and b.exact else mixture(a.items + b.items)
+    return sequence([*container.items, NUMBER if other.kind == "plain" else UNKNOWN], False)
+
+
+def augment(frame: Frame, op: Op) -> Value:
+    _, _, target, given = op
+    left = frame.registers[target]
+    is_item = target >= 0 and frame.ops[target][0] == "item"
+    if is_item:
+        frame.note("written", frame.registers[frame.ops[target][1]], target)
+    if left.is_container or left.evidence <= UNSHOWN:
+        result = operate(frame, op)
+    else:
+        result = updates.add_in_place(frame, target, given)
+    if result is not left and (left.is_container or not is_item):
+        updates.update(frame, target, result)
+    return result
+
+
+def unary(frame: Frame, op: Op) -> Value:
+    value = frame.registers[op[2]]
+    if op[1] != "Not":
+        return NUMBER if value.kind == "plain" else value._replace(ref=None, alias=None)
+    if value.kind == "flag":
+        return value._replace(data=not value.data)
+    known = decide(value, "true", None)
+    return NUMBER if known is None else constant(not known)
+
+
+def compare(frame: Frame, op: Op) -> Value:
+    _, operator, registers = op
+    left, right = frame.registers[registers[0]], frame.registers[registers[1]]
+    differs = operator in DENYING
+    if right.kind == "none" or (right.kind == "plain" and type(right.data) is str):
+        is_equality = operator in ("Eq", "NotEq", "Is", "IsNot")
+        relation = "none" if right.kind == "none" else "equals"
+        known = decide(left, relation, right.data) if is_equality else None
+        return NUMBER if known is None else constant(known != differs)
+    for named, subject in ((right, left), (left, right)):
+        if named.kind == "device" and type(named.data) is str:
+            if not named.data.startswith(("cuda", "cpu")):
+                return NUMBER
+            return devices.flag(named.data.startswith("cuda") != differs, devices.subject(subject))
+    if left.kind == "flag":
+        is_zero = operator in ("Eq", "Is") and right.data in (0, False)
+        return left._replace(data=left.data != is_zero)
+    if operator in ("Is", "IsNot", "In", "NotIn") or left.is_container or right.is_container:
+        return NUMBER
+    if left.kind == "plain" == right.kind:
+        return NUMBER
+    return meetings.meet(frame, (), [*map(frame.operand, registers)])._replace(dtype="bool")
+
+
+def build_sequence(frame: Frame, op: Op) -> Value:
+    values = [frame.registers[register] for register in op[1]]
+    exact = True
+    for at in reversed(op[2]):
+        is_known = values[at].kind == "sequence" and values[at].exact
+        values[at : at + 1] = values[at].items if is_known else [elements.taken(frame, values[at])]
+        exact = exact and is_known
+    return sequence(values, exact)
+
+
+def build_mapping(frame: Frame, op: Op) -> Value:
+    keys = [None if key is None else elements.key_of(frame.registers[key]) for key in op[1]]
+    values = [frame.registers[register] for register in op[2]]
+    for at, key in enumerate(op[1]):
+        if key is None:
+            values[at] = join_all(values[at].items) if values[at].is_container else UNKNOWN
+    return mapping(values, None if None in keys else keys)

@@ -1,0 +1,148 @@
+"""Gives a function's parameters their anchors, and what can be assumed about them."""
+
+from __future__ import annotations
+
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.values import (
+    CERTAIN,
+    GIVEN,
+    LIKELY,
+    MANY,
+    Anchor,
+    Kind,
+    Value,
+    anchored,
+    doubted,
+    join,
+)
+from devlint.ir.code import Parameter
+from devlint.knowledge import ecosystem, factories, names, operations, words
+from devlint.project import roles
+from devlint.project.symbols import Function
+
+_NUMBERS = words("int float bool complex")
+_SEQUENCES = words("list tuple sequence iterable iterator")
+_MAPPINGS = words("dict mapping ordereddict")
+_PLAIN = _NUMBERS | _SEQUENCES | _MAPPINGS | {"str", "size", "set"}
+_TENSORS = frozenset(name.lower() for name in factories.LEGACY)
+_WRAPPERS = words("none optional union")
+
+
+def bind(frame: Frame) -> None:
+    function, summary, extensions = frame.function, frame.summary, frame.solver.extensions
+    is_entry = roles.is_entry(function, extensions)
+    first = int(function.takes_receiver)
+    for number, parameter in enumerate(function.code.parameters):
+        anchor = Anchor("held" if frame.phase in ("data", "building") else "input")
+        anchor.function, anchor.parameter = function, number
+        default = None if parameter.default is None else frame.registers[parameter.default]
+        if number < first:
+            value = _receiver(frame, anchor)
+        else:
+            if is_entry:
+                anchor.model_input = True
+                if number == first and parameter.name not in names.NUMBERS and not parameter.kind:
+                    anchor.evidence = LIKELY
+                if function.name in ecosystem.LIGHTNING_BATCH_HOOKS:
+                    anchor.moved_whole = anchor.is_batch = (
+                        number == first or parameter.name == "batch"
+                    )
+            value = _assumed(frame, parameter, anchor, default)
+        summary.parameters.append(anchor)
+        summary.defaults.append(default)
+        frame.at = -1
+        frame.set(~number, value)
+
+
+def _without_place(
+    anchor: Anchor, kind: Kind, rank: int | None = None, data: object = None
+) -> Value:
+    return Value(kind, rank=rank, ref=anchor, alias=anchor, data=data)
+
+
+def _receiver(frame: Frame, anchor: Anchor) -> Value:
+    owner, anchor.basis = frame.function.owner, "held"
+    if not (owner and frame.function.takes_self):
+        return Value()
+    frame.receiver = anchor
+    if not roles.profile(owner, frame.solver.extensions).is_module:
+        return _without_place(anchor, "object", data=owner)
+    anchor.basis, anchor.evidence = "owner", CERTAIN
+    return anchored(anchor, "module", MANY)._replace(data=owner)
+
+
+def _assumed(frame: Frame, parameter: Parameter, anchor: Anchor, default: Value | None) -> Value:
+    name, types = parameter.name, {*parameter.types}
+    is_optional = "none" in types or (default is not None and default.kind == "none")
+    types -= _WRAPPERS
+    if "device" in types or names.is_device(name):
+        if names.is_on_host(name):
+            return Value("device", on_cpu=True)
+        anchor.basis = "chosen"
+        value = anchored(anchor, "device", None)
+    elif "dtype" in types or name.endswith("dtype"):
+        # Without an annotation it may be a tensor type, such as `torch.cuda.FloatTensor`.
+        return _without_place(anchor, "dtype" if "dtype" in types else "unknown")
+    elif (
+        not types
+        and default
+        and default.kind == "plain"
+        and default.rank == 0
+        and type(default.data) is not bool
+    ):
+        return _without_place(anchor, "plain", 0)
+    elif names.is_loader(name) and _moves_things(frame):
+        return _without_place(anchor, "loader")
+    elif name == "pl_module" and frame.function.name.startswith(ecosystem.RUNNING_HOOKS):
+        anchor.basis = "chosen"  # Lightning has moved the module that a callback is given.
+        return anchored(anchor, "module", MANY)
+    else:
+        if name in names.TENSORS and not types:
+            anchor.evidence = LIKELY
+        if names.is_on_host(name):
+            anchor.basis = "held"
+        value = (
+            _annotated(types, anchor) if not parameter.kind.startswith("*") else anchored(anchor)
+        )
+        if default and default.cpu_origins:
+            value = join(value, default)
+    return doubted(value) if is_optional else value
+
+
+def _moves_things(frame: Frame) -> bool:
+    """Whether a loader that the function is given is likely to leave the moving to it."""
+    function: Function = frame.function
+    if (
+        frame.phase != "other"
+        or frame.enclosing
+        or frame.module.packages & ecosystem.PLACING_LOADERS
+    ):
+        return False
+    for op in function.calls(operations.SENDING):
+        given = [*op[3][:1], *(register for _, register in op[4])]
+        if op[2] == "cuda" or any(
+            names.is_device(function.path(r).rpartition(".")[2]) for r in given
+        ):
+            return True
+    return False
+
+
+def _annotated(types: set[str], anchor: Anchor) -> Value:
+    others = types - _TENSORS
+    if len(others) == len(types):
+        if types and types <= _PLAIN and not types <= _SEQUENCES | _MAPPINGS:
+            return _without_place(anchor, "plain", 0 if types <= _NUMBERS else None)
+        return (
+            _without_place(anchor, "array", MANY)
+            if "ndarray" in types
+            else anchored(anchor, rank=GIVEN)
+        )
+    if not others:
+        anchor.evidence = CERTAIN
+        return anchored(anchor, "tensor", GIVEN)
+    # A list of tensors and a choice of a list or a tensor look alike here, so both stay open.
+    holds = others <= _SEQUENCES or (others & _MAPPINGS and others - _MAPPINGS <= {"str"})
+    if holds or others == {"ndarray"}:
+        anchor.evidence = LIKELY
+    value = anchored(anchor, rank=None if others & _NUMBERS else GIVEN)
+    return value if holds else doubted(value)

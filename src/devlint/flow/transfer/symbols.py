@@ -1,0 +1,143 @@
+"""Turns names into values, and takes over the origins that come from other files."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from devlint.flow.transfer import devices
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.values import (
+    UNBOUND,
+    UNKNOWN,
+    Anchor,
+    Origin,
+    Value,
+    leaves,
+    map_leaves,
+    sequence,
+    union,
+    variable,
+)
+from devlint.ir.code import Op
+from devlint.knowledge import factories, operations
+from devlint.project.symbols import Class, Function, Module, Symbol, Variable
+
+# The other causes are reported in their own file, whoever uses them.
+_CROSS_FILES = ("factory", "attribute", "batch", "view")
+
+
+@cache
+def library(name: str) -> Value:
+    if name.startswith("torch.") and name[6:] in factories.DTYPES:
+        return Value("dtype", dtype=factories.DTYPES[name[6:]])
+    return Value("library", data=name)
+
+
+def value_of(frame: Frame, symbol: Symbol) -> Value:
+    if isinstance(symbol, str):
+        return library(symbol)
+    if isinstance(symbol, Variable):
+        return adopted(frame, _global(frame, *symbol))
+    if symbol is None:
+        return UNKNOWN
+    is_class = type(symbol) is Class
+    return Value(
+        "function" if type(symbol) is Function else "class" if is_class else "namespace",
+        data=symbol,
+    )
+
+
+def load(frame: Frame, op: Op) -> Value:
+    _, name, slot = op
+    value = frame.registers[slot]
+    if value is UNBOUND:
+        value = frame.outside.get(slot) or _free(frame, name, slot)
+    return devices.if_named(frame, name, slot, value) if value.kind == "unknown" else value
+
+
+def _free(frame: Frame, name: str, slot: int) -> Value:
+    if holder := enclosing(frame, name):
+        return holder.registers[holder.slot_of[name]]
+    value = value_of(frame, frame.module.resolve(name))
+    if not (value.origins or value.items):
+        frame.outside[slot] = value
+    return value
+
+
+def enclosing(frame: Frame, name: str) -> Frame | None:
+    """The function around a closure in which a name or path is bound."""
+    outer = frame.enclosing
+    while outer and (name not in outer.slot_of or outer.registers[outer.slot_of[name]] is UNBOUND):
+        outer = outer.enclosing
+    return outer
+
+
+def imported(frame: Frame, op: Op) -> Value:
+    return value_of(frame, frame.module.imported(op))
+
+
+def _global(frame: Frame, module: Module, name: str) -> Value:
+    """A global variable, as a function that runs at some later time sees it."""
+    top = module.function(0)
+    if top is frame.function:
+        return UNKNOWN
+    value = variable(frame.solver.summary(top).stores.get(name, UNKNOWN))
+    changes = changes_of(module).get(name, ())
+    if "=" in changes:
+        return UNKNOWN
+    if value.is_container:
+        is_notable = any(leaf.origins or leaf.anchors for leaf in leaves(value))
+        return value if is_notable and not changes else sequence([UNKNOWN], False, value.kind)
+    if value.kind != "module":
+        return value._replace(ref=None) if value.ref else value
+    is_moved = not value.anchors and not operations.MOVES.isdisjoint(changes)
+    anchors = () if "cpu" in changes else (Anchor("chosen"),) if is_moved else value.anchors
+    return value._replace(
+        anchors=anchors, origins=value.origins if anchors is value.anchors and anchors else ()
+    )
+
+
+def changes_of(module: Module) -> dict[str, list[str]]:
+    """How the file's functions change each global."""
+
+    def compute() -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for code in module.code.functions[1:]:
+            for path, how in code.changes:
+                is_global = (
+                    path in module.code.names
+                    and ("global", path, ~code.slots.index(path)) in code.ops
+                )
+                if is_global or (how == "=" and "." not in path):
+                    found.setdefault(path, []).append(how)
+        return found
+
+    return module.files.remember(module.memo, ("changes",), compute)
+
+
+def adopted(frame: Frame, value: Value) -> Value:
+    """The value as it enters this file, which is where it will be reported."""
+    if not (value.origins or value.marks or value.items):
+        return value
+
+    def adopt(origins: tuple[Origin, ...]) -> tuple[Origin, ...]:
+        kept = []
+        for origin in origins:
+            if origin.function.module is frame.module:
+                if origin.cause != "view":
+                    frame.summary.origins.setdefault(origin, ())
+                kept.append(origin)
+            elif origin.cause in _CROSS_FILES:
+                is_view = origin.cause == "view"
+                first = origin if origin.name or not origin.source else origin.source
+                kept.append(
+                    frame.origin(origin.cause, *origin[3:5] if is_view else ("", ""), first)
+                )
+        return union((), kept)
+
+    def change(leaf: Value) -> Value:
+        if not leaf.origins and not leaf.marks:
+            return leaf
+        return leaf._replace(origins=adopt(leaf.origins), marks=adopt(leaf.marks))
+
+    return map_leaves(value, change)

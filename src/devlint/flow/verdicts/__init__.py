@@ -1,0 +1,1 @@
+"""Turns what happens to a file's values into facts."""

@@ -1,0 +1,222 @@
+"""All that is known about one file's origins, with the conflicts that can't happen taken out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from devlint.facts import Meeting, Span
+from devlint.flow.solver import Solver
+from devlint.flow.summary import Does, Summary
+from devlint.flow.values import UNKNOWN, Origin, Value, leaves
+from devlint.flow.verdicts.evidence import Evidence
+from devlint.flow.verdicts.scenes import Point
+from devlint.flow.verdicts.tracing import Conflict, Record, Seen, Tracer
+from devlint.ir.layout import CALLEE
+from devlint.knowledge import operations
+from devlint.project import roles
+from devlint.project.imports import Project
+from devlint.project.symbols import Class, Function, Module
+
+_STORED = ("attribute", "placed attribute", "listed layers", "captured")
+
+
+class Case:
+    def __init__(self, project: Project, solver: Solver, module: Module) -> None:
+        self.solver, self.module = solver, module
+        self.tracer, self.evidence = Tracer(solver, module), Evidence(project, solver)
+        self._conflicts: dict[Origin, list[Conflict]] = {}
+
+    def profile(self, known: Class) -> roles.Profile:
+        return roles.profile(known, self.solver.extensions)
+
+    def origins(self) -> Iterator[Origin]:
+        """This file's, apart from those that something has put right in place."""
+        made = [origin for summary in self.tracer.summaries for origin in summary.origins]
+        for origin in dict.fromkeys([*made, *self.tracer.records]):
+            if origin.function.module is self.module and origin not in self.tracer.settled:
+                if self.tracer.settled.isdisjoint(self.parts(origin)):
+                    yield origin
+
+    def parts(self, origin: Origin) -> Sequence[Origin]:
+        if origin.cause not in ("attribute", "listed layers", "batch"):
+            return ()
+        parts = (
+            self.tracer.root(origin.function).summary.parts
+            if origin.function.module is self.module
+            else {}
+        )
+        return parts.get(origin, [origin.source] if origin.source else ())
+
+    def seen(self, origin: Origin, *effects: str) -> list[Seen]:
+        return self.tracer.records.get(origin, Record()).seen(*effects)
+
+    def everywhere(self, effect: str) -> list[tuple[Summary, Does]]:
+        return self._effects.get(effect, [])
+
+    @cached_property
+    def _effects(self) -> dict[str, list[tuple[Summary, Does]]]:
+        found: dict[str, list[tuple[Summary, Does]]] = {}
+        for summary in self.tracer.summaries:
+            for event in summary.events:
+                if isinstance(event, Does):
+                    found.setdefault(event.effect, []).append((summary, event))
+        return found
+
+    def placements(self, device: Origin) -> list[Origin]:
+        """The origins of the tensors that are sent to a fixed device."""
+        return self._placements.get(device, [])
+
+    @cached_property
+    def _placements(self) -> dict[Origin | None, list[Origin]]:
+        found: dict[Origin | None, list[Origin]] = {}
+        for origin, record in self.tracer.records.items():
+            if origin.role == "placed" and record.seen("placed"):
+                found.setdefault(origin.source, []).append(origin)
+        return found
+
+    @cached_property
+    def selects_gpu(self) -> bool:
+        """Whether the file chooses which GPU is the current one."""
+        names = self.module.spellings(frozenset(["set_device"]))
+        functions = (each.function for each in self.tracer.summaries)
+        callees = (each.callee(op) for each in functions for op in each.calls(names))
+        return any(self.module.resolve(each) == "torch.cuda.set_device" for each in callees)
+
+    def conflicts(self, origin: Origin) -> list[Conflict]:
+        """Where the value fails. Those found from its own function come first."""
+        if origin not in self._conflicts:
+            found: dict[object, Conflict] = {}
+            for each in self.tracer.records.get(origin, Record()).conflicts:
+                key = (*((p.function, p.at) for p in each.point.stack()), each.operand.register)
+                if key not in found and self._can_happen(origin, each):
+                    found[key] = each
+            own = origin.function.outermost
+            self._conflicts[origin] = sorted(
+                found.values(), key=lambda c: c.point.scene.root.function is not own
+            )
+        return self._conflicts[origin]
+
+    def _can_happen(self, origin: Origin, conflict: Conflict) -> bool:
+        point = conflict.point
+        then, now = self.point(origin).guards(), point.guards()
+        opposed = {
+            (_shape(f, test), not holds)
+            for f, test, holds in then
+            if test < 0 or (f, test, not holds) not in now
+        }
+        if opposed and any((_shape(f, test), holds) in opposed for f, test, holds in now - then):
+            return False
+        # Only joining can use an empty tensor. Before anything else, it will have been replaced.
+        if self.first(origin).role == "empty":
+            if (
+                point.op[0] != "call"
+                or point.function.callee(point.op).rpartition(".")[2] not in operations.JOINING
+            ):
+                return False
+        stored = origin.source if origin.source and origin.source.cause in _STORED else origin
+        if stored.cause in _STORED and self.is_replaced(stored, point):
+            return False
+        is_on_gpu = any(self.evidence.may_be_on_gpu(other.value) for other in conflict.others)
+        return is_on_gpu and not self.evidence.prepares_data(point.scene.root.function)
+
+    def is_replaced(self, stored: Origin, use: Point | None = None) -> bool:
+        """Whether something may put another value into the attribute, or move it, before a use."""
+        owner = stored.function.outermost.owner
+        if owner is None:
+            return False
+        reader = use and use.scene.root.function.owner
+        profile = self.profile(reader if reader and owner in reader.ancestors else owner)
+        # The function that reads it has its own stores in its flow.
+        stack = use.stack() if use else ()
+        running = [p.function for p in stack if stored.name in p.scene.summary.late_reads][:1]
+        for writer in profile.writers(stored.name):
+            if (
+                writer not in running
+                and writer is not stored.function
+                and writer.name != "__init__"
+            ):
+                values = leaves(self.solver.summary(writer).stores.get(stored.name, Value("none")))
+                if any(value.kind != "none" and not value.origins for value in values):
+                    return True
+        return profile.moves_itself or self.is_set_from_outside(owner, stored.name)
+
+    def is_set_from_outside(self, known: Class, name: str) -> bool:
+        for _, event in self.everywhere("assigned"):
+            holder = event.operand.value
+            if event.other in (name, None) and holder.items:
+                is_instance = type(holder.data) is Class and known in holder.data.ancestors
+                parts = leaves(holder.items[0])
+                is_placed = any(
+                    part.has_basis("chosen", "owner", "input") or part == UNKNOWN for part in parts
+                )
+                if is_instance or (holder.data is None and event.other and is_placed):
+                    return True
+        return False
+
+    def point(self, origin: Origin, near: Point | None = None) -> Point:
+        """Where it is made, in the terms of the root from which it reached `near`."""
+        for point in near.stack() if near else ():
+            scene, visited = point.scene, set()
+            while scene.function is not origin.function and origin in scene.summary.received:
+                event = scene.summary.received[origin][0]
+                callee = self.tracer.summary_of(scene, event.callee.data)
+                if callee is None or callee in visited:
+                    break
+                visited.add(callee)
+                given = [value and scene.bound(value) for value in event.given or ()]
+                scene = self.tracer.enter(Point(scene, event.at), event, callee, given)
+            if scene.function is origin.function:
+                return Point(scene, origin.at)
+        return Point(self.tracer.root(origin.function), origin.at)
+
+    def span(self, where: Point | Origin) -> Span:
+        function = where.function
+        return self.module.files.spans(function.module.path, function.index, where.at)[0]
+
+    def spans(self, where: Point | Origin, register: int | None) -> list[Span]:
+        """Where an operand is written."""
+        function, files = where.function, self.module.files
+        if register is None or not (register >= 0 or function.path(register)):
+            return []
+        at, variable = (register, "") if register >= 0 else (where.at, function.path(register))
+        return files.spans(
+            function.module.path, function.index, at, CALLEE if register == where.at else variable
+        )
+
+    def first(self, origin: Origin) -> Origin:
+        """What it was first made from, or itself."""
+        while further := origin.source or next(iter(self.parts(origin)), None):
+            origin = further
+        return origin
+
+    def source(self, origin: Origin) -> Span | None:
+        return None if self.first(origin) is origin else self.span(self.first(origin))
+
+    def is_here(self, point: Point) -> bool:
+        return point.function.module is self.module
+
+    def meetings(self, conflicts: Sequence[Conflict]) -> tuple[Meeting, ...]:
+        found = []
+        for point, _, others, _, _ in conflicts:
+            call = next(each for each in point.stack() if self.is_here(each))
+            other = self.spans(point, others[0].register) if call is point else []
+            found.append(
+                Meeting(
+                    self.span(point),
+                    next(iter(other), None),
+                    None if call is point else self.span(call),
+                )
+            )
+        return tuple(dict.fromkeys(found))
+
+
+def _shape(function: Function, register: int) -> object:
+    """Equal for two tests that are written alike."""
+    ops, constants = function.code.ops, dict(function.code.constants)
+    return tuple(
+        tuple(part for part in ops[each] if type(part) is str)
+        if each >= 0
+        else function.path(each) or repr(constants[each])
+        for each in function.subtree(register)
+    )

@@ -1,0 +1,235 @@
+"""Facts about tensors, batches and layers that stay on the CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from devlint import facts
+from devlint.facts import Device, Move, Remedy
+from devlint.flow.values import CERTAIN, UNBOUND, Origin, Value
+from devlint.flow.verdicts import remedies, spelling
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.scenes import Point
+from devlint.flow.verdicts.tracing import ESCAPES, Seen
+from devlint.knowledge import factories, words
+from devlint.project import roles
+
+Facts = Iterator[facts.Fact]
+
+
+def misplaced(case: Case, origin: Origin, options: list[Remedy]) -> tuple[Any, ...]:
+    """The fields that every `Misplaced` has."""
+    meetings = case.meetings(case.conflicts(origin))
+    return case.span(origin), meetings, case.source(origin), tuple(filter(None, options))
+
+
+def tensors(case: Case, group: list[Origin]) -> Facts:
+    origin = next((each for each in group if case.conflicts(each)), group[0])
+    escapes: list[Seen] = []
+    if conflicts := case.conflicts(origin):
+        options = remedies.ranked(case, origin, _place)
+    elif escapes := _escapes_from_model(case, origin) or _filled_and_returned(case, origin):
+        options = [_guessed(case, origin, escapes)]
+    else:
+        return
+    calls = [[*case.point(origin, each.point).stack()][1:][-1:] for each in conflicts]
+    yield facts.CpuTensor(
+        *misplaced(case, origin, options),
+        factory="" if origin.role == "omitted" else origin.name,
+        omitted=origin.name if origin.role == "omitted" else "",
+        returned_to=tuple(case.span(call) for each in calls for call in each),
+        escapes=tuple((each.effect, case.span(each.point)) for each in escapes),  # type: ignore[misc]
+    )
+
+
+def _place(case: Case, origin: Origin, device: Device) -> Remedy:
+    point = case.point(origin)
+    keywords = dict(point.op[4]) if point.op[0] == "call" else {}
+    takes_device = origin.name in factories.ALL - factories.WITHOUT_DEVICE_ARGUMENT
+    # A moved tensor is no leaf, so one that wants gradients has to be created in place.
+    keeps_seed = origin.name in factories.RANDOM and (
+        "requires_grad" not in keywords or "generator" in keywords
+    )
+    if origin.role == "omitted" or (takes_device and not keeps_seed and "device" not in keywords):
+        name = origin.name if origin.role == "omitted" else "device"
+        return (Move(case.span(origin), "creation", device, name),)
+    value = point.scene.summary.values[origin.at]
+    return (
+        () if value.is_container or value.doubtful else (Move(case.span(origin), "result", device),)
+    )
+
+
+def _escapes_from_model(case: Case, origin: Origin) -> list[Seen]:
+    if case.point(origin).scene.summary.phase != "model" or origin.name == "type":
+        return []
+    companions = [each.other for each in case.seen(origin, "companion")]
+    is_in_cpu_table = any(each.cpu_origins or each.on_cpu for each in companions)
+    if (
+        origin.role not in ("", "omitted")
+        or is_in_cpu_table
+        or case.seen(origin, "needs cpu", "moved")
+    ):
+        return []
+    found = []
+    for seen in case.seen(origin, *ESCAPES):
+        root = seen.point.scene.root
+        if root.summary.phase == "model" and case.is_here(seen.point) and seen.effect != "put away":
+            # A `forward` that computes with NumPy, as metrics do, returns to the CPU on purpose.
+            leaves_device = all(any(root.function.calls(words(name))) for name in ("cpu", "numpy"))
+            leaves_device |= seen.point.scene is not root  # A closure's result is no output.
+            is_output = roles.is_entry(root.function, case.solver.extensions) and not leaves_device
+            found += [seen] if is_output or seen.effect != "returned" else []
+    return found
+
+
+def _filled_and_returned(case: Case, origin: Origin) -> list[Seen]:
+    """Copying GPU values into a CPU buffer is legal, but leaves the result on the CPU."""
+    returns = [
+        each for each in case.seen(origin, "returned") if each.point.function is origin.function
+    ]
+    if not returns or case.seen(origin, "needs cpu", "moved") or origin.role == "pinned":
+        return []
+    fills = (each for each in case.seen(origin, "filled") if not each.point.scene.is_called)
+    is_filled = any(case.evidence.may_be_on_gpu(each.other) for each in fills)
+    return returns if is_filled and not case.evidence.prepares_data(origin.function) else []
+
+
+def _guessed(case: Case, origin: Origin, escapes: list[Seen]) -> Remedy:
+    device, companions = spelling.guess(case, case.point(origin)), case.seen(origin, "companion")
+    if device is None or any(each.other.cpu_origins for each in companions):
+        return ()
+    stays_in_model = not companions and all(
+        effect == "passed" and point.function.callee(point.op).partition(".")[0] == "self"
+        for effect, point, _, _ in escapes
+    )
+    doubt = "" if stays_in_model else "code out of sight may need it on the CPU"
+    return _place(case, origin, Device(device.code, device.doubt or doubt))
+
+
+def batches(case: Case, group: list[Origin]) -> Facts:
+    failing = [each for each in group if case.conflicts(each) and not _is_placed_loader(case, each)]
+    if not failing:
+        return
+    conflicts = [conflict for each in failing for conflict in case.conflicts(each)]
+    each_ranked = [remedies.ranked(case, each, _move_batch) for each in failing]
+    ways = (0, -1) if all(each_ranked) else ()
+    options = tuple(tuple(move for each in each_ranked for move in each[way]) for way in ways)
+    yield facts.CpuBatch(
+        case.span(failing[0]), case.meetings(conflicts), case.source(failing[0]), options
+    )
+
+
+def _is_placed_loader(case: Case, origin: Origin) -> bool:
+    """Whether a parameter that is named like a loader is given one that moves its batches."""
+    first = origin.source or origin
+    if first.role != "assumed" or first.function.module is not case.module:
+        return False
+    given = (value for _, value in case.evidence.arguments((first.function, int(first.name))))
+    return any(value.kind == "object" or value.data == "placed" for value in given)
+
+
+def _move_batch(case: Case, origin: Origin, device: Device) -> Remedy:
+    if origin.role == "tokenizer":
+        return (Move(case.span(origin), "result", device),)
+    # Only a variable that itself went into a torch operation is known to be a tensor.
+    for conflict in case.conflicts(origin) if origin.source else ():
+        point, birth = conflict.point, case.point(origin, conflict.point)
+        is_itself = (
+            point.scene is birth.scene
+            and point.function.path(conflict.operand.register) == origin.name
+        )
+        is_itself = (
+            is_itself
+            and len(point.scene.summary.by_slot[birth.op[1]])
+            and point.value(birth.op[1]).rank == birth.value(birth.op[2]).rank
+        )
+        if is_itself and not conflict.opaque and birth.always_reaches(point):
+            return (Move(case.span(origin), "after", device, origin.name),)
+    return ()
+
+
+def plates(case: Case, group: list[Origin]) -> Facts:
+    def place(case: Case, origin: Origin, device: Device) -> Remedy:
+        return (Move(case.span(origin), "creation", device, "device"),)
+
+    if case.conflicts(group[0]):
+        yield facts.CpuIndices(*misplaced(case, group[0], remedies.ranked(case, group[0], place)))
+
+
+def attributes(case: Case, group: list[Origin]) -> Facts:
+    for origin in filter(case.conflicts, group):
+        yield facts.PlainAttribute(
+            *misplaced(case, origin, [remedies.at_use(case, origin)]),
+            name=origin.name,
+            is_placed=origin.cause == "placed attribute",
+            can_be_buffer=_can_be_buffer(case, origin),
+        )
+
+
+def _can_be_buffer(case: Case, origin: Origin) -> bool:
+    point, owner = case.point(origin), origin.function.owner
+    if point.op[0] != "store" or not owner or not case.profile(owner).is_module:
+        return False
+    ops = (op for writer in case.profile(owner).writers(origin.name) for op in writer.code.ops)
+    is_set_once = sum(op[0] == "store" and op[2] == origin.name for op in ops) == 1
+    is_built = any(
+        op[0] == "call" and op[2] == "__init__" for op in origin.function.code.ops[: origin.at]
+    )
+    return is_set_once and is_built and point.value(point.op[4]).kind == "tensor"
+
+
+def listed_layers(case: Case, group: list[Origin]) -> Facts:
+    for origin in group:
+        stored = case.point(origin).scene.summary.stores.get(origin.name, UNBOUND)
+        if not stored.is_container or (case.is_replaced(origin) and not case.conflicts(origin)):
+            continue
+        is_dict = stored.kind == "mapping"
+        has_keys = not is_dict or (stored.exact and all(type(key) is str for key in stored.data))
+        can_wrap = has_keys and all(item.kind == "module" for item in stored.items)
+        container = ("ModuleDict" if is_dict else "ModuleList") if can_wrap else ""
+        yield facts.ListedLayers(
+            *misplaced(case, origin, []), name=origin.name, container=container
+        )
+
+
+def layers(case: Case, group: list[Origin]) -> Facts:
+    for origin in filter(case.conflicts, group):
+        conflict = case.conflicts(origin)[0]
+        point = case.point(origin, conflict.point)
+        in_model = point.scene.root.summary.phase == "model"
+        device = (
+            None if case.seen(origin, "written") else spelling.for_conflict(case, point, conflict)
+        )
+        doubt = (
+            "the layer still gets new weights on each call"
+            if in_model
+            else "other code may need it on the CPU"
+        )
+        move = (Move(case.span(origin), "result", Device(device.code, doubt)),) if device else ()
+        yield facts.UnmovedLayer(*misplaced(case, origin, [move]), in_model=in_model)
+
+
+def discarded_moves(case: Case, group: list[Origin]) -> Facts:
+    origin = group[0]
+    point = case.point(origin)
+    call = Point(point.scene, point.op[1])
+    before, after = call.value(call.op[1]), point.value(call.at)
+    conflicts = case.conflicts(origin)
+    if not (conflicts or _is_tensor(before) or (after.kind == "unknown" and _is_tensor(after))):
+        return
+    # Assigning a plain tensor over a parameter raises, and assigning a global makes it local.
+    is_global = "." not in origin.name and call.op[1] >= 0 and bool(origin.function.index)
+    is_fixed = is_global or ("." in origin.name and before.has_basis("owner"))
+    keeps_dtype = after.dtype == before.dtype and bool(after.anchors)
+    yield facts.DiscardedMove(
+        *misplaced(case, origin, []),
+        target="" if is_fixed else origin.name,
+        is_needed=bool(conflicts) and keeps_dtype and not case.seen(origin, "needs cpu"),
+    )
+
+
+def _is_tensor(value: Value) -> bool:
+    if any(origin.cause == "batch" for origin in value.origins):  # A whole one may move in place.
+        return any(origin.role == "part" for origin in value.origins)
+    return value.kind == "tensor" or bool(value.ref and value.ref.evidence == CERTAIN)

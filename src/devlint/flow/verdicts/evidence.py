@@ -1,0 +1,115 @@
+"""Whether a value may be on a GPU. What its callers give it outranks what is assumed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from devlint.flow.solver import Solver
+from devlint.flow.summary import Calls, Summary
+from devlint.flow.values import UNSHOWN, Anchor, Value, leaves
+from devlint.flow.verdicts.tracing import with_closures
+from devlint.project import callers, roles
+from devlint.project.imports import Project
+from devlint.project.symbols import Function
+
+Parameter = tuple[Function, int]
+
+
+class Evidence:
+    def __init__(self, project: Project, solver: Solver) -> None:
+        self.project, self.solver = project, solver
+        self._on_cpu: dict[Parameter, bool] = {}
+        self._data: dict[object, bool] = {}
+        self._calls: dict[Function, dict[Function, list[tuple[Summary, Calls]]]] = {}
+
+    def may_be_on_gpu(self, value: Value) -> bool:
+        anchors = [a for a in value.anchors if value.kind != "unknown" or a.shown > UNSHOWN]
+        roots = [root for anchor in anchors for root in anchor.roots if root.basis != "held"]
+        assumed = [root for root in roots if root.basis == "input" and not root.model_input]
+        if any(self._is_running(root) for root in roots if root not in assumed):
+            return True
+        return any(
+            not (a.function and self._is_given_cpu((a.function, a.parameter))) for a in assumed
+        )
+
+    def is_sent_to_gpu(self, value: Value, by_model: bool = True) -> bool:
+        """Whether the code shows that the value runs on the device, beyond allowing it."""
+        for root in (root for anchor in value.anchors for root in anchor.roots):
+            is_input = root.model_input if by_model else root.is_batch
+            if is_input or (root.basis in ("chosen", "owner") and self._is_running(root)):
+                return True
+        return False
+
+    def _is_running(self, root: Anchor) -> bool:
+        """A module that is being built hasn't moved yet."""
+        function = root.function if root.basis == "owner" else None
+        return not function or roles.phase(function, self.solver.extensions) != "building"
+
+    def prepares_data(self, function: Function) -> bool:
+        symbol = function.outermost.owner or function.outermost
+        if symbol not in self._data:
+            owner = function.outermost.owner
+            is_module = owner and roles.profile(owner, self.solver.extensions).is_module
+            self._data[symbol] = bool(symbol.name and not is_module) and callers.prepares_data(
+                self.project, symbol
+            )
+        return self._data[symbol]
+
+    def arguments(self, parameter: Parameter) -> Iterator[tuple[Summary, Value]]:
+        """Each caller in the project, with what it passes."""
+        function, number = parameter
+        seen = set()
+        for caller in callers.possible_callers(self.project, function):
+            if caller not in self._calls:
+                found = self._calls[caller] = {}
+                for summary in with_closures(self.solver.summary(caller)):
+                    for event in summary.events:
+                        if isinstance(event, Calls) and event.given:
+                            found.setdefault(event.callee.data, []).append((summary, event))
+            for summary, event in (
+                self._calls[caller].get(function, ()) if caller not in seen else ()
+            ):
+                if event.given and (value := event.given[number]):
+                    yield summary, value
+            seen.add(caller)
+
+    def _is_given_cpu(self, start: Parameter) -> bool:
+        """Whether it has callers, and none of them gives it a value that may be elsewhere."""
+        leads_to: dict[Parameter, Parameter | None] = {start: None}
+        pending = [start]
+        while pending:
+            parameter: Parameter | None = pending.pop()
+            further = None
+            if parameter and parameter not in self._on_cpu:
+                further = self._depends_on(parameter)
+            elif parameter and self._on_cpu[parameter]:
+                continue
+            if further is None:
+                while parameter:
+                    self._on_cpu[parameter], parameter = False, leads_to[parameter]
+                return False
+            for each in further:
+                if each not in leads_to:
+                    leads_to[each] = parameter
+                    pending.append(each)
+        self._on_cpu.update(dict.fromkeys(leads_to, True))
+        return True
+
+    def _depends_on(self, parameter: Parameter) -> list[Parameter] | None:
+        """The callers' parameters that have to be on the CPU as well, or None if it may not be."""
+        if parameter[1] == 0 and parameter[0].takes_self:
+            return None
+        further, is_called = [], False
+        for caller, given in self.arguments(parameter):
+            is_called |= caller.function is not parameter[0] and given.kind != "none"
+            for value in leaves(given) if caller.phase != "data" else ():
+                if value.on_cpu or value.cpu_origins or value.kind in ("plain", "none", "array"):
+                    if not value.has_basis("input", "owner", "chosen"):
+                        continue
+                roots = [root for anchor in value.anchors for root in anchor.roots]
+                if not roots or any(
+                    a.basis != "input" or a.model_input or not a.function for a in roots
+                ):
+                    return None
+                further += [(a.function, a.parameter) for a in roots if a.function]
+        return further if is_called else None

@@ -1,0 +1,261 @@
+"""Facts about values that are tied to one device, wherever the model and its inputs are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from devlint import facts
+from devlint.facts import Device, Move, Remedy
+from devlint.flow.values import Origin
+from devlint.flow.verdicts import remedies, spelling
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.cpu_values import Facts, misplaced
+from devlint.flow.verdicts.tracing import ESCAPES
+from devlint.ir.code import operands
+from devlint.knowledge import layers, names
+from devlint.project.symbols import Class, Function
+
+
+def cuda(case: Case, group: list[Origin]) -> Facts:
+    for origin in group:
+        if origin.role != "placed" and not _is_deliberate(case, origin):
+            yield from (_literal if origin.names_device else _cuda_move)(case, origin)
+
+
+def _is_deliberate(case: Case, origin: Origin) -> bool:
+    function, point = origin.function.outermost, case.point(origin)
+    gpu, in_model = point.context.gpu, point.scene.summary.phase == "model"
+    decorators = (
+        *function.code.decorators,
+        *(function.owner.code.decorators if function.owner else ()),
+    )
+    if function.name in layers.MOVING_METHODS:
+        return True
+    if any(each.startswith("skip ") and names.means_gpu(each) for each in decorators):
+        return True
+    if "input" in gpu:
+        return False
+    # A free function that asks for the hardware serves the model as well as its data.
+    if "hardware" in gpu and function.index and function.owner is None:
+        return True
+    if not in_model:
+        return bool(gpu) or case.selects_gpu
+    return bool(gpu) and any(s.context(event.at).gpu for s, event in case.everywhere("model moved"))
+
+
+def _cuda_move(case: Case, origin: Origin) -> Facts:
+    point, conflicts = case.point(origin), case.conflicts(origin)
+    device, may_add = _device_for(case, origin), False
+    if point.scene.summary.phase != "model" and not conflicts:
+        chosen = spelling.chosen(case, point)
+        device, may_add = chosen or device, not chosen and _may_add_device(case, origin.function)
+    if device and not device.doubt and origin.role == "method":
+        given = [*point.op[3], *(register for _, register in point.op[4])][:1]
+        if not conflicts and any(point.value(each).data not in (0, None, True) for each in given):
+            device = Device(device.code, "it names another GPU")
+    if (
+        device
+        and origin.role == "method"
+        and _may_override_cuda(case, point.value(point.op[1]).data, point.value(point.op[1]).kind)
+    ):
+        device = Device(device.code, "the object may have a `cuda` method of its own")
+    move = (Move(case.span(origin), "replace", device),) if device else ()
+    form: Any = origin.role
+    yield facts.CudaMove(*misplaced(case, origin, [move]), form=form, may_add_device=may_add)
+
+
+def _may_override_cuda(case: Case, known: object, kind: str) -> bool:
+    if type(known) is Class:
+        return known.method("cuda") is not None
+    return kind == "unknown" and any("cuda" in each.methods for each in case.module.code.classes)
+
+
+def _may_add_device(case: Case, function: Function) -> bool:
+    code = case.module.code
+    is_script = not function.outermost.index or any(
+        data == "__main__" for _, data in code.functions[0].constants
+    )
+    return (
+        is_script
+        and "device" not in code.names
+        and not any("device" in each.slots for each in code.functions)
+    )
+
+
+def _device_for(case: Case, origin: Origin) -> Device | None:
+    """What one expression should send its tensor to, in each call of its function."""
+    point = case.point(origin)
+    # The device of the variable being moved would make the move do nothing.
+    avoid = point.function.path(point.op[1]) if point.op[0] == "call" and point.op[2] else ""
+    firsts = {c.point.scene.root: c for c in reversed(case.conflicts(origin))}
+    options = [
+        spelling.for_conflict(case, case.point(origin, c.point), c, avoid)
+        for c in reversed(firsts.values())
+    ]
+    fallback = spelling.guess(case, point, avoid)
+    points = remedies.births(case, origin)
+    usable = (
+        o for o in (*options, fallback) if o and all(spelling.is_bound(p, o.code) for p in points)
+    )
+    return min(usable, key=lambda option: bool(option.doubt), default=None)
+
+
+def _fixed(
+    case: Case, origin: Origin, placements: list[Origin], options: list[Remedy]
+) -> tuple[Any, ...]:
+    """The fields that every `FixedDevice` has."""
+    meetings = case.meetings([conflict for each in placements for conflict in case.conflicts(each)])
+    uses = tuple(span for each in placements for span in _spans(case, each) or [case.span(each)])
+    return case.span(origin), meetings, None, tuple(filter(None, options)), origin.name, uses
+
+
+def _spans(case: Case, placement: Origin) -> list[facts.Span]:
+    return case.spans(placement, int(placement.name) if placement.name else None)
+
+
+def _in_model(case: Case, placements: list[Origin]) -> bool:
+    return any(
+        each.point.scene.root.summary.phase == "model"
+        for p in placements
+        for each in case.seen(p, "placed")
+    )
+
+
+def _literal(case: Case, origin: Origin) -> Facts:
+    placements = case.placements(origin)
+    moved = (event.operand.value for _, event in case.everywhere("model moved"))
+    if any(each.source == origin for model in moved for each in model.origins):
+        return
+    if not (any(map(case.conflicts, placements)) or _in_model(case, placements)):
+        return
+    options = [_replace_variable(case, origin, placements), _replace_uses(case, placements)]
+    if origin.role == "omitted":
+        device = _device_for(case, placements[0])
+        options = [(Move(case.span(origin), "creation", device, origin.name),) if device else ()]
+    yield facts.CudaLiteral(
+        *_fixed(case, origin, placements, options), is_omitted=origin.role == "omitted"
+    )
+
+
+def device_types(case: Case, group: list[Origin]) -> Facts:
+    for origin in group:
+        placements = case.placements(origin)
+        if placements and not _is_deliberate(case, origin):
+            is_direct = all(each.name == str(origin.at) for each in placements)
+            is_direct = is_direct or _sole_value(origin, placements) == origin.at
+            yield facts.DeviceType(
+                *_fixed(case, origin, placements, [_replace_uses(case, placements)]),
+                is_direct=is_direct,
+            )
+
+
+def _sole_value(origin: Origin, placements: list[Origin]) -> int | None:
+    """What is assigned to a local variable that serves only to place these tensors."""
+    function, slot = origin.function, int(placements[0].name or 0)
+    if (
+        slot >= 0
+        or not function.index
+        or any((p.function, p.name) != (function, str(slot)) for p in placements)
+    ):
+        return None
+    ops = function.code.ops
+    mentions = [op for op in ops if slot in operands(op)]
+    is_captured = any(
+        function.path(slot) in code.slots
+        for code in function.module.code.functions
+        if code.parent == function.index
+    )
+    is_sole = (
+        len(mentions) == len(placements) + 1
+        and mentions[0][:2] == ("bind", slot)
+        and not is_captured
+    )
+    return (
+        int(mentions[0][2])
+        if is_sole and mentions[0][2] >= 0 and ops[mentions[0][2]][0] != "unpack"
+        else None
+    )
+
+
+def _replace_variable(case: Case, origin: Origin, placements: list[Origin]) -> Remedy:
+    register = _sole_value(origin, placements)
+    device = None if register is None else _device_instead(case, origin, placements)
+    is_safe = device and not device.doubt and register is not None
+    return (Move(case.spans(origin, register)[0], "replace", device),) if device and is_safe else ()
+
+
+def _device_instead(case: Case, origin: Origin, placements: list[Origin]) -> Device | None:
+    """The live device, as it can be written in place of the expression that gives the fixed one."""
+    point, calls = case.point(origin), [case.point(each) for each in placements]
+    avoid = next(
+        (
+            p.function.path(p.op[1])
+            for p in calls
+            if p.op[0] == "call" and p.op[2] in ("to", "cuda")
+        ),
+        "",
+    )
+    conflicts = [conflict for each in placements for conflict in case.conflicts(each)][:1]
+    found = [
+        spelling.for_conflict(case, case.point(origin, each.point), each, avoid)
+        for each in conflicts
+    ]
+    device = next(filter(None, found), None) or spelling.guess(case, point, avoid)
+    return device if device and spelling.is_bound(point, device.code) else None
+
+
+def _replace_uses(case: Case, placements: list[Origin]) -> Remedy:
+    """Write the live device wherever the fixed one is used."""
+    moves: list[Move] = []
+    for placement in placements:
+        device = _device_for(case, placement) if placement.function.module is case.module else None
+        if device is None or not _spans(case, placement):
+            return ()
+        moves += [Move(span, "replace", device) for span in _spans(case, placement)]
+    return tuple(moves)
+
+
+def captured(case: Case, group: list[Origin]) -> Facts:
+    for origin in (each for each in group if each.role == "device"):
+        placements = [
+            placement
+            for placement in case.placements(origin)
+            if any(
+                seen.point.scene.root.summary.phase != "building"
+                and not case.is_replaced(origin, seen.point)
+                for seen in case.seen(placement, "placed")
+            )
+        ]
+        is_used = _in_model(case, placements) and origin.name.strip("_") == "device"
+        if is_used or any(map(case.conflicts, placements)):
+            yield facts.CapturedDevice(
+                *_fixed(case, origin, placements, [_replace_uses(case, placements)])
+            )
+
+
+def early(case: Case, group: list[Origin]) -> Facts:
+    for origin in (each for each in group if each.role == "device"):
+        passed_on = (each for each in case.tracer.records if each.source == origin)
+        if case.seen(origin, *ESCAPES) or any(passed_on):
+            yield facts.EarlyDevice(case.span(origin))
+
+
+def missing(case: Case, group: list[Origin]) -> Facts:
+    for origin in (each for each in group if each.role == "device"):
+        owner, module = origin.function.outermost.owner, case.module
+        family = (
+            each
+            for each in map(module.class_, range(len(module.code.classes)))
+            if each and owner in each.ancestors
+        )
+        if (
+            owner
+            and all(case.profile(each).lacks_device for each in family)
+            and not case.is_set_from_outside(owner, "device")
+        ):
+            placements = case.placements(origin)
+            device = _device_instead(case, origin, placements)
+            move = (Move(case.span(origin), "replace", device),) if device else ()
+            yield facts.MissingDevice(
+                *_fixed(case, origin._replace(name=owner.name), placements, [move])
+            )

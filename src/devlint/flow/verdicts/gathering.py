@@ -1,0 +1,53 @@
+"""The entry point of the analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from devlint.facts import Fact
+from devlint.flow.solver import Solver
+from devlint.flow.values import Cause, Origin
+from devlint.flow.verdicts import cpu_uses, cpu_values, fixed_devices, marks
+from devlint.flow.verdicts.case import Case
+from devlint.project.imports import Project
+from devlint.project.symbols import Module
+
+# Each is given the origins of one cause at one operation.
+_VERDICTS: dict[Cause, Callable[[Case, list[Origin]], cpu_values.Facts]] = {
+    "factory": cpu_values.tensors,
+    "batch": cpu_values.batches,
+    "plate": cpu_values.plates,
+    "attribute": cpu_values.attributes,
+    "placed attribute": cpu_values.attributes,
+    "layer": cpu_values.layers,
+    "listed layers": cpu_values.listed_layers,
+    "discarded move": cpu_values.discarded_moves,
+    "cuda": fixed_devices.cuda,
+    "device type": fixed_devices.device_types,
+    "captured": fixed_devices.captured,
+    "early": fixed_devices.early,
+    "missing": fixed_devices.missing,
+    "view": marks.views,
+    "cast": marks.casts,
+    "load": marks.loads,
+    "autoguide": marks.autoguides,
+    "moved parameter": marks.moved_parameters,
+}
+
+
+def facts_of(project: Project, solver: Solver, module: Module) -> list[Fact]:
+    case = Case(project, solver, module)
+    groups: dict[tuple[Cause, object, object], list[Origin]] = {}
+    for origin in case.origins():
+        if origin.cause in _VERDICTS:
+            # The variables that one statement takes from a batch get one finding.
+            place = (
+                case.span(origin)
+                if origin.cause == "batch" and case.conflicts(origin)
+                else origin.at
+            )
+            groups.setdefault((origin.cause, origin.function, place), []).append(origin)
+    found = [
+        fact for (cause, *_), group in groups.items() for fact in _VERDICTS[cause](case, group)
+    ]
+    return [*found, *cpu_uses.conversions(case)]

@@ -1,0 +1,110 @@
+"""A function as one call sees it, and a point in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from devlint.flow.substitution import Binding
+from devlint.flow.summary import Calls, Context, Summary
+from devlint.flow.transfer.objects import Member, Objects
+from devlint.flow.values import UNKNOWN, Operand, Value, derive, join_all, map_leaves
+from devlint.ir.code import Op
+from devlint.project.symbols import Function
+
+
+class Scene:
+    """A root has no caller, and keeps what is assumed about its parameters."""
+
+    def __init__(
+        self, summary: Summary, binding: Binding | None, caller: Point | None, event: Calls | None
+    ) -> None:
+        self.summary, self.function, self.binding = summary, summary.function, binding
+        self.caller, self.event = caller, event
+        self.root: Scene = caller.scene.root if caller else self
+        self.depth: int = caller.scene.depth + 1 if caller else 0
+
+    def bound(self, value: Value) -> Value:
+        """One of its summary's values, in the root's terms."""
+        if self.binding is None:
+            return value
+        made = self.binding(value)
+        if (
+            made.kind == "unknown" == value.kind
+            and made.anchors
+            and value.evidence > made.evidence >= 0
+        ):
+            # What this function does with an argument shows what it is.
+            ref = derive(made.anchors, value.evidence)
+            ref.presumed = bool(value.ref and value.ref.presumed)
+            return made._replace(anchors=(ref,), ref=ref, alias=None)
+        return made
+
+    def operand(self, operand: Operand) -> Operand:
+        return Operand(operand.register, self.bound(operand.value)) if self.binding else operand
+
+    @property
+    def is_called(self) -> bool:
+        """False for a root, and for a closure that only unseen code calls."""
+        return bool(self.event and any(self.event.given or ()))
+
+
+class Point(NamedTuple):
+    scene: Scene
+    at: int
+
+    @property
+    def function(self) -> Function:
+        return self.scene.function
+
+    @property
+    def op(self) -> Op:
+        return self.scene.function.code.ops[self.at]
+
+    @property
+    def context(self) -> Context:
+        return self.scene.summary.context(self.at)
+
+    def value(self, register: int) -> Value:
+        return self.scene.bound(self.scene.summary.value(register, self.at))
+
+    def stack(self) -> Iterator[Point]:
+        """This point, and the calls that lead to it."""
+        point: Point | None = self
+        while point:
+            yield point
+            point = point.scene.caller
+
+    def guards(self) -> set[tuple[Function, int, bool]]:
+        found = set()
+        for point in self.stack():
+            context: Context | None = point.context
+            while context:
+                found.update([(point.function, *context.guard)] if context.guard else ())
+                context = context.parent
+        return found
+
+    def always_reaches(self, later: Point) -> bool:
+        """Whether no test stands between the two."""
+        return later.guards() <= self.guards()
+
+
+class SolvedObjects(Objects):
+    """Once the summaries are there, what other methods store can be looked up as well."""
+
+    def stored(self, holder: Value, name: str, found: Member) -> Value:
+        if found.is_registered or not found.late_writers:
+            return super().stored(holder, name, found)
+        writers = (each for each in found.late_writers if each is not self.reader.function)
+        values = [self.solver.summary(each).stores.get(name) for each in writers]
+        values = [value and map_leaves(value, _as_stored) for value in values]
+        is_own = holder.path is not None and holder.path.function is self.reader.function
+        values += [] if is_own else [self.built(holder, name, found)]
+        return join_all([value for value in values if value and value.kind != "none"] or [UNKNOWN])
+
+
+def _as_stored(value: Value) -> Value:
+    """That one method's argument may be on a GPU says too little about another method."""
+    roots = (root for anchor in value.anchors for root in anchor.roots)
+    is_placed = any(root.basis in ("chosen", "owner") or root.model_input for root in roots)
+    return value if is_placed else value._replace(anchors=(), ref=None, alias=None)

@@ -1,0 +1,325 @@
+"""Finds an expression for a device that is bound, a tensor's, and harmless at a given point."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from devlint.facts import Device
+from devlint.flow.transfer import symbols
+from devlint.flow.values import (
+    ARRAY_LIKE,
+    CERTAIN,
+    LIKELY,
+    PARAMETER,
+    UNBOUND,
+    Layer,
+    Operand,
+    Value,
+)
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.scenes import Point
+from devlint.flow.verdicts.tracing import Conflict
+from devlint.knowledge import layers
+from devlint.project.symbols import Function
+
+_OWNER = "owner"  # Stands for every method's `self`.
+_WITHOUT_DEVICE = ("none", "plain", "array", "sequence", "mapping")
+
+
+def lineage(values: Iterable[Value]) -> set[object]:
+    """The anchors that are on the same device as these."""
+    found: set[object] = set()
+    for anchor in (anchor for value in values for anchor in value.anchors):
+        if (
+            anchor.basis in ("chosen", "owner")
+            or anchor.shown > 0
+            or not anchor.function
+            or anchor.peers
+        ):
+            wholes = [
+                each for each in anchor.wholes if each.moved_whole or each.evidence >= ARRAY_LIKE
+            ]
+            for each in (anchor, *anchor.peers, *anchor.sources, *wholes):
+                found.add(_OWNER if each.basis == "owner" and each.function else each)
+    return found
+
+
+def for_conflict(case: Case, point: Point, conflict: Conflict, avoid: str = "") -> Device | None:
+    """The device of what the value meets, as it can be written at `point`."""
+    targets = lineage(operand.value for operand in conflict.others)
+    has_fixed_target = any(operand.value.origins for operand in conflict.others)
+    others = [
+        part for operand in conflict.others for part in _with_sources(conflict.point, operand)
+    ]
+    met = {conflict.point.function.path(operand.register) for operand in others}
+
+    def usable(variables: Iterator[tuple[str, Value]]) -> Iterator[tuple[str, Value]]:
+        for name, value in variables:
+            if name != avoid and not (value.doubtful or value.on_cpu or value.cpu_origins):
+                if (has_fixed_target or not value.origins) and targets & lineage([value]):
+                    yield name, value
+
+    for name, _ in usable(_devices(case, point)):
+        return Device(name)
+    presumed = []
+    for name, value in usable(_variables(point, conflict)):
+        if _is_tensor(point, value, name in met):
+            if not (value.ref and value.ref.presumed):
+                return Device(f"{name}.device")
+            presumed.append(Device(f"{name}.device"))
+    is_models = _OWNER in targets or any(getattr(each, "model_input", False) for each in targets)
+    if is_models and (own := live(case, point)):
+        return own
+    spelled = (_of_operand(case, point, conflict, operand) for operand in others)
+    return min([*presumed, *filter(None, spelled)], key=lambda each: bool(each.doubt), default=None)
+
+
+def live(case: Case, point: Point) -> Device | None:
+    """`self.device`, where the class has one that follows it."""
+    function, name = point.function.outermost, _self_name(point)
+    if not (name and function.owner) or point.scene.summary.phase == "building":
+        return None
+    is_live = case.profile(function.owner).has_live_device and function.name != "device"
+    return Device(f"{name}.device") if is_live else None
+
+
+def guess(case: Case, point: Point, avoid: str = "") -> Device | None:
+    """A likely device, for a value that wasn't seen to meet anything."""
+    if own := live(case, point):
+        return own
+    summary, parameters = point.scene.summary, point.function.code.parameters
+    names = {each.name: ~number for number, each in enumerate(parameters)}
+    for name, value in _variables(point):
+        if name not in names or name == avoid or value.doubtful or value.origins:
+            continue
+        is_input = any(
+            a.function and a.basis != "held" for each in value.anchors for a in each.roots
+        )
+        # One that is sent to CUDA further on may start out anywhere.
+        if is_input and not any(later.origins for _, _, later in summary.by_slot[names[name]]):
+            if value.kind == "device":
+                return Device(name, f"`{name}` is a guess at the device")
+            if _is_tensor(point, value, is_operand=False):
+                return Device(f"{name}.device", f"`{name}` is a guess at the tensor to follow")
+    for path, value in _built_attributes(case, point):
+        if (
+            value.has_basis("owner")
+            and not value.origins
+            and (witness := _witness(value)) is not None
+        ):
+            return Device(f"{path}{witness}.device", f"`{path}` is a guess at what to follow")
+    return None
+
+
+def chosen(case: Case, point: Point) -> Device | None:
+    """A variable that holds the device on which a script has decided to run."""
+    for name, value in _devices(case, point):
+        if value.anchors and not (value.doubtful or value.origins or value.on_cpu):
+            if all(anchor.basis == "chosen" for anchor in value.anchors):
+                is_same = all(anchor.automatic for anchor in value.anchors)
+                return Device(name, "" if is_same else f"`{name}` may not be the current GPU")
+    return None
+
+
+def is_bound(point: Point, code: str) -> bool:
+    """Whether a spelling from one call of a function also holds in another."""
+    slot = _slot(point, code.partition(".")[0].partition("[")[0])
+    value = slot and point.value(slot)
+    return not value or not (value.doubtful or value.kind in _WITHOUT_DEVICE)
+
+
+def _slot(point: Point, name: str) -> int:
+    """The slot of a variable or path that the function binds, or 0."""
+    slots = point.function.code.slots
+    return (
+        ~slots.index(name)
+        if name in slots and ~slots.index(name) in point.scene.summary.by_slot
+        else 0
+    )
+
+
+def _with_sources(point: Point, operand: Operand) -> Iterator[Operand]:
+    """The operand, then what it is made from on the same device: `x[0].abs()`, `x[0]` and `x`."""
+    yield operand
+    register, targets = operand.register, lineage([operand.value])
+    op = point.function.code.ops[register] if register is not None and register >= 0 else ("",)
+    op = ("",) if register == point.at else op
+    parts = {"item": op[1:2], "operate": op[2:]}.get(op[0], ())
+    for part in (op[1], *op[3][:1]) if op[0] == "call" else parts:
+        value = Point(point.scene, register or 0).value(part)
+        is_array = value.evidence >= ARRAY_LIKE and value.kind != "module"
+        if is_array and value.follows_device and not value.origins and value.rank:
+            if targets & lineage([value]):
+                yield from _with_sources(point, Operand(part, value))
+
+
+def _is_tensor(point: Point, value: Value, is_operand: bool) -> bool:
+    if not value.rank and not is_operand:
+        return False  # A 0-dim tensor may sit on the CPU among others that don't.
+    if value.evidence == ARRAY_LIKE:
+        return is_operand or point.scene.root.summary.phase == "model"
+    return value.evidence == CERTAIN and value.kind in ("tensor", "unknown")
+
+
+def _variables(
+    point: Point, conflict: Conflict | None = None, only_devices: bool = False
+) -> Iterator[tuple[str, Value]]:
+    """What is bound at the point, starting with the names that a reader would expect."""
+    function, summary = point.function, point.scene.summary
+    near = [(conflict.point.function, o.register) for o in conflict.others] if conflict else []
+    names = [
+        f.path(n)
+        for f, r in [*near, (function, point.at)]
+        if r is not None
+        for n in f.subtree(r)
+        if n < 0
+    ]
+    slots = [_slot(point, name) for name in names if name]
+    for slot in chain(
+        filter(None, slots), summary.device_slots if only_devices else summary.by_slot
+    ):
+        if summary.value(slot, point.at) is not UNBOUND:
+            yield function.path(slot), point.value(slot)
+    caller = point.scene.caller
+    if (
+        caller
+        and caller.function.index == function.code.parent
+        and caller.function.module is function.module
+    ):
+        for name, value in _variables(caller, None, only_devices):
+            if not _slot(point, name.partition(".")[0]):
+                yield name, value
+
+
+def _devices(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
+    found = chain(
+        _variables(point, only_devices=True), _built_attributes(case, point), _globals(case, point)
+    )
+    return (each for each in found if each[1].kind == "device")
+
+
+def _globals(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
+    """The devices that are bound, for importers too, before any of the file's functions runs."""
+    module = point.function.module
+    if point.function.outermost is not point.function or not point.function.index:
+        return
+    top = case.solver.summary(module.function(0))
+    calls = (at for at, op in enumerate(top.function.code.ops) if op[0] == "call")
+    own = (
+        at
+        for at in calls
+        if getattr(top.value(top.function.code.ops[at][1], at).data, "module", None) is module
+    )
+    first_call = next(own, len(top.function.code.ops))
+    for slot in top.device_slots:
+        name, value = top.function.path(slot), top.value(slot, first_call)
+        is_constant = top.stores.get(name) is value and name not in symbols.changes_of(module)
+        if is_constant and "." not in name and not _slot(point, name):
+            yield name, value
+
+
+def _built_attributes(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
+    """The attributes that the object's constructor always sets."""
+    function, own = point.function.outermost, _self_name(point)
+    constructor = function.owner and function.owner.method("__init__")
+    if (
+        own
+        and constructor
+        and function.owner
+        and function.name not in case.profile(function.owner).building
+    ):
+        for name, value in case.solver.summary(constructor).stores.items():
+            if not value.doubtful and not _slot(point, f"{own}.{name}"):
+                yield f"{own}.{name}", value
+
+
+def _self_name(point: Point) -> str:
+    outer = point.function.outermost
+    name = outer.code.parameters[0].name if outer.takes_self else ""
+    return "" if outer is not point.function and _slot(point, name) else name
+
+
+def _expression(function: Function, register: int) -> tuple[str, int] | None:
+    """The code of a name with attributes and constant keys after it, and the name's register."""
+    op = function.code.ops[register] if register >= 0 else ("",)
+    if op[0] in ("", "global"):
+        return (function.path(register), register) if function.path(register) else None
+    key = (
+        dict(function.code.constants).get(op[2][0]) if op[0] == "item" and len(op[2]) == 1 else None
+    )
+    base = _expression(function, op[1]) if op[0] == "attribute" or type(key) in (int, str) else None
+    suffix = f".{op[2]}" if base and key is None else f"[{json.dumps(key, ensure_ascii=False)}]"
+    return base and (base[0] + suffix, base[1])
+
+
+def _of_operand(case: Case, point: Point, conflict: Conflict, operand: Operand) -> Device | None:
+    """The operand's own expression, if evaluating it at `point` gives the same and does no harm."""
+    (register, value), there = operand, conflict.point
+    spelled = None if register is None else _expression(there.function, register)
+    if register == there.at and (base := _expression(there.function, there.op[1])):
+        spelled = (f"{base[0]}.{there.op[2]}", base[1])
+    if spelled is None or value.doubtful or not point.always_reaches(there):
+        return None
+    code, name = spelled[0], there.function.path(spelled[1])
+    if name != _self_name(point) or name != _self_name(there):
+        slot, other = _slot(point, name), _slot(there, name)
+        if slot and other and point.function is there.function:
+            is_same = point.scene.summary.value(slot, point.at) is there.scene.summary.value(
+                slot, there.at
+            )
+        elif slot and other:
+            is_same = point.value(slot) == there.value(other)
+        else:
+            is_same = (
+                not (slot or other)
+                and there.function.module is point.function.module
+                and there.function.outermost is there.function
+            )
+        if not is_same:
+            return None
+    elif (
+        not (owner := point.function.outermost.owner)
+        or there.function.outermost.owner not in owner.ancestors
+    ):
+        return None
+    if "." in code and any(
+        at >= point.at for at, _, _ in point.scene.summary.by_slot.get(_slot(point, code), ())
+    ):
+        return None
+    if value.kind == "module" or conflict.opaque:
+        if (witness := _witness(value)) is not None and not _may_be_replaced(point, code):
+            return Device(f"{code}{witness}.device")
+        doubt = "`parameters()` is empty in `DataParallel` replicas and in modules without weights"
+        return Device(f"next({code}.parameters()).device", doubt)
+    if value.kind not in ("tensor", "unknown") or value.evidence < LIKELY:
+        return None
+    is_sure = value.evidence > LIKELY or value.has_basis("chosen", "owner")
+    return Device(f"{code}.device", "" if is_sure else f"`{code}` may not be a tensor")
+
+
+def _may_be_replaced(point: Point, layer: str) -> bool:
+    """Whether the file sets the attribute twice, or has `spectral_norm` or its kin rework it."""
+    module, name, stores = point.function.module, layer.rpartition(".")[2], 0
+    for function in map(module.function, range(len(module.code.functions))):
+        for op in function.code.ops:
+            stores += op[0] == "store" and op[2] == name
+            if op[0] == "call" and op[3] and function.path(op[3][0]).rpartition(".")[2] == name:
+                if str(module.resolve(function.callee(op))).startswith("torch.nn.utils."):
+                    return True
+    return stores > 1
+
+
+def _witness(value: Value) -> str | None:
+    """The path from a module or parameter to a tensor that it is sure to have."""
+    if value.data is PARAMETER:
+        return ""
+    if type(value.data) is not Layer:
+        return None
+    if value.data.name in layers.DEVICE_WITNESS:
+        return "." + layers.DEVICE_WITNESS[value.data.name]
+    for index, item in enumerate(value.items if value.exact else ()):
+        if path := _witness(item):
+            return f"[{index}]{path}"
+    return None

@@ -1,0 +1,343 @@
+"""Follows a file's origins through the summaries, and records all that happens to each."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from devlint.flow.placement import WITHOUT_DEVICE, follows_caller
+from devlint.flow.solver import Solver
+from devlint.flow.summary import Calls, Contiguous, Does, Effect, Event, OnCpu, Same, Summary
+from devlint.flow.transfer import meetings, objects, project_calls
+from devlint.flow.transfer.frame import settling
+from devlint.flow.transfer.library.layers import starts_with_weights
+from devlint.flow.values import UNKNOWN, UNSHOWN, Layer, Operand, Origin, Value, leaves
+from devlint.flow.verdicts.scenes import Point, Scene, SolvedObjects
+from devlint.knowledge import layers
+from devlint.project.symbols import Class, Function, Module
+
+ESCAPES = ("returned", "stored", "put away", "passed", "combined")
+
+
+class Conflict(NamedTuple):
+    """An operation that raises, because `operand` isn't where `others` are."""
+
+    point: Point
+    operand: Operand
+    others: list[Operand]
+    in_place: bool
+    opaque: bool  # The other side is a model whose code isn't known.
+
+
+class Seen(NamedTuple):
+    effect: Effect
+    point: Point
+    operand: Operand
+    other: Any
+
+
+class CpuUse(NamedTuple):
+    point: Point
+    operand: Operand
+    consumer: str
+
+
+@dataclass
+class Record:
+    conflicts: list[Conflict] = field(default_factory=list)
+    effects: list[Seen] = field(default_factory=list)
+
+    def seen(self, *effects: str) -> list[Seen]:
+        return [each for each in self.effects if each.effect in effects]
+
+
+class Tracer:
+    def __init__(self, solver: Solver, module: Module) -> None:
+        self.solver, self.module = solver, module
+        self.records: dict[Origin, Record] = {}
+        self.cpu_uses: list[CpuUse] = []
+        self.settled: set[Origin] = set()
+        self.scenes: dict[Function, Scene] = {}  # The shallowest of each function.
+        self._visited: set[object] = set()
+        self._pending: deque[Scene] = deque()
+        functions = map(module.function, range(len(module.code.functions)))
+        roots = [solver.summary(each) for each in functions if each.outermost is each]
+        self.summaries = [summary for root in roots for summary in with_closures(root)]
+        for summary in self.summaries:
+            self.settled |= summary.settled
+        for summary in roots:
+            self._trace(summary)
+
+    def record(self, origin: Origin) -> Record:
+        return self.records.get(origin) or self.records.setdefault(origin, Record())
+
+    def root(self, function: Function) -> Scene:
+        if function not in self.scenes or (
+            self.scenes[function].caller and function.outermost is function
+        ):
+            summary, binding = self.solver.summary(function.outermost), None
+            if summary.late_reads and function.outermost.takes_self:
+                given = [summary.value(-1, 0), *[None] * (len(summary.parameters) - 1)]
+                binding = SolvedObjects(self.solver, {}, summary).bind(summary.function, given)
+            scene = self.scenes[summary.function] = Scene(summary, binding, None, None)
+            for each in with_closures(summary)[1:]:
+                self.scenes.setdefault(each.function, Scene(each, binding, Point(scene, 0), None))
+        return self.scenes[function]
+
+    def _trace(self, summary: Summary) -> None:
+        """Most functions have no origin, and most of the others' events involve none."""
+        has_late = bool(summary.late_reads) and self._reads_late_origins(summary)
+        is_loose = any(not each.origins.keys() <= self.settled for each in with_closures(summary))
+        if not (has_late or is_loose or summary.traits & {"needs cpu", "rnn", "origin"}):
+            return
+        scene = self.root(summary.function)
+        for event in summary.events:
+            if has_late or _is_concrete(event):
+                self._happen(Point(scene, event.at), event)
+        while self._pending:
+            scene = self._pending.popleft()
+            for event in scene.summary.events:
+                self._happen(Point(scene, event.at), event)
+
+    def _reads_late_origins(self, summary: Summary) -> bool:
+        owner = summary.function.owner
+        for name in sorted(summary.late_reads) if owner else ():
+            for writer in objects.member(self.solver, owner, name).late_writers if owner else ():
+                if writer.module is self.module and writer is not summary.function:
+                    value = self.solver.summary(writer).stores.get(name, UNKNOWN)
+                    if self._is_notable(value, summary):
+                        return True
+        return False
+
+    def _is_notable(self, value: Value, callee: Summary) -> bool:
+        if value.kind == "loader" or not self.settled.issuperset(value.origins):
+            return True
+        if any(mark.cause != "view" or "rnn" in callee.traits for mark in value.marks):
+            return True
+        return any(self._is_notable(item, callee) for item in value.items if value.kind != "module")
+
+    def _happen(self, point: Point, event: Event) -> None:
+        scene = point.scene
+        if scene.caller and scene.binding and scene.binding.decide(point.context.tests) is None:
+            return
+        if isinstance(event, Same):
+            self._meet(point, event)
+        elif isinstance(event, Calls):
+            self._call(point, event)
+        elif isinstance(event, Does):
+            self._do(point, event.effect, scene.operand(event.operand), event.other)
+        elif isinstance(event, Contiguous):
+            self._do(point, "state", scene.operand(event.operand), event.states)
+        else:
+            operand = scene.operand(event.operand)
+            self._do(point, "needs cpu", operand, None)
+            if operand.value.follows_device and self._can_raise(point, on_gpu=True):
+                self.cpu_uses.append(CpuUse(point, operand, event.consumer))
+
+    def _can_raise(self, point: Point, on_gpu: bool) -> bool:
+        for each in point.stack():
+            context = each.context
+            if (
+                context.catches_errors
+                or (on_gpu and context.no_gpu)
+                or each.scene.summary.phase == "data"
+            ):
+                return False
+        return True
+
+    def _do(self, point: Point, effect: Effect, operand: Operand, other: Any) -> None:
+        if (
+            point.scene.is_called
+            if effect == "returned"
+            else effect == "written" and operand.value.is_container
+        ):
+            return
+        if effect == "cast":
+            other = source, target = tuple(map(point.scene.bound, other))
+            if (
+                not operand.value.marks
+                and source.cpu_origins
+                and not source.anchors
+                and target.follows_device
+            ):
+                mark = Origin("cast", point.function, point.at, "", "", source.origins[0])
+                self.record(mark).effects.append(Seen(effect, point, operand, other))
+        for leaf in leaves(operand.value):
+            if effect == "settled" or (
+                leaf.kind == "module" and effect in ("moved", "stored") and point.scene.is_called
+            ):
+                self.settled.update(settling(leaf.origins))
+            for origin in leaf.origins + leaf.marks:
+                seen = Seen(
+                    effect,
+                    point,
+                    operand,
+                    point.scene.bound(other) if type(other) is Value else other,
+                )
+                record = self.record(origin)
+                if (
+                    effect in ESCAPES
+                    and leaf.rank == 0
+                    and origin.is_cpu
+                    and not record.seen("filled")
+                ):
+                    seen = Seen("companion", point, operand, UNKNOWN)  # A scalar works anywhere.
+                record.effects.append(seen)
+
+    def _meet(self, point: Point, event: Same) -> None:
+        strict = [*map(point.scene.operand, event.strict)]
+        operands = [*strict, *map(point.scene.operand, event.lenient)]
+        if not any([value.origins or value.marks for _, value in operands]):
+            return
+        first, form = operands[0], event.form
+        if form == "index" and not (first.value.cpu_origins and operands[1].value.rank):
+            return
+        if form == "opaque":
+            model = first.value
+            if type(model.data) is Layer and (
+                model.data.name in layers.STATEFUL or starts_with_weights(model)
+            ):
+                form = ""
+            elif not _is_opaque_model(model, any(v.cpu_origins for _, v in operands[1:])):
+                return
+        parts = [
+            (Operand(None if value.is_container else register, leaf), at < len(strict))
+            for at, (register, value) in enumerate(operands)
+            for leaf in leaves(value)
+            if leaf.kind not in WITHOUT_DEVICE
+        ]
+        for operand, is_strict in parts:
+            others = [other for other, _ in parts if other is not operand]
+            is_excused = not operand.value.rank and not is_strict
+            in_place = form == "written" and operand == first
+            self._judge(Conflict(point, operand, others, in_place, form == "opaque"), is_excused)
+
+    def _judge(self, met: Conflict, is_excused: bool) -> None:
+        point, operand, others = met[:3]
+        devices = [
+            o
+            for o in others
+            if o.value.follows_device and o.value.has_basis("input", "owner", "chosen")
+        ]
+        for mark in operand.value.marks:
+            if mark.cause == "placed plate" and any(o.value.evidence > UNSHOWN for o in devices):
+                self.record(mark).effects.append(Seen("companion", point, operand, UNKNOWN))
+        for origin in operand.value.origins:
+            record = self.record(origin)
+            against = [other for other in devices if follows_caller(other.value)]
+            if origin.is_cpu:
+                against = [] if is_excused else devices
+                for _, value in (other for other in others if other not in devices):
+                    if value.origins != operand.value.origins:
+                        record.effects.append(Seen("companion", point, operand, value))
+                    if (
+                        not is_excused
+                        and value.kind == "tensor"
+                        and not (value.origins or value.on_cpu)
+                    ):
+                        record.effects.append(Seen("combined", point, operand, None))
+            if against and self._can_raise(point, on_gpu=origin.is_cpu):
+                record.conflicts.append(met._replace(others=against))
+
+    def _call(self, point: Point, event: Calls) -> None:
+        scene, call = point.scene, event.call
+        callee = scene.bound(event.callee)
+        function, receiver = callee.data, next(iter(callee.items), None)
+        if type(function) is Class and callee.kind != "class" and not callee.cpu_origins:
+            function, receiver = function.method("__call__") or function.method("forward"), callee
+        if type(function) is not Function or not (inner := self.summary_of(scene, function)):
+            for operand in map(scene.operand, call.operands):
+                self._do(point, "passed", operand, None)
+                self.settled.update(meetings.moved_in_place(operand.value))
+            return
+        if event.given is None:
+            matched = (
+                project_calls.match(function, call, None)[bool(receiver) :]
+                if not function.takes_self
+                else project_calls.match(function, call, UNKNOWN)
+            )
+            event = event._replace(given=[each.value if each else UNKNOWN for each in matched])
+            given = [value and scene.bound(value) for value in event.given or ()]
+            given[: bool(receiver)] = [receiver] * bool(receiver)
+        else:
+            given = [value and scene.bound(value) for value in event.given]
+        known = [value for value in given if value]
+        is_notable = any(self._is_notable(value, inner) for value in known)
+        if is_notable or function.outermost is not function or self._asks_about(inner, known):
+            key = (function, *map(_signature, known), is_notable and not scene.caller and point)
+            if key not in self._visited or (
+                function.outermost is not function and not scene.caller
+            ):
+                self._visited.add(key)
+                self._pending.append(self.enter(point, event, inner, given))
+
+    def _asks_about(self, callee: Summary, given: list[Value]) -> bool:
+        """Whether the callee has something that these arguments could make fail."""
+        if "needs cpu" not in callee.traits:
+            if "origin" not in callee.traits or callee.function.module is not self.module:
+                return False
+        arguments = given[callee.function.takes_self :]
+        return any(leaf.follows_device for value in arguments for leaf in leaves(value))
+
+    def summary_of(self, scene: Scene, function: Function) -> Summary | None:
+        if function.outermost is function:
+            return self.solver.summary(function)
+        outer = self.solver.summary(function.outermost)
+        return next((each for each in with_closures(outer) if each.function is function), None)
+
+    def enter(
+        self, point: Point, event: Calls, callee: Summary, given: list[Value | None]
+    ) -> Scene:
+        function, outer = callee.function, point.scene.binding
+        reader = SolvedObjects(self.solver, {}, point.scene.root.summary)
+        is_nested = function.outermost is not function
+        scene = Scene(
+            callee, reader.bind(function, given, outer if is_nested else None), point, event
+        )
+        if is_nested and function in self.scenes and self.scenes[function].event is None:
+            self.scenes[function] = scene
+        return scene
+
+
+def with_closures(summary: Summary) -> list[Summary]:
+    found = [summary]
+    for each in found:
+        found += each.closures.values()
+    return found
+
+
+def _is_opaque_model(model: Value, is_fed_cpu: bool) -> bool:
+    """A module's own unseen parts may well take CPU tensors, but hardly those of a fixed GPU."""
+    if model.kind == "module" and model.cpu_origins:
+        return True
+    is_placed = model.has_basis("chosen") or (model.kind == "module" and not is_fed_cpu)
+    if type(model.data) is Layer:
+        return model.data.name == "Sequential" and is_placed
+    has_code = type(model.data) is Class and bool(model.data.method("forward"))
+    return model.kind in ("module", "unknown") and is_placed and not has_code
+
+
+def _is_concrete(event: Event) -> bool:
+    """Whether it can matter without a caller."""
+    if isinstance(event, Same):
+        values = [value for _, value in (*event.strict, *event.lenient)]
+    elif isinstance(event, Calls):
+        if event.given is not None:
+            return True
+        values = event.call.everything
+    else:
+        values = [event.operand.value]
+    return isinstance(event, OnCpu) or any(
+        [v.origins or v.marks or v.items or v.kind == "loader" for v in values]
+    )
+
+
+def _signature(value: Value) -> object:
+    """What a callee's events can depend on."""
+    bases = frozenset(
+        [(a.basis, a.model_input, a.is_batch) for each in value.anchors for a in each.roots]
+    )
+    items = tuple(map(_signature, value.items))
+    rank = value.rank and 1
+    return value.kind, value.origins, value.marks, bases, value.evidence, rank, value.data, items

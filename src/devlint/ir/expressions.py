@@ -1,0 +1,235 @@
+"""Lowers expressions, and the targets that values are assigned to."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from devlint.ir.code import Op
+from devlint.knowledge import names, operations
+
+_NUMBER = 0.5  # Stands for every float, complex number and bytes literal.
+_PENDING: Op = ()
+
+
+class ExpressionLowering:
+    """Builds one function's operations. Each method returns the register of its result."""
+
+    handlers: ClassVar[dict[type, Callable[[Any, Any], Any]]] = {}
+
+    def __init__(self, called: set[str]) -> None:
+        self.called = called
+        self.ops: list[Op] = []
+        self.nodes: list[ast.AST] = []
+        self.slots: list[str] = []
+        self.paths: dict[str, int] = {}
+        self.variables: dict[str, int] = {}  # The names that have been bound so far.
+        self.constants: dict[tuple[type, Any], int] = {}
+        self.changes: dict[tuple[str, str], None] = {}
+        self.shared: set[str] = set()  # Declared `global` or `nonlocal`.
+
+    def emit(self, op: Op, node: ast.AST) -> int:
+        self.nodes.append(node)
+        self.ops.append(op)
+        return len(self.ops) - 1
+
+    def reserve(self, node: ast.AST) -> int:
+        """A place for an operation that governs the ones after it."""
+        return self.emit(_PENDING, node)
+
+    def slot(self, path: str) -> int:
+        found = self.paths.get(path)
+        if found is None:
+            self.slots.append(path)
+            found = self.paths[path] = -len(self.slots)
+        return found
+
+    def constant(self, value: Any) -> int:
+        key = (type(value), value)
+        found = self.constants.get(key)
+        if found is None:
+            self.slots.append("")
+            found = self.constants[key] = -len(self.slots)
+        return found
+
+    def path(self, register: int) -> str:
+        """The dotted name that a register was read from, if it has one."""
+        if register >= 0:
+            op = self.ops[register]
+            register = op[-1] if op[0] == "attribute" or op[0] == "global" else 0
+        return self.slots[~register] if register else ""
+
+    def change(self, register: int, how: str) -> None:
+        while register >= 0 and (op := self.ops[register])[0] in ("item", "call"):
+            if op[0] == "call" and op[2] not in operations.CHAINING:
+                return
+            register = op[1]
+        if (path := self.path(register)) and (register >= 0 or how in operations.MOVES):
+            self.changes[path, how] = None
+
+    def value(self, node: Any) -> int:
+        kind = type(node)
+        if kind is ast.Name:
+            name = node.id
+            return self.variables.get(name) or self.emit(("global", name, self.slot(name)), node)
+        handler = self.handlers.get(kind)
+        return handler(self, node) if handler else self.emit(("unknown",), node)
+
+    def assign(self, target: Any, value: int, statement: ast.AST) -> None:
+        kind = type(target)
+        if kind is ast.Name:
+            slot = self.variables[target.id] = self.slot(target.id)
+            self.emit(("bind", slot, value), statement)
+            if target.id in self.shared:
+                self.changes[target.id, "="] = None
+        elif kind is ast.Attribute:
+            holder = self.value(target.value)
+            slot = self.slot(f"{path}.{target.attr}") if (path := self.path(holder)) else 0
+            self.emit(("store", holder, target.attr, slot, value), statement)
+            self.changes[f"{path}.{target.attr}", "="] = None
+        elif kind is ast.Subscript:
+            if value < 0 and isinstance(statement, ast.Assign):
+                value = self.emit(("copy", value), statement.value)
+            holder = self.value(target.value)
+            self.emit(("store_item", holder, self._indices(target.slice), value), target)
+            self.change(holder, "[]")
+        elif kind is ast.Starred:
+            self.assign(target.value, value, statement)
+        else:
+            parts, count = target.elts, len(target.elts)
+            star = next((n for n, part in enumerate(parts) if type(part) is ast.Starred), None)
+            taken = [self.emit(("unpack", value, n, count, star), parts[n]) for n in range(count)]
+            for part, register in zip(parts, taken, strict=True):
+                self.assign(part, register, statement)
+
+    def on_Constant(self, node: ast.Constant) -> int:
+        value = node.value
+        if type(value) is str:
+            if value[:3] in ("cpu", "cud", "mps", "xpu") and names.is_device_text(value):
+                return self.emit(("device", value), node)
+        elif isinstance(value, float | complex | bytes):
+            value = _NUMBER
+        return self.constant(value)
+
+    def on_JoinedStr(self, node: ast.JoinedStr) -> int:
+        parts = [p.value if isinstance(p, ast.FormattedValue) else p for p in node.values]
+        is_device = parts and getattr(parts[0], "value", None) == "cuda:"
+        registers = tuple(map(self.value, parts))
+        return self.emit(("device", "") if is_device else ("format", registers), node)
+
+    def on_Attribute(self, node: ast.Attribute) -> int:
+        holder = self.value(node.value)
+        slot = self.slot(f"{path}.{node.attr}") if (path := self.path(holder)) else 0
+        return self.emit(("attribute", holder, node.attr, slot), node)
+
+    def on_Call(self, node: ast.Call) -> int:
+        func, value, name, slot = node.func, self.value, "", 0
+        if type(func) is ast.Attribute:
+            callee, name = value(func.value), func.attr
+            self.called.add(name)
+            if callee < 0:
+                slot = self.slot(f"{self.slots[~callee]}.{name}")
+            if name in operations.CHANGING:
+                is_to_cpu = node.args and getattr(node.args[0], "value", None) == "cpu"
+                self.change(callee, "cpu" if is_to_cpu and name == "to" else name)
+        else:
+            callee = value(func)
+            self.called.add(getattr(func, "id", ""))
+        arguments, starred = self._items(node.args)
+        keywords = tuple([(each.arg or "", value(each.value)) for each in node.keywords])
+        return self.emit(("call", callee, name, arguments, keywords, starred, slot), node)
+
+    def _items(self, nodes: list[Any]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        registers: list[int] = []
+        starred: tuple[int, ...] = ()
+        for node in nodes:
+            if type(node) is ast.Starred:
+                starred += (len(registers),)
+                node = node.value
+            registers.append(self.value(node))
+        return tuple(registers), starred
+
+    def on_Subscript(self, node: ast.Subscript) -> int:
+        return self.emit(("item", self.value(node.value), self._indices(node.slice)), node)
+
+    def _indices(self, node: ast.expr) -> tuple[int, ...]:
+        return tuple(
+            map(self.value, node.elts if type(node) is ast.Tuple and node.elts else [node])
+        )
+
+    def on_Slice(self, node: ast.Slice) -> int:
+        bounds: list[Any] = [node.lower, node.upper, node.step]
+        if all(b is None or type(getattr(b, "value", None)) is int for b in bounds):
+            return self.constant(tuple([bound and bound.value for bound in bounds]))
+        for bound in filter(None, bounds):
+            self.value(bound)
+        return self.constant(())
+
+    def on_BinOp(self, node: ast.BinOp) -> int:
+        operator = type(node.op).__name__
+        return self.emit(("operate", operator, self.value(node.left), self.value(node.right)), node)
+
+    def on_UnaryOp(self, node: Any) -> int:
+        if type(node.op) is ast.USub and type(getattr(node.operand, "value", None)) is int:
+            return self.constant(-node.operand.value)
+        return self.emit(("unary", type(node.op).__name__, self.value(node.operand)), node)
+
+    def on_Compare(self, node: ast.Compare) -> int:
+        operands = tuple(map(self.value, [node.left, *node.comparators]))
+        return self.emit(("compare", type(node.ops[0]).__name__, operands), node)
+
+    def on_BoolOp(self, node: ast.BoolOp) -> int:
+        left = self.value(node.values[0])
+        for operand in node.values[1:]:
+            at = self.reserve(node)
+            right = self.value(operand)
+            self.ops[at] = ("and" if type(node.op) is ast.And else "or", left, right, len(self.ops))
+            left = at
+        return left
+
+    def on_IfExp(self, node: ast.IfExp) -> int:
+        test = self.value(node.test)
+        at = self.reserve(node)
+        then, otherwise = self.value(node.body), len(self.ops)
+        other = self.value(node.orelse)
+        self.ops[at] = ("choose", test, otherwise, len(self.ops), then, other)
+        return at
+
+    def on_Tuple(self, node: ast.Tuple | ast.List | ast.Set) -> int:
+        return self.emit(("sequence", *self._items(node.elts)), node)
+
+    on_List = on_Set = on_Tuple
+
+    def on_Dict(self, node: ast.Dict) -> int:
+        keys = tuple([key and self.value(key) for key in node.keys])
+        return self.emit(("mapping", keys, tuple(map(self.value, node.values))), node)
+
+    def on_ListComp(self, node: Any) -> int:
+        at, outer = self.reserve(node), dict(self.variables)
+        for clause in node.generators:
+            source = self.value(clause.iter)
+            self.assign(clause.target, self.emit(("iterate", source), clause.target), clause.target)
+            for test in clause.ifs:
+                self.emit(("assume", self.value(test)), test)
+        is_mapping = type(node) is ast.DictComp
+        element = [*map(self.value, (node.key, node.value) if is_mapping else (node.elt,))][-1]
+        self.ops[at] = ("collect", "mapping" if is_mapping else "sequence", element, len(self.ops))
+        self.variables = outer
+        return at
+
+    on_SetComp = on_GeneratorExp = on_DictComp = on_ListComp
+
+    def on_NamedExpr(self, node: ast.NamedExpr) -> int:
+        value = self.value(node.value)
+        self.assign(node.target, value, node)
+        return self.emit(("copy", value), node)
+
+    def on_Await(self, node: ast.Await) -> int:
+        return self.emit(("copy", self.value(node.value)), node)
+
+    def on_Yield(self, node: ast.Yield | ast.YieldFrom) -> int:
+        value = self.value(node.value) if node.value else self.constant(None)
+        if type(node) is ast.YieldFrom:
+            value = self.emit(("iterate", value), node)
+        return self.emit(("yield", value), node)

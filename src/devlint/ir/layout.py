@@ -1,0 +1,29 @@
+"""Where each operation came from. It is kept apart, so that the IR has no positions."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+CALLEE = "()"
+_GROUPING = (ast.Tuple, ast.List, ast.Starred, ast.keyword)
+
+
+class Layout(NamedTuple):
+    tree: ast.Module
+    nodes: list[list[Any]]  # By function and operation.
+
+    def find(self, function: int, index: int, name: str) -> list[Any]:
+        """An operation's node, or its `CALLEE`, or the places where it names a variable."""
+        node = self.nodes[function][index]
+        if name in ("", CALLEE):
+            return [node.func if name else node]
+        operands = _operands(node)
+        return [each for each in operands if isinstance(each, ast.Name) and each.id == name]
+
+
+def _operands(node: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        is_method = isinstance(child, ast.Attribute) and child is getattr(node, "func", None)
+        yield from _operands(child) if is_method or isinstance(child, _GROUPING) else [child]

@@ -1,0 +1,312 @@
+"""Lowers a file: its definitions, and the statements of each function."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from devlint.ir.code import ClassCode, FunctionCode, ModuleCode, Op, Parameter
+from devlint.ir.expressions import ExpressionLowering
+from devlint.ir.layout import Layout
+from devlint.knowledge import operations
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def lower(tree: ast.Module) -> tuple[ModuleCode, Layout]:
+    module = _Module()
+    module.function(tree)
+    code = ModuleCode(
+        tuple(module.functions),
+        tuple(module.classes),
+        module.local_names | module.names,
+        tuple(module.star_imports),
+        tuple(sorted(module.called)),
+    )
+    return code, Layout(tree, module.nodes)
+
+
+class _Module:
+    def __init__(self) -> None:
+        self.functions: list[Any] = []
+        self.nodes: list[list[Any]] = []
+        self.classes: list[ClassCode] = []
+        self.names: dict[str, Op] = {}
+        self.local_names: dict[str, Op] = {}  # Imports and classes inside functions.
+        self.star_imports: dict[Op, None] = {}
+        self.called: set[str] = set()
+
+    def function(self, node: Any, owner: int | None = None, parent: int | None = None) -> int:
+        index = len(self.functions)
+        body = _Function(self, index)
+        self.functions.append(None)
+        self.nodes.append(body.nodes)
+        parameters = body.parameters(node.args) if index else ()
+        start = len(body.ops)
+        if type(node) is ast.Lambda:
+            body.emit(("return", body.value(node.body)), node.body)
+        else:
+            body.block(node.body)
+        returns = getattr(node, "returns", None)
+        self.functions[index] = FunctionCode(
+            getattr(node, "name", "<lambda>" if index else ""),
+            owner,
+            parent,
+            _decorators(node),
+            parameters,
+            "None" if getattr(returns, "value", 0) is None else _dotted(returns),
+            start,
+            tuple(body.ops),
+            tuple(body.slots),
+            tuple([(slot, value) for (_, value), slot in body.constants.items()]),
+            tuple(body.changes),
+        )
+        return index
+
+    def class_(self, node: ast.ClassDef) -> int:
+        index, methods, variables = len(self.classes), dict[str, int](), list[str]()
+        self.classes.append(ClassCode("", (), (), {}, ()))
+        pending: list[Any] = node.body[::-1]
+        while pending:
+            member = pending.pop()
+            if isinstance(member, _FUNCTIONS):
+                made = self.function(member, owner=index)
+                if {"setter", "deleter"}.isdisjoint(self.functions[made].decorators):
+                    methods[member.name] = made
+            elif type(member) is ast.ClassDef:
+                variables.append(self.classes[self.class_(member)].name)
+            elif isinstance(member, ast.Assign | ast.AnnAssign):
+                targets = member.targets if type(member) is ast.Assign else [member.target]
+                variables += filter(None, map(_dotted, targets))
+            else:
+                for block in ("finalbody", "orelse", "handlers", "body"):
+                    pending += getattr(member, block, [])[::-1]
+        bases = (base.value if type(base) is ast.Subscript else base for base in node.bases)
+        self.classes[index] = ClassCode(
+            node.name, tuple(map(_dotted, bases)), _decorators(node), methods, tuple(variables)
+        )
+        return index
+
+
+class _Function(ExpressionLowering):
+    def __init__(self, module: _Module, index: int) -> None:
+        super().__init__(module.called)
+        self.module, self.index = module, index
+        self.depth = -1  # Of blocks.
+
+    def parameters(self, spec: ast.arguments) -> tuple[Parameter, ...]:
+        positional = spec.posonlyargs + spec.args
+        defaults = [None] * (len(positional) - len(spec.defaults)) + spec.defaults
+        listed: list[Any] = [(*pair, "") for pair in zip(positional, defaults, strict=True)]
+        listed += [(*p, "keyword") for p in zip(spec.kwonlyargs, spec.kw_defaults, strict=True)]
+        listed += [(arg, None, k) for arg, k in ((spec.vararg, "*"), (spec.kwarg, "**")) if arg]
+        self.slots += [arg.arg for arg, _, _ in listed]
+        slots = {name: ~number for number, name in enumerate(self.slots)}
+        made = [
+            Parameter(arg.arg, kind, _types(arg.annotation), default and self.value(default))
+            for arg, default, kind in listed
+        ]
+        self.paths |= slots
+        self.variables |= slots
+        return tuple(made)
+
+    def block(self, body: list[ast.stmt]) -> int:
+        """Returns the index of the next operation."""
+        self.depth += 1
+        for node in body:
+            if handler := self.handlers.get(type(node)):
+                handler(self, node)
+        self.depth -= 1
+        return len(self.ops)
+
+    def assign(self, target: Any, value: int, statement: ast.AST) -> None:
+        super().assign(target, value, statement)
+        if self.index or type(target) is not ast.Name:
+            return
+        known = self.module.names.get(target.id)
+        if known is None or known[0] == "variable" or not self.depth:
+            is_alias = known is None and getattr(statement, "value", None) is not None
+            is_alias = is_alias and value >= 0 and self.ops[value][0] != "unpack"
+            self.module.names[target.id] = ("variable", self.path(value) if is_alias else "")
+
+    def define(self, name: str, entry: Op) -> None:
+        """Name an import or a definition. Of those under conditions, the first counts."""
+        known = self.module.names.get(name, ("variable",))
+        if self.index:
+            self.module.local_names.setdefault(name, entry)
+        elif not self.depth or known[0] == "variable" or known[0] != entry[0] == "import":
+            self.module.names[name] = entry
+            self.variables.pop(name, None)
+
+    def bind(self, name: str, op: Op, node: ast.AST) -> None:
+        self.assign(ast.Name(name), self.emit(op, node), node)
+
+    def on_Lambda(self, node: ast.Lambda) -> int:
+        return self.emit(("closure", self.module.function(node, parent=self.index)), node)
+
+    def on_FunctionDef(self, node: ast.FunctionDef) -> None:
+        if self.index:
+            self.bind(node.name, ("closure", self.module.function(node, parent=self.index)), node)
+        else:
+            self.define(node.name, ("function", self.module.function(node)))
+
+    on_AsyncFunctionDef = on_FunctionDef
+
+    def on_ClassDef(self, node: ast.ClassDef) -> None:
+        self.define(node.name, ("class", self.module.class_(node)))
+
+    def on_Import(self, node: ast.Import | ast.ImportFrom) -> None:
+        for alias in node.names:
+            name = alias.asname or alias.name.partition(".")[0]
+            if isinstance(node, ast.Import):
+                entry: Op = ("import", alias.name if alias.asname else name, "", 0)
+            else:
+                entry = ("import", node.module or "", alias.name.strip("*"), node.level)
+            if name == "*":
+                self.module.star_imports[entry] = None
+                continue
+            self.define(name, entry)
+            if self.index:
+                self.bind(name, entry, node)
+
+    on_ImportFrom = on_Import
+
+    def on_Global(self, node: ast.Global | ast.Nonlocal) -> None:
+        self.shared.update(node.names)
+
+    on_Nonlocal = on_Global
+
+    def on_Expr(self, node: ast.Expr) -> None:
+        if type(node.value) is not ast.Constant:
+            made = self.value(node.value)
+            if (
+                made >= 0
+                and self.ops[made][0] == "call"
+                and self.ops[made][2] in operations.SENDING
+            ):
+                self.emit(("discard", made), node)
+
+    def on_Assign(self, node: ast.Assign | ast.AnnAssign) -> None:
+        if node.value is not None:
+            value = self.value(node.value)
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                self.assign(target, value, node)
+
+    on_AnnAssign = on_Assign
+
+    def on_AugAssign(self, node: ast.AugAssign) -> None:
+        target = self.value(node.target)
+        self.emit(("augment", type(node.op).__name__, target, self.value(node.value)), node)
+        self.change(target, "[]")
+
+    def on_Return(self, node: ast.Return) -> None:
+        self.emit(("return", self.value(node.value) if node.value else self.constant(None)), node)
+
+    def on_Raise(self, node: ast.Raise) -> None:
+        self.emit(("raise",), node)
+
+    def on_Break(self, node: ast.Break | ast.Continue) -> None:
+        self.emit(("leave",), node)
+
+    on_Continue = on_Break
+
+    def on_Assert(self, node: ast.Assert) -> None:
+        self.emit(("assume", self.value(node.test)), node)
+
+    def on_Delete(self, node: ast.Delete) -> None:
+        for target in node.targets:
+            if type(target) is ast.Name and target.id in self.variables:
+                self.bind(target.id, ("unknown",), node)
+
+    def on_If(self, node: ast.If) -> None:
+        test = self.value(node.test)
+        at = self.reserve(node)
+        self.ops[at] = ("if", test, self.block(node.body), self.block(node.orelse))
+
+    def on_For(self, node: ast.For | ast.While) -> None:
+        source = None if isinstance(node, ast.While) else self.value(node.iter)
+        at = self.reserve(node)
+        if isinstance(node, ast.While):
+            self.value(node.test)
+        else:
+            self.assign(node.target, self.emit(("iterate", source), node.target), node.target)
+        self.ops[at] = ("loop", self.block(node.body))
+        if node.orelse:
+            at = self.reserve(node)
+            end = self.block(node.orelse)
+            self.ops[at] = ("either", (at + 1, end), end)
+
+    on_AsyncFor = on_While = on_For
+
+    def on_With(self, node: ast.With) -> None:
+        managers = []
+        for item in node.items:
+            managers.append(self.value(item.context_expr))
+            if item.optional_vars:
+                self.assign(item.optional_vars, managers[-1], item.optional_vars)
+        at = self.reserve(node)
+        self.ops[at] = ("with", tuple(managers), self.block(node.body))
+
+    on_AsyncWith = on_With
+
+    def on_Try(self, node: ast.Try) -> None:
+        outer = self.reserve(node) if node.finalbody else None
+        at, attempt = self.reserve(node), self.reserve(node)
+        errors = tuple(name for each in node.handlers for name in _types(each.type))
+        self.ops[attempt] = ("catch", errors, self.block(node.body))
+        ends = [self.block(node.orelse), *(self.block(each.body) for each in node.handlers)]
+        self.ops[at] = ("either", (attempt, *ends[:-1]), ends[-1])
+        if outer is not None:
+            self.ops[outer] = ("finally", ends[-1], self.block(node.finalbody))
+
+    on_TryStar = on_Try
+
+    def on_Match(self, node: ast.Match) -> None:
+        self.value(node.subject)
+        at = self.reserve(node)
+        starts = [at + 1]
+        for case in node.cases:
+            for part in ast.walk(case.pattern):
+                if name := getattr(part, "name", None) or getattr(part, "rest", None):
+                    self.bind(name, ("unknown",), part)
+            starts.append(self.block(case.body))
+        self.ops[at] = ("either", tuple(starts), starts[-1])
+
+
+_Function.handlers = {
+    getattr(ast, name[3:]): getattr(_Function, name)
+    for name in dir(_Function)
+    if name.startswith("on_") and hasattr(ast, name[3:])
+}
+
+
+def _types(node: Any) -> tuple[str, ...]:
+    kind = type(node)
+    if kind is ast.Name or kind is ast.Attribute:
+        return ((node.id if kind is ast.Name else node.attr).lower(),)
+    if kind is ast.Constant and type(node.value) is str:
+        spaced = "".join(c if c.isalnum() or c in "._" else " " for c in node.value.lower())
+        return tuple(name.rpartition(".")[2] for name in spaced.split())
+    if kind is ast.BinOp:
+        return _types(node.left) + _types(node.right)
+    if kind is ast.Subscript:
+        return _types(node.value) + _types(node.slice)
+    if kind is ast.Constant and node.value is None:
+        return ("none",)
+    return sum(map(_types, getattr(node, "elts", ())), ())
+
+
+def _decorators(node: Any) -> tuple[str, ...]:
+    """The last name of each, and any names in its first argument, as of `skipIf(not HAS_GPU)`."""
+    found = []
+    for each in getattr(node, "decorator_list", ()):
+        found.append(_dotted(getattr(each, "func", each)).rpartition(".")[2])
+        if found[-1].lower() in operations.SKIPPING and getattr(each, "args", None):
+            found += [f"skip {name}" for name in map(_dotted, ast.walk(each.args[0])) if name]
+    return tuple(found)
+
+
+def _dotted(node: Any) -> str:
+    if type(node) is ast.Attribute and (base := _dotted(node.value)):
+        return f"{base}.{node.attr}"
+    return node.id if type(node) is ast.Name else ""

@@ -1,0 +1,90 @@
+"""Every naming convention. A name is the weakest evidence, and matches by whole words."""
+
+from functools import cache
+
+from devlint.knowledge import words
+
+# What people call a model or a loss of unknown class, and an object that holds settings.
+MODELS = words("model _model module net network")
+LOSSES = words("criterion loss_fn loss_fct loss_func loss_function")
+SETTINGS = words("args opt opts options config cfg conf hparams params flags settings")
+# Parameters with these names hold neither numbers nor settings.
+TENSORS = words("""
+    img imgs image images boxes bboxes logits preds feats embeddings hidden_states pixel_values
+    grad_output
+""")
+# And these may well be numbers, even as a model's first argument.
+NUMBERS = words("""
+    t time timestep step epoch n num size batch_size length seq_len shape pos idx index scale alpha
+    temperature
+""")
+# The endings of classes that prepare data on the CPU.
+DATA_CLASSES = tuple(
+    """Dataset DataModule FeatureExtractor FeatureExtractionMixin Tokenizer TokenizerBase Collator
+    CollatorMixin ProcessorMixin ImageProcessingMixin""".split()
+)
+_COLLATING = words("collate collator collater collation collating")
+_HOST = words("cpu host np numpy")
+_GPU = words("cuda gpu gpus ngpu ngpus multigpu usecuda usegpu")
+_NO_GPU = words("nocuda nogpu")
+_LOADERS = words("loader dataloader trainloader testloader valloader validloader dl")
+_WEIGHTS = words("weight weights model models checkpoint checkpoints ckpt statedict")
+_WITHOUT_WEIGHTS = words("sched scheduler schedulers scaler loader dataloader sampler")
+_DEVICE_TYPES = words("cpu cuda mps xpu")
+
+
+@cache
+def split(name: str) -> tuple[str, ...]:
+    """`args.useGPU2` has the words args, use and gpu."""
+    spaced = ""
+    for before, letter, after in zip(f" {name}", name, f"{name[1:]} ", strict=False):
+        starts_word = letter.isupper() and (before.islower() or after.islower())
+        spaced += " " * starts_word + letter if letter.isalpha() else " "
+    return tuple(spaced.lower().split())
+
+
+@cache
+def is_device(name: str) -> bool:
+    return name.lower().rpartition("_")[2] == "device"
+
+
+def is_device_text(text: str) -> bool:
+    kind, colon, index = text.partition(":")
+    return kind in _DEVICE_TYPES and (index.isdigit() or not colon)
+
+
+def is_dtype(name: str) -> bool:
+    return split(name)[-1:] == ("dtype",)
+
+
+def is_on_host(name: str) -> bool:
+    return not _HOST.isdisjoint(split(name))
+
+
+def is_loader(name: str) -> bool:
+    return not _LOADERS.isdisjoint(split(name)[-1:])
+
+
+def is_collating(name: str) -> bool:
+    return not _COLLATING.isdisjoint(split(name))
+
+
+def is_weights(name: str) -> bool:
+    found = split(name)
+    return not _WEIGHTS.isdisjoint(found) or {"state", "dict"} <= {*found}
+
+
+def loads_weights(callee: str) -> bool:
+    found = split(callee)
+    is_loading = found[-2:] == ("state", "dict") and not {"load", "set"}.isdisjoint(found)
+    return is_loading and _WITHOUT_WEIGHTS.isdisjoint(found)
+
+
+@cache
+def means_gpu(name: str) -> bool | None:
+    """The truth of a setting such as `args.cuda` or `no_gpu` when a GPU is in use."""
+    found = split(name)
+    if not _GPU.isdisjoint(found):
+        return {"no", "disable"}.isdisjoint(found)
+    is_cpu = found[-1:] == ("cpu",) or found[-2:] == ("cpu", "only")
+    return False if is_cpu or not _NO_GPU.isdisjoint(found) else None

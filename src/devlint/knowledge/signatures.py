@@ -1,0 +1,30 @@
+"""Library calls that fit none of the word tables, by qualified name.
+
+A parameter is a tensor `On` the device that it shares with the others, `Near` it if it may also be
+a container, a number or a 0-dim CPU tensor, `OnCpu` if it has to be there, `Kept` if it is the
+result, or has no role.
+The result is a `Tensor`, a list of `Tensors` or a `Packed` sequence on that device, a `CpuVector`,
+a `Shape`, `Unknown`, or a tuple of those. `Like` has the kind of the first parameter, and
+`Reduced` may also be 0-dim.
+"""
+
+_RNN = "torch.nn.utils.rnn"
+SIGNATURES = {
+    f"{_RNN}.pack_padded_sequence": "input: On, lengths: OnCpu -> Packed",
+    f"{_RNN}.pack_sequence": "sequences: Near -> Packed",
+    f"{_RNN}.PackedSequence": "data: On -> Packed",
+    f"{_RNN}.pad_packed_sequence": "sequence: Near -> Tensor, CpuVector",
+    f"{_RNN}.pad_sequence": "sequences: Near -> Tensor",
+    "torch.autograd.grad": "outputs: Near, inputs, grad_outputs: Near -> Tensors",
+    "torch.autograd.Variable": "data: Kept -> Kept",
+    "torch.Size": " -> Shape",
+    "torch.save": " -> Unknown",
+    "einops.rearrange": "tensor: Near -> Like",
+    "einops.repeat": "tensor: Near -> Like",
+    "einops.reduce": "tensor: Near -> Reduced",
+    "copy.copy": "x: Kept -> Kept",
+    "copy.deepcopy": "x: Kept -> Kept",
+    "typing.cast": "typ, val: Kept -> Kept",
+    "itertools.cycle": "iterable: Kept -> Kept",
+    **{f"tqdm{home}.tqdm": "iterable: Kept -> Kept" for home in ("", ".auto", ".notebook")},
+}

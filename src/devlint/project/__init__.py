@@ -1,0 +1,1 @@
+"""Internal. What the names in a project refer to: modules, classes, functions and their users."""

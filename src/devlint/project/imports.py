@@ -1,0 +1,130 @@
+"""Finds the modules that a file imports, and the modules that import it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from devlint.ir.code import ModuleCode
+from devlint.knowledge import ecosystem
+from devlint.project.files import Files
+from devlint.project.symbols import Class, Function, Module, member
+
+_ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git", "devlint.toml", ".devlint.toml", "setup.cfg")
+_NAMESPACE = ModuleCode((), (), {}, (), ())
+
+
+class Project:
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self.size = 0  # The operations of all its modules.
+        self._modules: dict[str, Module] = {}
+        self._imported: set[str] = set()
+        self._memo: dict[Any, Any] = {}
+
+    def add(self, path: str, code: ModuleCode) -> Module:
+        if path not in self._modules:
+            self._modules[path] = Module(path, code, self.files, self._find)
+            self.size += _size(code)
+        return self._modules[path]
+
+    def release(self, path: str) -> bool:
+        """Forget a module, unless another one has used it."""
+        if path in self._imported or path not in self._modules:
+            return False
+        module = self._modules.pop(path)
+        self.size -= _size(module.code)
+        module.forget()
+        return True
+
+    def clear(self) -> None:
+        for module in self._modules.values():
+            module.forget()
+        self._modules.clear()
+        self._memo.clear()
+
+    def load(self, path: str) -> Module | None:
+        code = self.files.code(path)
+        self._imported.add(path)
+        return code and self.add(path, code)
+
+    def _at(self, stem: str) -> Module | None:
+        """The package, module or namespace package at a path without an extension."""
+        is_folder, package = self.files.exists(stem + os.sep), os.path.join(stem, "__init__.py")
+        if is_folder and self.files.exists(package):
+            return self.load(package)
+        if self.files.exists(stem + ".py"):
+            return self.load(stem + ".py")
+        return self.add(package, _NAMESPACE) if is_folder else None
+
+    def _find(self, importer: Module, name: str, level: int) -> Module | None:
+        folder = os.path.dirname(importer.path)
+        key = (folder, name, level)
+        found = self.files.remember(self._memo, key, lambda: self._search(*key))
+        return None if found is importer and not level else found
+
+    def _search(self, folder: str, name: str, level: int) -> Module | None:
+        parts = name.split(".") if name else []
+        if level:
+            for _ in range(level - 1):
+                folder = os.path.dirname(folder)
+            return self._at(os.path.join(folder, *parts))
+        if parts[0] in ecosystem.EXTERNAL or parts[0] in sys.stdlib_module_names:
+            return None
+        home, root = self._bounds(folder)
+        above = os.path.dirname(home) if self._is_package(home) else home
+        for place in dict.fromkeys([above, root, os.path.join(root, "src"), folder]):
+            top = os.path.join(place, parts[0])
+            # A script or folder that is named after a library it uses isn't that library.
+            if parts[0] in ecosystem.BASES and (place == folder or not self._is_package(top)):
+                continue
+            if self.files.exists(top + os.sep) or self.files.exists(top + ".py"):
+                if found := self._at(os.path.join(place, *parts)):
+                    return found
+        return None
+
+    def _is_package(self, folder: str) -> bool:
+        return self.files.exists(os.path.join(folder, "__init__.py"))
+
+    def _bounds(self, folder: str) -> tuple[str, str]:
+        """The folder's top package, or else itself, and the root of its project."""
+
+        def compute() -> tuple[str, str]:
+            home = above = folder
+            while self._is_package(above) and above != os.path.dirname(above):
+                home, above = above, os.path.dirname(above)
+            root = above
+            while not any(self.files.exists(os.path.join(root, name)) for name in _ROOT_MARKERS):
+                if root == os.path.dirname(root):
+                    return home, above
+                root = os.path.dirname(root)
+            return home, root
+
+        return self.files.remember(self._memo, folder, compute)
+
+    def users(self, symbol: Function | Class, *words: str) -> Iterator[Module]:
+        """Its own module, then the others that can name it and that hold these words."""
+        yield symbol.module
+        home, root = self._bounds(os.path.dirname(symbol.module.path))
+        exporters, seen = [symbol.module], {symbol.module}
+        for exporter in exporters:
+            stem, extension = os.path.splitext(exporter.path)
+            stem = stem.removesuffix(os.sep + "__init__")
+            name, folder = os.path.basename(stem), os.path.dirname(stem)
+            if extension != ".py" or not name.isidentifier():
+                continue
+            paths = self.files.importers(root, home, name, (symbol.name, *words))
+            package = os.path.join(folder, "__init__.py")
+            for path in [*paths, package] if self._is_package(folder) else paths:
+                module = self.load(path)
+                if module and module not in seen:
+                    seen.add(module)
+                    yield module
+                    if member(module, symbol.name) is symbol:
+                        exporters.append(module)
+
+
+def _size(code: ModuleCode) -> int:
+    return sum([len(function.ops) for function in code.functions])

@@ -1,0 +1,217 @@
+"""What a class is, and when a function runs, as far as the structure of the code says."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from devlint.knowledge import ecosystem, factories, layers, names, operations, words
+from devlint.project.symbols import Class, Function, Module
+
+# model: `forward`, a step or batch hook, or something that they call.
+# building: a module's `__init__` and its helpers, when nothing has been moved yet.
+# data: datasets and collate functions, which belong on the CPU.
+Phase = Literal["model", "building", "data", "other"]
+_ENTRIES = frozenset({"forward", *ecosystem.LIGHTNING_BATCH_HOOKS})
+_DYNAMIC = words("device __getattr__ __getattribute__")
+
+
+class Extensions(NamedTuple):
+    """What users have told us about their own framework."""
+
+    module_bases: tuple[str, ...] = ()
+    device_methods: tuple[str, ...] = ()
+
+
+def library_traits(name: str) -> frozenset[str]:
+    """What the tables say about a base class outside the project."""
+    package, short = name.partition(".")[0], name.rpartition(".")[2]
+    for pattern, traits in ecosystem.BASES.get(package, {}).items():
+        if short == pattern or (pattern[0] == "*" and short.endswith(pattern[1:])):
+            return words(traits)
+    if name.startswith("torch.nn."):
+        return words("module closed")
+    return words("" if package in sys.stdlib_module_names or package == "torch" else "unknown")
+
+
+class Profile:
+    """A class with all that it inherits."""
+
+    def __init__(self, known: Class, extensions: Extensions) -> None:
+        self.known = known
+        self.bases = [profile(base, extensions) for base in known.bases]
+        each = [library_traits(name) for name in known.library_bases]
+        self.traits = {trait for traits in each for trait in traits} - {"closed"}
+        self.is_closed = all("closed" in traits for traits in each)
+        family = [ancestor.name for ancestor in known.ancestors]
+        family += [name.rpartition(".")[2] for name in known.library_bases]
+        if any(name.rpartition(".")[2] in family for name in extensions.module_bases):
+            self.traits.add("module")
+        self.is_module = "module" in self.traits
+        self.is_data = "data" in self.traits or (
+            not self.is_module and any(name.endswith(names.DATA_CLASSES) for name in family)
+        )
+        if "unknown" in self.traits and not self.is_data and known.module.uses_torch:
+            self.is_module = self.is_module or any(map(known.method, _ENTRIES))
+
+    @cached_property
+    def moves_itself(self) -> bool:
+        return any(map(self.known.method, layers.MOVING_METHODS))
+
+    @cached_property
+    def moves_parts(self) -> bool:
+        """Whether any method sends the object, or something in it, to a device."""
+        for method in self.known.methods:
+            sent = (f"{path}." for path, how in method.code.changes if how in operations.SENDING)
+            if method.own_attributes(sent):
+                return True
+        return any(base.moves_parts for base in self.bases)
+
+    @cached_property
+    def building(self) -> set[str]:
+        """The names of the methods that set an instance up."""
+        found = set(layers.BUILDING_METHODS).union(*(base.building for base in self.bases))
+        if "lightning" in self.traits:
+            found |= ecosystem.LIGHTNING_BUILDING_HOOKS
+        pending = [method for method in self.known.methods if method.name in found]
+        for method in pending:
+            called = (op[2] for op in method.code.ops if op[0] == "call" and op[1] == -1)
+            for name in set(called) - found if method.takes_self else ():
+                found.add(name)
+                pending += filter(None, [self.known.method(name)])
+        return found
+
+    @cached_property
+    def own_writers(self) -> dict[str, list[Function]]:
+        found: dict[str, list[Function]] = {}
+        for method in self.known.methods:
+            paths = (path for path, _ in method.code.changes)
+            for name in dict.fromkeys(method.own_attributes(paths)):
+                found.setdefault(name, []).append(method)
+        return found
+
+    @cached_property
+    def lineage(self) -> list[Profile]:
+        return list(dict.fromkeys([self, *(each for base in self.bases for each in base.lineage)]))
+
+    def writers(self, name: str) -> list[Function]:
+        """The methods that may assign, fill or move the attribute."""
+        return [method for each in self.lineage for method in each.own_writers.get(name, ())]
+
+    @cached_property
+    def registered(self) -> set[str]:
+        """The names of buffers and metric states. An empty name stands for computed ones."""
+        found = set[str]().union(*(base.registered for base in self.bases))
+        if not layers.REGISTERING_TENSORS.isdisjoint(self.known.module.code.called):
+            for method in self.known.methods:
+                for op in method.calls(layers.REGISTERING_TENSORS):
+                    given = op[3][0] if op[3] else dict(op[4]).get("name", 0)
+                    found.add(str(dict(method.code.constants).get(given, "")))
+        return found
+
+    @cached_property
+    def has_live_device(self) -> bool:
+        """Whether `self.device` follows the object when it is moved."""
+        method = self.known.method("device")
+        if method is None:
+            return "device" in self.traits and not self.writers("device")
+        # A property that only returns a stored device is as stale as that device.
+        last = method.code.ops[-1:]
+        is_stored = any(op[0] == "return" and method.path(op[1]).count(".") == 1 for op in last)
+        return method.is_property and (not is_stored or self.moves_itself)
+
+    @cached_property
+    def lacks_device(self) -> bool:
+        """Whether nothing in the class or its bases can give it a `device`."""
+        code = self.known.code
+        if not self.is_closed or not all(base.lacks_device for base in self.bases):
+            return False
+        if _DYNAMIC & {*code.methods, *code.variables} or set(code.decorators) - {"final"}:
+            return False
+        return "device" not in self.own_writers and not any(map(_is_dynamic, self.known.methods))
+
+
+def _is_dynamic(method: Function) -> bool:
+    """Whether it sets attributes by computed names, or asks if there is a `device`."""
+    if any(method.calls(words("setattr __setattr__ vars"))):
+        return True
+    asks = any(method.calls(words("hasattr getattr")))
+    has_name = any(value == "device" for _, value in method.code.constants)
+    return (asks and has_name) or "__dict__" in method.own_attributes(method.code.slots)
+
+
+def profile(known: Class, extensions: Extensions) -> Profile:
+    found: Profile | None = known.memo.get("profile")
+    if found is None:
+        found = known.memo["profile"] = Profile(known, extensions)
+    return found
+
+
+def is_entry(function: Function, extensions: Extensions) -> bool:
+    """Whether a framework calls this with tensors on the model's device."""
+    if function.owner and function.name in ecosystem.METRIC_HOOKS:
+        return "metric" in profile(function.owner, extensions).traits
+    is_hook = function.name in _ENTRIES
+    return is_hook and function.owner is not None and profile(function.owner, extensions).is_module
+
+
+def builds(function: Function, extensions: Extensions) -> bool:
+    """Whether it is part of setting up its object."""
+    return bool(function.owner and function.name in profile(function.owner, extensions).building)
+
+
+def phase(function: Function, extensions: Extensions) -> Phase:
+    module, owner = function.module, function.owner and profile(function.owner, extensions)
+    if function.name in ecosystem.LIGHTNING_DATA_HOOKS or names.is_collating(function.name):
+        return "data"
+    if owner and owner.is_data:
+        return "data"
+
+    def model_code() -> set[Function]:
+        hooks = _ENTRIES | ecosystem.METRIC_HOOKS
+        named = (n for n, code in enumerate(module.code.functions) if code.name in hooks)
+        return reachable(each for each in map(module.function, named) if is_entry(each, extensions))
+
+    if function in module.files.remember(module.memo, ("model code",), model_code):
+        return "model"
+    return "building" if owner and owner.is_module and function.name in owner.building else "other"
+
+
+def reachable(starts: Iterable[Function]) -> set[Function]:
+    """These functions, and those of their files that they mention, directly or not."""
+    pending = list(starts)
+    found = set(pending)
+    while pending:
+        function = pending.pop()
+        module, outer = function.module, function.outermost
+        defined, slots = module.code.names, function.code.slots
+        near = [op[1] for op in function.code.ops if op[0] == "closure"]
+        near += [defined[n][1] for n in defined.keys() & slots if defined[n][0] == "function"]
+        callees = [*map(module.function, near)]
+        if outer.owner:
+            methods = map(outer.owner.method, outer.own_attributes(slots))
+            callees += [method for method in methods if method and method.module is module]
+        pending += [callee for callee in callees if callee not in found]
+        found.update(callees)
+    return found
+
+
+def sets_default_device(module: Module) -> bool:
+    """Whether anything in the file makes factories build their tensors off the CPU."""
+
+    def compute() -> bool:
+        setters = module.spellings(factories.DEFAULT_DEVICE_SETTERS)
+        indices = () if setters.isdisjoint(module.code.called) else module.code.functions
+        for function in map(module.function, range(len(indices))):
+            for op in function.calls(setters):
+                given = op[3][0] if op[3] else op[4][0][1] if op[4] else 0
+                text = function.code.ops[given][1:] if given >= 0 else ()
+                spelled = dict(function.code.constants).get(given, function.path(given))
+                is_cpu_type = str(spelled).removeprefix("torch.") in factories.LEGACY
+                if text != ("cpu",) and spelled is not None and not is_cpu_type:
+                    return True
+        return False
+
+    return module.files.remember(module.memo, ("default device",), compute)

@@ -1,0 +1,219 @@
+"""Modules, classes and functions, and the lookup of names among them.
+
+Whoever obtains one of these has come to depend on its file, and for a class on its bases' files.
+"""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from devlint.ir.code import ModuleCode, Op, operands
+from devlint.knowledge import factories, layers
+from devlint.project.files import Files
+
+_MAX_STAR_IMPORTS = 40  # Searching more would mean reading most of a library for one name.
+_STAR_EXPORTS = {"torch": factories.ALL, "torch.nn": layers.STATEFUL | {"Module"}}
+
+
+class Variable(NamedTuple):
+    module: Module
+    name: str
+
+
+class Module:
+    def __init__(
+        self,
+        path: str,
+        code: ModuleCode,
+        files: Files,
+        find: Callable[[Module, str, int], Module | None],
+    ) -> None:
+        self.path, self.code, self.files, self._find = path, code, files, find
+        self.memo: dict[Any, Any] = {}  # Whatever has been worked out about it.
+        self._linking: set[int] = set()
+
+    def forget(self) -> None:
+        """Break its cycles, so that its memory is freed without a garbage collection."""
+        for key, (known, _) in self.memo.items():
+            if type(key) is int and key < 0:
+                vars(known).clear()
+        self.memo.clear()
+
+    def function(self, index: int) -> Function:
+        return self.files.remember(self.memo, index, lambda: Function(self, index))
+
+    def class_(self, index: int) -> Class | None:
+        if index in self._linking:  # It is its own base.
+            return None
+        self._linking.add(index)
+        try:
+            return self.files.remember(self.memo, ~index, lambda: Class(self, index))
+        finally:
+            self._linking.remove(index)
+
+    def resolve(self, reference: str) -> Symbol:
+        """What a name or dotted name at the top of this file stands for."""
+        return self.files.remember(self.memo, reference, lambda: self._resolve(reference, set()))
+
+    def _resolve(self, reference: str, seen: set[Variable]) -> Symbol:
+        base, _, name = reference.rpartition(".")
+        if base:
+            return member(self._resolve(base, seen), name, seen)
+        if not name or Variable(self, name) in seen:
+            return None
+        entry = self.code.names.get(name)
+        if entry is None and hasattr(builtins, name):
+            return f"builtins.{name}"
+        seen.add(Variable(self, name))
+        if entry is None:
+            return self._from_star_import(name, seen)
+        if entry[0] == "import":
+            found = self.imported(entry, seen)
+        elif entry[0] == "variable":
+            alias = self._resolve(entry[1], seen)
+            found = Variable(self, name) if alias is None or type(alias) is Variable else alias
+        else:
+            found = self.function(entry[1]) if entry[0] == "function" else self.class_(entry[1])
+        seen.remove(Variable(self, name))
+        return found
+
+    def _from_star_import(self, name: str, seen: set[Variable]) -> Symbol:
+        stars = self.code.star_imports
+        for star in reversed(stars) if len(stars) <= _MAX_STAR_IMPORTS else ():
+            source = self.imported(star, seen)
+            if isinstance(source, Module) and (found := source._resolve(name, seen)):
+                return found
+            if isinstance(source, str) and name in _STAR_EXPORTS.get(source, ()):
+                return f"{source}.{name}"
+        return None
+
+    def imported(self, entry: Op, seen: set[Variable] | None = None) -> Symbol:
+        _, module, name, level = entry
+        found = self._find(self, module, level) or (None if level else module)
+        return member(found, name, seen) if name else found
+
+    def member(self, name: str, seen: set[Variable]) -> Symbol:
+        found = self._resolve(name, seen) if name in self.code.names else None
+        if found is None and self.path.endswith("__init__.py"):
+            found = self._find(self, name, 1)
+        return self._resolve(name, seen) if found is None and self.code.star_imports else found
+
+    @cached_property
+    def packages(self) -> set[str]:
+        """The top-level packages that this file imports, anywhere."""
+        entries = (*self.code.names.values(), *self.code.star_imports)
+        return {each[1].partition(".")[0] for each in entries if each[0] == "import"}
+
+    @cached_property
+    def uses_torch(self) -> bool:
+        return any("torch" in package for package in self.packages)
+
+    def spellings(self, names: frozenset[str]) -> frozenset[str]:
+        """These names, and the aliases that this file imports them under."""
+        entries = self.code.names.items()
+        return names.union(name for name, e in entries if e[0] == "import" and e[2] in names)
+
+
+class Function:
+    def __init__(self, module: Module, index: int) -> None:
+        self.module, self.index = module, index
+        self.code = code = module.code.functions[index]
+        self.name = code.name
+        self.key = (module.path, index)
+        # The definition that it is nested in, or itself.
+        self.outermost: Function = module.function(code.parent).outermost if code.parent else self
+        self.owner = None if code.owner is None else module.class_(code.owner)
+        is_bound = self.owner is not None and "staticmethod" not in code.decorators
+        self.takes_receiver = is_bound and bool(code.parameters) and not code.parameters[0].kind
+        self.takes_self = self.takes_receiver and "classmethod" not in code.decorators
+        self.is_property = is_bound and any(name.endswith("property") for name in code.decorators)
+
+    def __repr__(self) -> str:
+        return f"{self.owner.name}.{self.name}" if self.owner else self.name
+
+    def path(self, register: int | None) -> str:
+        """The variable or dotted name that a register was read from, if there is one."""
+        if register is not None and register >= 0:
+            op = self.code.ops[register]
+            register = op[-1] if op[0] == "attribute" or op[0] == "global" else None
+        return self.code.slots[~register] if register else ""
+
+    def callee(self, op: Op) -> str:
+        """The dotted name that a call is made through. For other receivers, the method's name."""
+        path = self.path(op[1])
+        return f"{path}.{op[2]}" if path and op[2] else path or str(op[2])
+
+    def calls(self, names: frozenset[str]) -> Iterator[Op]:
+        """The calls whose callee's last name is one of these."""
+        ops = (op for op in self.code.ops if op[0] == "call")
+        return (op for op in ops if (op[2] or self.path(op[1])) in names)
+
+    def subtree(self, register: int) -> list[int]:
+        """The register, and those of all the operands that it is computed from."""
+        found = {register: None}
+        pending = [register]
+        for each in pending:
+            new = [
+                n for n in (operands(self.code.ops[each]) if each >= 0 else ()) if n not in found
+            ]
+            found.update(dict.fromkeys(new))
+            pending += new
+        return pending
+
+    def own_attributes(self, paths: Iterator[str] | tuple[str, ...]) -> list[str]:
+        """The `x` of each path that starts with `self.x`."""
+        prefix = f"{self.code.parameters[0].name}." if self.takes_receiver else None
+        return [path.split(".")[1] for path in paths if prefix and path.startswith(prefix)]
+
+
+class Class:
+    def __init__(self, module: Module, index: int) -> None:
+        self.module, self.code = module, module.code.classes[index]
+        self.name = self.code.name
+        self.memo: dict[Any, Any] = {}
+        self.bases: list[Class] = []
+        self.library_bases: list[str] = []  # Of all its ancestors. A `?` starts an unresolved one.
+        order = [self]
+        for reference in self.code.bases:
+            base = module._resolve(reference, set())
+            if isinstance(base, Class):
+                self.bases.append(base)
+                order += base.ancestors
+                self.library_bases += base.library_bases
+            else:
+                self.library_bases.append(base if isinstance(base, str) else f"?.{reference}")
+        self.library_bases = list(dict.fromkeys(self.library_bases))
+        # In a diamond, the shared base comes last.
+        self.ancestors: list[Class] = list(dict.fromkeys(reversed(order)))[::-1]
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def method(self, name: str, after: Class | None = None) -> Function | None:
+        order = self.ancestors
+        for known in order[order.index(after) + 1 :] if after in order else order:
+            if name in known.code.methods:
+                return known.module.function(known.code.methods[name])
+            if name in known.code.variables:
+                break
+        return None
+
+    @cached_property
+    def methods(self) -> list[Function]:
+        """Its own."""
+        return [self.module.function(index) for index in self.code.methods.values()]
+
+
+# A string is the qualified name of something outside the project.
+Symbol = Module | Function | Class | Variable | str | None
+
+
+def member(symbol: Symbol, name: str, seen: set[Variable] | None = None) -> Symbol:
+    if isinstance(symbol, str):
+        return f"{symbol}.{name}"
+    if isinstance(symbol, Class):
+        return symbol.method(name)
+    return symbol.member(name, seen or set()) if isinstance(symbol, Module) else None

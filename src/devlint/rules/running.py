@@ -1,0 +1,34 @@
+"""Hangs facts on their LibCST nodes, and has each rule visit the functions that it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import libcst as cst
+
+from devlint import rules
+from devlint.diagnostic import Diagnostic
+from devlint.facts import Fact
+from devlint.rules.fixes.editor import Editor
+from devlint.source.units import Units
+
+
+def findings(facts: Sequence[Fact], units: Units, codes: Sequence[str]) -> list[Diagnostic]:
+    editor = Editor(units)
+    found: dict[object, Diagnostic] = {}
+    for code in codes:
+        rule = rules.load(code)
+        by_node: dict[cst.CSTNode, list[Fact]] = {}
+        for fact in (each for each in facts if isinstance(each, rule.reads)):
+            for node in editor.nodes(fact.at):
+                for each in editor.ancestry(node):
+                    by_node.setdefault(each, [])
+                by_node[node].append(fact)
+        visitor = rule(code, editor, by_node)
+        for module in [node for node in by_node if isinstance(node, cst.Module)]:
+            module.visit(visitor)
+        for finding in visitor.diagnostics:
+            found.setdefault(
+                (code, finding.location, finding.end_location, finding.message), finding
+            )
+    return list(found.values())
