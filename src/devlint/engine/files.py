@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from devlint.diagnostic import Location
 from devlint.engine.questions import EXISTS, IMPORTERS, MEANING, Questions
-from devlint.engine.store import Store
+from devlint.engine.store import Scratch, Store
 from devlint.facts import Span
 from devlint.ir.code import ModuleCode, from_plain
 from devlint.ir.layout import Layout
@@ -36,9 +36,13 @@ def _lower(lines: list[str]) -> _Lowered:
         raise SourceError("Too deeply nested") from None
 
 
+def _name(path: str) -> str:
+    return disk.digest(os.fsencode(path)) + ".ir"
+
+
 class ProjectFiles(Files):
     def __init__(self, cache_folder: str | None, questions: Questions | None = None) -> None:
-        self._store = Store(cache_folder) if cache_folder else None
+        self._store = Store(cache_folder) if cache_folder else Scratch()
         self._questions = questions or Questions()
         self._bits: dict[str, int] = {}
         self._asked: list[tuple[str, str]] = []  # Each question, with its stamp and its answer.
@@ -55,7 +59,8 @@ class ProjectFiles(Files):
         with contextlib.suppress(SourceError):
             is_saved = path.endswith(".py") and self._read(path) == document.text
         self._unsaved = "" if is_saved else path
-        if is_saved and (known := self._codes.get(path)):
+        if is_saved and (known := self._codes.get(path) or self._stored(path)):
+            self._codes[path] = known
             return known, True
         code = self._lowered.setdefault(path, _lower(document.lines)).code
         if is_saved:
@@ -115,25 +120,26 @@ class ProjectFiles(Files):
         return decode(data, encoding_for(path, data))
 
     def _load(self, path: str) -> ModuleCode | None:
-        name, stamp = disk.digest(os.fsencode(path)) + ".ir", self._questions.stamp(path)
-        code = self._codes.get(path)
-        stored = self._store and self._store.read(name)
-        if stored and stored.startswith(stamp.encode()) and stamp:
-            self._meanings[path], plain = marshal.loads(stored[len(stamp) :])
-            self._codes[path] = code or from_plain(plain)
-            return self._codes[path]
-        try:
-            code = code or _lower(Document(self._read(path)).lines).code
-        except SourceError:
-            self._codes[path], self._meanings[path] = None, "unreadable"
-            return None
-        plain = code.plain()
-        self._codes[path] = code
-        self._meanings[path] = disk.digest(marshal.dumps(plain, 2))  # Later versions aren't stable.
-        if self._store:
+        code = self._stored(path)
+        if code is None:
+            try:
+                code = self._codes.get(path) or _lower(Document(self._read(path)).lines).code
+            except SourceError:
+                self._codes[path], self._meanings[path] = None, "unreadable"
+                return None
+            plain = code.plain()
+            self._meanings[path] = disk.digest(marshal.dumps(plain, 2))  # Later forms vary.
             body = marshal.dumps((self._meanings[path], plain))
-            self._store.write(name, self._questions.stamp(path).encode() + body)
+            self._store.write(_name(path), self._questions.stamp(path).encode() + body)
+        self._codes[path] = code
         return code
+
+    def _stored(self, path: str) -> ModuleCode | None:
+        stamp, stored = self._questions.stamp(path).encode(), self._store.read(_name(path))
+        if not (stamp and stored and stored.startswith(stamp)):
+            return None
+        self._meanings[path], plain = marshal.loads(stored[len(stamp) :])
+        return self._codes.get(path) or from_plain(plain)
 
     def syntax_tree(self, path: str) -> ast.Module:
         return self._positions(path).layout.tree

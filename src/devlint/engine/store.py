@@ -27,6 +27,7 @@ class Store:
 
     def __init__(self, folder: str) -> None:
         self._folder, self._own = folder, os.path.join(folder, _SUBFOLDER)
+        self._is_created = False
 
     def read(self, name: str) -> bytes | None:
         with contextlib.suppress(OSError), open(os.path.join(self._own, name), "rb") as file:
@@ -37,7 +38,8 @@ class Store:
 
     def write(self, name: str, body: bytes) -> None:
         with contextlib.suppress(OSError):
-            self._create()
+            if not self._is_created:
+                self._create()
             disk.write_atomically(os.path.join(self._own, name), _seal(body) + b"\n" + body)
 
     def _create(self) -> None:
@@ -47,6 +49,13 @@ class Store:
         marker = os.path.join(self._folder if is_ours else self._own, ".gitignore")
         if is_ours or not os.path.exists(marker):
             disk.write_atomically(marker, _GITIGNORE)
+        self._is_created = True
+
+
+class Scratch(dict[str, bytes]):
+    """Stands in for the folder in a run without a cache."""
+
+    read, write = dict.get, dict.__setitem__
 
 
 def clean(folder: str) -> bool:

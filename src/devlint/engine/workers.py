@@ -20,7 +20,7 @@ from devlint.engine.pipeline import Checker
 from devlint.engine.results import Result, Task, internal_error
 from devlint.source.limits import with_deep_stack
 
-_FILES_PER_FULL_COLLECTION = 2000
+_FILES_PER_COLLECTION = 1000
 _FILES_PER_WORKER = 12  # Fewer don't repay the cost of starting one.
 
 
@@ -47,7 +47,8 @@ def _perform_all(todo: Iterable[Task], cache_folder: str | None) -> Iterator[Res
     try:
         for number, task in enumerate(todo, 1):
             yield tasks.perform(checker, task)
-            gc.collect(0 if number % _FILES_PER_FULL_COLLECTION else 2)
+            if number % _FILES_PER_COLLECTION == 0:
+                gc.collect(0)
     finally:
         if was_enabled:
             gc.enable()

@@ -38,7 +38,7 @@ class Module:
     def forget(self) -> None:
         """Break its cycles, so that its memory is freed without a garbage collection."""
         for key, (known, _) in self.memo.items():
-            if type(key) is int and key < 0:
+            if type(key) is int:  # A function or a class.
                 vars(known).clear()
         self.memo.clear()
 

@@ -21,8 +21,12 @@ class Scene:
     ) -> None:
         self.summary, self.function, self.binding = summary, summary.function, binding
         self.caller, self.event = caller, event
-        self.root: Scene = caller.scene.root if caller else self
+        self._root: Scene | None = caller.scene.root if caller else None
         self.depth: int = caller.scene.depth + 1 if caller else 0
+
+    @property
+    def root(self) -> Scene:
+        return self._root or self
 
     def bound(self, value: Value) -> Value:
         """One of its summary's values, in the root's terms."""

@@ -295,7 +295,8 @@ def _of_operand(case: Case, point: Point, conflict: Conflict, operand: Operand) 
         return Device(f"next({code}.parameters()).device", doubt)
     if value.kind not in ("tensor", "unknown") or value.evidence < LIKELY:
         return None
-    is_sure = value.evidence > LIKELY or value.has_basis("chosen", "owner")
+    is_arithmetic = there.op[0] in ("operate", "augment", "compare") and value.ref is not None
+    is_sure = is_arithmetic or value.evidence > LIKELY or value.has_basis("chosen", "owner")
     return Device(f"{code}.device", "" if is_sure else f"`{code}` may not be a tensor")
 
 
