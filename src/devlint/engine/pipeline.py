@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections import deque
 from dataclasses import replace
@@ -26,7 +27,7 @@ from devlint.source.units import Units
 
 # Memory is bounded by forgetting. Nothing that is worked out again can come out differently.
 _RECENT_FILES = 4
-_MAX_OPERATIONS = 250_000
+_MAX_OPERATIONS = 400_000
 
 
 class Checker:
@@ -94,6 +95,7 @@ class Checker:
         self._projects.clear()
         self._recent.clear()
         self.files.release()
+        gc.collect()
 
 
 def _graded(found: Diagnostic, statements: LogicalLines) -> Diagnostic:

@@ -20,7 +20,6 @@ from devlint.engine.pipeline import Checker
 from devlint.engine.results import Result, Task, internal_error
 from devlint.source.limits import with_deep_stack
 
-_FILES_PER_COLLECTION = 1000
 _FILES_PER_WORKER = 12  # Fewer don't repay the cost of starting one.
 
 
@@ -41,14 +40,12 @@ def run(todo: Sequence[Task], jobs: int | None, cache_folder: str | None) -> Ite
 
 
 def _perform_all(todo: Iterable[Task], cache_folder: str | None) -> Iterator[Result]:
-    """Parsing makes millions of objects, so garbage is collected only between files."""
+    """The analysis makes millions of objects and few cycles, so the collector is off meanwhile."""
     checker, was_enabled = Checker(cache_folder), gc.isenabled()
     gc.disable()
     try:
-        for number, task in enumerate(todo, 1):
+        for task in todo:
             yield tasks.perform(checker, task)
-            if number % _FILES_PER_COLLECTION == 0:
-                gc.collect(0)
     finally:
         if was_enabled:
             gc.enable()

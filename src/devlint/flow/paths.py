@@ -101,7 +101,7 @@ def child(container: Value, key: object) -> Value:
         return container.placed_like()
     if found.kind != "module":
         return container.placed_like("module")
-    return found._replace(anchors=container.anchors, origins=container.origins)
+    return found.like(container)
 
 
 def element(paths: Paths, whole: Value, at: tuple[Any, int]) -> Value:

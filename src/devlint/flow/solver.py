@@ -25,8 +25,10 @@ class _TooDeep(Exception):
 
 
 class Solver:
+    run = staticmethod(dispatch.run)
+
     def __init__(self, files: Files, extensions: Extensions) -> None:
-        self.files, self.extensions, self.run = files, extensions, dispatch.run
+        self.files, self.extensions = files, extensions
         self._open: dict[Function, int] = {}  # Tarjan's stack, with each one's position.
         self._drafts: dict[Function, Summary] = {}
         self._lowest = sys.maxsize  # The lowest position that the current work has led back to.

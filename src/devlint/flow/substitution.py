@@ -155,7 +155,9 @@ class Binding:
         if kind == "unknown" and not is_derived and place.kind in ("tensor", "array"):
             kind = place.kind if is_bound else kind
         if kind == "unknown" and anchors:
-            evidence = max(value.evidence, place.evidence if is_bound and not is_derived else 0, UNSHOWN)
+            evidence = max(
+                value.evidence, place.evidence if is_bound and not is_derived else 0, UNSHOWN
+            )
             ref = derive(anchors, evidence)
             anchors = (ref,)
         placed = (kind, anchors, union(value.origins, place.origins), rank, value.dtype)

@@ -163,6 +163,10 @@ class Value(NamedTuple):
             (kind, self.anchors, self.origins, rank, dtype, (), self.moved, self.on_cpu, *_REST),
         )
 
+    def like(self, other: Value) -> Value:
+        """The same value, where the other is."""
+        return _new(Value, (self[0], other[1], other[2], *self[3:]))
+
     def observe(self, evidence: int) -> None:
         """Note what a use of this value shows about it."""
         ref = self.ref
@@ -223,7 +227,8 @@ def derive(sources: tuple[Anchor, ...], evidence: int = UNSHOWN) -> Anchor:
 
 def sequence(items: Sequence[Value], exact: bool = True, kind: Kind = "sequence") -> Value:
     if len(items) > (MAX_SET if exact else 1):
-        widenings["sequence"] += exact
+        if exact:
+            widenings["sequence"] += 1
         items, exact = [join_all(items)], False
     depth = 1
     for item in items:
@@ -265,8 +270,8 @@ def join_all(values: Sequence[Value]) -> Value:
     return reduce(join, values) if values else UNKNOWN
 
 
-def doubted(value: Value) -> Value:
-    return value if value.doubtful else _new(Value, (*value[:8], True, *value[9:]))
+def doubted(value: Value, doubtful: bool = True) -> Value:
+    return value if value.doubtful is doubtful else _new(Value, (*value[:8], doubtful, *value[9:]))
 
 
 def join(a: Value, b: Value) -> Value:

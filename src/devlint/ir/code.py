@@ -85,6 +85,8 @@ class FunctionCode(NamedTuple):
     constants: tuple[tuple[int, Any], ...]  # A slice is a tuple of its bounds, or () if unknown.
     # The globals and paths that it changes, each with "=", "[]" or the name of a method.
     changes: tuple[tuple[str, str], ...]
+    own_calls: tuple[str, ...]  # The methods that it calls on its first parameter.
+    closures: tuple[int, ...]
 
 
 class ClassCode(NamedTuple):

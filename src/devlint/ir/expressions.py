@@ -10,6 +10,7 @@ from devlint.ir.code import Op
 from devlint.knowledge import names, operations
 
 _NUMBER = 0.5  # Stands for every float, complex number and bytes literal.
+_NUMBERS = (float, complex, bytes)
 _PENDING: Op = ()
 
 
@@ -18,8 +19,9 @@ class ExpressionLowering:
 
     handlers: ClassVar[dict[type, Callable[[Any, Any], Any]]] = {}
 
-    def __init__(self, called: set[str]) -> None:
-        self.called = called
+    def __init__(self, called: set[str], is_top: bool) -> None:
+        self.called, self.is_top = called, is_top
+        self.own_calls: dict[str, None] = {}
         self.ops: list[Op] = []
         self.nodes: list[ast.AST] = []
         self.slots: list[str] = []
@@ -30,9 +32,13 @@ class ExpressionLowering:
         self.shared: set[str] = set()  # Declared `global` or `nonlocal`.
 
     def emit(self, op: Op, node: ast.AST) -> int:
+        at = len(self.ops)
         self.nodes.append(node)
         self.ops.append(op)
-        return len(self.ops) - 1
+        return at
+
+    def declare(self, name: str, value: int) -> None:
+        raise NotImplementedError
 
     def reserve(self, node: ast.AST) -> int:
         """A place for an operation that governs the ones after it."""
@@ -81,7 +87,9 @@ class ExpressionLowering:
         if kind is ast.Name:
             slot = self.variables[target.id] = self.slot(target.id)
             self.emit(("bind", slot, value), statement)
-            if target.id in self.shared:
+            if self.is_top:
+                self.declare(target.id, value)
+            elif target.id in self.shared:
                 self.changes[target.id, "="] = None
         elif kind is ast.Attribute:
             holder = self.value(target.value)
@@ -108,7 +116,7 @@ class ExpressionLowering:
         if type(value) is str:
             if value[:3] in ("cpu", "cud", "mps", "xpu") and names.is_device_text(value):
                 return self.emit(("device", value), node)
-        elif isinstance(value, float | complex | bytes):
+        elif type(value) in _NUMBERS:
             value = _NUMBER
         return self.constant(value)
 
@@ -120,7 +128,8 @@ class ExpressionLowering:
 
     def on_Attribute(self, node: ast.Attribute) -> int:
         holder = self.value(node.value)
-        slot = self.slot(f"{path}.{node.attr}") if (path := self.path(holder)) else 0
+        path = self.slots[~holder] if holder < 0 else self.path(holder)
+        slot = self.slot(f"{path}.{node.attr}") if path else 0
         return self.emit(("attribute", holder, node.attr, slot), node)
 
     def on_Call(self, node: ast.Call) -> int:
@@ -128,26 +137,35 @@ class ExpressionLowering:
         if type(func) is ast.Attribute:
             callee, name = value(func.value), func.attr
             self.called.add(name)
-            if callee < 0:
-                slot = self.slot(f"{self.slots[~callee]}.{name}")
+            if callee == -1:
+                self.own_calls[name] = None
+                slot = self.slot(f"{self.slots[0]}.{name}")
+            elif callee < 0 and self.changes:
+                slot = self.paths.get(f"{self.slots[~callee]}.{name}", 0)
             if name in operations.CHANGING:
                 is_to_cpu = node.args and getattr(node.args[0], "value", None) == "cpu"
                 self.change(callee, "cpu" if is_to_cpu and name == "to" else name)
         else:
             callee = value(func)
             self.called.add(getattr(func, "id", ""))
-        arguments, starred = self._items(node.args)
-        keywords = tuple([(each.arg or "", value(each.value)) for each in node.keywords])
+        arguments, starred = self._items(node.args) if node.args else ((), ())
+        keywords: tuple[tuple[str, int], ...] = ()
+        for each in node.keywords:
+            keywords += ((each.arg or "", value(each.value)),)
         return self.emit(("call", callee, name, arguments, keywords, starred, slot), node)
 
     def _items(self, nodes: list[Any]) -> tuple[tuple[int, ...], tuple[int, ...]]:
         registers: list[int] = []
         starred: tuple[int, ...] = ()
         for node in nodes:
-            if type(node) is ast.Starred:
+            kind = type(node)
+            if kind is ast.Name and node.id in self.variables:
+                registers.append(self.variables[node.id])
+            elif kind is ast.Starred:
                 starred += (len(registers),)
-                node = node.value
-            registers.append(self.value(node))
+                registers.append(self.value(node.value))
+            else:
+                registers.append(self.value(node))
         return tuple(registers), starred
 
     def on_Subscript(self, node: ast.Subscript) -> int:

@@ -60,6 +60,8 @@ class _Module:
             tuple(body.slots),
             tuple([(slot, value) for (_, value), slot in body.constants.items()]),
             tuple(body.changes),
+            tuple(body.own_calls),
+            tuple(body.closures),
         )
         return index
 
@@ -90,8 +92,9 @@ class _Module:
 
 class _Function(ExpressionLowering):
     def __init__(self, module: _Module, index: int) -> None:
-        super().__init__(module.called)
+        super().__init__(module.called, is_top=not index)
         self.module, self.index = module, index
+        self.closures: list[int] = []
         self.depth = -1  # Of blocks.
 
     def parameters(self, spec: ast.arguments) -> tuple[Parameter, ...]:
@@ -119,15 +122,14 @@ class _Function(ExpressionLowering):
         self.depth -= 1
         return len(self.ops)
 
-    def assign(self, target: Any, value: int, statement: ast.AST) -> None:
-        super().assign(target, value, statement)
-        if self.index or type(target) is not ast.Name:
-            return
-        known = self.module.names.get(target.id)
+    def declare(self, name: str, value: int) -> None:
+        """Name a variable at the top of the file. One that is bound once may be an alias."""
+        known = self.module.names.get(name)
         if known is None or known[0] == "variable" or not self.depth:
-            is_alias = known is None and getattr(statement, "value", None) is not None
-            is_alias = is_alias and value >= 0 and self.ops[value][0] != "unpack"
-            self.module.names[target.id] = ("variable", self.path(value) if is_alias else "")
+            self.module.names[name] = (
+                "variable",
+                self.path(value) if not known and value >= 0 else "",
+            )
 
     def define(self, name: str, entry: Op) -> None:
         """Name an import or a definition. Of those under conditions, the first counts."""
@@ -141,12 +143,13 @@ class _Function(ExpressionLowering):
     def bind(self, name: str, op: Op, node: ast.AST) -> None:
         self.assign(ast.Name(name), self.emit(op, node), node)
 
-    def on_Lambda(self, node: ast.Lambda) -> int:
-        return self.emit(("closure", self.module.function(node, parent=self.index)), node)
+    def on_Lambda(self, node: ast.Lambda | ast.FunctionDef) -> int:
+        self.closures.append(self.module.function(node, parent=self.index))
+        return self.emit(("closure", self.closures[-1]), node)
 
     def on_FunctionDef(self, node: ast.FunctionDef) -> None:
         if self.index:
-            self.bind(node.name, ("closure", self.module.function(node, parent=self.index)), node)
+            self.assign(ast.Name(node.name), self.on_Lambda(node), node)
         else:
             self.define(node.name, ("function", self.module.function(node)))
 
@@ -186,13 +189,14 @@ class _Function(ExpressionLowering):
             ):
                 self.emit(("discard", made), node)
 
-    def on_Assign(self, node: ast.Assign | ast.AnnAssign) -> None:
-        if node.value is not None:
-            value = self.value(node.value)
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                self.assign(target, value, node)
+    def on_Assign(self, node: ast.Assign) -> None:
+        value = self.value(node.value)
+        for target in node.targets:
+            self.assign(target, value, node)
 
-    on_AnnAssign = on_Assign
+    def on_AnnAssign(self, node: ast.AnnAssign) -> None:
+        if node.value is not None:
+            self.assign(node.target, self.value(node.value), node)
 
     def on_AugAssign(self, node: ast.AugAssign) -> None:
         target = self.value(node.target)

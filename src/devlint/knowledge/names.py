@@ -53,18 +53,22 @@ def is_device_text(text: str) -> bool:
     return kind in _DEVICE_TYPES and (index.isdigit() or not colon)
 
 
+@cache
 def is_dtype(name: str) -> bool:
     return split(name)[-1:] == ("dtype",)
 
 
+@cache
 def is_on_host(name: str) -> bool:
     return not _HOST.isdisjoint(split(name))
 
 
+@cache
 def is_loader(name: str) -> bool:
     return not _LOADERS.isdisjoint(split(name)[-1:])
 
 
+@cache
 def is_collating(name: str) -> bool:
     return not _COLLATING.isdisjoint(split(name))
 

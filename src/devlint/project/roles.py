@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 from devlint.knowledge import ecosystem, factories, layers, names, operations, words
@@ -25,6 +25,7 @@ class Extensions(NamedTuple):
     device_methods: tuple[str, ...] = ()
 
 
+@cache
 def library_traits(name: str) -> frozenset[str]:
     """What the tables say about a base class outside the project."""
     package, short = name.partition(".")[0], name.rpartition(".")[2]
@@ -75,10 +76,9 @@ class Profile:
         found = set(layers.BUILDING_METHODS).union(*(base.building for base in self.bases))
         if "lightning" in self.traits:
             found |= ecosystem.LIGHTNING_BUILDING_HOOKS
-        pending = [method for method in self.known.methods if method.name in found]
+        pending = [*filter(None, map(self.known.method, found & self.known.code.methods.keys()))]
         for method in pending:
-            called = (op[2] for op in method.code.ops if op[0] == "call" and op[1] == -1)
-            for name in set(called) - found if method.takes_self else ():
+            for name in set(method.code.own_calls) - found if method.takes_self else ():
                 found.add(name)
                 pending += filter(None, [self.known.method(name)])
         return found
@@ -87,18 +87,19 @@ class Profile:
     def own_writers(self) -> dict[str, list[Function]]:
         found: dict[str, list[Function]] = {}
         for method in self.known.methods:
-            paths = (path for path, _ in method.code.changes)
-            for name in dict.fromkeys(method.own_attributes(paths)):
-                found.setdefault(name, []).append(method)
+            if method.code.changes:
+                for name in dict.fromkeys(method.own_attributes(dict(method.code.changes))):
+                    found.setdefault(name, []).append(method)
         return found
 
     @cached_property
-    def lineage(self) -> list[Profile]:
-        return list(dict.fromkeys([self, *(each for base in self.bases for each in base.lineage)]))
+    def _tables(self) -> list[dict[str, list[Function]]]:
+        inherited = (table for base in self.bases for table in base._tables)
+        return list({id(table): table for table in (self.own_writers, *inherited)}.values())
 
     def writers(self, name: str) -> list[Function]:
         """The methods that may assign, fill or move the attribute."""
-        return [method for each in self.lineage for method in each.own_writers.get(name, ())]
+        return [each for table in self._tables if name in table for each in table[name]]
 
     @cached_property
     def registered(self) -> set[str]:
@@ -106,6 +107,8 @@ class Profile:
         found = set[str]().union(*(base.registered for base in self.bases))
         if not layers.REGISTERING_TENSORS.isdisjoint(self.known.module.code.called):
             for method in self.known.methods:
+                if layers.REGISTERING_TENSORS.isdisjoint(method.code.own_calls):
+                    continue
                 for op in method.calls(layers.REGISTERING_TENSORS):
                     given = op[3][0] if op[3] else dict(op[4]).get("name", 0)
                     found.add(str(dict(method.code.constants).get(given, "")))
@@ -174,7 +177,10 @@ def phase(function: Function, extensions: Extensions) -> Phase:
         named = (n for n, code in enumerate(module.code.functions) if code.name in hooks)
         return reachable(each for each in map(module.function, named) if is_entry(each, extensions))
 
-    if function in module.files.remember(module.memo, ("model code",), model_code):
+    is_constructor = function.name == "__init__"
+    if not is_constructor and function in module.files.remember(
+        module.memo, ("model",), model_code
+    ):
         return "model"
     return "building" if owner and owner.is_module and function.name in owner.building else "other"
 
@@ -187,7 +193,7 @@ def reachable(starts: Iterable[Function]) -> set[Function]:
         function = pending.pop()
         module, outer = function.module, function.outermost
         defined, slots = module.code.names, function.code.slots
-        near = [op[1] for op in function.code.ops if op[0] == "closure"]
+        near = list(function.code.closures)
         near += [defined[n][1] for n in defined.keys() & slots if defined[n][0] == "function"]
         callees = [*map(module.function, near)]
         if outer.owner:

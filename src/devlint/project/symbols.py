@@ -6,7 +6,7 @@ Whoever obtains one of these has come to depend on its file, and for a class on 
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -43,7 +43,11 @@ class Module:
         self.memo.clear()
 
     def function(self, index: int) -> Function:
-        return self.files.remember(self.memo, index, lambda: Function(self, index))
+        known: tuple[Function, int] | None = self.memo.get(index)
+        if known is None:
+            return self.files.remember(self.memo, index, lambda: Function(self, index))
+        self.files.used |= known[1]  # As `remember` would, on a path too hot for its overhead.
+        return known[0]
 
     def class_(self, index: int) -> Class | None:
         if index in self._linking:  # It is its own base.
@@ -148,7 +152,7 @@ class Function:
 
     def calls(self, names: frozenset[str]) -> Iterator[Op]:
         """The calls whose callee's last name is one of these."""
-        ops = (op for op in self.code.ops if op[0] == "call")
+        ops = [op for op in self.code.ops if op[0] == "call"]
         return (op for op in ops if (op[2] or self.path(op[1])) in names)
 
     def subtree(self, register: int) -> list[int]:
@@ -163,10 +167,12 @@ class Function:
             pending += new
         return pending
 
-    def own_attributes(self, paths: Iterator[str] | tuple[str, ...]) -> list[str]:
+    def own_attributes(self, paths: Iterable[str]) -> list[str]:
         """The `x` of each path that starts with `self.x`."""
-        prefix = f"{self.code.parameters[0].name}." if self.takes_receiver else None
-        return [path.split(".")[1] for path in paths if prefix and path.startswith(prefix)]
+        if not self.takes_receiver:
+            return []
+        prefix = f"{self.code.parameters[0].name}."
+        return [path.split(".")[1] for path in paths if "." in path and path.startswith(prefix)]
 
 
 class Class:
@@ -188,18 +194,22 @@ class Class:
         self.library_bases = list(dict.fromkeys(self.library_bases))
         # In a diamond, the shared base comes last.
         self.ancestors: list[Class] = list(dict.fromkeys(reversed(order)))[::-1]
+        self._homes: dict[str, Class] = {}  # The ancestor that defines each member.
+        if len(self.bases) == 1:
+            self._homes.update(self.bases[0]._homes)
+        for each in [self] if len(self.bases) == 1 else reversed(self.ancestors):
+            self._homes.update(dict.fromkeys([*each.code.variables, *each.code.methods], each))
 
     def __repr__(self) -> str:
         return self.name
 
     def method(self, name: str, after: Class | None = None) -> Function | None:
-        order = self.ancestors
-        for known in order[order.index(after) + 1 :] if after in order else order:
-            if name in known.code.methods:
-                return known.module.function(known.code.methods[name])
-            if name in known.code.variables:
-                break
-        return None
+        home = self._homes.get(name)
+        if after in self.ancestors:
+            later = self.ancestors[self.ancestors.index(after) + 1 :]
+            home = next((each for each in later if name in each.code.methods), None)
+        index = home and home.code.methods.get(name)
+        return home.module.function(index) if home and index else None
 
     @cached_property
     def methods(self) -> list[Function]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from devlint.flow.transfer import devices, objects, symbols
+from devlint.flow.transfer import devices, symbols
 from devlint.flow.transfer.frame import Frame, settling
 from devlint.flow.values import (
     ARRAY_LIKE,
@@ -37,10 +37,6 @@ EVIDENCE = {
 }
 
 
-def reader(frame: Frame) -> objects.Objects:
-    return objects.Objects(frame.solver, frame.paths, frame.summary)
-
-
 def evaluate(frame: Frame, op: Op) -> Value:
     return load(frame, op[1], op[2], op[3])
 
@@ -70,7 +66,7 @@ def load(frame: Frame, register: int, name: str, slot: int) -> Value:
 def _of_tensor(frame: Frame, register: int, holder: Value, name: str) -> Value:
     if name == "device" and holder.kind == "unknown":
         if frame.function.path(register).rpartition(".")[2].lower() in names.SETTINGS:
-            return reader(frame).held(holder, name)  # Its name makes it a chosen device.
+            return frame.objects.held(holder, name)  # Its name makes it a chosen device.
     if name in EVIDENCE:
         holder.observe(EVIDENCE[name])
     if name in operations.PLAIN_ATTRIBUTES:
@@ -89,7 +85,7 @@ def _of_tensor(frame: Frame, register: int, holder: Value, name: str) -> Value:
             register = frame.ops[register][1]  # To the start of `self.backbone.head.weight`.
         if frame.registers[register].kind == "module":
             return frame.registers[register].placed_like()
-    return reader(frame).attribute(holder, name)
+    return frame.objects.attribute(holder, name)
 
 
 def _of_object(frame: Frame, holder: Value, name: str, slot: int) -> Value:
@@ -99,7 +95,7 @@ def _of_object(frame: Frame, holder: Value, name: str, slot: int) -> Value:
     value = is_self and (frame.inherited.get(name) or frame.outside.get(slot))
     if not value or value.origins or value.items:
         value = frame.inherited.get(name) if is_self else None
-        value = symbols.adopted(frame, value or reader(frame).attribute(holder, name))
+        value = symbols.adopted(frame, value or frame.objects.attribute(holder, name))
         if is_self and slot:
             frame.outside[slot] = value
     return value
@@ -185,7 +181,9 @@ def _as_built(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Va
             return value if value.kind == "device" else devices.chosen()
         frame.settle([value._replace(alias=None)])  # One finding is enough for an early device.
         return devices.chosen()._replace(origins=(origin("captured", "device"),))
-    if not (value.origins or value.anchors or value.items):
+    if not (value.origins or value.items) and (
+        value.path or not value.has_basis("input", "chosen", "owner")
+    ):
         return value
 
     def wrap(cause: Cause, leaf: Value, parts: list[Origin]) -> Value:

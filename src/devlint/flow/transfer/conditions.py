@@ -19,6 +19,7 @@ from devlint.flow.values import (
     Value,
     anchored,
     derive,
+    doubted,
     leaves,
     widenings,
 )
@@ -52,9 +53,11 @@ def assume(frame: Frame, register: int, holds: bool) -> None:
     )
     # What has replaced a parameter on some branch is most often of the type that it wanted.
     if about and (path := about[0].alias if about[1] == "type" and holds else about[0].path):
-        widenings["tests"] += len(tests) == MAX_SET
-        tests = (*tests[1 - MAX_SET :], Test(path, *about[1:]))
-    frame.enter(Context(outer, (register, holds), tests, gpu, no_gpu, *outer[5:]))
+        if len(tests) == MAX_SET:
+            widenings["tests"] += 1
+            tests = tests[1:]
+        tests += (Test(path, *about[1:]),)
+    frame.enter(Context._make((outer, (register, holds), tests, gpu, no_gpu, outer[5], outer[6])))
 
 
 def _narrow_by(frame: Frame, op: Op, holds: bool) -> tuple[Any, ...] | None:
@@ -110,11 +113,11 @@ def _named_for_gpu(frame: Frame, register: int) -> bool | None:
         return _named_for_gpu(frame, op[2]) if left is None else left
     if op[0] == "compare":
         found = _named_for_gpu(frame, op[2][0])
+        if found is None:
+            return None
         other = frame.registers[op[2][1]]
         is_absent = other.kind == "none" or (other.kind == "plain" and other.data in (0, -1))
-        return (
-            None if found is None else found != (is_absent and op[1] in ("Is", "Eq", "Lt", "LtE"))
-        )
+        return found != (is_absent and op[1] in ("Is", "Eq", "Lt", "LtE"))
     if op[0] == "item":
         key = frame.registers[op[2][0]].data
         return names.means_gpu(key) if type(key) is str else None
@@ -151,7 +154,7 @@ def _without_cpu_origins(value: Value) -> Value:
 
 def _if_present(value: Value) -> Value:
     is_sure = value.doubtful and (value.kind != "unknown" or value.ref)
-    return value._replace(doubtful=False) if is_sure else value
+    return doubted(value, False) if is_sure else value
 
 
 def _of_type(value: Value, types: frozenset[str], holds: bool) -> Value:

@@ -32,7 +32,7 @@ def _alternatives(
     results: Sequence[int] = (),
 ) -> list[Value]:
     """Run each block from the same state, and join the ones that go on."""
-    context, outcomes, values = frame.context, [], []
+    context, outcomes, values = frame.context, [], list[Value]()
     known = None if test is None else decide(frame.registers[test], "true", None)
     for number, (start, end) in enumerate(blocks):
         if known == bool(number):
@@ -59,7 +59,8 @@ def _alternatives(
 def branch(frame: Frame, op: Op) -> int:
     at, (_, test, otherwise, end, *results) = frame.at, op
     values = _alternatives(frame, ((at + 1, otherwise), (otherwise, end)), test, results)
-    frame.registers[at] = join_all(values)
+    if results:
+        frame.registers[at] = join_all(values)
     return int(end)
 
 
@@ -137,17 +138,11 @@ def loop(frame: Frame, op: Op) -> int:
 
 def _shape(value: Value) -> object:
     """What must change for another pass to find something new."""
-    return [
-        (
-            leaf.kind,
-            leaf.has_basis("input", "owner", "chosen"),
-            leaf.origins,
-            leaf.marks,
-            leaf.data is True,
-            leaf.data is False,
-        )
-        for leaf in leaves(value)
-    ]
+    if value.items and value.is_container:
+        return [*map(_shape, value.items)]
+    is_decisive = value.kind == "none" or (value.kind == "plain" and not value.doubtful)
+    is_placed = value.has_basis("input", "owner", "chosen")
+    return is_placed, value.origins, value.marks, is_decisive and (value.kind, value.data)
 
 
 def _within(frame: Frame, end: int, **settings: bool) -> int:
@@ -195,6 +190,8 @@ def finish(frame: Frame, result: Value = NONE) -> None:
     """Leave the function, with what it has stored so far if it is setting an object up."""
     summary = frame.summary
     summary.results.append((frame.context.tests, result))
+    if not (frame.assigned or frame.inherited):
+        return
     assigned = {name: frame.registers[slot] for name, (slot, _) in frame.assigned.items() if slot}
     for name, value in (frame.inherited | assigned).items():
         if value is not UNBOUND:

@@ -20,8 +20,8 @@ from devlint.flow.values import PLAIN, UNKNOWN, Value
 from devlint.ir.code import Op
 
 
-def run(frame: Frame, at: int, end: int) -> None:
-    ops, registers = frame.ops, frame.registers
+def run(frame: Frame, start: int, end: int) -> None:
+    ops, registers, at = frame.ops, frame.registers, start
     while at < end:
         op = ops[at]
         frame.at = at

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from devlint.flow.paths import Paths
 from devlint.flow.summary import Context, Does, Effect, Summary
+from devlint.flow.transfer.objects import Objects, Summaries
 from devlint.flow.values import (
     NONE,
     NUMBER,
@@ -25,13 +26,12 @@ from devlint.project import roles
 from devlint.project.symbols import Function
 
 Changes = dict[int, Value]
+_STARTS = (Context(), Context(default_device=True))
 
 
-class Solver(Protocol):
-    extensions: roles.Extensions
-    run: Callable[[Frame, int, int], None]  # Carries out a range of operations.
-
-    def summary(self, function: Function) -> Summary: ...
+class Solver(Summaries, Protocol):
+    def run(self, frame: Frame, start: int, end: int) -> None:
+        """Carry out a range of operations."""
 
     def closure(self, outer: Frame, function: Function) -> Summary: ...
 
@@ -51,11 +51,14 @@ class Frame:
         for slot, data in function.code.constants:
             self.registers[slot] = constant(data)
         outer = function.outermost
-        self.phase = enclosing.phase if enclosing else roles.phase(outer, solver.extensions)
+        self.phase: roles.Phase = (
+            enclosing.phase if enclosing else roles.phase(outer, solver.extensions)
+        )
         self.builds = not enclosing and roles.builds(outer, solver.extensions)
         self.summary = Summary(function, self.phase, values=self.registers)
         self.events, self.traits = self.summary.events, self.summary.traits
         self.paths: Paths = enclosing.paths if enclosing else {}
+        self.objects = Objects(solver, self.paths, self.summary)
         self.receiver: Anchor | None = enclosing.receiver if enclosing else None
         self.at = -1  # The operation being carried out.
         self.live = True
@@ -69,7 +72,7 @@ class Frame:
         self._dotted: dict[str, set[int]] = {}  # The paths that are bound, by their first name.
         has_default = roles.sets_default_device(self.module)
         around = enclosing and enclosing.context._replace(parent=None, guard=None)
-        self.enter(around or Context(default_device=has_default))
+        self.enter(around or _STARTS[has_default])
 
     def enter(self, context: Context) -> None:
         self.context = context
@@ -113,6 +116,8 @@ class Frame:
         return len(self._trail)
 
     def changes_since(self, mark: int) -> Changes:
+        if len(self._trail) == mark:
+            return {}
         return {slot: self.registers[slot] for slot, _ in self._trail[mark:]}
 
     def roll_back(self, mark: int) -> None:
@@ -123,7 +128,10 @@ class Frame:
 
     def merge(self, branches: list[Changes]) -> None:
         """Continue after branches that each made their changes to the present state."""
-        for slot in {slot: None for changes in branches for slot in changes}:
+        slots: Changes = {}
+        for changes in branches:
+            slots |= changes
+        for slot in slots:
             before, merged, is_partial = self.registers[slot], None, False
             for changes in branches:
                 option = changes.get(slot, before)
@@ -133,7 +141,9 @@ class Frame:
                     is_partial = True
                 else:
                     merged = option if merged is None else join(merged, option)
-            self.set(slot, UNBOUND if merged is None else doubted(merged) if is_partial else merged)
+            merged = UNBOUND if merged is None else doubted(merged) if is_partial else merged
+            if merged is not before:
+                self.set(slot, merged)
 
     def origin(
         self, cause: Cause, name: str = "", role: str = "", source: Origin | None = None

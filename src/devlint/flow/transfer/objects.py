@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from devlint.flow import paths
 from devlint.flow.substitution import Binding
 from devlint.flow.summary import Summary
-from devlint.flow.transfer.frame import Solver
 from devlint.flow.values import (
     MANY,
     UNKNOWN,
@@ -27,6 +26,12 @@ from devlint.project import roles
 from devlint.project.symbols import Class, Function
 
 
+class Summaries(Protocol):
+    extensions: roles.Extensions
+
+    def summary(self, function: Function) -> Summary: ...
+
+
 class Member(NamedTuple):
     """What the structure of a class says about one of its attributes."""
 
@@ -36,7 +41,7 @@ class Member(NamedTuple):
     late_writers: list[Function]
 
 
-def member(solver: Solver, known: Class, name: str) -> Member:
+def member(solver: Summaries, known: Class, name: str) -> Member:
     found: Member | None = known.memo.get((name,))
     if found is None:
         profile = roles.profile(known, solver.extensions)
@@ -54,7 +59,7 @@ def member(solver: Solver, known: Class, name: str) -> Member:
 class Objects:
     """Reads attributes on behalf of one function."""
 
-    def __init__(self, solver: Solver, known: paths.Paths, reader: Summary) -> None:
+    def __init__(self, solver: Summaries, known: paths.Paths, reader: Summary) -> None:
         self.solver, self.known, self.reader = solver, known, reader
 
     def bind(
@@ -79,6 +84,8 @@ class Objects:
             return holder._replace(data=None)
         if kind != "unknown" or not (holder.origins or holder.anchors):
             return UNKNOWN
+        if holder.alias and holder.alias.basis == "held" and not holder.origins:
+            return self.held(holder, name)
         # Outside a model, an object's tensors are as likely to be settings as data.
         is_data = self.reader.phase == "model" or all([a.moved_whole for a in holder.anchors])
         if is_data or holder.origins:
@@ -123,13 +130,13 @@ class Objects:
 
     def built(self, holder: Value, name: str, found: Member) -> Value | None:
         """What setting the object up leaves in the attribute, if anything is known."""
-        fields = holder.data.code.variables
-        if not found.builders and holder.exact and name in fields[: len(holder.items)]:
+        fields = holder.data.code.variables if holder.exact and not found.builders else ()
+        if name in fields[: len(holder.items)]:
             is_record = holder.data.method("__init__") is None and not found.late_writers
             return holder.items[fields.index(name)] if is_record else None
         for builder in found.builders:
             if builder is self.reader.function:
-                return None
+                continue
             value = self.solver.summary(builder).stores.get(name)
             if value is None or (value.kind == "none" and builder is not found.builders[-1]):
                 continue
@@ -137,7 +144,11 @@ class Objects:
             if value.path and value.kind == "unknown" and not has_arguments:
                 return None  # A parameter of the constructor, which each instance decides.
             if _is_submodule(value):
-                return value._replace(anchors=holder.anchors, origins=holder.origins)
+                return value.like(holder)
+            if value.kind == "unknown" and not (
+                has_arguments or value.origins or value.has_basis("chosen", "owner")
+            ):
+                return UNKNOWN
             if value.anchors or value.items or value.alias:
                 given: list[Value | None] = [UNKNOWN] * len(builder.code.parameters)
                 given[: len(holder.items) * has_arguments] = holder.items * has_arguments

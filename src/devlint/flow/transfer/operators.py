@@ -31,6 +31,21 @@ def operate(frame: Frame, op: Op) -> Value:
         if type(a.data) is str and a.data.startswith("cuda:"):
             return devices.chosen()
         return NUMBER if a.rank == b.rank == 0 else PLAIN
+    if a.kind == "plain" or b.kind == "plain":
+        other = b if a.kind == "plain" else a
+        if other.kind == "unknown" and not (other.marks or other.origins):  # Most often a size.
+            return Value(
+                "unknown",
+                other.anchors,
+                (),
+                other.rank,
+                None,
+                (),
+                other.moved,
+                other.on_cpu,
+                False,
+                other.ref,
+            )
     if a.is_container or b.is_container:
         return _on_containers(operator, a, b)
     if a.kind == "device":

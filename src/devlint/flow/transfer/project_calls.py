@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from devlint.flow.substitution import Binding
 from devlint.flow.summary import Call, Calls, Summary
-from devlint.flow.transfer import attributes, devices, symbols, updates
+from devlint.flow.transfer import devices, symbols, updates
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import (
     ARRAY_LIKE,
@@ -30,78 +30,92 @@ from devlint.project.symbols import Function
 _PLAIN_RESULTS = {"bool": NUMBER, "int": NUMBER, "str": PLAIN, "None": UNKNOWN}
 
 
-def match(function: Function, call: Call, receiver: Value | None) -> list[Operand | None]:
+def match(function: Function, call: Call, receiver: Value | None) -> list[Value | None]:
     """A call's arguments by parameter. One that it leaves out is None."""
-    parameters, operands = function.code.parameters, call.positional
+    values, keywords = call.values, call.keywords
     if function.takes_receiver and (receiver or not function.takes_self):
-        operands.insert(0, Operand(None, receiver or UNKNOWN))
-    matched: list[Operand | None] = []
-    keywords, is_open, taken = dict(call.keywords), call.starred or call.options, 0
-    for parameter in parameters:
-        found: Operand | None
-        if not parameter.kind and taken < len(operands):
-            found, taken = operands[taken], taken + 1
-        elif parameter.kind == "*":
-            rest = [operand.value for operand in operands[taken:]]
-            found = Operand(None, UNKNOWN if call.starred else sequence(rest))
-        elif parameter.kind == "**":
-            rest = [operand.value for operand in keywords.values()]
-            found = Operand(None, UNKNOWN if call.options else mapping(rest, [*keywords]))
+        values = [receiver or UNKNOWN, *values]
+    matched: list[Value | None] = []
+    missing, parameters = (
+        UNKNOWN if call.starred or call.options else None,
+        function.code.parameters,
+    )
+    for name, kind, _, _ in parameters:
+        if not kind and len(matched) < len(values):
+            matched.append(values[len(matched)])
+        elif kind == "*":
+            rest = values[sum(not each.kind for each in parameters) :]
+            matched.append(UNKNOWN if call.starred else sequence(rest))
+        elif kind == "**":
+            extra = {} if call.options else {key: given.value for key, given in keywords.items()}
+            for each in parameters if extra else ():
+                extra.pop(each.name, None)
+            matched.append(UNKNOWN if call.options else mapping([*extra.values()], [*extra]))
         else:
-            found = keywords.pop(parameter.name, Operand(None, UNKNOWN) if is_open else None)
-        matched.append(found)
+            matched.append(keywords[name].value if name in keywords else missing)
     return matched
 
 
+def _operand(call: Call, value: Value) -> Operand:
+    return next((each for each in call.operands if each.value is value), Operand(None, value))
+
+
 def enter(frame: Frame, call: Call, function: Function, receiver: Value | None = None) -> Value:
-    is_closure = function.outermost is not function
-    summary = (
-        frame.solver.closure(frame, function) if is_closure else frame.solver.summary(function)
-    )
-    matched = match(function, call, receiver)
-    if len(summary.parameters) < len(matched):  # Its summary is waiting for this one.
+    solver, is_closure = frame.solver, function.outermost is not function
+    summary = solver.closure(frame, function) if is_closure else solver.summary(function)
+    if len(summary.parameters) < len(function.code.parameters):  # It is waiting for this one.
         return UNKNOWN
-    given = [_argument(frame, summary, number, each) for number, each in enumerate(matched)]
+    given = match(function, call, receiver)
+    for number, value in enumerate(given):
+        if value is None:
+            given[number] = _default(frame, summary, number)
+        elif value.origins and value.kind == "device":
+            origins = devices.placed_origins(frame, _operand(call, value))
+            given[number] = value._replace(origins=origins)
+        elif value.ref and summary.parameters[number].evidence >= ARRAY_LIKE and not value.doubtful:
+            value.observe(LIKELY)
     event = Calls(frame.at, Value("function", data=function), call, given)
     frame.events.append(event)
-    binding = attributes.reader(frame).bind(function, [*given])
+    binding = frame.objects.bind(function, given)
     if summary.traits:
         is_local = function.module is frame.module
         frame.traits.update(summary.traits if is_local else summary.traits - {"origin"})
     for number, destination in summary.moves.items():
-        if (operand := matched[number]) and operand.value.kind == "module":
-            move_module(frame, operand, binding(destination))
-    if summary.stores and frame.builds and given and frame.is_self(given[0]):
+        if (value := given[number]) and value.kind == "module":
+            move_module(frame, _operand(call, value), binding(destination))
+    if summary.stores and frame.builds and given and frame.is_self(given[0] or UNKNOWN):
         _inherit(frame, summary, binding)
     if function.code.returns in _PLAIN_RESULTS and function.name != "forward":
         return _PLAIN_RESULTS[function.code.returns]
-    results = [
-        value for tests, value in summary.results if not tests or binding.decide(tests) is not None
-    ]
-    value = join_all([binding(_feasible(frame, summary, binding, event, each)) for each in results])
+    return symbols.adopted(frame, _result(frame, summary, binding, event))
+
+
+def _result(frame: Frame, summary: Summary, binding: Binding, event: Calls) -> Value:
+    results = []
+    for tests, value in summary.results:
+        if len(summary.results) == 1 or not tests or binding.decide(tests) is not None:
+            results.append(
+                binding(
+                    _feasible(frame, summary, binding, event, value) if summary.origins else value
+                )
+            )
+    value = join_all(results)
     if value.kind == "unknown" and value.anchors and not value.ref:  # Its uses will say more.
         ref = derive(value.anchors, max(value.evidence, UNSHOWN))
         value = value._replace(anchors=(ref,), ref=ref)
-    return symbols.adopted(frame, variable(value))
+    return variable(value)
 
 
-def _argument(frame: Frame, summary: Summary, number: int, operand: Operand | None) -> Value:
-    if operand is None:
-        value, name = summary.defaults[number], summary.function.code.parameters[number].name
-        if value is None or not names.is_device(name):
-            return value or UNKNOWN
-        # A device that the caller leaves out is the caller's doing.
-        if any(origin.cause == "cuda" for origin in value.origins):
-            value = value._replace(origins=(frame.origin("cuda", name, "omitted"),))
-            return value._replace(origins=devices.placed_origins(frame, Operand(None, value)))
-        if (value.on_cpu or value.kind == "none") and frame.makes_cpu_tensors:
-            return value._replace(origins=(frame.origin("factory", name, "omitted"),), on_cpu=False)
-        return value
-    value = operand.value
-    if value.ref and not value.doubtful and summary.parameters[number].evidence >= ARRAY_LIKE:
-        value.observe(LIKELY)
-    if value.origins and value.kind == "device":
-        return value._replace(origins=devices.placed_origins(frame, operand))
+def _default(frame: Frame, summary: Summary, number: int) -> Value:
+    """A device that the caller leaves out is the caller's doing."""
+    value, name = summary.defaults[number], summary.function.code.parameters[number].name
+    if value is None or not names.is_device(name):
+        return value or UNKNOWN
+    if any(origin.cause == "cuda" for origin in value.origins):
+        value = value._replace(origins=(frame.origin("cuda", name, "omitted"),))
+        return value._replace(origins=devices.placed_origins(frame, Operand(None, value)))
+    if (value.on_cpu or value.kind == "none") and frame.makes_cpu_tensors:
+        return value._replace(origins=(frame.origin("factory", name, "omitted"),), on_cpu=False)
     return value
 
 
@@ -128,13 +142,13 @@ def _feasible(
 
 def _inherit(frame: Frame, summary: Summary, binding: Binding) -> None:
     """Take over what a base's constructor or a helper stores."""
-    prefix = frame.function.code.parameters[0].name
-    for name, value in summary.stores.items():
-        value = frame.inherited[name] = (
-            binding(value) if value.anchors or value.items or value.alias else value
+    for name in [name for name in frame.assigned if name in summary.stores]:
+        frame.remember(
+            frame.assigned[name][0], symbols.adopted(frame, binding(summary.stores[name]))
         )
-        if name in frame.assigned and (slot := frame.slot_of.get(f"{prefix}.{name}")):
-            frame.remember(slot, symbols.adopted(frame, value))
+    if frame.phase == "building":  # A module doesn't hold its arguments, so its class will do.
+        return
+    frame.inherited.update({name: binding(value) for name, value in summary.stores.items()})
 
 
 def move_module(frame: Frame, module: Operand, to: Value) -> Value:

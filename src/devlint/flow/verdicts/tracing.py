@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from devlint.flow.verdicts.scenes import Point, Scene, SolvedObjects
 from devlint.knowledge import layers
 from devlint.project.symbols import Class, Function, Module
 
+_ASKING = {"needs cpu", "rnn", "origin"}
 ESCAPES = ("returned", "stored", "put away", "passed", "combined")
 
 
@@ -88,17 +90,31 @@ class Tracer:
     def _trace(self, summary: Summary) -> None:
         """Most functions have no origin, and most of the others' events involve none."""
         has_late = bool(summary.late_reads) and self._reads_late_origins(summary)
-        is_loose = any(not each.origins.keys() <= self.settled for each in with_closures(summary))
-        if not (has_late or is_loose or summary.traits & {"needs cpu", "rnn", "origin"}):
+        is_loose = bool(summary.closures) or not self.settled.issuperset(summary.origins)
+        if not (has_late or is_loose or summary.traits & _ASKING):
             return
         scene = self.root(summary.function)
         for event in summary.events:
-            if has_late or _is_concrete(event):
+            if has_late or self._is_concrete(event):
                 self._happen(Point(scene, event.at), event)
         while self._pending:
             scene = self._pending.popleft()
             for event in scene.summary.events:
                 self._happen(Point(scene, event.at), event)
+
+    def _is_concrete(self, event: Event) -> bool:
+        """Whether it can matter without a caller."""
+        if type(event) is Same:
+            values: Sequence[Any] = [value for _, value in (*event.strict, *event.lenient)]
+        elif type(event) is not Calls:
+            return type(event) is OnCpu or _has_origin(event.operand.value)
+        elif event.given is None:
+            values = event.call.everything
+        else:
+            function, values = event.callee.data, event.given
+            if function.outermost is not function or _ASKING & self.solver.summary(function).traits:
+                return True
+        return any(map(_has_origin, values))
 
     def _reads_late_origins(self, summary: Summary) -> bool:
         owner = summary.function.owner
@@ -252,13 +268,9 @@ class Tracer:
                 self.settled.update(meetings.moved_in_place(operand.value))
             return
         if event.given is None:
-            matched = (
-                project_calls.match(function, call, None)[bool(receiver) :]
-                if not function.takes_self
-                else project_calls.match(function, call, UNKNOWN)
-            )
-            event = event._replace(given=[each.value if each else UNKNOWN for each in matched])
-            given = [value and scene.bound(value) for value in event.given or ()]
+            matched = project_calls.match(function, call, receiver and UNKNOWN)
+            event = event._replace(given=[each or UNKNOWN for each in matched])
+            given: list[Value | None] = [scene.bound(each or UNKNOWN) for each in matched]
             given[: bool(receiver)] = [receiver] * bool(receiver)
         else:
             given = [value and scene.bound(value) for value in event.given]
@@ -318,19 +330,10 @@ def _is_opaque_model(model: Value, is_fed_cpu: bool) -> bool:
     return model.kind in ("module", "unknown") and is_placed and not has_code
 
 
-def _is_concrete(event: Event) -> bool:
-    """Whether it can matter without a caller."""
-    if isinstance(event, Same):
-        values = [value for _, value in (*event.strict, *event.lenient)]
-    elif isinstance(event, Calls):
-        if event.given is not None:
-            return True
-        values = event.call.everything
-    else:
-        values = [event.operand.value]
-    return isinstance(event, OnCpu) or any(
-        [v.origins or v.marks or v.items or v.kind == "loader" for v in values]
-    )
+def _has_origin(value: Value) -> bool:
+    if value.origins or value.marks or value.kind == "loader":
+        return True
+    return value.kind != "module" and any(map(_has_origin, value.items))
 
 
 def _signature(value: Value) -> object:

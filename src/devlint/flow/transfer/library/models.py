@@ -67,14 +67,16 @@ def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
             return made._replace(anchors=(Anchor("chosen"),))
         return made
     constructor = known.method("__init__")
-    depth = 1 + max([value.depth for value in call.everything], default=0)
+    given = call.everything
+    if not any(
+        [value.anchors or value.origins or value.items or value.kind == "loader" for value in given]
+    ):
+        return made
+    depth = 1 + max([value.depth for value in given])
     if profile.moves_itself or depth > MAX_DEPTH or call.starred or call.options:
         return made
     if constructor:
-        items = [
-            each.value if each else UNKNOWN
-            for each in project_calls.match(constructor, call, UNKNOWN)
-        ]
+        items = [each or UNKNOWN for each in project_calls.match(constructor, call, UNKNOWN)]
     elif not known.bases:
         items = [call.value(at, name) for at, name in enumerate(known.code.variables)]
     else:
@@ -116,7 +118,9 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
         and model.alias.step[:1] == ("attribute",)
         and model.alias.parent is not frame.receiver
     )
-    is_placed = model.kind == "module" or model.has_basis("chosen") or (model.alias and not is_method)
+    is_placed = (
+        model.kind == "module" or model.has_basis("chosen") or (model.alias and not is_method)
+    )
     if (is_placed and model.follows_device) or (model.cpu_origins and model.kind == "module"):
         inputs = meetings.flatten(frame, [*call.positional[:1], *named, *call.options])
         meetings.meet(
@@ -148,9 +152,9 @@ def _try_only_model(frame: Frame, call: Call, callee: Value) -> None:
     )
     pairs = zip(matched, forward.code.parameters, strict=True)
     if sum(map(bool, matched)) == len(call.everything) + 1 and all(
-        o or p.default for o, p in pairs
+        o or p.default is not None for o, p in pairs
     ):
-        given = [each.value if each else UNKNOWN for each in matched]
+        given = [each or UNKNOWN for each in matched]
         frame.traits.add("needs cpu")
         frame.events.append(Calls(frame.at, Value("function", data=forward), call, given))
 

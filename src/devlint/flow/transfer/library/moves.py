@@ -68,7 +68,9 @@ def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value |
         return Value(anchors=value.anchors)
     placed = devices.placement(frame, given)
     if value.doubtful and receiver.anchors and (path := value.path):  # None leaves it where it is.
-        return placed._replace(anchors=(paths.extend(frame.paths, path, ("or", receiver.placed_like())),))
+        return placed._replace(
+            anchors=(paths.extend(frame.paths, path, ("or", receiver.placed_like())),)
+        )
     return placed
 
 
