@@ -6,13 +6,17 @@ import pytest
 from support import BUG, FIXED, cli, findings, reported, write
 
 from devlint import check_source, fix_source
-from devlint.rules.fixes import edits
+from devlint.rules.fixes import editor
 
 RETURN = "        return x"
 
 
 def before_return(code):
     return lambda text: text.replace(RETURN, code + RETURN)
+
+
+def before_return_on_its_line(code):
+    return lambda text: text.replace("return x", f"{code}; return x")
 
 
 SHAPES = {
@@ -35,6 +39,8 @@ SHAPES = {
     "nested quotes": before_return('        y = f"{a["b"]}"\n'),
     "template string": before_return('        y = t"{a}"\n'),
     "bare exception list": before_return("        try: pass\n        except A, B: pass\n"),
+    "newer strings on the line": before_return_on_its_line('y = t"é{a}", f"{a["é"]!r}"'),
+    "type alias on the line": before_return_on_its_line("type É[T = int] = B"),
     "exception group": before_return("        try: pass\n        except* A: pass\n"),
 }
 ENCODED = ("coding line", "Shift JIS")
@@ -116,7 +122,7 @@ LONG_FILE_TRAPS = [
 
 
 @pytest.mark.parametrize("trap", LONG_FILE_TRAPS)
-def test_long_file_is_outlined_like_a_short_one(trap):
+def test_same_fix_among_awkward_definitions(trap):
     assert fix_source(PADDING + trap + BUG + trap) == PADDING + trap + FIXED + trap
 
 
@@ -131,12 +137,22 @@ def test_long_file_with_a_syntax_error_is_never_fixed():
     assert fix_source(source) == source
 
 
+@pytest.mark.parametrize("head", ["", "import torch\n"], ids=["without torch", "with torch"])
+def test_syntax_error_deep_in_a_long_file_without_findings(head):
+    assert check_source(head + PADDING) == []
+    source = head + PADDING.replace("return 100\n", "return 100 +\n")
+    row = source.splitlines().index("    return 100 +") + 1
+    assert [(each.code, each.location.row) for each in check_source(source)] == [("DEV000", row)]
+
+
 @pytest.mark.parametrize("padding", ["", PADDING], ids=["short", "long"])
 def test_fix_that_would_not_parse_is_dropped(monkeypatch, padding):
-    add_keyword = edits.add_keyword
+    edits, spoiled = editor.Editor._edits, []
 
     def faulty(*given):
-        return [replace(edit, content=edit.content + " +") for edit in add_keyword(*given)]
+        spoiled.append(given)
+        return [replace(edit, content=edit.content + " + *") for edit in edits(*given)]
 
-    monkeypatch.setattr(edits, "add_keyword", faulty)
+    monkeypatch.setattr(editor.Editor, "_edits", faulty)
     assert fix_source(padding + BUG) == padding + BUG
+    assert spoiled

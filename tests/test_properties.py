@@ -11,11 +11,6 @@ from devlint import check_source, fix_source
 quick = settings(max_examples=120, derandomize=True, deadline=None, database=None)
 # `ast.unparse` drops comments, and one case is about a comment.
 SOURCES = st.sampled_from([case.source for case in cases.ALL if "comment" not in case.name])
-# Known faults: `detach( )` isn't recognised, and a move that spans lines gets no fix.
-READ_AS_TEXT = ("dev001: history of detached losses", "dev008: parameter moved after wrapping")
-ANY_LAYOUT = SOURCES.filter(
-    lambda s: all(s != c.source for c in cases.ALL if c.name in READ_AS_TEXT)
-)
 RANDOM = st.randoms(use_true_random=False)
 
 
@@ -29,7 +24,7 @@ def rebuilt(tree):
 
 
 @quick
-@given(ANY_LAYOUT, RANDOM)
+@given(SOURCES, RANDOM)
 def test_reformatting(source, random):
     style = random.choice([("(", "(\n"), ("(", "( "), (")", " )"), ("    ", "\t"), (" = ", "=")])
     tree = ast.parse(source)

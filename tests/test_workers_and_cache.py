@@ -6,7 +6,7 @@ import sys
 
 import cases
 import pytest
-from support import BUG, DEVLINT, FIXED, cli, findings, git, reported, write
+from support import BUG, DEVLINT, cli, findings, git, reported, write
 
 HELPER = "import torch\ndef ramp(x):\n    return torch.arange(4)\n"
 IMPORTER = "from util import ramp\n" + BUG.replace("torch.ones(4)", "ramp(x)")
@@ -42,24 +42,35 @@ def test_cache_follows_files_imports_and_settings(project):
     assert reported() == ["m.py:7 DEV001"]
 
 
-def test_cached_run_needs_no_libcst_until_the_version_changes(project):
-    write({"m.py": BUG})
+def test_cached_run_needs_no_analysis_until_the_version_changes(project):
+    write({"util.py": HELPER, "m.py": IMPORTER})
     cold = cli("check").stdout
-    spy = "import atexit, sys; atexit.register(lambda: print('libcst' in sys.modules))"
-    assert cli("check", command=patched(spy)).stdout == cold + "False\n"
+    loaded = "[name in sys.modules for name in ('libcst', 'devlint.flow')]"
+    spy = f"import atexit, sys; atexit.register(lambda: print(*{loaded}))"
+    assert cli("check", command=patched(spy)).stdout == cold + "False False\n"
     newer = spy + "; import devlint; devlint.__version__ += '.1'"
-    assert cli("check", command=patched(newer)).stdout == cold + "True\n"
+    assert cli("check", command=patched(newer)).stdout == cold + "True True\n"
 
 
-@pytest.mark.parametrize(
-    "damage", [lambda d: b"", lambda d: d[:99], lambda d: d.replace(b"7", b"6")]
-)
-def test_damaged_cache(project, damage):
-    write({"m.py": BUG})
+DAMAGE = {
+    "emptied": lambda data: b"",
+    "cut short": lambda data: data[:99],
+    "altered": lambda data: data.replace(b"DEV001", b"DEV002").replace(b"arange", b"orange"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("kind", ["json", "ir"])
+def test_damaged_cache(project, kind, damage):
+    write({"util.py": HELPER, "m.py": IMPORTER})
     cold = findings()
-    (stored,) = project.glob(".devlint_cache/*/*.json")
-    stored.write_bytes(damage(stored.read_bytes()))
-    assert findings() == cold
+    before = {path: path.read_bytes() for path in project.glob(f".devlint_cache/*/*.{kind}")}
+    for path, data in before.items():
+        path.write_bytes(DAMAGE[damage](data))
+    assert any(path.read_bytes() != data for path, data in before.items())
+    if kind == "ir":  # It is read only for a file that has to be analysed again.
+        write({"m.py": IMPORTER + "# changed\n"})
+    assert findings() == cold != []
 
 
 def test_cache_folder_that_cannot_be_written(project, monkeypatch):
@@ -77,14 +88,15 @@ def test_concurrent_runs(project):
 
 def test_cache_is_invisible_to_git_and_clean_takes_only_its_own(project, monkeypatch):
     git("init")
-    write({"m.py": FIXED, "mine/notes.txt": "keep"})
+    write({"m.py": IMPORTER, "util.py": HELPER, "mine/notes.txt": "keep"})
     cli("check")
+    assert list(project.glob(".devlint_cache/*/*.ir"))
     cli("clean")
     assert not os.path.exists(".devlint_cache")
     cli("check")
     monkeypatch.setenv("DEVLINT_CACHE_DIR", "mine")
     cli("check")
-    assert git("status", "--short", "-uall").stdout == "?? m.py\n?? mine/notes.txt\n"
+    assert git("status", "--short", "-uall").stdout == "?? m.py\n?? mine/notes.txt\n?? util.py\n"
     cli("clean")
     assert os.listdir("mine") == ["notes.txt"]
 
@@ -106,7 +118,10 @@ tasks.perform = lambda c, t: os.kill(os.getpid(), 9) if "m07" in t.path else per
 
 def test_bug_in_a_rule_costs_one_file(project):
     write({"a.py": BUG, "b.py": "import torch\nx = torch.ones(1).cuda()"})
-    fault = "from devlint.rules.fixes import moving; moving.best = lambda *a: 1 / 0"
+    fault = """
+from devlint import rules
+rules.load("DEV001").on_visit = lambda *given: 1 / 0
+"""
     first, second = findings(command=patched(fault))
     assert "fault in devlint: ZeroDivisionError" in first["message"]
     assert second["code"] == "DEV002"

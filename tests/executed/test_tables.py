@@ -1,6 +1,7 @@
 """The tables in `knowledge`, against the installed torch and the pretend GPU."""
 
 import inspect
+import io
 from operator import attrgetter
 
 import lightning
@@ -11,9 +12,11 @@ import torch.nn.functional as F
 import torchmetrics
 from pretend_gpu import pretend_gpu
 from torch import nn
+from torch.nn.utils import rnn
 
-from devlint.flow.classes import library_traits
 from devlint.knowledge import ecosystem, factories, layers, operations
+from devlint.knowledge.signatures import SIGNATURES
+from devlint.project.roles import library_traits
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -140,6 +143,70 @@ def test_operation_with_a_signature(name):
             assert accepts(name, arguments, index) == (is_scalar and "?" in entry), entry
             if "?" not in entry:
                 assert not accepts(name, arguments, index, scalar=True), entry
+
+
+def gradient_arguments(device):
+    leaf = torch.ones(3, device=device, requires_grad=True)
+    return leaf.sin(), leaf, torch.ones(3, device=device)
+
+
+# Each gives arguments that work on a device. Those that a signature names come first.
+IRREGULAR_ARGUMENTS = {
+    "pack_padded_sequence": lambda d: (M.to(d), torch.tensor([3, 2, 1])),
+    "pack_sequence": lambda d: ([V.to(d), V.to(d)],),
+    "PackedSequence": lambda d: (V.to(d), torch.tensor([2, 1])),
+    "pad_packed_sequence": lambda d: (rnn.pack_sequence([V.to(d)]),),
+    "pad_sequence": lambda d: ([V.to(d), V.to(d)],),
+    "grad": gradient_arguments,
+    "Variable": lambda d: (V.to(d),),
+    "Size": lambda d: ([2, 3],),
+    "save": lambda d: (V, io.BytesIO()),
+}
+RESULTS = {
+    "Tensor": lambda result: result.is_cuda,
+    "Kept": lambda result: result.is_cuda,
+    "Tensors": lambda result: all(each.is_cuda for each in result),
+    "Packed": lambda result: isinstance(result, rnn.PackedSequence) and result.data.is_cuda,
+    "CpuVector": lambda result: result.is_cpu and result.dim() == 1,
+    "Shape": lambda result: isinstance(result, torch.Size),
+    "Unknown": lambda result: result is None,
+}
+
+
+@pytest.mark.parametrize("name", [name for name in SIGNATURES if name.startswith("torch.")])
+def test_irregular_call(name):
+    parameters, results = (part.split(", ") for part in SIGNATURES[name].split(" -> "))
+    roles = dict(each.partition(": ")[::2] for each in parameters if each)
+    shared = [each for each in roles if roles[each] in ("On", "Near")]
+
+    def call(moved=None, to=None):
+        arguments = list(IRREGULAR_ARGUMENTS[name.rpartition(".")[2]](gpu))
+        if moved:
+            index = list(roles).index(moved)
+            arguments[index] = arguments[index].to(to)
+        function = attrgetter(name.removeprefix("torch."))(torch)
+        if len(arguments) == len(roles):  # Then their names can be checked too.
+            return function(**dict(zip(roles, arguments, strict=True)))
+        return function(*arguments)
+
+    with pretend_gpu() as gpu:
+        for kind, each in zip(results, call() if results[1:] else [call()], strict=True):
+            assert RESULTS[kind](each), kind
+        misplaced = [(each, gpu) for each in roles if roles[each] == "OnCpu"]
+        for mistake in misplaced + [(each, "cpu") for each in shared[1:]]:
+            with pytest.raises(RuntimeError, match=r"device|CPU"):
+                call(*mistake)
+
+
+@pytest.mark.parametrize("name", sorted(layers.STATE_SWITCHES))
+def test_state_switch(name):
+    position, switch = layers.STATE_SWITCHES[name]
+    assert list(inspect.signature(getattr(nn, name)).parameters)[position] == switch
+    sizes = [2] * (2 if name == "GroupNorm" else 1)
+    others = {"affine": False} if "BatchNorm" in name else {}  # It has two kinds of state.
+    assert getattr(nn, name)(*sizes).state_dict()
+    assert getattr(nn, name)(*sizes, **others, **{switch: True}).state_dict()
+    assert not getattr(nn, name)(*sizes, **others, **{switch: False}).state_dict()
 
 
 def test_one_tensor_operations_exist():
