@@ -1,0 +1,41 @@
+"""The IR is plain data that says what a file means, and nothing of how it is laid out."""
+
+import ast
+import marshal
+
+import cases
+import programs
+import pytest
+
+from devlint.ir.code import FIELDS, from_plain
+from devlint.ir.lowering import lower
+from devlint.ir.printing import show
+
+SNAPSHOTS = programs.load("ir.txt")
+SOURCES = [each.files["m.py"] for each in SNAPSHOTS] + [case.source for case in cases.ALL]
+
+
+def lowered(source):
+    return lower(ast.parse(source))[0]
+
+
+@pytest.mark.parametrize("program", SNAPSHOTS, ids=cases.name_of)
+def test_snapshot(program):
+    assert show(lowered(program.files["m.py"])).strip() == program.printed
+
+
+def test_snapshots_show_every_operation():
+    functions = [code for each in SNAPSHOTS for code in lowered(each.files["m.py"]).functions]
+    assert {op[0] for code in functions for op in code.ops} == set(FIELDS)
+
+
+def test_comments_and_layout_leave_no_trace():
+    for source in SOURCES:
+        lines = ast.unparse(ast.parse(source)).replace("    ", "\t").splitlines()
+        assert lowered("".join(f"\n{line}  # x.cuda()\n" for line in lines)) == lowered(source)
+
+
+def test_round_trip_through_plain_data():
+    for code in map(lowered, SOURCES):
+        # Named tuples equal plain ones, and 1 equals True, but they print differently.
+        assert repr(from_plain(marshal.loads(marshal.dumps(code.plain())))) == repr(code)
