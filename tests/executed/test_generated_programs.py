@@ -1,8 +1,11 @@
 """Random tensor programs: the analysis against what happens when they run."""
 
+import random
+import traceback
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from running import assert_unharmed, failed, run_everywhere
+from running import assert_unharmed, failed, run, run_everywhere
 
 from devlint import check_source, fix_source
 
@@ -40,14 +43,42 @@ class Model(torch.nn.Module):
 """
 NAMES = st.sampled_from("pqr")
 STATEMENTS = st.builds(str.format, st.sampled_from(STEPS), a=NAMES, b=NAMES, c=NAMES)
+DRIVER = "M(Model())(R(4))"
+
+
+def program(statements):
+    return HEAD + "".join(f"        {line}\n" for line in [*statements, "return p, q, r"])
+
+
+def errors(source):
+    return [each for each in check_source(source) if each.severity == "error"]
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.lists(STATEMENTS, min_size=2, max_size=7))
 def test_errors_are_real_and_safe_fixes_keep_the_numbers(statements):
-    source = HEAD + "".join(f"        {line}\n" for line in [*statements, "return p, q, r"])
-    driver = "M(Model())(R(4))"
-    before = run_everywhere(source, driver)
+    source = program(statements)
+    before = run_everywhere(source, DRIVER)
     if not any(map(failed, before)):
-        assert [each for each in check_source(source) if each.severity == "error"] == []
-    assert_unharmed(before, run_everywhere(fix_source(source), driver))
+        assert errors(source) == []
+    assert_unharmed(before, run_everywhere(fix_source(source), DRIVER))
+
+
+def row_that_raises(source, device):
+    outcome = run(source, DRIVER, device)
+    frames = traceback.extract_tb(outcome.__traceback__) if failed(outcome) else []
+    return next((each.lineno for each in frames[::-1] if each.filename == "<string>"), None)
+
+
+def test_what_raises_is_an_error():
+    chance, raising = random.Random(0), []
+    for _ in range(600):
+        steps = chance.choices(STEPS, k=chance.randint(4, 10))
+        source = program(s.format(**{key: chance.choice("pqr") for key in "abc"}) for s in steps)
+        row = row_that_raises(source, "cuda:0")
+        # No rule covers a result of `.cpu()`, so the row must still raise with those on the GPU.
+        kept = source.replace(".cpu()\n", ".to(x.device)\n")
+        if row and row == row_that_raises(kept, "cuda:0") and not row_that_raises(source, "cpu"):
+            raising.append(source)
+    assert len(raising) >= 60
+    assert [source.removeprefix(HEAD) for source in raising if not errors(source)] == []
