@@ -2,6 +2,7 @@ import json
 import os
 
 import pytest
+from cases import FIXTURES
 from support import BUG, FIXED, cli, reported, write
 
 # Users have files like this one, so every release must read it and compute the same fingerprint.
@@ -28,6 +29,14 @@ def test_format_1(project):
     write({"m.py": BUG})
     assert cli("check", "--write-baseline", "base.json").returncode == 0
     assert (project / "base.json").read_text() == VERSION_1
+    assert new() == []
+
+
+def test_recorded_fingerprints_hold_in_every_kind_of_scope(project):
+    """An earlier build wrote this baseline. Never record it again."""
+    recorded = (FIXTURES / "baseline_scopes.json").read_text()
+    write({"m.py": (FIXTURES / "baseline_scopes.py").read_text(), "base.json": recorded})
+    assert len(reported()) == len(recorded_paths())
     assert new() == []
 
 
