@@ -27,6 +27,8 @@ class Model{n}(nn.Module):
 
 """
 IMPORTS = "import torch\nfrom torch import nn\n"
+HELPER = IMPORTS + "def shift(x):\n    return x.abs() + torch.ones(4)\n"
+CALLER = IMPORTS + "from helper import shift\ndef run():\n    shift(torch.zeros(4))\n"
 
 
 class Cost(NamedTuple):
@@ -76,7 +78,7 @@ def against_torchfix(rounds, scratch):
     (before,) = medians(rounds, lambda: cold(pyro, scratch))
     theirs = measure(peer("torchfix"), "--select=ALL", pyro)
     (after,) = medians(rounds, lambda: cold(pyro, scratch))
-    row("pyro, CPU: TorchFix / devlint", theirs.cpu, (before.cpu + after.cpu) / 2, ">= 30")
+    row("pyro, CPU: TorchFix / devlint", theirs.cpu, (before.cpu + after.cpu) / 2, ">= 40")
 
 
 def cold(path, scratch):
@@ -92,7 +94,7 @@ def against_ruff(rounds, scratch):
         lambda: cold(tree, scratch),
         lambda: check(tree),
     )
-    row("transformers, cold, wall: devlint / ruff", ours.wall, theirs.wall, "<= 15")
+    row("transformers, cold, wall: devlint / ruff", ours.wall, theirs.wall, "<= 9")
     row("transformers, warm, wall: devlint / ruff", warm.wall, theirs.wall, "<= 0.5")
     print(f"{'transformers, largest process':44} {ours.megabytes:7.0f} MB{'target < 300':>35}")
 
@@ -107,10 +109,14 @@ def one_file(rounds, scratch):
         path.write_bytes(path.read_bytes() + b"# changed\n")
         return check(path)
 
-    ours, theirs = medians(
-        5 * rounds, changed, lambda: measure(sys.executable, "-c", "import libcst")
+    empty, ours, theirs = medians(
+        5 * rounds,
+        lambda: cold(path, scratch),  # This fills the cache for the next.
+        changed,
+        lambda: measure(sys.executable, "-c", "import libcst"),
     )
     row(f"{path.name}, wall / import libcst", ours.wall, theirs.wall, "<= 4")
+    row("the same with an empty cache", empty.wall, theirs.wall, "<= 6")
 
 
 def long_function(size):
@@ -118,9 +124,29 @@ def long_function(size):
     return {"m.py": IMPORTS + "def f(x):\n" + "".join(step.format(n=n) for n in range(size))}
 
 
-def call_chain(size):
-    links = "".join(f"def f{n + 1}(x):\n    return f{n}(x.abs())\n" for n in range(size))
-    return {"m.py": IMPORTS + "def f0(x):\n    return x + torch.ones(4), torch.ones(4)\n" + links}
+def call_chain(size, order=1):
+    links = [f"def f{n + 1}(x):\n    return f{n}(x.abs())\n" for n in range(size)]
+    functions = ["def f0(x):\n    return x + torch.ones(4), torch.ones(4)\n", *links]
+    return {"m.py": IMPORTS + "".join(functions[::order])}
+
+
+def returned_chain(size):
+    """The finding is at the top of the chain, and its fix could go at any link."""
+    links = "".join(f"def f{n + 1}(x):\n    return f{n}(x)\n" for n in range(size))
+    user = MODEL.format(n="").replace("torch.zeros(4)", f"f{size}(x)")
+    return {"m.py": IMPORTS + "def f0(x):\n    return torch.ones(4)\n" + links + user}
+
+
+def callers(size):
+    """The helper is right only because every one of its callers gives it a CPU tensor."""
+    return {"helper.py": HELPER} | {f"m{n}.py": CALLER for n in range(size)}
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
 
 
 SHAPES = {
@@ -128,22 +154,41 @@ SHAPES = {
     "file length": lambda size: {"m.py": IMPORTS + "".join(MODEL.format(n=n) for n in range(size))},
     "function length": long_function,
     "call chain": call_chain,
+    "reversed call chain": lambda size: call_chain(size, order=-1),
+    "chain of results": returned_chain,
+    "callers": callers,
 }
 
 
-def scaling(rounds, scratch):
+def scaling(rounds, scratch, small=200):
     for name, shape in SHAPES.items():
         costs = []
-        for size in (2000, 200):
-            folder = scratch / f"{name} {size}"
-            folder.mkdir()
-            for file, text in shape(size).items():
-                (folder / file).write_text(text)
+        for size in (10 * small, small):
+            folder = write(scratch / f"{name} {size}", shape(size))
             costs += medians(rounds, lambda folder=folder: check(folder, "--no-cache"))
         row(f"ten times the {name}, wall", costs[0].wall, costs[1].wall, "<= 12")
 
 
-PARTS = {"torchfix": against_torchfix, "ruff": against_ruff, "file": one_file, "scaling": scaling}
+def unrelated_tree(rounds, scratch, size=50_000):
+    """One file whose finding depends on its callers, so that they are looked for."""
+    files = {"pyproject.toml": "", "helper.py": HELPER}
+    tree = {f"dump/{n // 100}/m{n}.py": IMPORTS + MODEL.format(n=n) for n in range(size)}
+    crowded, bare = write(scratch / "crowded", files | tree), write(scratch / "bare", files)
+    ours, theirs = medians(
+        5 * rounds,
+        lambda: check(crowded / "helper.py", "--no-cache"),
+        lambda: check(bare / "helper.py", "--no-cache"),
+    )
+    row(f"one file beside {size} others / alone, wall", ours.wall, theirs.wall, "<= 1.5")
+
+
+PARTS = {
+    "torchfix": against_torchfix,
+    "ruff": against_ruff,
+    "file": one_file,
+    "scaling": scaling,
+    "tree": unrelated_tree,
+}
 
 
 def main():
