@@ -86,6 +86,7 @@ class FunctionCode(NamedTuple):
     # The globals and paths that it changes, each with "=", "[]" or the name of a method.
     changes: tuple[tuple[str, str], ...]
     own_calls: tuple[str, ...]  # The methods that it calls on its first parameter.
+    mentions: tuple[str, ...]  # The globals, attributes and methods that it names.
     closures: tuple[int, ...]
 
 
@@ -103,7 +104,6 @@ class ModuleCode(NamedTuple):
     # ("import", module, member, level), ("function", n), ("class", n) or ("variable", alias).
     names: dict[str, Op]
     star_imports: tuple[Op, ...]
-    called: tuple[str, ...]  # The last name of each callee.
 
     def plain(self) -> Any:
         """The same in built-in types alone."""

@@ -19,8 +19,9 @@ class ExpressionLowering:
 
     handlers: ClassVar[dict[type, Callable[[Any, Any], Any]]] = {}
 
-    def __init__(self, called: set[str], is_top: bool) -> None:
-        self.called, self.is_top = called, is_top
+    def __init__(self, is_top: bool) -> None:
+        self.is_top = is_top
+        self.mentions: dict[str, None] = {}
         self.own_calls: dict[str, None] = {}
         self.ops: list[Op] = []
         self.nodes: list[ast.AST] = []
@@ -78,7 +79,10 @@ class ExpressionLowering:
         kind = type(node)
         if kind is ast.Name:
             name = node.id
-            return self.variables.get(name) or self.emit(("global", name, self.slot(name)), node)
+            if name in self.variables:
+                return self.variables[name]
+            self.mentions[name] = None
+            return self.emit(("global", name, self.slot(name)), node)
         handler = self.handlers.get(kind)
         return handler(self, node) if handler else self.emit(("unknown",), node)
 
@@ -127,7 +131,7 @@ class ExpressionLowering:
         return self.emit(("device", "") if is_device else ("format", registers), node)
 
     def on_Attribute(self, node: ast.Attribute) -> int:
-        holder = self.value(node.value)
+        holder, self.mentions[node.attr] = self.value(node.value), None
         path = self.slots[~holder] if holder < 0 else self.path(holder)
         slot = self.slot(f"{path}.{node.attr}") if path else 0
         return self.emit(("attribute", holder, node.attr, slot), node)
@@ -136,7 +140,7 @@ class ExpressionLowering:
         func, value, name, slot = node.func, self.value, "", 0
         if type(func) is ast.Attribute:
             callee, name = value(func.value), func.attr
-            self.called.add(name)
+            self.mentions[name] = None
             if callee == -1:
                 self.own_calls[name] = None
                 slot = self.slot(f"{self.slots[0]}.{name}")
@@ -147,7 +151,8 @@ class ExpressionLowering:
                 self.change(callee, "cpu" if is_to_cpu and name == "to" else name)
         else:
             callee = value(func)
-            self.called.add(getattr(func, "id", ""))
+            if callee == -1:
+                self.mentions.update(forward=None, __call__=None)
         arguments, starred = self._items(node.args) if node.args else ((), ())
         keywords: tuple[tuple[str, int], ...] = ()
         for each in node.keywords:

@@ -21,7 +21,6 @@ def lower(tree: ast.Module) -> tuple[ModuleCode, Layout]:
         tuple(module.classes),
         module.local_names | module.names,
         tuple(module.star_imports),
-        tuple(sorted(module.called)),
     )
     return code, Layout(tree, module.nodes)
 
@@ -34,7 +33,6 @@ class _Module:
         self.names: dict[str, Op] = {}
         self.local_names: dict[str, Op] = {}  # Imports and classes inside functions.
         self.star_imports: dict[Op, None] = {}
-        self.called: set[str] = set()
 
     def function(self, node: Any, owner: int | None = None, parent: int | None = None) -> int:
         index = len(self.functions)
@@ -61,6 +59,7 @@ class _Module:
             tuple([(slot, value) for (_, value), slot in body.constants.items()]),
             tuple(body.changes),
             tuple(body.own_calls),
+            tuple(body.mentions),
             tuple(body.closures),
         )
         return index
@@ -92,7 +91,7 @@ class _Module:
 
 class _Function(ExpressionLowering):
     def __init__(self, module: _Module, index: int) -> None:
-        super().__init__(module.called, is_top=not index)
+        super().__init__(is_top=not index)
         self.module, self.index = module, index
         self.closures: list[int] = []
         self.depth = -1  # Of blocks.
@@ -170,6 +169,7 @@ class _Function(ExpressionLowering):
                 continue
             self.define(name, entry)
             if self.index:
+                self.mentions[name] = None
                 self.bind(name, entry, node)
 
     on_ImportFrom = on_Import

@@ -13,7 +13,7 @@ from devlint.project.files import Files
 from devlint.project.symbols import Class, Function, Module, member
 
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git", "devlint.toml", ".devlint.toml", "setup.cfg")
-_NAMESPACE = ModuleCode((), (), {}, (), ())
+_NAMESPACE = ModuleCode((), (), {}, ())
 
 
 class Project:

@@ -93,6 +93,10 @@ class Profile:
         return found
 
     @cached_property
+    def members(self) -> set[str]:
+        return {*self.known.code.methods, *self.own_writers}.union(*(b.members for b in self.bases))
+
+    @cached_property
     def _tables(self) -> list[dict[str, list[Function]]]:
         inherited = (table for base in self.bases for table in base._tables)
         return list({id(table): table for table in (self.own_writers, *inherited)}.values())
@@ -105,10 +109,8 @@ class Profile:
     def registered(self) -> set[str]:
         """The names of buffers and metric states. An empty name stands for computed ones."""
         found = set[str]().union(*(base.registered for base in self.bases))
-        if not layers.REGISTERING_TENSORS.isdisjoint(self.known.module.code.called):
-            for method in self.known.methods:
-                if layers.REGISTERING_TENSORS.isdisjoint(method.code.own_calls):
-                    continue
+        for method in self.known.methods:
+            if not layers.REGISTERING_TENSORS.isdisjoint(method.code.own_calls):
                 for op in method.calls(layers.REGISTERING_TENSORS):
                     given = op[3][0] if op[3] else dict(op[4]).get("name", 0)
                     found.add(str(dict(method.code.constants).get(given, "")))
@@ -208,9 +210,8 @@ def sets_default_device(module: Module) -> bool:
     """Whether anything in the file makes factories build their tensors off the CPU."""
 
     def compute() -> bool:
-        setters = module.spellings(factories.DEFAULT_DEVICE_SETTERS)
-        indices = () if setters.isdisjoint(module.code.called) else module.code.functions
-        for function in map(module.function, range(len(indices))):
+        setters = factories.DEFAULT_DEVICE_SETTERS
+        for function in module.mentioning(*setters):
             for op in function.calls(setters):
                 given = op[3][0] if op[3] else op[4][0][1] if op[4] else 0
                 text = function.code.ops[given][1:] if given >= 0 else ()

@@ -58,6 +58,27 @@ class Module:
         finally:
             self._linking.remove(index)
 
+    def functions(self) -> list[Function]:
+        return [*map(self.function, range(len(self.code.functions)))]
+
+    def classes(self) -> list[Class]:
+        return [*filter(None, map(self.class_, range(len(self.code.classes))))]
+
+    def mentioning(self, *names: str) -> list[Function]:
+        """The functions that use one of these names, or an alias that it is imported under."""
+        found = {index for name in names for index in self.mentions.get(name, ())}
+        return [*map(self.function, sorted(found))]
+
+    @cached_property
+    def mentions(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for index, code in enumerate(self.code.functions):
+            for name in code.mentions:
+                found.setdefault(name, []).append(index)
+        for alias, name in self._aliases.items():
+            found[name] = [*found.get(name, ()), *found.get(alias, ())]
+        return found
+
     def resolve(self, reference: str) -> Symbol:
         """What a name or dotted name at the top of this file stands for."""
         return self.files.remember(self.memo, reference, lambda: self._resolve(reference, set()))
@@ -115,10 +136,14 @@ class Module:
     def uses_torch(self) -> bool:
         return any("torch" in package for package in self.packages)
 
-    def spellings(self, names: frozenset[str]) -> frozenset[str]:
-        """These names, and the aliases that this file imports them under."""
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
         entries = self.code.names.items()
-        return names.union(name for name, e in entries if e[0] == "import" and e[2] in names)
+        return {name: e[2] for name, e in entries if e[0] == "import" and e[2] not in ("", name)}
+
+    def original(self, name: str) -> str:
+        """What something that is imported under an alias is called where it comes from."""
+        return self._aliases.get(name, name)
 
 
 class Function:
@@ -153,7 +178,7 @@ class Function:
     def calls(self, names: frozenset[str]) -> Iterator[Op]:
         """The calls whose callee's last name is one of these."""
         ops = [op for op in self.code.ops if op[0] == "call"]
-        return (op for op in ops if (op[2] or self.path(op[1])) in names)
+        return (op for op in ops if (op[2] or self.module.original(self.path(op[1]))) in names)
 
     def subtree(self, register: int) -> list[int]:
         """The register, and those of all the operands that it is computed from."""

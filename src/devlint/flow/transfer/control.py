@@ -13,7 +13,6 @@ from devlint.flow.values import (
     Value,
     join,
     join_all,
-    leaves,
     mapping,
     sequence,
     widenings,

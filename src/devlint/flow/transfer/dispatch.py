@@ -37,7 +37,8 @@ def run(frame: Frame, start: int, end: int) -> None:
 
 def _closure(frame: Frame, op: Op) -> Value:
     function = frame.module.function(op[1])
-    frame.uncalled[function] = frame.at
+    if function.outermost is not function:  # A lambda at the top of a file is solved by itself.
+        frame.uncalled[function] = frame.at
     return Value("function", data=function)
 
 

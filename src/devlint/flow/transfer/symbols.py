@@ -6,6 +6,7 @@ from functools import cache
 
 from devlint.flow.transfer import devices
 from devlint.flow.transfer.frame import Frame
+from devlint.flow.transfer.objects import Summaries
 from devlint.flow.values import (
     UNBOUND,
     UNKNOWN,
@@ -37,7 +38,8 @@ def value_of(frame: Frame, symbol: Symbol) -> Value:
     if isinstance(symbol, str):
         return library(symbol)
     if isinstance(symbol, Variable):
-        return adopted(frame, _global(frame, *symbol))
+        is_own = symbol.module is frame.module and not frame.function.index
+        return UNKNOWN if is_own else adopted(frame, global_value(frame.solver, *symbol))
     if symbol is None:
         return UNKNOWN
     is_class = type(symbol) is Class
@@ -76,12 +78,9 @@ def imported(frame: Frame, op: Op) -> Value:
     return value_of(frame, frame.module.imported(op))
 
 
-def _global(frame: Frame, module: Module, name: str) -> Value:
+def global_value(solver: Summaries, module: Module, name: str) -> Value:
     """A global variable, as a function that runs at some later time sees it."""
-    top = module.function(0)
-    if top is frame.function:
-        return UNKNOWN
-    value = variable(frame.solver.summary(top).stores.get(name, UNKNOWN))
+    value = variable(solver.summary(module.function(0)).stores.get(name, UNKNOWN))
     changes = changes_of(module).get(name, ())
     if "=" in changes:
         return UNKNOWN

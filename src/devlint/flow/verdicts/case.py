@@ -11,9 +11,9 @@ from devlint.flow.summary import Does, Summary
 from devlint.flow.values import UNKNOWN, Origin, Value, leaves
 from devlint.flow.verdicts.evidence import Evidence
 from devlint.flow.verdicts.scenes import Point
-from devlint.flow.verdicts.tracing import Conflict, Record, Seen, Tracer
+from devlint.flow.verdicts.tracing import Conflict, Record, Seen, Tracer, with_closures
 from devlint.ir.layout import CALLEE
-from devlint.knowledge import operations
+from devlint.knowledge import operations, words
 from devlint.project import roles
 from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function, Module
@@ -57,7 +57,8 @@ class Case:
     @cached_property
     def _effects(self) -> dict[str, list[tuple[Summary, Does]]]:
         found: dict[str, list[tuple[Summary, Does]]] = {}
-        for summary in self.tracer.summaries:
+        roots = [each for each in self.module.functions() if each.outermost is each]
+        for summary in (s for root in roots for s in with_closures(self.solver.summary(root))):
             for event in summary.events:
                 if isinstance(event, Does):
                     found.setdefault(event.effect, []).append((summary, event))
@@ -78,9 +79,8 @@ class Case:
     @cached_property
     def selects_gpu(self) -> bool:
         """Whether the file chooses which GPU is the current one."""
-        names = self.module.spellings(frozenset(["set_device"]))
-        functions = (each.function for each in self.tracer.summaries)
-        callees = (each.callee(op) for each in functions for op in each.calls(names))
+        functions = self.module.mentioning("set_device")
+        callees = (each.callee(op) for each in functions for op in each.calls(words("set_device")))
         return any(self.module.resolve(each) == "torch.cuda.set_device" for each in callees)
 
     def conflicts(self, origin: Origin) -> list[Conflict]:

@@ -242,12 +242,8 @@ def early(case: Case, group: list[Origin]) -> Facts:
 
 def missing(case: Case, group: list[Origin]) -> Facts:
     for origin in (each for each in group if each.role == "device"):
-        owner, module = origin.function.outermost.owner, case.module
-        family = (
-            each
-            for each in map(module.class_, range(len(module.code.classes)))
-            if each and owner in each.ancestors
-        )
+        owner = origin.function.outermost.owner
+        family = (each for each in case.module.classes() if owner in each.ancestors)
         if (
             owner
             and all(case.profile(each).lacks_device for each in family)

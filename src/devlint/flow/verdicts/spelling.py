@@ -303,7 +303,7 @@ def _of_operand(case: Case, point: Point, conflict: Conflict, operand: Operand) 
 def _may_be_replaced(point: Point, layer: str) -> bool:
     """Whether the file sets the attribute twice, or has `spectral_norm` or its kin rework it."""
     module, name, stores = point.function.module, layer.rpartition(".")[2], 0
-    for function in map(module.function, range(len(module.code.functions))):
+    for function in module.functions():
         for op in function.code.ops:
             stores += op[0] == "store" and op[2] == name
             if op[0] == "call" and op[3] and function.path(op[3][0]).rpartition(".")[2] == name:

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 from devlint.flow.placement import WITHOUT_DEVICE, follows_caller
 from devlint.flow.solver import Solver
-from devlint.flow.summary import Calls, Contiguous, Does, Effect, Event, OnCpu, Same, Summary
+from devlint.flow.summary import ASKING, Calls, Contiguous, Does, Effect, Event, OnCpu, Same, Summary
 from devlint.flow.transfer import meetings, objects, project_calls
 from devlint.flow.transfer.frame import settling
 from devlint.flow.transfer.library.layers import starts_with_weights
 from devlint.flow.values import UNKNOWN, UNSHOWN, Layer, Operand, Origin, Value, leaves
+from devlint.flow.verdicts import demand
 from devlint.flow.verdicts.scenes import Point, Scene, SolvedObjects
 from devlint.knowledge import layers
 from devlint.project.symbols import Class, Function, Module
 
-_ASKING = {"needs cpu", "rnn", "origin"}
 ESCAPES = ("returned", "stored", "put away", "passed", "combined")
 
 
@@ -63,8 +63,7 @@ class Tracer:
         self.scenes: dict[Function, Scene] = {}  # The shallowest of each function.
         self._visited: set[object] = set()
         self._pending: deque[Scene] = deque()
-        functions = map(module.function, range(len(module.code.functions)))
-        roots = [solver.summary(each) for each in functions if each.outermost is each]
+        roots = demand.roots(solver, module)
         self.summaries = [summary for root in roots for summary in with_closures(root)]
         for summary in self.summaries:
             self.settled |= summary.settled
@@ -91,7 +90,7 @@ class Tracer:
         """Most functions have no origin, and most of the others' events involve none."""
         has_late = bool(summary.late_reads) and self._reads_late_origins(summary)
         is_loose = bool(summary.closures) or not self.settled.issuperset(summary.origins)
-        if not (has_late or is_loose or summary.traits & _ASKING):
+        if not (has_late or is_loose or summary.traits & ASKING):
             return
         scene = self.root(summary.function)
         for event in summary.events:
@@ -112,7 +111,7 @@ class Tracer:
             values = event.call.everything
         else:
             function, values = event.callee.data, event.given
-            if function.outermost is not function or _ASKING & self.solver.summary(function).traits:
+            if function.outermost is not function or ASKING & self.solver.summary(function).traits:
                 return True
         return any(map(_has_origin, values))
 

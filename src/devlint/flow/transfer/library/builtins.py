@@ -78,8 +78,6 @@ def _function(frame: Frame, call: Call, qualified: str) -> Value | None:
             return NUMBER
         is_same = name == "abs" or (name == "sum" and first.kind == "sequence")
         return parts[0]._replace(ref=None, alias=None, marks=()) if is_same else UNKNOWN
-    if name == "getattr" and first.kind == "library" and type(call.value(1).data) is str:
-        return symbols.library(f"{first.data}.{call.value(1).data}")
     if name == "setattr":
         frame.settle([call.value(2)])
         frame.settle_moved(call.value(2))

@@ -142,7 +142,7 @@ def _try_only_model(frame: Frame, call: Call, callee: Value) -> None:
     """
     if any(value.origins for value in call.everything):
         return
-    classes = filter(None, map(frame.module.class_, range(len(frame.module.code.classes))))
+    classes = frame.module.classes()
     found = [known for known in classes if roles.profile(known, frame.solver.extensions).is_module]
     forward = found[0].method("forward") if len(found) == 1 else None
     if forward is None or forward.module is not frame.module:
