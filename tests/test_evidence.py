@@ -150,3 +150,26 @@ def restore(model, path):
     set_peft_model_state_dict(model, torch.load(path))
 """
     assert [(d.code, d.fix.applicability) for d in check_source(source)] == [("DEV014", "unsafe")]
+
+
+def test_weights_that_a_helper_copies_need_a_map_location():
+    source = """\
+import torch
+
+def state_of(holder):
+    if isinstance(holder, torch.nn.DataParallel):
+        holder = holder.module
+    return holder.state_dict() if hasattr(holder, "state_dict") else holder
+
+def copy_into(model, source, rename):
+    merged = {}
+    for key, value in state_of(source).items():
+        merged[key] = value
+        merged[key] = rename(value)[1] if rename else value
+    model.load_state_dict(merged)
+
+def restore(model, path):
+    copy_into(model, torch.load(path), None)
+"""
+    assert codes(source) == ["DEV014"]
+    assert codes(source.replace("model.load_state_dict", "print")) == []

@@ -2,9 +2,10 @@
 
 import cases
 import pytest
-from support import ROOT, cli
+from support import BUG, ROOT, cli
 
 from devlint import check_source, fix_source, rules
+from devlint.flow.verdicts import demand
 from devlint.source.logical_lines import LogicalLines
 
 # Its factory is looked up by a name that the caller may change.
@@ -72,3 +73,41 @@ def step(batch):
 """
     assert fix_source(source) == source
     assert "batch.to(device)" in fix_source(source.replace("def cuda", "def other"))
+
+
+@pytest.mark.parametrize("ending", ["", "predict()\n"], ids=["uncalled", "called"])
+def test_fix_uses_the_device_that_the_script_chose(ending):
+    source = """import torch
+device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+model = torch.nn.Linear(4, 4).to(device)
+def predict():
+    return model(torch.ones(4))
+"""
+    assert fix_source(source + ending) == source.replace("ones(4", "ones(4, device=device") + ending
+
+
+@pytest.mark.parametrize(("parameters", "is_fixed"), [("x", True), ("x, device=None", False)])
+def test_closure_uses_the_global_device_unless_it_is_hidden(parameters, is_fixed):
+    source = f"""import torch
+device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def later({parameters}):
+    return lambda: x.cuda()
+"""
+    assert fix_source(source) == (
+        source.replace("x.cuda()", "x.to(device)") if is_fixed else source
+    )
+
+
+def test_added_first_argument_keeps_the_indentation():
+    source = BUG.replace("ones(4)", "ones(4).cuda(\n            non_blocking=True,\n        )")
+    expected = source.replace("cuda(", "to(").replace("non_blocking", "x.device, non_blocking")
+    assert fix_source(source) == expected
+
+
+def test_tracing_every_function_finds_nothing_more(monkeypatch):
+    def every_function(solver, module):
+        return [solver.summary(each) for each in module.functions() if each.outermost is each]
+
+    selected = [check_source(case.source) for case in cases.ALL]
+    monkeypatch.setattr(demand, "roots", every_function)
+    assert selected == [check_source(case.source) for case in cases.ALL]

@@ -17,7 +17,8 @@ from devlint.ir.layout import Layout
 from devlint.ir.lowering import lower
 from devlint.project.files import Files
 from devlint.source import disk, limits, syntax
-from devlint.source.document import Document, encoding_for
+from devlint.source.document import Document
+from devlint.source.opening import encoding_for
 from devlint.source.text import SourceError, decode
 
 
@@ -73,7 +74,7 @@ class ProjectFiles(Files):
 
     def answers(self) -> dict[str, str]:
         """Those that have been used, each after its stamp."""
-        bits, found, at = bin(self.used)[:1:-1], {}, -1
+        bits, found, at = bin(self.used)[:1:-1], dict[str, str](), -1
         while (at := bits.find("1", at + 1)) >= 0:
             found.update([self._asked[at]])
         return found

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from devlint import rules
 from devlint.diagnostic import Diagnostic, Edit
-from devlint.source.document import open_document
+from devlint.source.opening import open_document
 
 _MAX_ROUNDS = 100
 

@@ -22,7 +22,8 @@ class Neighbours:
     def __init__(self) -> None:
         self._listings: dict[str, tuple[list[str], list[str], int]] = {}
         self._files: dict[tuple[str, str], list[str]] = {}
-        self._imports: dict[str, bytes] = {}
+        self._imports: dict[str, list[bytes]] = {}
+        self._by_import: dict[tuple[str, str], dict[bytes, list[str]]] = {}
 
     def files(self, root: str, home: str) -> list[str]:
         """The Python files of the project at `root`, as seen from the package or folder `home`."""
@@ -74,19 +75,30 @@ class Neighbours:
             self._listings[key] = (files, folders, len(entries))
         return self._listings[key]
 
-    def importers(self, root: str, home: str, module: str, *words: str) -> list[str]:
-        name, wanted = b" %s " % module.encode(), [word.encode() for word in words]
-        candidates = (path for path in self.files(root, home) if name in self._imported_by(path))
-        return [path for path in candidates if all(map(_read(path).__contains__, wanted))]
+    def importers(self, root: str, home: str, module: str, name: str, *words: str) -> list[str]:
+        """The files that may get a name from a module, through others too, and hold the words."""
+        if (root, home) not in self._by_import:
+            index = self._by_import[root, home] = {}
+            for path in self.files(root, home):
+                for word in self._imported_by(path):
+                    index.setdefault(word, []).append(path)
+        found, seen, modules = [], set(), [module]
+        for each in modules:
+            for path in self._by_import[root, home].get(os.fsencode(each), ()):
+                if path not in seen and name.encode() in (data := _read(path)):
+                    found += [path] * all(word.encode() in data for word in words)
+                    modules.append(os.path.basename(path[:-3].removesuffix(os.sep + "__init__")))
+                seen.add(path)
+        return sorted(found)
 
-    def _imported_by(self, path: str) -> bytes:
+    def _imported_by(self, path: str) -> list[bytes]:
         """The words of a file's imports. `from . import x` names the folders that it is in."""
         if path not in self._imports:
             data = _read(path)
             found = _IMPORTED.finditer(data)
             text = b" ".join([data[data.rfind(b"\n", 0, m.start()) + 1 : m.end()] for m in found])
             text += b" " + os.fsencode(os.path.dirname(path)) if b". import" in text else b""
-            self._imports[path] = b" %s " % b" ".join(set(_WORD.findall(text)))
+            self._imports[path] = [*set(_WORD.findall(text))]
         return self._imports[path]
 
 

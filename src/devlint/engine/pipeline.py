@@ -19,9 +19,10 @@ from devlint.flow.verdicts.gathering import facts_of
 from devlint.project.imports import Project
 from devlint.project.roles import Extensions
 from devlint.settings import Options
-from devlint.source.document import Document, open_document
+from devlint.source.document import Document
 from devlint.source.limits import with_deep_stack
 from devlint.source.logical_lines import LogicalLines
+from devlint.source.opening import open_document
 from devlint.source.text import SourceError
 from devlint.source.units import Units
 

@@ -77,7 +77,7 @@ class Run:
                 for task in todo
                 if any(fixing.is_applicable(d, task.unsafe) for d in latest[task.path].diagnostics)
             ]
-            written = set()
+            written: set[str] = set()
             for result in sorted(self._perform(fixable), key=lambda each: each.path):
                 if result.fixed and write and (error := _write(result)):
                     latest[result.path].diagnostics.insert(0, error)

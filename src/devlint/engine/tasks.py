@@ -7,7 +7,7 @@ from devlint.engine import baseline, fixing
 from devlint.engine.pipeline import Checker
 from devlint.engine.results import Result, Task, is_internal_error, unreadable
 from devlint.source import disk
-from devlint.source.document import encoding_for
+from devlint.source.opening import encoding_for
 from devlint.source.text import SourceError, decode, encode
 
 

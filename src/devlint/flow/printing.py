@@ -32,7 +32,7 @@ def _anchor(anchor: Anchor) -> str:
     step, operand = (*anchor.step, None)[:2]
     key = "*" if operand is None or step == "each" else repr(operand)
     suffixes = {"attribute": f".{operand}", "item": f"[{key}]", "each": "[*]"}
-    return _anchor(anchor.parent) + suffixes.get(step, "")
+    return _anchor(anchor.parent) + suffixes.get(str(step), "")
 
 
 def _guard(tests: tuple[Test, ...]) -> str:

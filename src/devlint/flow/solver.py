@@ -104,13 +104,18 @@ class Solver:
         for member in members.difference(self._open):
             self._drafts.pop(member, None)
 
+    def finished(self, function: Function) -> Summary | None:
+        """That of any function, nested ones too, unless it is never made."""
+        family = self.summary(function.outermost).with_closures()
+        return next((each for each in family if each.function is function), None)
+
     def closure(self, outer: Frame, function: Function) -> Summary:
         """A nested function is solved with the variables around it, when it is first called."""
         frame: Frame | None = outer
         while frame and frame.function.index != function.code.parent:
             frame = frame.enclosing
         if frame is None:  # It has left the function that made it.
-            return Summary(function)
+            return self.finished(function) or Summary(function)
         closures = frame.summary.closures
         if function not in closures:
             frame.uncalled.pop(function, None)

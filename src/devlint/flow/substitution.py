@@ -52,7 +52,7 @@ class Binding:
     def lookup(self, anchor: Anchor) -> Value | None:
         """The argument at a path, or None if the path isn't one that is bound here."""
         if anchor.function is not self.function:
-            return self.outer and self.outer.lookup(anchor)
+            return self.outer.lookup(anchor) if self.outer else None
         if anchor.parent is None:
             return self.given[anchor.parameter]
         if anchor not in self._found:
@@ -197,6 +197,11 @@ def decide(value: Value, relation: str, operand: Any) -> bool | None:
         return value.data if is_constant and type(value.data) is bool else None
     if relation == "equals":
         return value.data == operand if is_constant and type(value.data) is str else None
+    if value.is_container:
+        own = value.data if kind == "sequence" else "dict"
+        others = operations.SCALAR_TYPES | {"tensor", "ndarray"}
+        others |= operations.CONTAINER_TYPES if own else set()
+        return True if own in operand else False if operand <= others else None
     # What is computed from tensors is taken for one, though an argument may be a list of them.
     needed = ARRAY_LIKE if value.alias and not value.moved else LIKELY
     if not (kind == "tensor" or (kind == "unknown" and value.evidence >= needed)):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from devlint.flow.values import UNBOUND, UNKNOWN, Anchor, Operand, Origin, Value
+from devlint.ir.code import Op
 from devlint.project.roles import Phase
 from devlint.project.symbols import Function
 
@@ -23,6 +24,32 @@ class Call:
         self.keywords: dict[str, Operand] = {}
         self.starred: Sequence[Operand] = ()  # Of unknown length, and all that come after.
         self.options: Sequence[Operand] = ()  # Mappings with unknown keys.
+
+    @staticmethod
+    def of(op: Op, read: Callable[[int], Value]) -> Call:
+        """Those of an operation. Starred containers of known length are spelled out."""
+        call = Call([*map(read, op[3])], op[3])
+        if op[5]:
+            plain: list[Operand] = []
+            starred: list[Operand] = []
+            for at, operand in enumerate(call.positional):
+                value = operand.value
+                if starred or (at in op[5] and not (value.kind == "sequence" and value.exact)):
+                    starred.append(operand)
+                else:
+                    plain += [Operand(None, v) for v in value.items] if at in op[5] else [operand]
+            call = Call([each.value for each in plain], [each.register for each in plain])
+            call.starred = starred
+        for name, register in op[4]:
+            value = read(register)
+            if name:
+                call.keywords[name] = Operand(register, value)
+            elif value.kind == "mapping" and value.exact:
+                for key, item in zip(value.data, value.items, strict=True):
+                    call.keywords[str(key)] = Operand(None, item)
+            else:
+                call.options = [*call.options, Operand(register, value)]
+        return call
 
     def get(self, index: int | None, *names: str) -> Operand | None:
         if index is not None and -len(self.values) <= index < len(self.values):
@@ -160,6 +187,12 @@ class Summary:
     values: list[Value] = field(default_factory=list)
     history: list[tuple[int, int, Value]] = field(default_factory=list)
     contexts: list[tuple[int, Context]] = field(default_factory=list)
+
+    def with_closures(self) -> list[Summary]:
+        found = [self]
+        for each in found:
+            found += each.closures.values()
+        return found
 
     def context(self, at: int) -> Context:
         return self.contexts[max(bisect_left(self.contexts, at, key=_first) - 1, 0)][1]

@@ -11,7 +11,8 @@ from devlint.project.symbols import Function
 
 T = TypeVar("T")
 # What `data` holds for each. plain: a known constant. flag: its truth when a GPU is in use.
-# mapping: its keys, if exact. module: a `Class`, a `Layer` or None. object, class: a `Class`.
+# sequence: "list" or the like, if known. mapping: its keys, if exact.
+# module: a `Class`, a `Layer` or None. object, class: a `Class`.
 # function: a `Function`. namespace: a `Module`. library: a qualified name.
 Kind = Literal[
     "unknown", "plain", "none", "flag", "tensor", "packed", "distribution", "array", "device",
@@ -225,7 +226,9 @@ def derive(sources: tuple[Anchor, ...], evidence: int = UNSHOWN) -> Anchor:
     return made
 
 
-def sequence(items: Sequence[Value], exact: bool = True, kind: Kind = "sequence") -> Value:
+def sequence(
+    items: Sequence[Value], exact: bool = True, kind: Kind = "sequence", data: Any = None
+) -> Value:
     if len(items) > (MAX_SET if exact else 1):
         if exact:
             widenings["sequence"] += 1
@@ -237,7 +240,7 @@ def sequence(items: Sequence[Value], exact: bool = True, kind: Kind = "sequence"
     if depth > MAX_DEPTH:
         widenings["depth"] += 1
         return UNKNOWN
-    return _new(Value, (kind, *UNKNOWN[1:11], tuple(items), exact, depth, None, False))
+    return _new(Value, (kind, *UNKNOWN[1:11], tuple(items), exact, depth, data, False))
 
 
 def mixture(items: Sequence[Value]) -> Value:
@@ -310,7 +313,7 @@ def join(a: Value, b: Value) -> Value:
         a.on_cpu or b.on_cpu,
         doubtful,
         a.ref if a.ref is b.ref else None,
-        _joined_alias(a, b) if a.ref is not b.ref or a.alias is b.alias else None,
+        None if a.ref and a.ref is b.ref and a.alias is not b.alias else _joined_alias(a, b),
         a.items if same_items or (same and kind != "object") else (),
         same_items and a.exact and b.exact and len(a.items) == len(b.items),
         max(a.depth, b.depth),
@@ -350,8 +353,10 @@ def _join_containers(a: Value, b: Value) -> Value:
             evidence = min(LIKELY, *[max(part.evidence, UNSHOWN) for part in parts])
             made = anchored(derive(union((), [x for p in parts for x in p.anchors]), evidence))
         return made._replace(marks=marks, doubtful=True, alias=_joined_alias(a, b))
-    if a.exact and b.exact and len(a.items) == len(b.items) and a.data == b.data:
-        made = a._replace(items=tuple(map(join, a.items, b.items)), depth=max(a.depth, b.depth))
+    is_alike = a.data == b.data
+    if a.exact and b.exact and len(a.items) == len(b.items) and (is_alike or a.kind == "sequence"):
+        items, data = tuple(map(join, a.items, b.items)), a.data if is_alike else None
+        made = a._replace(items=items, depth=max(a.depth, b.depth), data=data)
     elif any(len(side.items) > 1 and not side.exact for side in (a, b)):
         made = mixture(a.items + b.items)
     else:

@@ -21,7 +21,7 @@ FIELDS = {
     "operate": "operator %left %right",
     "unary": "operator %operand",
     "compare": "operator %operands",
-    "sequence": "%items starred",
+    "sequence": "%items starred kind",
     "mapping": "%keys %values",
     "device": "text",
     "closure": "function",

@@ -12,6 +12,15 @@ from devlint.knowledge import names, operations
 _NUMBER = 0.5  # Stands for every float, complex number and bytes literal.
 _NUMBERS = (float, complex, bytes)
 _PENDING: Op = ()
+_DISPLAYS = {
+    ast.List: "list",
+    ast.Tuple: "tuple",
+    ast.Set: "set",
+    ast.GeneratorExp: "generator",
+    ast.ListComp: "list",
+    ast.SetComp: "set",
+    ast.DictComp: "dict",
+}
 
 
 class ExpressionLowering:
@@ -220,7 +229,7 @@ class ExpressionLowering:
         return at
 
     def on_Tuple(self, node: ast.Tuple | ast.List | ast.Set) -> int:
-        return self.emit(("sequence", *self._items(node.elts)), node)
+        return self.emit(("sequence", *self._items(node.elts), _DISPLAYS[type(node)]), node)
 
     on_List = on_Set = on_Tuple
 
@@ -237,7 +246,7 @@ class ExpressionLowering:
                 self.emit(("assume", self.value(test)), test)
         is_mapping = type(node) is ast.DictComp
         element = [*map(self.value, (node.key, node.value) if is_mapping else (node.elt,))][-1]
-        self.ops[at] = ("collect", "mapping" if is_mapping else "sequence", element, len(self.ops))
+        self.ops[at] = ("collect", _DISPLAYS[type(node)], element, len(self.ops))
         self.variables = outer
         return at
 

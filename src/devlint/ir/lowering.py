@@ -77,7 +77,7 @@ class _Module:
             elif type(member) is ast.ClassDef:
                 variables.append(self.classes[self.class_(member)].name)
             elif isinstance(member, ast.Assign | ast.AnnAssign):
-                targets = member.targets if type(member) is ast.Assign else [member.target]
+                targets = member.targets if isinstance(member, ast.Assign) else [member.target]
                 variables += filter(None, map(_dotted, targets))
             else:
                 for block in ("finalbody", "orelse", "handlers", "body"):

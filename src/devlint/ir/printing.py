@@ -16,8 +16,8 @@ def _function(module: ModuleCode, code: FunctionCode) -> str:
 
     def register(given: Any) -> str:
         if isinstance(given, tuple):
-            is_keyword = given and isinstance(given[0], str)
-            parts = ", ".join(map(register, given[is_keyword:] if given else ()))
+            is_keyword = bool(given) and isinstance(given[0], str)
+            parts = ", ".join(map(register, given[is_keyword:]))
             return f"{given[0] or '**'}={parts}" if is_keyword else f"({parts})"
         if given is None or given >= 0:
             return "**" if given is None else f"%{given}"

@@ -143,4 +143,5 @@ BROADCASTING = words("where complex polar")
 # Tests of what a value is, and classes that no tensor belongs to.
 TENSOR_TESTS = words("is_tensor is_torch_tensor")
 SCALAR_TYPES = words("int float bool str")
-NOT_TENSOR_TYPES = SCALAR_TYPES | words("list tuple dict set ndarray sequence mapping number")
+CONTAINER_TYPES = words("list tuple dict set")
+NOT_TENSOR_TYPES = SCALAR_TYPES | CONTAINER_TYPES | words("ndarray sequence mapping number")

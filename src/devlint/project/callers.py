@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from devlint.ir.code import Op
 from devlint.knowledge import ecosystem
 from devlint.project.imports import Project
-from devlint.project.symbols import Class, Function
+from devlint.project.symbols import Class, Function, Module
 
 
 def possible_callers(project: Project, function: Function) -> Iterator[Function]:
@@ -20,6 +20,14 @@ def possible_callers(project: Project, function: Function) -> Iterator[Function]
     for module in users:
         found = module.functions() if is_implicit else module.mentioning(function.name)
         yield from (each.outermost for each in found)
+
+
+def setters(module: Module, name: str) -> list[Function]:
+    """The functions that may assign an attribute of this name."""
+    changing = (
+        f for f in module.functions() for path, _ in f.code.changes if path.endswith(f".{name}")
+    )
+    return [*changing, *module.mentioning("setattr")]
 
 
 def prepares_data(project: Project, symbol: Function | Class) -> bool:

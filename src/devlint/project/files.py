@@ -25,7 +25,7 @@ class Files(ABC):
 
     @abstractmethod
     def importers(self, root: str, home: str, module: str, words: tuple[str, ...]) -> list[str]:
-        """The files of the project at `root` that may import `module`, and hold all the words."""
+        """The project's files that may get `words[0]` from `module`, and hold all the words."""
 
     @abstractmethod
     def spans(self, path: str, function: int, index: int, part: str = "") -> list[Span]:

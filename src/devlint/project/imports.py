@@ -122,7 +122,7 @@ class Project:
                 if module and module not in seen:
                     seen.add(module)
                     yield module
-                    if member(module, symbol.name) is symbol:
+                    if module.code.star_imports and member(module, symbol.name) is symbol:
                         exporters.append(module)
 
 

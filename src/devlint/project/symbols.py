@@ -152,6 +152,7 @@ class Function:
         self.code = code = module.code.functions[index]
         self.name = code.name
         self.key = (module.path, index)
+        self.choices: dict[int, Any] = {}  # The analysis's stand-ins for devices, by operation.
         # The definition that it is nested in, or itself.
         self.outermost: Function = module.function(code.parent).outermost if code.parent else self
         self.owner = None if code.owner is None else module.class_(code.owner)
@@ -169,6 +170,14 @@ class Function:
             op = self.code.ops[register]
             register = op[-1] if op[0] == "attribute" or op[0] == "global" else None
         return self.code.slots[~register] if register else ""
+
+    def hides(self, name: str) -> bool:
+        """Whether it, or a function around it, has a variable in place of this global."""
+        code = self.code
+        slot = ~code.slots.index(name) if name in code.slots else None
+        if slot and (~slot < len(code.parameters) or ("bind", slot) in (op[:2] for op in code.ops)):
+            return True
+        return bool(code.parent and self.module.function(code.parent).hides(name))
 
     def callee(self, op: Op) -> str:
         """The dotted name that a call is made through. For other receivers, the method's name."""

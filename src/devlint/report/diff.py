@@ -6,7 +6,7 @@ import difflib
 import re
 
 from devlint.report import Styled, printable, short_path
-from devlint.source.document import encoding_for, is_notebook, open_document
+from devlint.source.opening import encoding_for, is_notebook, open_document
 
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")

@@ -8,7 +8,7 @@ from functools import lru_cache
 from devlint.diagnostic import Diagnostic, Related
 from devlint.report import SEVERITY_STYLES, Report, Styled, position, printable
 from devlint.source import disk
-from devlint.source.document import encoding_for, open_document
+from devlint.source.opening import encoding_for, open_document
 from devlint.source.text import SourceError, decode
 
 _FRAME = "bold blue"

@@ -58,14 +58,14 @@ class UnregisteredTensor(Rule):
             name = f"`self.{fact.name}`" if fact.name else self.quote(node, "This attribute")
             place = "where it was created" if fact.is_placed else "on the CPU"
             when = "once the module has moved" if fact.is_placed else "on a GPU"
-            fix = moves.best(self.editor, fact)
+            other, fix = self.met(fact.meetings), moves.best(self.editor, fact)
             if fix is None and fact.can_be_buffer:
                 doubt = "`.half()` casts buffers, and DDP overwrites them from rank 0"
                 fix = self.editor.fix("register it as a buffer", [(node, RegisterBuffer())], doubt)
             self.report(
                 node,
                 "error",
-                f"{name} is a plain tensor that stays {place}, but it meets {self.met(fact.meetings)}",
+                f"{name} is a plain tensor that stays {place}, but it meets {other}",
                 "neither a parameter nor a buffer",
                 [*failures(fact.meetings, when), (fact.source, "created here")],
                 fix,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from devlint.diagnostic import Edit, Location
-from devlint.source.text import SourceError, encoding_of, replacements, splice, split_lines
+from devlint.source.text import SourceError, replacements, splice, split_lines
 
 
 class Document:
@@ -24,21 +24,3 @@ class Document:
     def edited(self, edits: Sequence[Edit]) -> str:
         body = self.text.removeprefix("\ufeff")
         return self.text[: len(self.text) - len(body)] + splice(body, replacements(body, edits))
-
-
-def is_notebook(path: str) -> bool:
-    return path.lower().endswith(".ipynb")
-
-
-def encoding_for(path: str, data: bytes) -> str:
-    """A byte order mark is left in the text, so that it is written back."""
-    declared = "utf-8" if is_notebook(path) else encoding_of(data)
-    return "utf-8" if declared == "utf-8-sig" else declared
-
-
-def open_document(path: str, text: str) -> Document:
-    if not is_notebook(path):
-        return Document(text)
-    from devlint.source.notebook import Notebook
-
-    return Notebook(text)

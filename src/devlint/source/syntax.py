@@ -74,7 +74,12 @@ def _without_newer_syntax(code: str) -> str | None:
         elif kind not in ("FormattedString", "TemplatedString", "TypeParameters", "TypeAlias"):
             continue
         if blank is not None:
-            start, end = (starts[at.row - 1] + at.column - 1 for at in tree.span(blank))
+            ending = node.value if isinstance(node, cst.TypeAlias) else None  # Not its semicolon.
+            first, last = (
+                tree.span(blank)[0],
+                (tree.outer_span(ending) if ending else tree.span(blank))[1],
+            )
+            start, end = (starts[at.row - 1] + at.column - 1 for at in (first, last))
             if kind != "FormattedString" or not _is_understood(code[start:end]):
                 spaces = re.sub(".", " ", code[start:end]).replace("\n", "\\\n")
                 spans.append(

@@ -178,9 +178,9 @@ def _as_built(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Va
         return Value("tensor", (frame.receiver,), rank=value.rank)
     if value.kind == "device" or (names.is_device(name) and value.kind != "none"):
         if not is_module:
-            return value if value.kind == "device" else devices.chosen()
+            return value if value.kind == "device" else devices.chosen(frame)
         frame.settle([value._replace(alias=None)])  # One finding is enough for an early device.
-        return devices.chosen()._replace(origins=(origin("captured", "device"),))
+        return devices.chosen(frame)._replace(origins=(origin("captured", "device"),))
     if not (value.origins or value.items) and (
         value.path or not value.has_basis("input", "chosen", "owner")
     ):

@@ -30,7 +30,7 @@ _SUPER = "builtins.super"
 
 def evaluate(frame: Frame, op: Op) -> Value:
     _, register, name, _, _, _, slot = op
-    call, value = _arguments(frame, op), frame.registers[register]
+    call, value = Call.of(op, frame.registers.__getitem__), frame.registers[register]
     if name.endswith("state_dict") or (not name and call.values and call.values[-1].marks):
         if names.loads_weights(frame.function.callee(op)):
             for given in call.everything:
@@ -45,34 +45,6 @@ def evaluate(frame: Frame, op: Op) -> Value:
             return found
         value = attributes.load(frame, register, name, slot)
     return invoke(frame, call, Operand(frame.at if name else register, value))
-
-
-def _arguments(frame: Frame, op: Op) -> Call:
-    registers = frame.registers
-    call = Call([registers[register] for register in op[3]], op[3])
-    if op[5]:
-        operands, call, starred = call.positional, Call([], []), []
-        for at, operand in enumerate(operands):
-            value = operand.value
-            if starred or (at in op[5] and not (value.kind == "sequence" and value.exact)):
-                starred.append(operand)
-            else:
-                call.values += value.items if at in op[5] else [value]
-                call.registers = [
-                    *call.registers,
-                    *([None] * len(value.items) if at in op[5] else [operand.register]),
-                ]
-        call.starred = starred
-    for name, register in op[4]:
-        value = registers[register]
-        if name:
-            call.keywords[name] = Operand(register, value)
-        elif value.kind == "mapping" and value.exact:
-            for key, item in zip(value.data, value.items, strict=True):
-                call.keywords[str(key)] = Operand(None, item)
-        else:
-            call.options = [*call.options, Operand(register, value)]
-    return call
 
 
 def _super(frame: Frame, call: Call, name: str) -> Value:
@@ -117,7 +89,7 @@ def _method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | N
         return PLAIN if name in operations.TO_PYTHON else ARRAY._replace(rank=None)
     if kind == "plain" or kind == "device":
         is_device = type(value.data) is str and value.data.startswith("cuda")
-        return devices.chosen() if is_device and name == "format" else PLAIN
+        return devices.chosen(frame) if is_device and name == "format" else PLAIN
     return None
 
 
@@ -160,7 +132,7 @@ def _library(frame: Frame, call: Call, name: str) -> Value:
     if found := data.tokenized(frame, call):
         return found
     meetings.hand_over(frame, call)
-    return UNKNOWN
+    return data.wrapped(call)
 
 
 @cache

@@ -100,7 +100,7 @@ def short_circuit(frame: Frame, op: Op) -> int:
 def collect(frame: Frame, op: Op) -> int:
     at, (_, kind, element, end) = frame.at, op
     item = _aside(frame, end, element)
-    frame.registers[at] = mapping([item]) if kind == "mapping" else sequence([item], exact=False)
+    frame.registers[at] = mapping([item]) if kind == "dict" else sequence([item], False, data=kind)
     return int(end)
 
 

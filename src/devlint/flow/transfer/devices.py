@@ -11,8 +11,10 @@ from devlint.knowledge import names
 HARDWARE = Value(data="hardware")  # The subject of a test for whether there is a GPU at all.
 
 
-def chosen() -> Value:
-    return Value("device", (Anchor("chosen"),))
+def chosen(frame: Frame) -> Value:
+    """The device that this operation chooses, which is the same in each pass over it."""
+    choices = frame.function.choices
+    return Value("device", (choices.setdefault(frame.at, Anchor("chosen")),))
 
 
 def fixed(frame: Frame, cause: Cause, name: str = "") -> Value:
@@ -30,7 +32,7 @@ def literal(frame: Frame, op: Op) -> Value:
         return Value("device", on_cpu=True, data=text)
     if text.startswith("cuda") and (not context.gpu or "input" in context.gpu):
         return fixed(frame, "cuda", text)._replace(data=text)
-    anchor = Anchor("chosen")
+    (anchor,) = chosen(frame).anchors
     is_only_guard = context.gpu == {"hardware"} and context.parent and context.parent.guard is None
     anchor.automatic = bool(is_only_guard) and text in ("cuda", "cuda:0")
     return Value("device", (anchor,), data=text or None)
@@ -65,7 +67,7 @@ def if_named(frame: Frame, name: str, slot: int, value: Value) -> Value:
     if path := value.path:
         made = anchored(paths.extend(frame.paths, path, ("named",), "chosen"), "device", None)
     else:
-        made = chosen()
+        made = chosen(frame)
     made = made._replace(doubtful=value.doubtful)
     if slot:
         frame.remember(slot, made)
@@ -87,11 +89,11 @@ def placement(frame: Frame, device: Operand, is_new: bool = False) -> Value:
     if value.kind != "device" and not (value.kind == "unknown" and value.origins):
         if value.evidence > LIKELY:
             return value.placed_like("unknown")
-        return (
-            Value(anchors=(paths.extend(frame.paths, path, ("new",), "held"),))
-            if (path := value.path)
-            else UNKNOWN
-        )
+        if value.path is None:
+            return UNKNOWN
+        made = Value(anchors=(paths.extend(frame.paths, value.path, ("new",), "held"),))
+        frame.note("placed", made)
+        return made
     anchors = value.anchors
     if is_new and (path := value.path):
         anchors = (paths.extend(frame.paths, path, ("new",)),)

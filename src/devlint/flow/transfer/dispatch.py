@@ -39,7 +39,9 @@ def _closure(frame: Frame, op: Op) -> Value:
     function = frame.module.function(op[1])
     if function.outermost is not function:  # A lambda at the top of a file is solved by itself.
         frame.uncalled[function] = frame.at
-    return Value("function", data=function)
+    # It holds its maker's arguments, in terms of which the variables around it are known.
+    given = tuple(frame.arguments) if frame.function is function.outermost else ()
+    return Value("function", items=given, data=function)
 
 
 def _yield(frame: Frame, op: Op) -> Value:

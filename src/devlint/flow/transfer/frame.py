@@ -63,6 +63,7 @@ class Frame:
         self.at = -1  # The operation being carried out.
         self.live = True
         self.loops: list[tuple[int, list[Changes]]] = []  # Each one's mark, and its exits.
+        self.arguments: list[Value] = []  # What its parameters hold at the start.
         self.yielded: list[Value] = []
         self.uncalled: dict[Function, int] = {}  # Closures, with where they are made.
         self.outside: Changes = {}  # What each path held when it was last read from its holder.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, Protocol
 
@@ -63,8 +64,14 @@ class Objects:
         self.solver, self.known, self.reader = solver, known, reader
 
     def bind(
-        self, function: Function, given: list[Value | None], outer: Binding | None = None
+        self,
+        function: Function,
+        given: Sequence[Value | None],
+        outer: Binding | None = None,
+        around: Sequence[Value] = (),
     ) -> Binding:
+        """`around` has the arguments of the call that made a closure."""
+        outer = self.bind(function.outermost, around) if around else outer
         return Binding(function, given, self.known, self.attribute, outer)
 
     def attribute(self, holder: Value, name: str) -> Value:
@@ -87,7 +94,7 @@ class Objects:
         if holder.alias and holder.alias.basis == "held" and not holder.origins:
             return self.held(holder, name)
         # Outside a model, an object's tensors are as likely to be settings as data.
-        is_data = self.reader.phase == "model" or all([a.moved_whole for a in holder.anchors])
+        is_data = self.reader.phase == "model" or all(a.moved_whole for a in holder.anchors)
         if is_data or holder.origins:
             made = paths.part_of(self.known, holder, ("attribute", name))
             return made._replace(marks=()) if made.marks else made

@@ -29,7 +29,7 @@ def operate(frame: Frame, op: Op) -> Value:
     a, b = frame.registers[left], frame.registers[right]
     if a.kind == "plain" and b.kind == "plain":
         if type(a.data) is str and a.data.startswith("cuda:"):
-            return devices.chosen()
+            return devices.chosen(frame)
         return NUMBER if a.rank == b.rank == 0 else PLAIN
     if a.kind == "plain" or b.kind == "plain":
         other = b if a.kind == "plain" else a
@@ -49,7 +49,7 @@ def operate(frame: Frame, op: Op) -> Value:
     if a.is_container or b.is_container:
         return _on_containers(operator, a, b)
     if a.kind == "device":
-        return devices.chosen()
+        return devices.chosen(frame)
     if a.kind == "module" or b.kind == "module":
         return UNKNOWN
     if a.kind == "array" or b.kind == "array":
@@ -107,7 +107,7 @@ def unary(frame: Frame, op: Op) -> Value:
 
 
 def compare(frame: Frame, op: Op) -> Value:
-    _, operator, registers = op
+    operator, registers = op[1], list[int](op[2])
     left, right = frame.registers[registers[0]], frame.registers[registers[1]]
     differs = operator in DENYING
     if right.kind == "none" or (right.kind == "plain" and type(right.data) is str):
@@ -137,7 +137,7 @@ def build_sequence(frame: Frame, op: Op) -> Value:
         is_known = values[at].kind == "sequence" and values[at].exact
         values[at : at + 1] = values[at].items if is_known else [elements.taken(frame, values[at])]
         exact = exact and is_known
-    return sequence(values, exact)
+    return sequence(values, exact, data=op[3])
 
 
 def build_mapping(frame: Frame, op: Op) -> Value:

@@ -50,6 +50,7 @@ def bind(frame: Frame) -> None:
             value = _assumed(frame, parameter, anchor, default)
         summary.parameters.append(anchor)
         summary.defaults.append(default)
+        frame.arguments.append(value)
         frame.at = -1
         frame.set(~number, value)
 

@@ -60,12 +60,14 @@ def _operand(call: Call, value: Value) -> Operand:
     return next((each for each in call.operands if each.value is value), Operand(None, value))
 
 
-def enter(frame: Frame, call: Call, function: Function, receiver: Value | None = None) -> Value:
+def enter(frame: Frame, call: Call, function: Function, *held: Value) -> Value:
+    """A method may hold its receiver, and a closure the arguments of the call that made it."""
     solver, is_closure = frame.solver, function.outermost is not function
+    around = held if is_closure and function.outermost is not frame.function.outermost else ()
     summary = solver.closure(frame, function) if is_closure else solver.summary(function)
     if len(summary.parameters) < len(function.code.parameters):  # It is waiting for this one.
         return UNKNOWN
-    given = match(function, call, receiver)
+    given = match(function, call, held[0] if held else None)
     for number, value in enumerate(given):
         if value is None:
             given[number] = _default(frame, summary, number)
@@ -74,9 +76,9 @@ def enter(frame: Frame, call: Call, function: Function, receiver: Value | None =
             given[number] = value._replace(origins=origins)
         elif value.ref and summary.parameters[number].evidence >= ARRAY_LIKE and not value.doubtful:
             value.observe(LIKELY)
-    event = Calls(frame.at, Value("function", data=function), call, given)
+    event = Calls(frame.at, Value("function", items=around, data=function), call, given)
     frame.events.append(event)
-    binding = frame.objects.bind(function, given)
+    binding = frame.objects.bind(function, given, around=around)
     if summary.traits:
         is_local = function.module is frame.module
         frame.traits.update(summary.traits if is_local else summary.traits - {"origin"})

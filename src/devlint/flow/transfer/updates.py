@@ -41,7 +41,7 @@ def store_item(frame: Frame, op: Op) -> Value:
             for index in indices
         )
         elements.require_cpu_indices(
-            frame, indices if is_element and not value.rank == 2 else (given, *indices)
+            frame, indices if is_element and value.rank != 2 else (given, *indices)
         )
     elif is_batch:
         frame.settle([whole] if value.anchors else [])

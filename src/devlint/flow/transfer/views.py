@@ -27,7 +27,7 @@ def after_subscript(frame: Frame, whole: Value, indices: list[Value]) -> tuple[O
     axes = [index for index in indices if index.kind != "none"]
     while axes and axes[0].kind == "plain" and axes[0].rank == 0:
         axes.pop(0)
-    if not all([index.kind == "plain" for index in axes]):
+    if not all(index.kind == "plain" for index in axes):
         return others  # An index that may be a tensor makes a copy.
     cut = [at for at, index in enumerate(axes) if at and index.data not in _WHOLE]
     if not cut:
@@ -43,7 +43,7 @@ def after_method(frame: Frame, call: Call, value: Value, name: str) -> tuple[Ori
     if name in operations.TRANSPOSING:
         # A second transpose usually undoes the first.
         swaps_layers = numbers in ([0, 1], [1, 0], [1, 0, 2])
-        is_known = all([type(number) is int for number in numbers]) and not call.keywords
+        is_known = all(type(number) is int for number in numbers) and not call.keywords
         return () if transposed else mark(frame, "transpose", is_known and not swaps_layers)
     if name in operations.EXPANDING:
         grows_batch = len(numbers) == 3 and numbers[0] in (1, -1) and numbers[1] not in (1, -1)

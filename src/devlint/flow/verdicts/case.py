@@ -8,10 +8,10 @@ from functools import cached_property
 from devlint.facts import Meeting, Span
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Does, Summary
-from devlint.flow.values import UNKNOWN, Origin, Value, leaves
+from devlint.flow.values import Origin, Value, leaves
 from devlint.flow.verdicts.evidence import Evidence
 from devlint.flow.verdicts.scenes import Point
-from devlint.flow.verdicts.tracing import Conflict, Record, Seen, Tracer, with_closures
+from devlint.flow.verdicts.tracing import Conflict, Record, Seen, Tracer, signature
 from devlint.ir.layout import CALLEE
 from devlint.knowledge import operations, words
 from devlint.project import roles
@@ -51,18 +51,9 @@ class Case:
     def seen(self, origin: Origin, *effects: str) -> list[Seen]:
         return self.tracer.records.get(origin, Record()).seen(*effects)
 
-    def everywhere(self, effect: str) -> list[tuple[Summary, Does]]:
-        return self._effects.get(effect, [])
-
     @cached_property
-    def _effects(self) -> dict[str, list[tuple[Summary, Does]]]:
-        found: dict[str, list[tuple[Summary, Does]]] = {}
-        roots = [each for each in self.module.functions() if each.outermost is each]
-        for summary in (s for root in roots for s in with_closures(self.solver.summary(root))):
-            for event in summary.events:
-                if isinstance(event, Does):
-                    found.setdefault(event.effect, []).append((summary, event))
-        return found
+    def moved_models(self) -> list[tuple[Summary, Does]]:
+        return [*self.evidence.effects(self.module.functions(), "model moved")]
 
     def placements(self, device: Origin) -> list[Origin]:
         """The origins of the tensors that are sent to a fixed device."""
@@ -117,7 +108,10 @@ class Case:
         stored = origin.source if origin.source and origin.source.cause in _STORED else origin
         if stored.cause in _STORED and self.is_replaced(stored, point):
             return False
-        is_on_gpu = any(self.evidence.may_be_on_gpu(other.value) for other in conflict.others)
+        root = point.scene.root
+        is_passed_in = point.scene.is_called and origin.function is root.function
+        is_wary = is_passed_in and root.summary.phase != "model"
+        is_on_gpu = any(self.evidence.may_be_on_gpu(v, is_wary) for _, v in conflict.others)
         return is_on_gpu and not self.evidence.prepares_data(point.scene.root.function)
 
     def is_replaced(self, stored: Origin, use: Point | None = None) -> bool:
@@ -139,36 +133,36 @@ class Case:
                 values = leaves(self.solver.summary(writer).stores.get(stored.name, Value("none")))
                 if any(value.kind != "none" and not value.origins for value in values):
                     return True
-        return profile.moves_itself or self.is_set_from_outside(owner, stored.name)
-
-    def is_set_from_outside(self, known: Class, name: str) -> bool:
-        for _, event in self.everywhere("assigned"):
-            holder = event.operand.value
-            if event.other in (name, None) and holder.items:
-                is_instance = type(holder.data) is Class and known in holder.data.ancestors
-                parts = leaves(holder.items[0])
-                is_placed = any(
-                    part.has_basis("chosen", "owner", "input") or part == UNKNOWN for part in parts
-                )
-                if is_instance or (holder.data is None and event.other and is_placed):
-                    return True
-        return False
+        return profile.moves_itself or self.evidence.is_set_from_outside(owner, stored.name)
 
     def point(self, origin: Origin, near: Point | None = None) -> Point:
         """Where it is made, in the terms of the root from which it reached `near`."""
+        return self._descend(origin, near, set()) or Point(
+            self.tracer.root(origin.function), origin.at
+        )
+
+    def births(self, origin: Origin) -> list[Point]:
+        """Its place of birth, as each kind of call that was seen to lead there has it."""
+        record, seen = self.tracer.record(origin), set[object]()
+        points = [each.point for each in record.conflicts] + [s.point for s in record.effects]
+        found = (self._descend(origin, p, seen) for p in {p.scene.root: p for p in points}.values())
+        return [self.point(origin), *filter(None, found)]
+
+    def _descend(self, origin: Origin, near: Point | None, seen: set[object]) -> Point | None:
         for point in near.stack() if near else ():
-            scene, visited = point.scene, set()
+            scene = point.scene
             while scene.function is not origin.function and origin in scene.summary.received:
                 event = scene.summary.received[origin][0]
-                callee = self.tracer.summary_of(scene, event.callee.data)
-                if callee is None or callee in visited:
-                    break
-                visited.add(callee)
+                callee = self.solver.finished(event.callee.data)
                 given = [value and scene.bound(value) for value in event.given or ()]
+                key = (callee, *map(signature, filter(None, given)))
+                if callee is None or key in seen:
+                    break
+                seen.add(key)
                 scene = self.tracer.enter(Point(scene, event.at), event, callee, given)
             if scene.function is origin.function:
                 return Point(scene, origin.at)
-        return Point(self.tracer.root(origin.function), origin.at)
+        return None
 
     def span(self, where: Point | Origin) -> Span:
         function = where.function

@@ -30,8 +30,10 @@ def _in_this_file(case: Case, use: CpuUse) -> CpuUse | None:
     point, operand = use.point, use.operand
     while not case.is_here(point) and point.scene.caller and point.scene.event:
         arguments = map(point.scene.caller.scene.operand, point.scene.event.call.operands)
-        lineage = {root for anchor in use.operand.value.anchors for root in (anchor, *anchor.roots)}
-        lineage |= spelling.lineage([use.operand.value])
+        lineage = spelling.lineage([use.operand.value])
+        lineage |= {
+            each for anchor in use.operand.value.anchors for each in (anchor, *anchor.roots)
+        }
         given = [
             each for each in arguments if any(lineage & {a, *a.roots} for a in each.value.anchors)
         ]

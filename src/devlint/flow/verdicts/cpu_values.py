@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from devlint import facts
 from devlint.facts import Device, Move, Remedy
+from devlint.flow.summary import Call
 from devlint.flow.values import CERTAIN, UNBOUND, Origin, Value
 from devlint.flow.verdicts import remedies, spelling
 from devlint.flow.verdicts.case import Case
@@ -16,9 +16,10 @@ from devlint.knowledge import factories, words
 from devlint.project import roles
 
 Facts = Iterator[facts.Fact]
+Misplacement = tuple[facts.Span, tuple[facts.Meeting, ...], facts.Span | None, tuple[Remedy, ...]]
 
 
-def misplaced(case: Case, origin: Origin, options: list[Remedy]) -> tuple[Any, ...]:
+def misplaced(case: Case, origin: Origin, options: list[Remedy]) -> Misplacement:
     """The fields that every `Misplaced` has."""
     meetings = case.meetings(case.conflicts(origin))
     return case.span(origin), meetings, case.source(origin), tuple(filter(None, options))
@@ -135,16 +136,11 @@ def _move_batch(case: Case, origin: Origin, device: Device) -> Remedy:
     # Only a variable that itself went into a torch operation is known to be a tensor.
     for conflict in case.conflicts(origin) if origin.source else ():
         point, birth = conflict.point, case.point(origin, conflict.point)
-        is_itself = (
-            point.scene is birth.scene
-            and point.function.path(conflict.operand.register) == origin.name
-        )
-        is_itself = (
-            is_itself
-            and len(point.scene.summary.by_slot[birth.op[1]])
-            and point.value(birth.op[1]).rank == birth.value(birth.op[2]).rank
-        )
-        if is_itself and not conflict.opaque and birth.always_reaches(point):
+        name = point.function.path(conflict.operand.register)
+        if point.scene is not birth.scene or name != origin.name or conflict.opaque:
+            continue
+        is_unchanged = point.value(birth.op[1]).rank == birth.value(birth.op[2]).rank
+        if is_unchanged and birth.always_reaches(point):
             return (Move(case.span(origin), "after", device, origin.name),)
     return ()
 
@@ -186,7 +182,9 @@ def listed_layers(case: Case, group: list[Origin]) -> Facts:
             continue
         is_dict = stored.kind == "mapping"
         has_keys = not is_dict or (stored.exact and all(type(key) is str for key in stored.data))
-        can_wrap = has_keys and all(item.kind == "module" for item in stored.items)
+        op = case.point(origin).op
+        is_alone = op[0] != "store" or op[4] < 0 or origin.function.code.ops[op[4]][0] != "unpack"
+        can_wrap = is_alone and has_keys and all(item.kind == "module" for item in stored.items)
         container = ("ModuleDict" if is_dict else "ModuleList") if can_wrap else ""
         yield facts.ListedLayers(
             *misplaced(case, origin, []), name=origin.name, container=container
@@ -221,7 +219,8 @@ def discarded_moves(case: Case, group: list[Origin]) -> Facts:
     # Assigning a plain tensor over a parameter raises, and assigning a global makes it local.
     is_global = "." not in origin.name and call.op[1] >= 0 and bool(origin.function.index)
     is_fixed = is_global or ("." in origin.name and before.has_basis("owner"))
-    keeps_dtype = after.dtype == before.dtype and bool(after.anchors)
+    given = Call.of(call.op, call.value).everything
+    keeps_dtype = all(v.kind in ("device", "plain", "none") for v in given) and bool(after.anchors)
     yield facts.DiscardedMove(
         *misplaced(case, origin, []),
         target="" if is_fixed else origin.name,

@@ -103,25 +103,19 @@ class _Demand:
         function = summary.function
         is_here = function.module is self.module
         asks = summary.traits & ASKING if is_here else summary.traits & ASKING - {"origin"}
-        if any([self._holds(value, function.name) for _, value in summary.results]) or asks:
+        if self._holds([value for _, value in summary.results], function.name) or asks:
             self._give(function)
         for name, value in summary.stores.items() if is_here else ():
-            if self._holds(value, name):
+            if self._holds([value], name):
                 self._carry(name)
 
-    def _holds(self, value: Value, name: str) -> bool:
-        """Whether a value has an origin. What can be reached through it is looked at too."""
-        if type(value.data) in (Class, Function):
-            self._reach(value.data, name)
-        is_rnn = type(value.data) is Layer and value.data.name in layers.RECURRENT
-        is_marked = any(mark.cause != "view" for mark in value.marks)
-        is_maker = value.kind == "library" and calls.makes_origins(value.data, is_placed=False)
-        is_notable = is_rnn or is_marked or is_maker or value.kind in ("loader", "array", "packed")
-        return (
-            any([self._holds(item, name) for item in value.items])
-            or is_notable
-            or bool(value.origins)
-        )
+    def _holds(self, values: list[Value], name: str) -> bool:
+        """Whether one has an origin. What can be reached through them is looked at too."""
+        for value in values:
+            values += value.items
+            if type(value.data) in (Class, Function):
+                self._reach(value.data, name)
+        return any(map(_is_carrier, values))
 
     def _reach(self, symbol: Symbol, name: str) -> None:
         """Look at something that this file can get hold of under a name."""
@@ -138,7 +132,7 @@ class _Demand:
             if symbol in self.giving:
                 self._carry(name)
         elif isinstance(symbol, Variable):
-            if self._holds(symbols.global_value(self.solver, *symbol), name):
+            if self._holds([symbols.global_value(self.solver, *symbol)], name):
                 self._carry(name)
         elif isinstance(symbol, Class):
             self._reach_class(symbol, name)
@@ -158,5 +152,17 @@ class _Demand:
         for each in sorted(profile.members.intersection(self.mentions)):
             if method := known.method(each):
                 self._reach(method, each)
-            elif self._holds(reader.attribute(Value("object", data=known), each), each):
+            elif self._holds([reader.attribute(Value("object", data=known), each)], each):
                 self._carry(each)
+
+
+def _is_carrier(value: Value) -> bool:
+    data = value.data
+    if value.origins or value.kind in ("loader", "array", "packed"):
+        return True
+    if type(data) is Function:
+        return data.outermost is not data  # A closure brings the variables around it.
+    if value.kind == "library":
+        return calls.makes_origins(data, is_placed=False)
+    is_rnn = type(data) is Layer and data.name in layers.RECURRENT
+    return is_rnn or any(mark.cause != "view" for mark in value.marks)

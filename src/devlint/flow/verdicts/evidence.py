@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from devlint.flow.solver import Solver
-from devlint.flow.summary import Calls, Summary
-from devlint.flow.values import UNSHOWN, Anchor, Value, leaves
-from devlint.flow.verdicts.tracing import with_closures
+from devlint.flow.summary import Calls, Does, Summary
+from devlint.flow.values import UNKNOWN, UNSHOWN, Anchor, Value, leaves
 from devlint.project import callers, roles
 from devlint.project.imports import Project
-from devlint.project.symbols import Function
+from devlint.project.symbols import Class, Function
 
 Parameter = tuple[Function, int]
 
@@ -19,17 +18,20 @@ class Evidence:
     def __init__(self, project: Project, solver: Solver) -> None:
         self.project, self.solver = project, solver
         self._on_cpu: dict[Parameter, bool] = {}
+        self._set: dict[tuple[Class, str], bool] = {}
         self._data: dict[object, bool] = {}
         self._calls: dict[Function, dict[Function, list[tuple[Summary, Calls]]]] = {}
 
-    def may_be_on_gpu(self, value: Value) -> bool:
+    def may_be_on_gpu(self, value: Value, is_wary: bool = False) -> bool:
+        """If wary, the device of an unknown value doesn't count: it may be the caller's CPU."""
         anchors = [a for a in value.anchors if value.kind != "unknown" or a.shown > UNSHOWN]
         roots = [root for anchor in anchors for root in anchor.roots if root.basis != "held"]
         assumed = [root for root in roots if root.basis == "input" and not root.model_input]
         if any(self._is_running(root) for root in roots if root not in assumed):
             return True
         return any(
-            not (a.function and self._is_given_cpu((a.function, a.parameter))) for a in assumed
+            not (self._is_given_cpu((a.function, a.parameter)) if a.function else is_wary)
+            for a in assumed
         )
 
     def is_sent_to_gpu(self, value: Value, by_model: bool = True) -> bool:
@@ -55,6 +57,29 @@ class Evidence:
             )
         return self._data[symbol]
 
+    def effects(self, functions: list[Function], effect: str) -> Iterator[tuple[Summary, Does]]:
+        for outer in dict.fromkeys(each.outermost for each in functions):
+            for summary in self.solver.summary(outer).with_closures():
+                for event in summary.events:
+                    if isinstance(event, Does) and event.effect == effect:
+                        yield summary, event
+
+    def is_set_from_outside(self, known: Class, name: str) -> bool:
+        """Whether a user of the class assigns the attribute to what may be an instance."""
+        if (known, name) not in self._set:
+            self._set[known, name] = any(
+                _may_set(event, known, name, is_near=module is known.module)
+                for module in self.project.users(known, name)
+                for _, event in self.effects(callers.setters(module, name), "assigned")
+            )
+        return self._set[known, name]
+
+    def never_gets_device(self, known: Class) -> bool:
+        classes = (each for module in self.project.users(known) for each in module.classes())
+        family = (roles.profile(c, self.solver.extensions) for c in classes if known in c.ancestors)
+        is_lacking = all(each.lacks_device for each in family)
+        return is_lacking and not self.is_set_from_outside(known, "device")
+
     def arguments(self, parameter: Parameter) -> Iterator[tuple[Summary, Value]]:
         """Each caller in the project, with what it passes."""
         function, number = parameter
@@ -62,7 +87,7 @@ class Evidence:
         for caller in callers.possible_callers(self.project, function):
             if caller not in self._calls:
                 found = self._calls[caller] = {}
-                for summary in with_closures(self.solver.summary(caller)):
+                for summary in self.solver.summary(caller).with_closures():
                     for event in summary.events:
                         if isinstance(event, Calls) and event.given:
                             found.setdefault(event.callee.data, []).append((summary, event))
@@ -113,3 +138,14 @@ class Evidence:
                     return None
                 further += [(a.function, a.parameter) for a in roots if a.function]
         return further if is_called else None
+
+
+def _may_set(event: Does, known: Class, name: str, is_near: bool) -> bool:
+    holder = event.operand.value
+    if event.other not in (name, None) or not holder.items:
+        return False
+    if type(holder.data) is Class:
+        return known in holder.data.ancestors
+    parts = leaves(holder.items[0])
+    is_placed = any(p.has_basis("chosen", "owner", "input") or p == UNKNOWN for p in parts)
+    return is_near and holder.data is None and bool(event.other) and is_placed

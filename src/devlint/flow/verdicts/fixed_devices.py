@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from devlint import facts
-from devlint.facts import Device, Move, Remedy
+from devlint.facts import Device, Meeting, Move, Remedy, Span
 from devlint.flow.values import Origin
-from devlint.flow.verdicts import remedies, spelling
+from devlint.flow.verdicts import spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts, misplaced
 from devlint.flow.verdicts.tracing import ESCAPES
@@ -40,7 +40,7 @@ def _is_deliberate(case: Case, origin: Origin) -> bool:
         return True
     if not in_model:
         return bool(gpu) or case.selects_gpu
-    return bool(gpu) and any(s.context(event.at).gpu for s, event in case.everywhere("model moved"))
+    return bool(gpu) and any(s.context(event.at).gpu for s, event in case.moved_models)
 
 
 def _cuda_move(case: Case, origin: Origin) -> Facts:
@@ -93,7 +93,7 @@ def _device_for(case: Case, origin: Origin) -> Device | None:
         for c in reversed(firsts.values())
     ]
     fallback = spelling.guess(case, point, avoid)
-    points = remedies.births(case, origin)
+    points = case.births(origin)
     usable = (
         o for o in (*options, fallback) if o and all(spelling.is_bound(p, o.code) for p in points)
     )
@@ -102,14 +102,14 @@ def _device_for(case: Case, origin: Origin) -> Device | None:
 
 def _fixed(
     case: Case, origin: Origin, placements: list[Origin], options: list[Remedy]
-) -> tuple[Any, ...]:
+) -> tuple[Span, tuple[Meeting, ...], None, tuple[Remedy, ...], str, tuple[Span, ...]]:
     """The fields that every `FixedDevice` has."""
     meetings = case.meetings([conflict for each in placements for conflict in case.conflicts(each)])
     uses = tuple(span for each in placements for span in _spans(case, each) or [case.span(each)])
     return case.span(origin), meetings, None, tuple(filter(None, options)), origin.name, uses
 
 
-def _spans(case: Case, placement: Origin) -> list[facts.Span]:
+def _spans(case: Case, placement: Origin) -> list[Span]:
     return case.spans(placement, int(placement.name) if placement.name else None)
 
 
@@ -123,7 +123,7 @@ def _in_model(case: Case, placements: list[Origin]) -> bool:
 
 def _literal(case: Case, origin: Origin) -> Facts:
     placements = case.placements(origin)
-    moved = (event.operand.value for _, event in case.everywhere("model moved"))
+    moved = (event.operand.value for _, event in case.moved_models)
     if any(each.source == origin for model in moved for each in model.origins):
         return
     if not (any(map(case.conflicts, placements)) or _in_model(case, placements)):
@@ -243,12 +243,7 @@ def early(case: Case, group: list[Origin]) -> Facts:
 def missing(case: Case, group: list[Origin]) -> Facts:
     for origin in (each for each in group if each.role == "device"):
         owner = origin.function.outermost.owner
-        family = (each for each in case.module.classes() if owner in each.ancestors)
-        if (
-            owner
-            and all(case.profile(each).lacks_device for each in family)
-            and not case.is_set_from_outside(owner, "device")
-        ):
+        if owner and case.evidence.never_gets_device(owner):
             placements = case.placements(origin)
             device = _device_instead(case, origin, placements)
             move = (Move(case.span(origin), "replace", device),) if device else ()

@@ -160,6 +160,8 @@ def autoguides(case: Case, group: list[Origin]) -> Facts:
     if any(each.point.op[2] in ("append", "add") for each in case.seen(guide, "passed")):
         return
     models = [each.other for each in case.seen(guide, "guided")]
+    for model in (each for each in models if each.module is not case.module):
+        case.tracer.trace(case.solver.summary(model.outermost))
     for plate in (each for each in case.tracer.records if each.cause == "placed plate"):
         for use in case.seen(plate, "companion"):
             if use.point.scene.root.function in models and use.point.op[0] != "item":

@@ -18,7 +18,7 @@ _ELSEWHERE = "other code may need the value on the CPU"
 
 def ranked(case: Case, origin: Origin, at_birth: AtBirth) -> list[Remedy]:
     """Safe ones first. Among unsafe ones, the smaller change in what is where."""
-    device, early = device_at_birth(case, origin), ()
+    device, early = device_at_birth(case, origin), Remedy()
     if device and not case.seen(origin, "needs cpu") and origin.role != "pinned":
         doubt = device.doubt or ("" if _moves_cleanly(case, origin, set()) else _ELSEWHERE)
         early = at_birth(case, origin, Device(device.code, doubt))
@@ -31,20 +31,10 @@ def is_doubtful(remedy: Remedy) -> bool:
     return any(move.device.doubt for move in remedy)
 
 
-def births(case: Case, origin: Origin) -> list[Point]:
-    """Its place of birth, as each call that was seen to lead there has it."""
-    record = case.tracer.record(origin)
-    roots = {
-        p.scene.root: p
-        for p in [c.point for c in record.conflicts] + [s.point for s in record.effects]
-    }
-    return [case.point(origin), *(case.point(origin, point) for point in roots.values())]
-
-
 def device_at_birth(case: Case, origin: Origin) -> Device | None:
     for conflict in case.conflicts(origin)[:1]:
         device = spelling.for_conflict(case, case.point(origin, conflict.point), conflict)
-        if device and all(spelling.is_bound(point, device.code) for point in births(case, origin)):
+        if device and all(spelling.is_bound(point, device.code) for point in case.births(origin)):
             return device
     return None
 

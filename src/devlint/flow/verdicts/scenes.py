@@ -69,6 +69,11 @@ class Point(NamedTuple):
     def context(self) -> Context:
         return self.scene.summary.context(self.at)
 
+    @property
+    def is_default(self) -> bool:
+        """Whether it is in a parameter's default, and so runs before any variable is bound."""
+        return self.at < self.function.code.start
+
     def value(self, register: int) -> Value:
         return self.scene.bound(self.scene.summary.value(register, self.at))
 
@@ -80,7 +85,7 @@ class Point(NamedTuple):
             point = point.scene.caller
 
     def guards(self) -> set[tuple[Function, int, bool]]:
-        found = set()
+        found: set[tuple[Function, int, bool]] = set()
         for point in self.stack():
             context: Context | None = point.context
             while context:
@@ -110,5 +115,8 @@ class SolvedObjects(Objects):
 def _as_stored(value: Value) -> Value:
     """That one method's argument may be on a GPU says too little about another method."""
     roots = (root for anchor in value.anchors for root in anchor.roots)
-    is_placed = any(root.basis in ("chosen", "owner") or root.model_input for root in roots)
+    follows_input = value.kind != "module"  # A layer that is sent to each input suits them all.
+    is_placed = any(
+        r.basis in ("chosen", "owner") or (r.model_input and follows_input) for r in roots
+    )
     return value if is_placed else value._replace(anchors=(), ref=None, alias=None)

@@ -50,10 +50,10 @@ def for_conflict(case: Case, point: Point, conflict: Conflict, avoid: str = "") 
     """The device of what the value meets, as it can be written at `point`."""
     targets = lineage(operand.value for operand in conflict.others)
     has_fixed_target = any(operand.value.origins for operand in conflict.others)
-    others = [
-        part for operand in conflict.others for part in _with_sources(conflict.point, operand)
-    ]
-    met = {conflict.point.function.path(operand.register) for operand in others}
+    others = [part for operand in conflict.others for part in _spellings(conflict.point, operand)]
+    met = {there.function.path(operand.register) for there, operand in others}
+    if point.is_default:
+        return None
 
     def usable(variables: Iterator[tuple[str, Value]]) -> Iterator[tuple[str, Value]]:
         for name, value in variables:
@@ -72,7 +72,8 @@ def for_conflict(case: Case, point: Point, conflict: Conflict, avoid: str = "") 
     is_models = _OWNER in targets or any(getattr(each, "model_input", False) for each in targets)
     if is_models and (own := live(case, point)):
         return own
-    spelled = (_of_operand(case, point, conflict, operand) for operand in others)
+    reached = others if point.always_reaches(conflict.point) else []
+    spelled = (_of_operand(case, point, conflict, *each) for each in reached)
     return min([*presumed, *filter(None, spelled)], key=lambda each: bool(each.doubt), default=None)
 
 
@@ -87,6 +88,8 @@ def live(case: Case, point: Point) -> Device | None:
 
 def guess(case: Case, point: Point, avoid: str = "") -> Device | None:
     """A likely device, for a value that wasn't seen to meet anything."""
+    if point.is_default:
+        return None
     if own := live(case, point):
         return own
     summary, parameters = point.scene.summary, point.function.code.parameters
@@ -115,7 +118,7 @@ def guess(case: Case, point: Point, avoid: str = "") -> Device | None:
 
 def chosen(case: Case, point: Point) -> Device | None:
     """A variable that holds the device on which a script has decided to run."""
-    for name, value in _devices(case, point):
+    for name, value in () if point.is_default else _devices(case, point):
         if value.anchors and not (value.doubtful or value.origins or value.on_cpu):
             if all(anchor.basis == "chosen" for anchor in value.anchors):
                 is_same = all(anchor.automatic for anchor in value.anchors)
@@ -138,6 +141,26 @@ def _slot(point: Point, name: str) -> int:
         if name in slots and ~slots.index(name) in point.scene.summary.by_slot
         else 0
     )
+
+
+def _spellings(point: Point, operand: Operand) -> Iterator[tuple[Point, Operand]]:
+    """The operand and its sources. For a parameter, the caller's argument and its sources too."""
+    while True:
+        parts = [*_with_sources(point, operand)]
+        yield from ((point, part) for part in parts)
+        scene, (register, value) = point.scene, parts[-1]
+        if not (scene.caller and scene.event and scene.event.given):
+            return
+        path = register and register < 0 and scene.summary.value(register, point.at).path
+        is_parameter = path and path.function is scene.function and not path.depth
+        given = scene.event.given[path.parameter] if path and is_parameter else None
+        point, found = scene.caller, None
+        for each in scene.event.call.operands:  # One of `*args` has no register, but is the same.
+            if each.value is given or (register is None and point.scene.bound(each.value) == value):
+                found = found or Operand(each.register, value)
+        if found is None:
+            return
+        operand = found
 
 
 def _with_sources(point: Point, operand: Operand) -> Iterator[Operand]:
@@ -203,7 +226,7 @@ def _devices(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
 def _globals(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
     """The devices that are bound, for importers too, before any of the file's functions runs."""
     module = point.function.module
-    if point.function.outermost is not point.function or not point.function.index:
+    if not point.function.index:
         return
     top = case.solver.summary(module.function(0))
     calls = (at for at, op in enumerate(top.function.code.ops) if op[0] == "call")
@@ -216,7 +239,7 @@ def _globals(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
     for slot in top.device_slots:
         name, value = top.function.path(slot), top.value(slot, first_call)
         is_constant = top.stores.get(name) is value and name not in symbols.changes_of(module)
-        if is_constant and "." not in name and not _slot(point, name):
+        if is_constant and "." not in name and not point.function.hides(name):
             yield name, value
 
 
@@ -254,13 +277,15 @@ def _expression(function: Function, register: int) -> tuple[str, int] | None:
     return base and (base[0] + suffix, base[1])
 
 
-def _of_operand(case: Case, point: Point, conflict: Conflict, operand: Operand) -> Device | None:
+def _of_operand(
+    case: Case, point: Point, conflict: Conflict, there: Point, operand: Operand
+) -> Device | None:
     """The operand's own expression, if evaluating it at `point` gives the same and does no harm."""
-    (register, value), there = operand, conflict.point
+    register, value = operand
     spelled = None if register is None else _expression(there.function, register)
     if register == there.at and (base := _expression(there.function, there.op[1])):
         spelled = (f"{base[0]}.{there.op[2]}", base[1])
-    if spelled is None or value.doubtful or not point.always_reaches(there):
+    if spelled is None or value.doubtful:
         return None
     code, name = spelled[0], there.function.path(spelled[1])
     if name != _self_name(point) or name != _self_name(there):
@@ -295,7 +320,9 @@ def _of_operand(case: Case, point: Point, conflict: Conflict, operand: Operand) 
         return Device(f"next({code}.parameters()).device", doubt)
     if value.kind not in ("tensor", "unknown") or value.evidence < LIKELY:
         return None
-    is_arithmetic = there.op[0] in ("operate", "augment", "compare") and value.ref is not None
+    is_arithmetic = (
+        conflict.point.op[0] in ("operate", "augment", "compare") and value.ref is not None
+    )
     is_sure = is_arithmetic or value.evidence > LIKELY or value.has_basis("chosen", "owner")
     return Device(f"{code}.device", "" if is_sure else f"`{code}` may not be a tensor")
 

@@ -9,7 +9,18 @@ from typing import Any, NamedTuple
 
 from devlint.flow.placement import WITHOUT_DEVICE, follows_caller
 from devlint.flow.solver import Solver
-from devlint.flow.summary import ASKING, Calls, Contiguous, Does, Effect, Event, OnCpu, Same, Summary
+from devlint.flow.summary import (
+    ASKING,
+    Call,
+    Calls,
+    Contiguous,
+    Does,
+    Effect,
+    Event,
+    OnCpu,
+    Same,
+    Summary,
+)
 from devlint.flow.transfer import meetings, objects, project_calls
 from devlint.flow.transfer.frame import settling
 from devlint.flow.transfer.library.layers import starts_with_weights
@@ -64,11 +75,11 @@ class Tracer:
         self._visited: set[object] = set()
         self._pending: deque[Scene] = deque()
         roots = demand.roots(solver, module)
-        self.summaries = [summary for root in roots for summary in with_closures(root)]
+        self.summaries = [summary for root in roots for summary in root.with_closures()]
         for summary in self.summaries:
             self.settled |= summary.settled
         for summary in roots:
-            self._trace(summary)
+            self.trace(summary)
 
     def record(self, origin: Origin) -> Record:
         return self.records.get(origin) or self.records.setdefault(origin, Record())
@@ -82,15 +93,15 @@ class Tracer:
                 given = [summary.value(-1, 0), *[None] * (len(summary.parameters) - 1)]
                 binding = SolvedObjects(self.solver, {}, summary).bind(summary.function, given)
             scene = self.scenes[summary.function] = Scene(summary, binding, None, None)
-            for each in with_closures(summary)[1:]:
+            for each in summary.with_closures()[1:]:
                 self.scenes.setdefault(each.function, Scene(each, binding, Point(scene, 0), None))
         return self.scenes[function]
 
-    def _trace(self, summary: Summary) -> None:
-        """Most functions have no origin, and most of the others' events involve none."""
+    def trace(self, summary: Summary) -> None:
+        """Most constructors have no origin left, and most events involve none."""
         has_late = bool(summary.late_reads) and self._reads_late_origins(summary)
         is_loose = bool(summary.closures) or not self.settled.issuperset(summary.origins)
-        if not (has_late or is_loose or summary.traits & ASKING):
+        if summary.phase == "building" and not (has_late or is_loose or summary.traits & ASKING):
             return
         scene = self.root(summary.function)
         for event in summary.events:
@@ -103,9 +114,9 @@ class Tracer:
 
     def _is_concrete(self, event: Event) -> bool:
         """Whether it can matter without a caller."""
-        if type(event) is Same:
+        if isinstance(event, Same):
             values: Sequence[Any] = [value for _, value in (*event.strict, *event.lenient)]
-        elif type(event) is not Calls:
+        elif not isinstance(event, Calls):
             return type(event) is OnCpu or _has_origin(event.operand.value)
         elif event.given is None:
             values = event.call.everything
@@ -203,7 +214,7 @@ class Tracer:
     def _meet(self, point: Point, event: Same) -> None:
         strict = [*map(point.scene.operand, event.strict)]
         operands = [*strict, *map(point.scene.operand, event.lenient)]
-        if not any([value.origins or value.marks for _, value in operands]):
+        if not any(_has_origin(value) for _, value in operands):
             return
         first, form = operands[0], event.form
         if form == "index" and not (first.value.cpu_origins and operands[1].value.rank):
@@ -261,25 +272,25 @@ class Tracer:
         function, receiver = callee.data, next(iter(callee.items), None)
         if type(function) is Class and callee.kind != "class" and not callee.cpu_origins:
             function, receiver = function.method("__call__") or function.method("forward"), callee
-        if type(function) is not Function or not (inner := self.summary_of(scene, function)):
+        if type(function) is not Function or not (inner := self.solver.finished(function)):
             for operand in map(scene.operand, call.operands):
                 self._do(point, "passed", operand, None)
                 self.settled.update(meetings.moved_in_place(operand.value))
             return
-        if event.given is None:
+        given = [value and scene.bound(value) for value in event.given or ()]
+        if event.given is None or (scene.is_called and (call.starred or call.options)):
+            # The caller may have shown what is called, or what the stars stand for.
+            receiver = receiver or next(iter(given), None)
+            spelled = Call.of(point.op, point.value)
+            given = [each or UNKNOWN for each in project_calls.match(function, spelled, receiver)]
             matched = project_calls.match(function, call, receiver and UNKNOWN)
             event = event._replace(given=[each or UNKNOWN for each in matched])
-            given: list[Value | None] = [scene.bound(each or UNKNOWN) for each in matched]
-            given[: bool(receiver)] = [receiver] * bool(receiver)
-        else:
-            given = [value and scene.bound(value) for value in event.given]
-        known = [value for value in given if value]
+        is_nested = function.outermost is not function
+        known = [value for value in (*given, *callee.items * is_nested) if value]
         is_notable = any(self._is_notable(value, inner) for value in known)
-        if is_notable or function.outermost is not function or self._asks_about(inner, known):
-            key = (function, *map(_signature, known), is_notable and not scene.caller and point)
-            if key not in self._visited or (
-                function.outermost is not function and not scene.caller
-            ):
+        if is_notable or is_nested or self._asks_about(inner, known):
+            key = (function, *map(signature, known), is_notable and not scene.caller and point)
+            if key not in self._visited or (is_nested and not scene.caller):
                 self._visited.add(key)
                 self._pending.append(self.enter(point, event, inner, given))
 
@@ -291,31 +302,17 @@ class Tracer:
         arguments = given[callee.function.takes_self :]
         return any(leaf.follows_device for value in arguments for leaf in leaves(value))
 
-    def summary_of(self, scene: Scene, function: Function) -> Summary | None:
-        if function.outermost is function:
-            return self.solver.summary(function)
-        outer = self.solver.summary(function.outermost)
-        return next((each for each in with_closures(outer) if each.function is function), None)
-
     def enter(
         self, point: Point, event: Calls, callee: Summary, given: list[Value | None]
     ) -> Scene:
-        function, outer = callee.function, point.scene.binding
+        function, is_nested = callee.function, callee.function.outermost is not callee.function
         reader = SolvedObjects(self.solver, {}, point.scene.root.summary)
-        is_nested = function.outermost is not function
-        scene = Scene(
-            callee, reader.bind(function, given, outer if is_nested else None), point, event
-        )
+        outer = point.scene.binding if is_nested else None
+        around = point.scene.bound(event.callee).items if is_nested else ()
+        scene = Scene(callee, reader.bind(function, given, outer, around), point, event)
         if is_nested and function in self.scenes and self.scenes[function].event is None:
             self.scenes[function] = scene
         return scene
-
-
-def with_closures(summary: Summary) -> list[Summary]:
-    found = [summary]
-    for each in found:
-        found += each.closures.values()
-    return found
 
 
 def _is_opaque_model(model: Value, is_fed_cpu: bool) -> bool:
@@ -335,11 +332,12 @@ def _has_origin(value: Value) -> bool:
     return value.kind != "module" and any(map(_has_origin, value.items))
 
 
-def _signature(value: Value) -> object:
+def signature(value: Value) -> object:
     """What a callee's events can depend on."""
     bases = frozenset(
         [(a.basis, a.model_input, a.is_batch) for each in value.anchors for a in each.roots]
     )
-    items = tuple(map(_signature, value.items))
+    items = tuple(map(signature, value.items))
     rank = value.rank and 1
-    return value.kind, value.origins, value.marks, bases, value.evidence, rank, value.data, items
+    shape = (value.kind, value.evidence, rank, value.doubtful, value.data, items)
+    return shape, value.origins, value.marks, bases

@@ -18,7 +18,7 @@ def parenthesised(node: Any) -> Any:
 
 def atom(node: cst.BaseExpression) -> cst.BaseExpression:
     """The expression in a form that an attribute can follow."""
-    return node if isinstance(node, _ATOMS) else parenthesised(node)  # type: ignore[no-any-return]
+    return node if isinstance(node, _ATOMS) else parenthesised(node)
 
 
 def keyword(name: str, value: cst.BaseExpression) -> cst.Arg:

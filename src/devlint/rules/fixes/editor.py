@@ -17,7 +17,7 @@ from devlint.facts import Span
 from devlint.source.tree import Tree, code_of
 from devlint.source.units import Units
 
-_TOKEN = re.compile(r"\w+|\W")
+_TOKEN = re.compile(r"\w+|\n\s*|\W")
 _VISIBLE = re.compile(r"[^\s\\]")
 
 
@@ -83,7 +83,8 @@ class Editor:
         return [
             Edit(
                 re.sub(r"\n(?!\n)", "\n" + indent, content),
-                *(_locate(old, offset, text, start) for offset in (first, last)),
+                _locate(old, first, text, start),
+                _locate(old, last, text, start),
             )
             for first, last, content in _differences(old, new.removesuffix("\n"))
         ]

@@ -60,8 +60,10 @@ def _function(frame: Frame, call: Call, qualified: str) -> Value | None:
     if name == "slice":
         return constant(())
     if name in ("list", "tuple", "reversed", "sorted", "iter", "set"):
-        if first.kind == "plain" or (first.kind == "sequence" and name in ("list", "tuple")):
+        if first.kind == "plain":
             return first
+        if first.kind == "sequence" and name in ("list", "tuple"):
+            return first._replace(data=name)
         return sequence(
             [elements.element(frame, v) for v in call.everything[:1]], not call.everything
         )
@@ -74,7 +76,7 @@ def _function(frame: Frame, call: Call, qualified: str) -> Value | None:
         return mapping(call.everything, [*call.keywords])
     if name in ("sum", "abs", "min", "max") and call.values:
         parts = [leaf for value in call.values for leaf in leaves(value)]
-        if all([part.kind == "plain" for part in parts]):
+        if all(part.kind == "plain" for part in parts):
             return NUMBER
         is_same = name == "abs" or (name == "sum" and first.kind == "sequence")
         return parts[0]._replace(ref=None, alias=None, marks=()) if is_same else UNKNOWN

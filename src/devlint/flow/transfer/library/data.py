@@ -51,6 +51,12 @@ def _loader(frame: Frame, call: Call, name: str) -> Value:
     return _PLACED if "places" in summary.traits or is_nested else Value("loader", doubtful=True)
 
 
+def wrapped(call: Call) -> Value:
+    """What unknown code makes of a loader and a device is a loader for that device."""
+    kinds = [value.kind for value in call.everything]
+    return _PLACED if "loader" in kinds and "device" in kinds else UNKNOWN
+
+
 def tokenized(frame: Frame, call: Call) -> Value | None:
     """The CPU tensors that a Hugging Face tokenizer or processor returns."""
     keywords = call.keywords

@@ -69,7 +69,7 @@ def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
     constructor = known.method("__init__")
     given = call.everything
     if not any(
-        [value.anchors or value.origins or value.items or value.kind == "loader" for value in given]
+        value.anchors or value.origins or value.items or value.kind == "loader" for value in given
     ):
         return made
     depth = 1 + max([value.depth for value in given])

@@ -40,7 +40,7 @@ def model(name: str) -> Model | None:
 def _device(frame: Frame, call: Call, name: str) -> Value:
     given = call.value(0, "type", "device")
     is_whole = len(call.everything) == 1 and given.kind == "device"
-    return given if is_whole or given.on_cpu else devices.chosen()
+    return given if is_whole or given.on_cpu else devices.chosen(frame)
 
 
 def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value | None:

@@ -115,7 +115,7 @@ def _operation(frame: Frame, rest: Call, first: Operand, name: str, form: str = 
         return found._replace(dtype="bool") if name in ops.COMPARISONS else found
     if name in ops.BOUNDS:
         # Beside a Python number, a 0-dim tensor is read as a number too.
-        has_number = any([bound.kind != "tensor" for bound in rest.everything])
+        has_number = any(bound.kind != "tensor" for bound in rest.everything)
         strict, lenient = ([], rest.operands) if has_number else (rest.operands, [])
         met = meetings.meet(frame, [first, *strict], lenient, form)
         return met._replace(rank=first.value.rank, is_count=first.value.is_count)
