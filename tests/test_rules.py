@@ -5,7 +5,6 @@ import pytest
 from support import BUG, ROOT, cli
 
 from devlint import check_source, fix_source, rules
-from devlint.flow.verdicts import demand
 from devlint.source.logical_lines import LogicalLines
 
 # Its factory is looked up by a name that the caller may change.
@@ -102,12 +101,3 @@ def test_added_first_argument_keeps_the_indentation():
     source = BUG.replace("ones(4)", "ones(4).cuda(\n            non_blocking=True,\n        )")
     expected = source.replace("cuda(", "to(").replace("non_blocking", "x.device, non_blocking")
     assert fix_source(source) == expected
-
-
-def test_tracing_every_function_finds_nothing_more(monkeypatch):
-    def every_function(solver, module):
-        return [solver.summary(each) for each in module.functions() if each.outermost is each]
-
-    selected = [check_source(case.source) for case in cases.ALL]
-    monkeypatch.setattr(demand, "roots", every_function)
-    assert selected == [check_source(case.source) for case in cases.ALL]

@@ -155,8 +155,6 @@ class Calls(NamedTuple):
     given: Sequence[Value | None] | None  # By parameter. None unless the callee is known.
 
 
-# The traits by which a function has something to ask of its callers' values.
-ASKING = frozenset({"needs cpu", "rnn", "origin"})
 Event = Same | OnCpu | Contiguous | Does | Calls
 
 

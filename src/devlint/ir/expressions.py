@@ -160,8 +160,6 @@ class ExpressionLowering:
                 self.change(callee, "cpu" if is_to_cpu and name == "to" else name)
         else:
             callee = value(func)
-            if callee == -1:
-                self.mentions.update(forward=None, __call__=None)
         arguments, starred = self._items(node.args) if node.args else ((), ())
         keywords: tuple[tuple[str, int], ...] = ()
         for each in node.keywords:

@@ -93,10 +93,6 @@ class Profile:
         return found
 
     @cached_property
-    def members(self) -> set[str]:
-        return {*self.known.code.methods, *self.own_writers}.union(*(b.members for b in self.bases))
-
-    @cached_property
     def _tables(self) -> list[dict[str, list[Function]]]:
         inherited = (table for base in self.bases for table in base._tables)
         return list({id(table): table for table in (self.own_writers, *inherited)}.values())

@@ -140,13 +140,3 @@ def _models(name: str) -> list[Model]:
     """Each module of `library` says whether it has a model of a function."""
     homes = (signatures, builtins, factories, moves, data, layers, tensors, ecosystem)
     return [model for home in homes if (model := home.model(name))]
-
-
-@cache
-def makes_origins(name: str, is_placed: bool) -> bool:
-    """Whether calling a library function may make an origin, or need its arguments on the CPU."""
-    makers = (data, layers, ecosystem) if is_placed else (data, layers, ecosystem, factories)
-    is_number = name.startswith("math.")
-    return not is_number and (
-        any(home.model(name) for home in makers) or signatures.is_demanding(name)
-    )

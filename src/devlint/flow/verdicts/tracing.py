@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from devlint.flow.placement import WITHOUT_DEVICE, follows_caller
 from devlint.flow.solver import Solver
 from devlint.flow.summary import (
-    ASKING,
     Call,
     Calls,
     Contiguous,
@@ -25,11 +24,12 @@ from devlint.flow.transfer import meetings, objects, project_calls
 from devlint.flow.transfer.frame import settling
 from devlint.flow.transfer.library.layers import starts_with_weights
 from devlint.flow.values import UNKNOWN, UNSHOWN, Layer, Operand, Origin, Value, leaves
-from devlint.flow.verdicts import demand
 from devlint.flow.verdicts.scenes import Point, Scene, SolvedObjects
 from devlint.knowledge import layers
 from devlint.project.symbols import Class, Function, Module
 
+# The traits by which a function has something to ask of its callers' values.
+_ASKING = frozenset({"needs cpu", "rnn", "origin"})
 ESCAPES = ("returned", "stored", "put away", "passed", "combined")
 
 
@@ -74,7 +74,7 @@ class Tracer:
         self.scenes: dict[Function, Scene] = {}  # The shallowest of each function.
         self._visited: set[object] = set()
         self._pending: deque[Scene] = deque()
-        roots = demand.roots(solver, module)
+        roots = [solver.summary(each) for each in module.functions() if each.outermost is each]
         self.summaries = [summary for root in roots for summary in root.with_closures()]
         for summary in self.summaries:
             self.settled |= summary.settled
@@ -101,7 +101,7 @@ class Tracer:
         """Most constructors have no origin left, and most events involve none."""
         has_late = bool(summary.late_reads) and self._reads_late_origins(summary)
         is_loose = bool(summary.closures) or not self.settled.issuperset(summary.origins)
-        if summary.phase == "building" and not (has_late or is_loose or summary.traits & ASKING):
+        if summary.phase == "building" and not (has_late or is_loose or summary.traits & _ASKING):
             return
         scene = self.root(summary.function)
         for event in summary.events:
@@ -122,7 +122,7 @@ class Tracer:
             values = event.call.everything
         else:
             function, values = event.callee.data, event.given
-            if function.outermost is not function or ASKING & self.solver.summary(function).traits:
+            if function.outermost is not function or _ASKING & self.solver.summary(function).traits:
                 return True
         return any(map(_has_origin, values))
 

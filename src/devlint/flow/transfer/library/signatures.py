@@ -46,7 +46,3 @@ def _apply(frame: Frame, call: Call, name: str) -> Value:
         "Unknown": UNKNOWN,
     }
     return known[results[0]] if len(results) == 1 else sequence([known[each] for each in results])
-
-
-def is_demanding(name: str) -> bool:
-    return any(word in SIGNATURES.get(name, "") for word in ("OnCpu", "Packed"))
