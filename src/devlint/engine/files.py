@@ -1,4 +1,4 @@
-"""Answers the analysis's questions from the disk, and keeps the IR of imported files."""
+"""Answers the analysis's questions from the disk, and keeps each file's IR."""
 
 from __future__ import annotations
 
@@ -64,9 +64,7 @@ class ProjectFiles(Files):
             self._codes[path] = known
             return known, True
         code = self._lowered.setdefault(path, _lower(document.lines)).code
-        if is_saved:
-            self._codes[path] = code
-        return code, is_saved
+        return self._keep(path, code) if is_saved else code, is_saved
 
     def release(self, path: str | None = None) -> None:
         for each in [path] if path else list(self._codes):
@@ -89,7 +87,9 @@ class ProjectFiles(Files):
                 )
             return disk.digest(ascii(self._importers[question]).encode())
         if kind == MEANING and subject not in self._meanings:
-            self._load(subject)
+            code = self._load(subject)
+            plain = marshal.dumps(code and code.plain(), 2)  # Later forms vary with sharing.
+            self._meanings[subject] = disk.digest(plain)
         return self._meanings[subject] if kind == MEANING else ""
 
     def _ask(self, question: str) -> None:
@@ -108,7 +108,7 @@ class ProjectFiles(Files):
         if path == self._unsaved:
             return self._lowered[path].code
         self._ask(MEANING + path)
-        return self._codes[path] if path in self._codes else self._load(path)
+        return self._load(path)
 
     def importers(self, root: str, home: str, module: str, words: tuple[str, ...]) -> list[str]:
         question = IMPORTERS + "\0".join([root, home, module, *words])
@@ -121,26 +121,22 @@ class ProjectFiles(Files):
         return decode(data, encoding_for(path, data))
 
     def _load(self, path: str) -> ModuleCode | None:
-        code = self._stored(path)
-        if code is None:
-            try:
-                code = self._codes.get(path) or _lower(Document(self._read(path)).lines).code
-            except SourceError:
-                self._codes[path], self._meanings[path] = None, "unreadable"
-                return None
-            plain = code.plain()
-            self._meanings[path] = disk.digest(marshal.dumps(plain, 2))  # Later forms vary.
-            body = marshal.dumps((self._meanings[path], plain))
-            self._store.write(_name(path), self._questions.stamp(path).encode() + body)
-        self._codes[path] = code
+        if path not in self._codes:
+            self._codes[path] = self._stored(path)
+            with contextlib.suppress(SourceError):
+                if self._codes[path] is None:
+                    self._keep(path, _lower(Document(self._read(path)).lines).code)
+        return self._codes[path]
+
+    def _keep(self, path: str, code: ModuleCode) -> ModuleCode:
+        stamp, self._codes[path] = self._questions.stamp(path).encode(), code
+        self._store.write(_name(path), stamp + marshal.dumps(code.plain()))
         return code
 
     def _stored(self, path: str) -> ModuleCode | None:
         stamp, stored = self._questions.stamp(path).encode(), self._store.read(_name(path))
-        if not (stamp and stored and stored.startswith(stamp)):
-            return None
-        self._meanings[path], plain = marshal.loads(stored[len(stamp) :])
-        return self._codes.get(path) or from_plain(plain)
+        is_current = stamp and stored and stored.startswith(stamp)
+        return from_plain(marshal.loads(stored[len(stamp) :])) if stored and is_current else None
 
     def syntax_tree(self, path: str) -> ast.Module:
         return self._positions(path).layout.tree
