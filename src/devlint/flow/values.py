@@ -159,10 +159,8 @@ class Value(NamedTuple):
         self, kind: Kind = "tensor", rank: int | None = MANY, dtype: str | None = None
     ) -> Value:
         """A new value on the same device."""
-        return _new(
-            Value,
-            (kind, self.anchors, self.origins, rank, dtype, (), self.moved, self.on_cpu, *_REST),
-        )
+        first = (kind, self.anchors, self.origins, rank, dtype, (), self.moved, self.on_cpu)
+        return _new(Value, first + _REST)
 
     def like(self, other: Value) -> Value:
         """The same value, where the other is."""
@@ -185,7 +183,7 @@ class Operand(NamedTuple):
 
 
 _new = tuple.__new__
-_REST = Value()[8:]
+_REST, _NO_ITEMS = Value()[8:], Value()[11:]
 PARAMETER = object()  # As the `data` of a tensor that `nn.Parameter` has wrapped.
 UNKNOWN = Value()
 UNBOUND = Value(doubtful=True)
@@ -209,9 +207,8 @@ def union(first: tuple[T, ...], second: Sequence[T]) -> tuple[T, ...]:
 
 def anchored(anchor: Anchor, kind: Kind = "unknown", rank: int | None = ASSUMED) -> Value:
     alias = anchor if anchor.function else None
-    return _new(
-        Value, (kind, (anchor,), (), rank, None, (), (), False, False, anchor, alias, *_REST[3:])
-    )
+    first = (kind, (anchor,), (), rank, None, (), (), False, False, anchor, alias)
+    return _new(Value, first + _NO_ITEMS)
 
 
 def derive(sources: tuple[Anchor, ...], evidence: int = UNSHOWN) -> Anchor:

@@ -64,7 +64,7 @@ def _arrays(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
 
 
 def _converts_gpu_tensor(case: Case, use: CpuUse, here: CpuUse) -> bool:
-    value, evidence = here.operand.value, case.evidence
+    value, evidence = use.operand.value, case.evidence
     if use.consumer == _EXPLICIT:
         is_torch = not case.module.packages & ecosystem.OTHER_FRAMEWORKS
         is_detached = is_torch and _is_detached(here.point, here.operand.register)
