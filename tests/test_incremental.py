@@ -123,6 +123,19 @@ def test_every_kind_of_run_agrees_after_each_edit(project, monkeypatch, seed):
     assert len(outcomes) >= 5
 
 
+@pytest.mark.parametrize(("operations", "imports"), [(0, 8), (40, 0), (40, 1)])
+def test_forgetting_modules_changes_nothing(project, monkeypatch, operations, imports):
+    chance = random.Random(0)
+    start()
+    for _ in range(25):
+        edit(chance)
+        with monkeypatch.context() as patch:
+            patch.setattr("devlint.project.imports._MAX_OPERATIONS", operations)
+            patch.setattr("devlint.project.imports._FEW_IMPORTS", imports)
+            forgetful = check(cache=None)
+        assert forgetful == check(cache=None)
+
+
 def test_the_command_agrees_too(project):
     chance = random.Random(0)
     start()

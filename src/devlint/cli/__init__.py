@@ -16,7 +16,6 @@ from devlint.report import printable
 from devlint.settings import UsageError
 
 _INTERRUPTED = 130
-_OBJECTS_PER_COLLECTION = 200_000  # Importing LibCST makes many, and none is garbage.
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -30,7 +29,7 @@ for each in (check, fix, rule, clean, server):
 
 
 def main() -> None:
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    gc.disable()  # A command makes millions of objects, and next to no garbage cycles.
     try:
         status = command.main(prog_name="devlint", standalone_mode=False)
     except click.ClickException as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from importlib.util import find_spec
@@ -73,4 +74,5 @@ def server() -> None:
         )
     from devlint.server import serve
 
+    gc.enable()
     serve()

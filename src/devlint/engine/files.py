@@ -66,9 +66,8 @@ class ProjectFiles(Files):
         code = self._lowered.setdefault(path, _lower(document.lines)).code
         return self._keep(path, code) if is_saved else code, is_saved
 
-    def release(self, path: str | None = None) -> None:
-        for each in [path] if path else list(self._codes):
-            self._codes.pop(each, None)
+    def release(self, path: str) -> None:
+        self._codes.pop(path, None)
 
     def answers(self) -> dict[str, str]:
         """Those that have been used, each after its stamp."""

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
 import os
-from collections import deque
 from dataclasses import replace
 from typing import Any
 
@@ -26,10 +24,6 @@ from devlint.source.opening import open_document
 from devlint.source.text import SourceError
 from devlint.source.units import Units
 
-# Memory is bounded by forgetting. Nothing that is worked out again can come out differently.
-_RECENT_FILES = 4
-_MAX_OPERATIONS = 400_000
-
 
 class Checker:
     """Checks files one after another, sharing what it has worked out about their imports."""
@@ -37,7 +31,6 @@ class Checker:
     def __init__(self, cache_folder: str | None = None) -> None:
         self.files = ProjectFiles(cache_folder)
         self._projects: dict[Extensions, Project] = {}
-        self._recent: deque[tuple[Project, str]] = deque()
 
     def check(self, path: str, text: str, options: Options) -> list[Diagnostic]:
         """Afterwards, `files.answers()` gives what the findings depend on."""
@@ -49,7 +42,7 @@ class Checker:
         except Exception as error:
             if os.environ.get("DEVLINT_DEBUG"):
                 raise
-            self._forget()
+            self._projects.clear()
             return [internal_error(path, f"{type(error).__name__}: {error}")]
 
     def _check(self, path: str, text: str, options: Options) -> list[Diagnostic]:
@@ -73,30 +66,14 @@ class Checker:
         return sorted(found, key=lambda each: (each.cell or 0, each.location, each.code))
 
     def _facts(self, path: str, document: Document, options: Options) -> list[Fact]:
-        self._trim()
         extensions = Extensions(options.module_bases, options.device_methods)
         code, is_saved = self.files.open(path, document)
         project = Project(self.files)
         if is_saved:  # Otherwise what is worked out from this text must not outlive it.
             project = self._projects.setdefault(extensions, project)
-            self._recent.append((project, path))
-        return facts_of(project, Solver(self.files, extensions), project.add(path, code))
-
-    def _trim(self) -> None:
-        while len(self._recent) > _RECENT_FILES:
-            project, path = self._recent.popleft()
-            if project.release(path):
-                self.files.release(path)
-        if sum(project.size for project in self._projects.values()) > _MAX_OPERATIONS:
-            self._forget()
-
-    def _forget(self) -> None:
-        for project in self._projects.values():
-            project.clear()
-        self._projects.clear()
-        self._recent.clear()
-        self.files.release()
-        gc.collect()
+        facts = facts_of(project, Solver(self.files, extensions), project.add(path, code))
+        project.release(path)
+        return facts
 
 
 def _graded(found: Diagnostic, statements: LogicalLines) -> Diagnostic:

@@ -24,6 +24,10 @@ class Files(ABC):
         """None for a file that can't be read."""
 
     @abstractmethod
+    def release(self, path: str) -> None:
+        """Nothing holds this file's code any more."""
+
+    @abstractmethod
     def importers(self, root: str, home: str, module: str, words: tuple[str, ...]) -> list[str]:
         """The project's files that may get `words[0]` from `module`, and hold all the words."""
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from devlint.ir.code import ModuleCode
@@ -13,41 +14,53 @@ from devlint.project.files import Files
 from devlint.project.symbols import Class, Function, Module, member
 
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git", "devlint.toml", ".devlint.toml", "setup.cfg")
+_MAX_OPERATIONS, _FEW_IMPORTS = 350_000, 8  # Past the first, little-used modules are forgotten.
 _NAMESPACE = ModuleCode((), (), {}, ())
 
 
 class Project:
     def __init__(self, files: Files) -> None:
         self.files = files
-        self.size = 0  # The operations of all its modules.
+        self._size = 0  # The operations of all its modules.
         self._modules: dict[str, Module] = {}
-        self._imported: set[str] = set()
+        self._imports: Counter[str] = Counter()  # How often each has been looked for.
         self._memo: dict[Any, Any] = {}
 
     def add(self, path: str, code: ModuleCode) -> Module:
         if path not in self._modules:
             self._modules[path] = Module(path, code, self.files, self._find)
-            self.size += _size(code)
+            self._size += _size(code)
         return self._modules[path]
 
-    def release(self, path: str) -> bool:
-        """Forget a module, unless another one has used it."""
-        if path in self._imported or path not in self._modules:
-            return False
-        module = self._modules.pop(path)
-        self.size -= _size(module.code)
-        module.forget()
-        return True
+    def release(self, path: str) -> None:
+        """Bound memory after a file's check. What is worked out again comes out the same."""
+        self._forget([] if path in self._imports else [path])
+        if self._size > _MAX_OPERATIONS:
+            popular = (each for each, count in self._imports.items() if count > _FEW_IMPORTS)
+            self._keep([self._modules[each] for each in popular])
+            if self._size > _MAX_OPERATIONS * 3 / 4:  # It would soon be full again.
+                self._keep([])
 
-    def clear(self) -> None:
-        for module in self._modules.values():
-            module.forget()
-        self._modules.clear()
+    def _keep(self, modules: list[Module]) -> None:
+        """Forget all but these, and those that they have led to."""
+        self._imports = Counter(module.path for module in modules)
+        for module in modules:
+            new = [each for each in module.found if each.path not in self._imports]
+            self._imports.update(each.path for each in new)
+            modules += new
         self._memo.clear()
+        self._forget(self._modules.keys() - self._imports.keys())
+
+    def _forget(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            module = self._modules.pop(path)
+            self._size -= _size(module.code)
+            self.files.release(path)
+            module.forget()
 
     def load(self, path: str) -> Module | None:
         code = self.files.code(path)
-        self._imported.add(path)
+        self._imports.update([path] if code else ())
         return code and self.add(path, code)
 
     def _at(self, stem: str) -> Module | None:
@@ -63,6 +76,7 @@ class Project:
         folder = os.path.dirname(importer.path)
         key = (folder, name, level)
         found = self.files.remember(self._memo, key, lambda: self._search(*key))
+        importer.found.update([found] if found else ())
         return None if found is importer and not level else found
 
     def _search(self, folder: str, name: str, level: int) -> Module | None:

@@ -33,6 +33,7 @@ class Module:
     ) -> None:
         self.path, self.code, self.files, self._find = path, code, files, find
         self.memo: dict[Any, Any] = {}  # Whatever has been worked out about it.
+        self.found: set[Module] = set()  # Those that its imports have led to.
         self._linking: set[int] = set()
 
     def forget(self) -> None:
@@ -41,6 +42,7 @@ class Module:
             if type(key) is int:  # A function or a class.
                 vars(known).clear()
         self.memo.clear()
+        self.found.clear()
 
     def function(self, index: int) -> Function:
         known: tuple[Function, int] | None = self.memo.get(index)
