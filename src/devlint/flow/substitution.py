@@ -138,15 +138,9 @@ class Binding:
         if len(found) > 1:  # What is known about one of them holds for all.
             found = [v for v in found if v.anchors or v.origins or v.on_cpu or v.rank != 0] or found
         place = combine(found, None) if len(found) > 1 else found[0] if found else UNKNOWN
-        anchors = place.anchors or union(
-            (),
-            [
-                a
-                for v in found
-                if not place.origins and not place.on_cpu and v.follows_device
-                for a in v.anchors
-            ],
-        )
+        anchors = place.anchors
+        if not (anchors or any(v.cpu_origins or v.on_cpu for v in found)):
+            anchors = union((), [anchor for v in found for anchor in v.anchors])
         if rank == GIVEN and is_bound:
             rank = broadcast_rank(found)
         elif rank == ASSUMED and place.origins and not value.origins:
