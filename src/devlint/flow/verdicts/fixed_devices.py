@@ -180,8 +180,9 @@ def _sole_value(origin: Origin, placements: list[Origin]) -> int | None:
 def _replace_variable(case: Case, origin: Origin, placements: list[Origin]) -> Remedy:
     register = _sole_value(origin, placements)
     device = None if register is None else _device_instead(case, origin, placements)
-    is_safe = device and not device.doubt and register is not None
-    return (Move(case.spans(origin, register)[0], "replace", device),) if device and is_safe else ()
+    if register is None or device is None or device.doubt:
+        return ()
+    return (Move(case.span(origin._replace(at=register)), "replace", device),)
 
 
 def _device_instead(case: Case, origin: Origin, placements: list[Origin]) -> Device | None:

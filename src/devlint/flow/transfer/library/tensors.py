@@ -154,9 +154,13 @@ def _by_signature(frame: Frame, call: Call, name: str, form: str = "") -> Value:
 
 def _join(frame: Frame, call: Call, name: str) -> Value:
     is_joining = name in ops.JOINING
-    given = [*filter(None, [call.get(0, "tensors")])] if is_joining else call.operands
-    if is_joining and given and given[0].value.kind == "unknown":  # A list that we didn't see made.
-        frame.events += [Same(frame.at, given, (), "")] if given[0].value.alias else []
+    given = [*call.positional, *call.starred]
+    if is_joining:
+        given = [*filter(None, [call.get(0, "tensors")])]
+    if (is_joining or call.starred) and len(given) == 1 and given[0].value.kind == "unknown":
+        # A list that we didn't see made.
+        sides = (given, ()) if is_joining else ((), given)
+        frame.events += [Same(frame.at, *sides, "")] if given[0].value.alias else []
         given = [Operand(None, elements.taken(frame, given[0].value))]
     operands = meetings.flatten(frame, given)
     for operand in operands:
