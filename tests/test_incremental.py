@@ -1,14 +1,17 @@
 """A file's findings depend on its project, and never on earlier runs or on what else is checked."""
 
+import gc
 import os
 import random
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from support import BUG, findings, write
 
 from devlint.engine import neighbours, tasks, workers
+from devlint.engine.pipeline import Checker
 from devlint.engine.run import Run
 from devlint.settings import Resolver
 from devlint.source import disk
@@ -134,6 +137,23 @@ def test_forgetting_modules_changes_nothing(project, monkeypatch, operations, im
             patch.setattr("devlint.project.imports._FEW_IMPORTS", imports)
             forgetful = check(cache=None)
         assert forgetful == check(cache=None)
+
+
+def test_checking_and_fixing_leave_no_garbage(project):
+    """Commands run without the collector, so a cycle would be a leak."""
+    start()
+    todo = Run(Resolver()).tasks(["."])
+    todo += [replace(task, fix=True) for task in todo]
+    checker = Checker()
+    assert sum(tasks.perform(checker, task).fixed for task in todo) > 0
+    gc.collect()
+    gc.disable()
+    try:
+        for task in todo:
+            tasks.perform(checker, task)
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
 
 
 def test_the_command_agrees_too(project):

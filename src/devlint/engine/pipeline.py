@@ -69,10 +69,13 @@ class Checker:
         extensions = Extensions(options.module_bases, options.device_methods)
         code, is_saved = self.files.open(path, document)
         project = Project(self.files)
-        if is_saved:  # Otherwise what is worked out from this text must not outlive it.
+        if is_saved:
             project = self._projects.setdefault(extensions, project)
         facts = facts_of(project, Solver(self.files, extensions), project.add(path, code))
-        project.release(path)
+        if is_saved:
+            project.release(path)
+        else:  # What was worked out from this text must not outlive it.
+            project.keep_only([])
         return facts
 
 

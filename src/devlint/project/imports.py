@@ -37,11 +37,11 @@ class Project:
         self._forget([] if path in self._imports else [path])
         if self._size > _MAX_OPERATIONS:
             popular = (each for each, count in self._imports.items() if count > _FEW_IMPORTS)
-            self._keep([self._modules[each] for each in popular])
+            self.keep_only([self._modules[each] for each in popular])
             if self._size > _MAX_OPERATIONS * 3 / 4:  # It would soon be full again.
-                self._keep([])
+                self.keep_only([])
 
-    def _keep(self, modules: list[Module]) -> None:
+    def keep_only(self, modules: list[Module]) -> None:
         """Forget all but these, and those that they have led to."""
         self._imports = Counter(module.path for module in modules)
         for module in modules:
