@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from devlint.diagnostic import Location
 
 Escape = Literal["returned", "stored", "put away", "passed", "combined"]
+Form = Literal["creation", "result", "halves", "before", "after", "replace"]
 
 
 class Span(NamedTuple):
@@ -43,7 +44,7 @@ class Move(NamedTuple):
     """
 
     at: Span
-    form: Literal["creation", "result", "halves", "before", "after", "replace"]
+    form: Form
     device: Device
     name: str = ""
 

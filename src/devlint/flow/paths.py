@@ -24,25 +24,20 @@ from devlint.flow.values import (
     widenings,
 )
 
+Step = tuple[Any, ...]
 # The steps that have been taken from each anchor, so that two reads of a path are one.
-Paths = dict[tuple[Anchor, tuple[Any, ...]], Anchor]
+Paths = dict[tuple[Anchor, Step], Anchor]
 
 
-def extend(
-    paths: Paths, parent: Anchor, step: tuple[Any, ...], basis: Basis | None = None
-) -> Anchor:
+def extend(paths: Paths, parent: Anchor, step: Step, basis: Basis | None = None) -> Anchor:
     """The anchor one step on. An item without a key never matches another."""
     made = paths.get((parent, step))
     if made is not None:
         return made
     if parent.function and parent.depth < MAX_DEPTH:
         made = Anchor(basis or parent.basis)
-        made.function, made.parameter, made.depth = (
-            parent.function,
-            parent.parameter,
-            parent.depth + 1,
-        )
-        made.parent, made.step = parent, step
+        made.function, made.parameter = parent.function, parent.parameter
+        made.parent, made.step, made.depth = parent, step, parent.depth + 1
         if parent.model_input:
             made.model_input, made.is_batch = True, parent.is_batch
     else:
@@ -58,7 +53,7 @@ def extend(
     return made
 
 
-def part_of(paths: Paths, whole: Value, step: tuple[Any, ...], rank: int | None = ASSUMED) -> Value:
+def part_of(paths: Paths, whole: Value, step: Step, rank: int | None = ASSUMED) -> Value:
     """An element or attribute of an unknown value."""
     if not whole.anchors:
         return whole.placed_like("unknown", rank)._replace(marks=whole.marks)

@@ -11,8 +11,7 @@ WITHOUT_DEVICE = frozenset({"plain", "none", "flag", "dtype", "library", "device
 
 def is_placed(value: Value) -> bool:
     """Whether it is shown to be a tensor that follows a device."""
-    is_assumed = value.has_basis("owner", "input", "chosen")
-    return is_assumed and value.follows_device and value.evidence > UNSHOWN
+    return value.may_be_placed and value.follows_device and value.evidence > UNSHOWN
 
 
 def follows_caller(value: Value) -> bool:
@@ -28,9 +27,7 @@ def broadcast_rank(values: Sequence[Value]) -> int | None:
         if rank is None:
             is_open = True
         elif rank:
-            is_sure = (
-                is_sure or value.kind != "unknown" or bool(value.origins) or value.evidence > 0
-            )
+            is_sure |= value.kind != "unknown" or bool(value.origins) or value.evidence > 0
             if best >= 0 and rank > 0:
                 best = max(best, rank)
             else:  # One that is sure to have dimensions decides.

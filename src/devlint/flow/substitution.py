@@ -128,10 +128,8 @@ class Binding:
                         found.append(leaf)
         if not (is_bound or value.moved) and (value.ref is None or value.ref.function):
             return value
-        if moved:
-            found = [
-                v._replace(origins=tuple(o for o in v.origins if o not in moved)) for v in found
-            ]
+        for at, each in enumerate(found) if moved else ():
+            found[at] = each._replace(origins=tuple(o for o in each.origins if o not in moved))
         kind, rank = value.kind, value.rank
         if kind == "unknown" and value.anchors and not (found or is_derived or value.origins):
             return NUMBER if value.evidence <= LIKELY else UNKNOWN
@@ -149,10 +147,8 @@ class Binding:
         if kind == "unknown" and not is_derived and place.kind in ("tensor", "array"):
             kind = place.kind if is_bound else kind
         if kind == "unknown" and anchors:
-            evidence = max(
-                value.evidence, place.evidence if is_bound and not is_derived else 0, UNSHOWN
-            )
-            ref = derive(anchors, evidence)
+            given_evidence = place.evidence if is_bound and not is_derived else UNSHOWN
+            ref = derive(anchors, max(value.evidence, given_evidence, UNSHOWN))
             anchors = (ref,)
         placed = (kind, anchors, union(value.origins, place.origins), rank, value.dtype)
         on_cpu = value.on_cpu or place.on_cpu
@@ -200,9 +196,7 @@ def decide(value: Value, relation: str, operand: Any) -> bool | None:
     needed = ARRAY_LIKE if value.alias and not value.moved else LIKELY
     if not (kind == "tensor" or (kind == "unknown" and value.evidence >= needed)):
         return None
-    return (
-        True if "tensor" in operand else False if operand <= operations.NOT_TENSOR_TYPES else None
-    )
+    return "tensor" in operand or (False if operand <= operations.NOT_TENSOR_TYPES else None)
 
 
 def named_batch(value: Value, function: Function, at: int, name: str, is_part: bool) -> Value:

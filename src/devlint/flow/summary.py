@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from devlint.flow.values import UNBOUND, UNKNOWN, Anchor, Operand, Origin, Value
+from devlint.flow.values import UNBOUND, UNKNOWN, Anchor, Operand, Origin, Value, leaves
 from devlint.ir.code import Op
 from devlint.project.roles import Phase
 from devlint.project.symbols import Function
@@ -79,6 +79,10 @@ class Call:
             return self.values
         others = (*self.keywords.values(), *self.starred, *self.options)
         return self.values + [operand.value for operand in others]
+
+    @property
+    def leaves(self) -> list[Value]:
+        return [leaf for value in self.everything for leaf in leaves(value)]
 
     def with_positional(self, values: list[Value], registers: Sequence[int | None]) -> Call:
         made = Call(values, registers)
@@ -172,9 +176,7 @@ class Summary:
     moves: dict[int, Value] = field(default_factory=dict)  # Where parameters end up, in place.
     origins: dict[Origin, tuple[Test, ...]] = field(default_factory=dict)  # Made or received.
     received: dict[Origin, list[Calls]] = field(default_factory=dict)
-    parts: dict[Origin, tuple[Origin, ...]] = field(
-        default_factory=dict
-    )  # What it was filled with.
+    parts: dict[Origin, tuple[Origin, ...]] = field(default_factory=dict)  # What each holds.
     settled: set[Origin] = field(default_factory=set)
     closures: dict[Function, Summary] = field(default_factory=dict)
     late_reads: set[str] = field(default_factory=set)  # Attributes that other methods change.

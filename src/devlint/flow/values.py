@@ -27,6 +27,8 @@ Cause = Literal[
     "cuda", "device type", "captured", "early", "missing", "placed attribute",  # One fixed device.
     "view", "cast", "load", "placed plate", "autoguide", "moved parameter",  # Marks.
 ]  # fmt: skip
+Rank = int | None
+Dtype = str | None  # "bool", "int" or "float".
 _ON_CPU = {"factory", "batch", "plate", "attribute", "layer", "listed layers", "discarded move"}
 _BASES = {"held": 0, "input": 1, "chosen": 2, "owner": 3}
 _HOLDS_TENSORS = {"tensor", "module", "packed", "distribution"}
@@ -111,8 +113,8 @@ class Value(NamedTuple):
     kind: Kind = "unknown"
     anchors: tuple[Anchor, ...] = ()  # The devices that it follows.
     origins: tuple[Origin, ...] = ()  # What ties it to the CPU or to one fixed device.
-    rank: int | None = None
-    dtype: str | None = None  # "bool", "int" or "float".
+    rank: Rank = None
+    dtype: Dtype = None
     marks: tuple[Origin, ...] = ()
     moved: tuple[Origin | Anchor, ...] = ()  # What a move has put right.
     on_cpu: bool = False  # Put there on purpose.
@@ -141,6 +143,11 @@ class Value(NamedTuple):
         return anchors[0].shown if len(anchors) == 1 else max([a.shown for a in anchors] or [0])
 
     @property
+    def is_tensor(self) -> bool:
+        """Whether it is shown to be one on every path."""
+        return self.evidence == CERTAIN and not self.doubtful
+
+    @property
     def is_container(self) -> bool:
         return self.kind == "sequence" or self.kind == "mapping"
 
@@ -149,15 +156,22 @@ class Value(NamedTuple):
         """The parameter path whose very value it is."""
         return self.alias if self.alias is self.ref else None
 
+    @property
+    def roots(self) -> list[Anchor]:
+        return [root for anchor in self.anchors for root in anchor.roots]
+
+    @property
+    def may_be_placed(self) -> bool:
+        """Whether a caller, its module or the code may have put it on an accelerator."""
+        return self.has_basis("input", "owner", "chosen")
+
     def has_basis(self, *bases: Basis) -> bool:
         for anchor in self.anchors:  # noqa: SIM110  A generator would cost three times as much.
             if anchor.basis in bases:
                 return True
         return False
 
-    def placed_like(
-        self, kind: Kind = "tensor", rank: int | None = MANY, dtype: str | None = None
-    ) -> Value:
+    def placed_like(self, kind: Kind = "tensor", rank: Rank = MANY, dtype: Dtype = None) -> Value:
         """A new value on the same device."""
         first = (kind, self.anchors, self.origins, rank, dtype, (), self.moved, self.on_cpu)
         return _new(Value, first + _REST)
@@ -192,6 +206,7 @@ NUMBER = Value("plain", rank=0)
 SHAPE = Value("plain", rank=1)
 NONE = Value("none")
 ARRAY = Value("array", rank=MANY)
+MODULE = Value("module", rank=MANY)
 
 
 def union(first: tuple[T, ...], second: Sequence[T]) -> tuple[T, ...]:
@@ -205,7 +220,7 @@ def union(first: tuple[T, ...], second: Sequence[T]) -> tuple[T, ...]:
     return first
 
 
-def anchored(anchor: Anchor, kind: Kind = "unknown", rank: int | None = ASSUMED) -> Value:
+def anchored(anchor: Anchor, kind: Kind = "unknown", rank: Rank = ASSUMED) -> Value:
     alias = anchor if anchor.function else None
     first = (kind, (anchor,), (), rank, None, (), (), False, False, anchor, alias)
     return _new(Value, first + _NO_ITEMS)
@@ -334,7 +349,7 @@ def _joined_alias(a: Value, b: Value) -> Anchor | None:
     return b.alias if not a.alias or (b.alias and b.alias.depth < a.alias.depth) else a.alias
 
 
-def _joined_rank(a: Value, b: Value) -> int | None:
+def _joined_rank(a: Value, b: Value) -> Rank:
     if bool(a.cpu_origins) != bool(b.cpu_origins):
         return a.rank if a.cpu_origins else b.rank  # It matters for the CPU side alone.
     return min(a.rank, b.rank, MANY) if a.rank and b.rank else None

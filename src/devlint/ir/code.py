@@ -55,9 +55,8 @@ FIELDS = {
 
 def operands(op: Op) -> list[int]:
     """The registers that an operation reads, or for `bind` writes."""
-    pending = [
-        given for field, given in zip(FIELDS[op[0]].split(), op[1:], strict=True) if field[0] == "%"
-    ]
+    fields = zip(FIELDS[op[0]].split(), op[1:], strict=True)
+    pending = [given for field, given in fields if field[0] == "%"]
     for each in pending:
         pending += each if type(each) is tuple else ()
     return [each for each in pending if type(each) is int]

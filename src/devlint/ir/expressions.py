@@ -184,9 +184,8 @@ class ExpressionLowering:
         return self.emit(("item", self.value(node.value), self._indices(node.slice)), node)
 
     def _indices(self, node: ast.expr) -> tuple[int, ...]:
-        return tuple(
-            map(self.value, node.elts if type(node) is ast.Tuple and node.elts else [node])
-        )
+        parts = node.elts if type(node) is ast.Tuple and node.elts else [node]
+        return tuple(map(self.value, parts))
 
     def on_Slice(self, node: ast.Slice) -> int:
         bounds: list[Any] = [node.lower, node.upper, node.step]

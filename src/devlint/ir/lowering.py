@@ -125,10 +125,8 @@ class _Function(ExpressionLowering):
         """Name a variable at the top of the file. One that is bound once may be an alias."""
         known = self.module.names.get(name)
         if known is None or known[0] == "variable" or not self.depth:
-            self.module.names[name] = (
-                "variable",
-                self.path(value) if not known and value >= 0 else "",
-            )
+            alias = self.path(value) if not known and value >= 0 else ""
+            self.module.names[name] = ("variable", alias)
 
     def define(self, name: str, entry: Op) -> None:
         """Name an import or a definition. Of those under conditions, the first counts."""
@@ -182,11 +180,8 @@ class _Function(ExpressionLowering):
     def on_Expr(self, node: ast.Expr) -> None:
         if type(node.value) is not ast.Constant:
             made = self.value(node.value)
-            if (
-                made >= 0
-                and self.ops[made][0] == "call"
-                and self.ops[made][2] in operations.SENDING
-            ):
+            op = self.ops[made] if made >= 0 else ("",)
+            if op[0] == "call" and op[2] in operations.SENDING:
                 self.emit(("discard", made), node)
 
     def on_Assign(self, node: ast.Assign) -> None:

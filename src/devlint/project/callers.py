@@ -24,10 +24,9 @@ def possible_callers(project: Project, function: Function) -> Iterator[Function]
 
 def setters(module: Module, name: str) -> list[Function]:
     """The functions that may assign an attribute of this name."""
-    changing = (
-        f for f in module.functions() for path, _ in f.code.changes if path.endswith(f".{name}")
-    )
-    return [*changing, *module.mentioning("setattr")]
+    paths = ((each, path) for each in module.functions() for path, _ in each.code.changes)
+    changing = [each for each, path in paths if path.endswith(f".{name}")]
+    return changing + module.mentioning("setattr")
 
 
 def prepares_data(project: Project, symbol: Function | Class) -> bool:
@@ -36,9 +35,7 @@ def prepares_data(project: Project, symbol: Function | Class) -> bool:
         for module in project.users(symbol, word):
             for function in module.mentioning(symbol.name):
                 for register in (r for op in function.code.ops for r in _data_code(function, op)):
-                    op = function.code.ops[register] if register >= 0 else ("",)
-                    path = function.callee(op) if op[0] == "call" else function.path(register)
-                    if module.resolve(path) is symbol:
+                    if module.resolve(function.spelling(register)) is symbol:
                         return True
     return False
 
@@ -46,10 +43,10 @@ def prepares_data(project: Project, symbol: Function | Class) -> bool:
 def _data_code(function: Function, op: Op) -> list[int]:
     """The operands that this operation will run on the rows of a dataset."""
     if op[0] == "mapping":
-        constants = dict(function.code.constants)
+        constants = function.constants
         return [v for k, v in zip(*op[1:], strict=True) if constants.get(k) == "collate_fn"]
     if op[0] != "call":
         return []
-    if function.callee(op).rpartition(".")[2] in ecosystem.COMPOSING and op[3]:
+    if function.callee_name(op) in ecosystem.COMPOSING and op[3]:
         return function.subtree(op[3][0])
     return [register for name, register in op[4] if name in ecosystem.DATA_ARGUMENTS]

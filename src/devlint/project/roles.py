@@ -109,7 +109,7 @@ class Profile:
             if not layers.REGISTERING_TENSORS.isdisjoint(method.code.own_calls):
                 for op in method.calls(layers.REGISTERING_TENSORS):
                     given = op[3][0] if op[3] else dict(op[4]).get("name", 0)
-                    found.add(str(dict(method.code.constants).get(given, "")))
+                    found.add(str(method.constants.get(given, "")))
         return found
 
     @cached_property
@@ -175,11 +175,9 @@ def phase(function: Function, extensions: Extensions) -> Phase:
         named = (n for n, code in enumerate(module.code.functions) if code.name in hooks)
         return reachable(each for each in map(module.function, named) if is_entry(each, extensions))
 
-    is_constructor = function.name == "__init__"
-    if not is_constructor and function in module.files.remember(
-        module.memo, ("model",), model_code
-    ):
-        return "model"
+    if function.name != "__init__":
+        if function in module.files.remember(module.memo, ("model",), model_code):
+            return "model"
     return "building" if owner and owner.is_module and function.name in owner.building else "other"
 
 
@@ -211,7 +209,7 @@ def sets_default_device(module: Module) -> bool:
             for op in function.calls(setters):
                 given = op[3][0] if op[3] else op[4][0][1] if op[4] else 0
                 text = function.code.ops[given][1:] if given >= 0 else ()
-                spelled = dict(function.code.constants).get(given, function.path(given))
+                spelled = function.constants.get(given, function.path(given))
                 is_cpu_type = str(spelled).removeprefix("torch.") in factories.LEGACY
                 if text != ("cpu",) and spelled is not None and not is_cpu_type:
                     return True

@@ -166,6 +166,14 @@ class Function:
     def __repr__(self) -> str:
         return f"{self.owner.name}.{self.name}" if self.owner else self.name
 
+    def op(self, register: int | None) -> Op:
+        """The operation that a register is the result of. For a slot, one without a name."""
+        return self.code.ops[register] if register is not None and register >= 0 else ("",)
+
+    @cached_property
+    def constants(self) -> dict[int, Any]:
+        return dict(self.code.constants)
+
     def path(self, register: int | None) -> str:
         """The variable or dotted name that a register was read from, if there is one."""
         if register is not None and register >= 0:
@@ -186,6 +194,14 @@ class Function:
         path = self.path(op[1])
         return f"{path}.{op[2]}" if path and op[2] else path or str(op[2])
 
+    def spelling(self, register: int) -> str:
+        """Its dotted name, or that of what was called to get it."""
+        op = self.op(register)
+        return self.callee(op) if op[0] == "call" else self.path(register)
+
+    def callee_name(self, op: Op) -> str:
+        return str(op[2] or self.path(op[1]).rpartition(".")[2])
+
     def calls(self, names: frozenset[str]) -> Iterator[Op]:
         """The calls whose callee's last name is one of these."""
         ops = [op for op in self.code.ops if op[0] == "call"]
@@ -193,14 +209,12 @@ class Function:
 
     def subtree(self, register: int) -> list[int]:
         """The register, and those of all the operands that it is computed from."""
-        found = {register: None}
-        pending = [register]
+        found, pending = {register}, [register]
         for each in pending:
-            new = [
-                n for n in (operands(self.code.ops[each]) if each >= 0 else ()) if n not in found
-            ]
-            found.update(dict.fromkeys(new))
-            pending += new
+            for operand in operands(self.code.ops[each]) if each >= 0 else ():
+                if operand not in found:
+                    found.add(operand)
+                    pending.append(operand)
         return pending
 
     def own_attributes(self, paths: Iterable[str]) -> list[str]:

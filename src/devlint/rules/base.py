@@ -33,9 +33,8 @@ class Rule(cst.CSTVisitor):
         self.diagnostics: list[Diagnostic] = []
 
     def on_visit(self, node: cst.CSTNode) -> bool:
-        return node in self._facts and super().on_visit(
-            node
-        )  # The nodes above facts are there too.
+        """Go down only to the nodes that have facts."""
+        return node in self._facts and super().on_visit(node)
 
     def facts(self, node: cst.CSTNode, kind: type[F]) -> list[F]:
         return [fact for fact in self._facts.get(node, ()) if isinstance(fact, kind)]

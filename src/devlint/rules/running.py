@@ -21,14 +21,12 @@ def findings(facts: Sequence[Fact], units: Units, codes: Sequence[str]) -> list[
         by_node: dict[cst.CSTNode, list[Fact]] = {}
         for fact in (each for each in facts if isinstance(each, rule.reads)):
             for node in editor.nodes(fact.at):
-                for each in editor.ancestry(node):
-                    by_node.setdefault(each, [])
+                for above in editor.ancestry(node):
+                    by_node.setdefault(above, [])
                 by_node[node].append(fact)
         visitor = rule(code, editor, by_node)
         for module in [node for node in by_node if isinstance(node, cst.Module)]:
             module.visit(visitor)
-        for finding in visitor.diagnostics:
-            found.setdefault(
-                (code, finding.location, finding.end_location, finding.message), finding
-            )
+        for each in visitor.diagnostics:
+            found.setdefault((code, each.location, each.end_location, each.message), each)
     return list(found.values())

@@ -81,7 +81,7 @@ def _of_tensor(frame: Frame, register: int, holder: Value, name: str) -> Value:
         source = holder.items[0] if holder.exact and holder.items else holder
         return source.placed_like(rank=source.rank) if source.kind != "sequence" else UNKNOWN
     if name in layers.WEIGHT_NAMES and holder.kind == "unknown" and frame.phase != "building":
-        while register >= 0 and frame.ops[register][0] in ("attribute", "item"):
+        while frame.function.op(register)[0] in ("attribute", "item"):
             register = frame.ops[register][1]  # To the start of `self.backbone.head.weight`.
         if frame.registers[register].kind == "module":
             return frame.registers[register].placed_like()
@@ -140,9 +140,7 @@ def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebin
             settled.update(settling(value.origins))
             if not is_own:
                 frame.note("written", holder)
-            value = Value._make(
-                (value.kind, holder.anchors, (), *value[3:9], None, None, *value[11:])
-            )
+            value = value._replace(anchors=holder.anchors, origins=(), ref=None, alias=None)
     elif name == "data":
         frame.settle([holder])
         frame.note("stored", value)
@@ -181,9 +179,7 @@ def _as_built(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Va
             return value if value.kind == "device" else devices.chosen(frame)
         frame.settle([value._replace(alias=None)])  # One finding is enough for an early device.
         return devices.chosen(frame)._replace(origins=(origin("captured", "device"),))
-    if not (value.origins or value.items) and (
-        value.path or not value.has_basis("input", "chosen", "owner")
-    ):
+    if not (value.origins or value.items) and (value.path or not value.may_be_placed):
         return value
 
     def wrap(cause: Cause, leaf: Value, parts: list[Origin]) -> Value:

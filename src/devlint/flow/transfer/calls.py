@@ -68,14 +68,12 @@ def _method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | N
     if kind == "tensor" or kind == "unknown" or kind == "packed":
         if value.ref and name in attributes.EVIDENCE:
             value.observe(attributes.EVIDENCE[name])
-        return tensors.method(frame, call, receiver, name) or _unknown_method(
-            frame, call, receiver, name
-        )
+        found = tensors.method(frame, call, receiver, name)
+        return found or _unknown_method(frame, call, receiver, name)
     if kind == "module" or kind == "object":
         if type(value.data) is Class and value.data.method(name):
-            return (
-                layers.method(frame, call, receiver, name) if name in operations.SENDING else None
-            )
+            is_move = name in operations.SENDING
+            return layers.method(frame, call, receiver, name) if is_move else None
         if kind == "object":
             return None
         if name in known.MODEL_METHODS:

@@ -29,7 +29,7 @@ from devlint.knowledge import factories, names, operations
 
 def assume(frame: Frame, register: int, holds: bool) -> None:
     """Narrow the variables that the test is about, and note it as a guard."""
-    op = frame.ops[register] if register >= 0 else ("variable",)
+    op = frame.function.op(register)
     kind = op[0]
     if kind == "unary" and op[1] == "Not":
         assume(frame, op[2], not holds)
@@ -46,11 +46,8 @@ def assume(frame: Frame, register: int, holds: bool) -> None:
         gpu |= {"input" if subject.anchors else subject.data or "flag"}
     elif with_gpu is not None:
         no_gpu = True
-    about = (
-        _narrow_by(frame, op, holds)
-        if kind in ("compare", "call")
-        else (value, "true", None, holds)
-    )
+    is_relation = kind in ("compare", "call")
+    about = _narrow_by(frame, op, holds) if is_relation else (value, "true", None, holds)
     # What has replaced a parameter on some branch is most often of the type that it wanted.
     if about and (path := about[0].alias if about[1] == "type" and holds else about[0].path):
         if len(tests) == MAX_SET:
@@ -80,7 +77,7 @@ def _narrow_by(frame: Frame, op: Op, holds: bool) -> tuple[Any, ...] | None:
         return subject, "none", None, is_equal
     if subject.kind == "device" == other.kind and is_equal:
         for side in (left, right):
-            if side >= 0 and frame.ops[side][0] == "attribute":
+            if frame.function.op(side)[0] == "attribute":
                 _narrow(frame, frame.ops[side][1], _without_cpu_origins)
     return (subject, "equals", other.data, is_equal) if type(other.data) is str else None
 
@@ -94,7 +91,7 @@ def tested_types(frame: Frame, op: Op) -> frozenset[str] | None:
         return None
     registers, found = [op[3][1]], set()
     for register in registers:
-        if register >= 0 and frame.ops[register][0] == "operate":
+        if frame.function.op(register)[0] == "operate":
             registers += frame.ops[register][2:]
             continue
         for leaf in leaves(frame.registers[register]):
@@ -107,7 +104,7 @@ def tested_types(frame: Frame, op: Op) -> frozenset[str] | None:
 
 def _named_for_gpu(frame: Frame, register: int) -> bool | None:
     """Settings such as `args.cuda`, `use_gpu` and `n_gpus > 0` say what they are by name."""
-    op = frame.ops[register] if register >= 0 else ("variable",)
+    op = frame.function.op(register)
     if op[0] in ("and", "or"):
         left = _named_for_gpu(frame, op[1])
         return _named_for_gpu(frame, op[2]) if left is None else left
@@ -121,9 +118,7 @@ def _named_for_gpu(frame: Frame, register: int) -> bool | None:
     if op[0] == "item":
         key = frame.registers[op[2][0]].data
         return names.means_gpu(key) if type(key) is str else None
-    return names.means_gpu(
-        frame.function.callee(op) if op[0] == "call" else frame.function.path(register)
-    )
+    return names.means_gpu(frame.function.spelling(register))
 
 
 def _slot(frame: Frame, register: int) -> int:

@@ -140,28 +140,24 @@ def _shape(value: Value) -> object:
     if value.items and value.is_container:
         return [*map(_shape, value.items)]
     is_decisive = value.kind == "none" or (value.kind == "plain" and not value.doubtful)
-    is_placed = value.has_basis("input", "owner", "chosen")
+    is_placed = value.may_be_placed
     return is_placed, value.origins, value.marks, is_decisive and (value.kind, value.data)
 
 
 def _within(frame: Frame, end: int, **settings: bool) -> int:
     outer = frame.context
-    frame.enter(outer._replace(parent=outer, guard=None, **settings))  # type: ignore[arg-type]
+    frame.amend(**settings)
     frame.solver.run(frame, frame.at + 1, end)
-    inner = frame.context
-    frame.enter(
-        inner._replace(parent=inner, guard=None, **{n: getattr(outer, n) for n in settings})
-    )
+    frame.amend(**{name: getattr(outer, name) for name in settings})
     return end
 
 
 def managed(frame: Frame, op: Op) -> int:
     for register in op[1]:
-        value, made = frame.registers[register], frame.ops[register] if register >= 0 else ("",)
-        callee = frame.function.callee(made).rpartition(".")[2] if made[0] == "call" else ""
-        if callee in ecosystem.DEFAULT_DEVICE_SCOPES or (
-            value.kind == "device" and not value.on_cpu
-        ):
+        value, made = frame.registers[register], frame.function.op(register)
+        callee = frame.function.callee_name(made) if made[0] == "call" else ""
+        is_device = value.kind == "device" and not value.on_cpu
+        if is_device or callee in ecosystem.DEFAULT_DEVICE_SCOPES:
             return _within(frame, op[2], default_device=True)
     return frame.at + 1
 

@@ -41,9 +41,8 @@ def evaluate(frame: Frame, op: Op) -> Value:
     whole, given = registers[op[1]], [registers[index] for index in op[2]]
     kind, first = whole.kind, given[0]
     if kind == "plain":
-        return (
-            whole._replace(data=None) if is_slice(first) else NUMBER if whole.rank == 1 else PLAIN
-        )
+        item = NUMBER if whole.rank == 1 else PLAIN
+        return whole._replace(data=None) if is_slice(first) else item
     if whole.is_container:
         if not is_slice(first):
             return paths.item_of(whole, key_of(first))
@@ -114,9 +113,8 @@ def _check_indices(frame: Frame, register: int, indices: Sequence[int]) -> Value
             _note_index(frame, value, whole)
             if value.follows_device and value.rank and not value.doubtful:
                 if whole.cpu_origins or (whole.anchors and not whole.origins):
-                    met = meetings.meet(
-                        frame, [*map(frame.operand, (register, index))], (), "index"
-                    )
+                    operands = [frame.operand(register), frame.operand(index)]
+                    met = meetings.meet(frame, operands, (), "index")
                     placed = met if whole.origins and value.evidence > UNSHOWN else placed
     return placed
 
@@ -131,8 +129,7 @@ def store_in_tensor(frame: Frame, holder: Operand, indices: Sequence[int], given
         # Only reading is known to refuse indices on a GPU, so here they aren't held against it.
         meetings.meet(frame, [holder], [given], "written")
     elif given.value.follows_device and whole.origins:
-        register = given.register or 0
-        is_logged = register >= 0 and frame.ops[register][:3:2] == ("call", "detach")
+        is_logged = frame.function.op(given.register)[:3:2] == ("call", "detach")
         if not is_logged:
             frame.note("filled", whole, given.value)
 
@@ -145,16 +142,10 @@ def taken(frame: Frame, whole: Value) -> Value:
     """The element that a loop takes. This is where a batch gets its origin."""
 
     def take(value: Value) -> Value:
-        is_batch = value.kind == "loader" and value.data == "batch"
-        role = "loader" if value.alias is None else "assumed"
-        return (
-            paths.batch(
-                value,
-                frame.origin("batch", str(value.alias.parameter) if value.alias else "", role),
-            )
-            if is_batch
-            else value
-        )
+        if value.kind != "loader" or value.data != "batch":
+            return value
+        name, role = (str(value.alias.parameter), "assumed") if value.alias else ("", "loader")
+        return paths.batch(value, frame.origin("batch", name, role))
 
     found = element(frame, whole)
     return map_leaves(found, take) if found.items or found.kind == "loader" else found

@@ -22,6 +22,7 @@ from devlint.flow.values import (
     join,
     leaves,
 )
+from devlint.ir.code import Op
 from devlint.project import roles
 from devlint.project.symbols import Function
 
@@ -51,9 +52,7 @@ class Frame:
         for slot, data in function.code.constants:
             self.registers[slot] = constant(data)
         outer = function.outermost
-        self.phase: roles.Phase = (
-            enclosing.phase if enclosing else roles.phase(outer, solver.extensions)
-        )
+        self.phase = roles.phase(outer, solver.extensions)
         self.builds = not enclosing and roles.builds(outer, solver.extensions)
         self.summary = Summary(function, self.phase, values=self.registers)
         self.events, self.traits = self.summary.events, self.summary.traits
@@ -79,9 +78,16 @@ class Frame:
         self.context = context
         self.summary.contexts.append((self.at, context))
 
+    def amend(self, **settings: Any) -> None:
+        self.enter(self.context._replace(parent=self.context, guard=None, **settings))
+
     @cached_property
     def slot_of(self) -> dict[str, int]:
         return {name: ~number for number, name in enumerate(self.slots)}
+
+    @property
+    def op(self) -> Op:
+        return self.ops[self.at]
 
     def operand(self, register: int) -> Operand:
         return Operand(register, self.registers[register])
@@ -172,9 +178,8 @@ class Frame:
         """A moved copy that is stored takes the place of the original."""
         for leaf in leaves(value):
             if leaf.moved:
-                self.summary.settled.update(
-                    settling(o for o in leaf.moved if isinstance(o, Origin))
-                )
+                origins = (each for each in leaf.moved if isinstance(each, Origin))
+                self.summary.settled.update(settling(origins))
                 if anchors := tuple([each for each in leaf.moved if isinstance(each, Anchor)]):
                     self.note("settled", Value("tensor", anchors))
 

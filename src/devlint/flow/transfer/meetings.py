@@ -18,8 +18,8 @@ def flatten(frame: Frame, operands: Iterable[Operand]) -> list[Operand]:
         register, value = operand
         if not value.is_container:
             found.append(operand)
-        elif register is not None and register >= 0 and frame.ops[register][0] == "sequence":
-            found += flatten(frame, map(frame.operand, frame.ops[register][1]))
+        elif frame.function.op(register)[0] == "sequence":
+            found += flatten(frame, map(frame.operand, frame.function.op(register)[1]))
         else:
             found += [Operand(None, leaf) for leaf in leaves(value)]
     return found

@@ -13,7 +13,6 @@ from devlint.flow.values import (
     MANY,
     UNKNOWN,
     UNSHOWN,
-    Anchor,
     Value,
     anchored,
     doubted,
@@ -101,12 +100,8 @@ class Objects:
         return self.held(holder, name)
 
     def held(self, holder: Value, name: str) -> Value:
-        path = holder.path
-        return (
-            anchored(paths.extend(self.known, path, ("attribute", name), "held"))
-            if path
-            else UNKNOWN
-        )
+        path, step = holder.path, ("attribute", name)
+        return anchored(paths.extend(self.known, path, step, "held")) if path else UNKNOWN
 
     def stored(self, holder: Value, name: str, found: Member) -> Value:
         if found.is_registered:
@@ -122,18 +117,16 @@ class Objects:
     def _or_later(self, value: Value, held: Value) -> Value:
         if value.is_container:
             if value.exact and value.items and value.kind == "sequence":
-                parts = (
-                    paths.part_of(self.known, held, ("item", n)) for n in range(len(value.items))
-                )
+                steps = (("item", at) for at in range(len(value.items)))
+                parts = (paths.part_of(self.known, held, step) for step in steps)
                 return sequence([*map(self._or_later, value.items, parts)])
             later = paths.part_of(self.known, held, ("item", None))
             items = [self._or_later(item, later) for item in value.items] or [later]
             return sequence(items, False, value.kind)
         if value.kind == "plain" or not (value.kind != "unknown" or value.origins or value.anchors):
             return doubted(held)
-        return value._replace(
-            anchors=union(value.anchors, held.anchors), ref=None, alias=held.alias
-        )
+        anchors = union(value.anchors, held.anchors)
+        return value._replace(anchors=anchors, ref=None, alias=held.alias)
 
     def built(self, holder: Value, name: str, found: Member) -> Value | None:
         """What setting the object up leaves in the attribute, if anything is known."""
@@ -152,9 +145,8 @@ class Objects:
                 return None  # A parameter of the constructor, which each instance decides.
             if _is_submodule(value):
                 return value.like(holder)
-            if value.kind == "unknown" and not (
-                has_arguments or value.origins or value.has_basis("chosen", "owner")
-            ):
+            is_known = has_arguments or value.origins or value.has_basis("chosen", "owner")
+            if value.kind == "unknown" and not is_known:
                 return UNKNOWN
             if value.anchors or value.items or value.alias:
                 given: list[Value | None] = [UNKNOWN] * len(builder.code.parameters)
@@ -166,17 +158,11 @@ class Objects:
 
     def _beside(self, built: Value, holder: Value, name: str) -> Value:
         """What a constructor reads from its own object before storing it stays a path."""
-        return (
-            self.held(holder, name) if holder.data is built.data else self.attribute(holder, name)
-        )
+        return (self.held if holder.data is built.data else self.attribute)(holder, name)
 
 
 def _is_submodule(value: Value) -> bool:
-    anchors: tuple[Anchor, ...] = value.anchors
+    anchors = value.anchors
     is_owned = len(anchors) == 1 and anchors[0].basis == "owner" and not anchors[0].sources
-    return (
-        is_owned
-        and not value.origins
-        and value.alias is None
-        and (value.rank == MANY or value.kind == "tensor")
-    )
+    has_weights = value.rank == MANY or value.kind == "tensor"
+    return is_owned and has_weights and not value.origins and value.alias is None

@@ -34,18 +34,7 @@ def operate(frame: Frame, op: Op) -> Value:
     if a.kind == "plain" or b.kind == "plain":
         other = b if a.kind == "plain" else a
         if other.kind == "unknown" and not (other.marks or other.origins):  # Most often a size.
-            return Value(
-                "unknown",
-                other.anchors,
-                (),
-                other.rank,
-                None,
-                (),
-                other.moved,
-                other.on_cpu,
-                False,
-                other.ref,
-            )
+            return other.placed_like("unknown", other.rank)._replace(ref=other.ref)
     if a.is_container or b.is_container:
         return _on_containers(operator, a, b)
     if a.kind == "device":
@@ -84,7 +73,7 @@ def _on_containers(operator: str, a: Value, b: Value) -> Value:
 def augment(frame: Frame, op: Op) -> Value:
     _, _, target, given = op
     left = frame.registers[target]
-    is_item = target >= 0 and frame.ops[target][0] == "item"
+    is_item = frame.function.op(target)[0] == "item"
     if is_item:
         frame.note("written", frame.registers[frame.ops[target][1]], target)
     if left.is_container or left.evidence <= UNSHOWN:

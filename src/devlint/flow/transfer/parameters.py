@@ -18,7 +18,6 @@ from devlint.flow.values import (
 from devlint.ir.code import Parameter
 from devlint.knowledge import ecosystem, factories, names, operations, words
 from devlint.project import roles
-from devlint.project.symbols import Function
 
 _NUMBERS = words("int float bool complex")
 _SEQUENCES = words("list tuple sequence iterable iterator")
@@ -44,9 +43,8 @@ def bind(frame: Frame) -> None:
                 if number == first and parameter.name not in names.NUMBERS and not parameter.kind:
                     anchor.evidence = LIKELY
                 if function.name in ecosystem.LIGHTNING_BATCH_HOOKS:
-                    anchor.moved_whole = anchor.is_batch = (
-                        number == first or parameter.name == "batch"
-                    )
+                    is_batch = number == first or parameter.name == "batch"
+                    anchor.moved_whole = anchor.is_batch = is_batch
             value = _assumed(frame, parameter, anchor, default)
         summary.parameters.append(anchor)
         summary.defaults.append(default)
@@ -84,13 +82,7 @@ def _assumed(frame: Frame, parameter: Parameter, anchor: Anchor, default: Value 
     elif "dtype" in types or name.endswith("dtype"):
         # Without an annotation it may be a tensor type, such as `torch.cuda.FloatTensor`.
         return _without_place(anchor, "dtype" if "dtype" in types else "unknown")
-    elif (
-        not types
-        and default
-        and default.kind == "plain"
-        and default.rank == 0
-        and type(default.data) is not bool
-    ):
+    elif not types and default and _is_number(default):
         return _without_place(anchor, "plain", 0)
     elif names.is_loader(name) and _moves_things(frame):
         return _without_place(anchor, "loader")
@@ -102,28 +94,25 @@ def _assumed(frame: Frame, parameter: Parameter, anchor: Anchor, default: Value 
             anchor.evidence = LIKELY
         if names.is_on_host(name):
             anchor.basis = "held"
-        value = (
-            _annotated(types, anchor) if not parameter.kind.startswith("*") else anchored(anchor)
-        )
+        value = anchored(anchor) if "*" in parameter.kind else _annotated(types, anchor)
         if default and default.cpu_origins:
             value = join(value, default)
     return doubted(value) if is_optional else value
 
 
+def _is_number(value: Value) -> bool:
+    return value.kind == "plain" and value.rank == 0 and type(value.data) is not bool
+
+
 def _moves_things(frame: Frame) -> bool:
     """Whether a loader that the function is given is likely to leave the moving to it."""
-    function: Function = frame.function
-    if (
-        frame.phase != "other"
-        or frame.enclosing
-        or frame.module.packages & ecosystem.PLACING_LOADERS
-    ):
+    function, is_placed = frame.function, frame.module.packages & ecosystem.PLACING_LOADERS
+    if frame.phase != "other" or frame.enclosing or is_placed:
         return False
     for op in function.calls(operations.SENDING):
         given = [*op[3][:1], *(register for _, register in op[4])]
-        if op[2] == "cuda" or any(
-            names.is_device(function.path(r).rpartition(".")[2]) for r in given
-        ):
+        spelled = (function.path(each).rpartition(".")[2] for each in given)
+        if op[2] == "cuda" or any(map(names.is_device, spelled)):
             return True
     return False
 
@@ -133,11 +122,9 @@ def _annotated(types: set[str], anchor: Anchor) -> Value:
     if len(others) == len(types):
         if types and types <= _PLAIN and not types <= _SEQUENCES | _MAPPINGS:
             return _without_place(anchor, "plain", 0 if types <= _NUMBERS else None)
-        return (
-            _without_place(anchor, "array", MANY)
-            if "ndarray" in types
-            else anchored(anchor, rank=GIVEN)
-        )
+        if "ndarray" in types:
+            return _without_place(anchor, "array", MANY)
+        return anchored(anchor, rank=GIVEN)
     if not others:
         anchor.evidence = CERTAIN
         return anchored(anchor, "tensor", GIVEN)

@@ -13,6 +13,7 @@ from devlint.flow.values import (
     PLAIN,
     UNKNOWN,
     UNSHOWN,
+    Anchor,
     Operand,
     Origin,
     Value,
@@ -36,10 +37,8 @@ def match(function: Function, call: Call, receiver: Value | None) -> list[Value 
     if function.takes_receiver and (receiver or not function.takes_self):
         values = [receiver or UNKNOWN, *values]
     matched: list[Value | None] = []
-    missing, parameters = (
-        UNKNOWN if call.starred or call.options else None,
-        function.code.parameters,
-    )
+    missing = UNKNOWN if call.starred or call.options else None
+    parameters = function.code.parameters
     for name, kind, _, _ in parameters:
         if not kind and len(matched) < len(values):
             matched.append(values[len(matched)])
@@ -96,11 +95,8 @@ def _result(frame: Frame, summary: Summary, binding: Binding, event: Calls) -> V
     results = []
     for tests, value in summary.results:
         if len(summary.results) == 1 or not tests or binding.decide(tests) is not None:
-            results.append(
-                binding(
-                    _feasible(frame, summary, binding, event, value) if summary.origins else value
-                )
-            )
+            value = _feasible(frame, summary, binding, event, value) if summary.origins else value
+            results.append(binding(value))
     value = join_all(results)
     if value.kind == "unknown" and value.anchors and not value.ref:  # Its uses will say more.
         ref = derive(value.anchors, max(value.evidence, UNSHOWN))
@@ -145,9 +141,8 @@ def _feasible(
 def _inherit(frame: Frame, summary: Summary, binding: Binding) -> None:
     """Take over what a base's constructor or a helper stores."""
     for name in [name for name in frame.assigned if name in summary.stores]:
-        frame.remember(
-            frame.assigned[name][0], symbols.adopted(frame, binding(summary.stores[name]))
-        )
+        stored = symbols.adopted(frame, binding(summary.stores[name]))
+        frame.remember(frame.assigned[name][0], stored)
     if frame.phase == "building":  # A module doesn't hold its arguments, so its class will do.
         return
     frame.inherited.update({name: binding(value) for name, value in summary.stores.items()})
@@ -161,7 +156,7 @@ def move_module(frame: Frame, module: Operand, to: Value) -> Value:
     moved = value._replace(anchors=to.anchors, origins=fixed, on_cpu=to.on_cpu)
     if frame.is_self(value):
         if to.on_cpu:
-            frame.enter(frame.context._replace(parent=frame.context, guard=None, no_gpu=True))
+            frame.amend(no_gpu=True)
         return moved
     note_move(frame, value, to)
     moved = moved._replace(ref=None, alias=None)
@@ -173,5 +168,5 @@ def move_module(frame: Frame, module: Operand, to: Value) -> Value:
 def note_move(frame: Frame, value: Value, to: Value) -> None:
     """If a parameter turns out to be a module, the caller sees it move."""
     for anchor in (value.alias, *value.moved):
-        if getattr(anchor, "depth", 1) == 0 and anchor and anchor.function is frame.function:
-            frame.summary.moves[anchor.parameter] = Value("tensor", to.anchors)  # type: ignore[union-attr]
+        if isinstance(anchor, Anchor) and not anchor.depth and anchor.function is frame.function:
+            frame.summary.moves[anchor.parameter] = Value("tensor", to.anchors)

@@ -11,6 +11,7 @@ from devlint.flow.values import (
     UNBOUND,
     UNKNOWN,
     Anchor,
+    Kind,
     Origin,
     Value,
     leaves,
@@ -25,6 +26,7 @@ from devlint.project.symbols import Class, Function, Module, Symbol, Variable
 
 # The other causes are reported in their own file, whoever uses them.
 _CROSS_FILES = ("factory", "attribute", "batch", "view")
+_KINDS: dict[type, Kind] = {Function: "function", Class: "class", Module: "namespace"}
 
 
 @cache
@@ -42,11 +44,7 @@ def value_of(frame: Frame, symbol: Symbol) -> Value:
         return UNKNOWN if is_own else adopted(frame, global_value(frame.solver, *symbol))
     if symbol is None:
         return UNKNOWN
-    is_class = type(symbol) is Class
-    return Value(
-        "function" if type(symbol) is Function else "class" if is_class else "namespace",
-        data=symbol,
-    )
+    return Value(_KINDS[type(symbol)], data=symbol)
 
 
 def load(frame: Frame, op: Op) -> Value:
@@ -91,9 +89,8 @@ def global_value(solver: Summaries, module: Module, name: str) -> Value:
         return value._replace(ref=None) if value.ref else value
     is_moved = not value.anchors and not operations.MOVES.isdisjoint(changes)
     anchors = () if "cpu" in changes else (Anchor("chosen"),) if is_moved else value.anchors
-    return value._replace(
-        anchors=anchors, origins=value.origins if anchors is value.anchors and anchors else ()
-    )
+    origins = value.origins if anchors and anchors is value.anchors else ()
+    return value._replace(anchors=anchors, origins=origins)
 
 
 def changes_of(module: Module) -> dict[str, list[str]]:
@@ -103,10 +100,8 @@ def changes_of(module: Module) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for code in module.code.functions[1:]:
             for path, how in code.changes:
-                is_global = (
-                    path in module.code.names
-                    and ("global", path, ~code.slots.index(path)) in code.ops
-                )
+                is_named = path in module.code.names
+                is_global = is_named and ("global", path, ~code.slots.index(path)) in code.ops
                 if is_global or (how == "=" and "." not in path):
                     found.setdefault(path, []).append(how)
         return found
@@ -127,11 +122,9 @@ def adopted(frame: Frame, value: Value) -> Value:
                     frame.summary.origins.setdefault(origin, ())
                 kept.append(origin)
             elif origin.cause in _CROSS_FILES:
-                is_view = origin.cause == "view"
+                name, role = (origin.name, origin.role) if origin.cause == "view" else ("", "")
                 first = origin if origin.name or not origin.source else origin.source
-                kept.append(
-                    frame.origin(origin.cause, *origin[3:5] if is_view else ("", ""), first)
-                )
+                kept.append(frame.origin(origin.cause, name, role, first))
         return union((), kept)
 
     def change(leaf: Value) -> Value:

@@ -36,13 +36,9 @@ def store_item(frame: Frame, op: Op) -> Value:
     elif whole.kind == "module":
         frame.settle([value])
     elif whole.kind == "array":
-        is_element = all(
-            frame.registers[index].data is not ... and not elements.is_slice(frame.registers[index])
-            for index in indices
-        )
-        elements.require_cpu_indices(
-            frame, indices if is_element and value.rank != 2 else (given, *indices)
-        )
+        keys = [frame.registers[index] for index in indices]
+        is_part = value.rank == 2 or any(k.data is ... or elements.is_slice(k) for k in keys)
+        elements.require_cpu_indices(frame, (given, *indices) if is_part else indices)
     elif is_batch:
         frame.settle([whole] if value.anchors else [])
     elif whole.evidence > LIKELY:

@@ -62,6 +62,5 @@ def after_method(frame: Frame, call: Call, value: Value, name: str) -> tuple[Ori
 
 def use_as_state(frame: Frame, state: Operand, states: int | None) -> None:
     frame.traits.add("rnn")
-    frame.events += [
-        Contiguous(frame.at, part, states) for part in meetings.flatten(frame, [state])
-    ]
+    parts = meetings.flatten(frame, [state])
+    frame.events += [Contiguous(frame.at, part, states) for part in parts]

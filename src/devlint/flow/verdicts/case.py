@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from devlint.facts import Meeting, Span
+from devlint.facts import Device, Form, Meeting, Move, Remedy, Span
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Does, Summary
 from devlint.flow.values import Origin, Value, leaves
@@ -41,11 +41,8 @@ class Case:
     def parts(self, origin: Origin) -> Sequence[Origin]:
         if origin.cause not in ("attribute", "listed layers", "batch"):
             return ()
-        parts = (
-            self.tracer.root(origin.function).summary.parts
-            if origin.function.module is self.module
-            else {}
-        )
+        is_here = origin.function.module is self.module
+        parts = self.tracer.root(origin.function).summary.parts if is_here else {}
         return parts.get(origin, [origin.source] if origin.source else ())
 
     def seen(self, origin: Origin, *effects: str) -> list[Seen]:
@@ -99,12 +96,9 @@ class Case:
         if opposed and any((_shape(f, test), holds) in opposed for f, test, holds in now - then):
             return False
         # Only joining can use an empty tensor. Before anything else, it will have been replaced.
-        if self.first(origin).role == "empty":
-            if (
-                point.op[0] != "call"
-                or point.function.callee(point.op).rpartition(".")[2] not in operations.JOINING
-            ):
-                return False
+        callee = point.function.callee_name(point.op) if point.op[0] == "call" else ""
+        if self.first(origin).role == "empty" and callee not in operations.JOINING:
+            return False
         stored = origin.source if origin.source and origin.source.cause in _STORED else origin
         if stored.cause in _STORED and self.is_replaced(stored, point):
             return False
@@ -125,11 +119,7 @@ class Case:
         stack = use.stack() if use else ()
         running = [p.function for p in stack if stored.name in p.scene.summary.late_reads][:1]
         for writer in profile.writers(stored.name):
-            if (
-                writer not in running
-                and writer is not stored.function
-                and writer.name != "__init__"
-            ):
+            if writer not in (*running, stored.function) and writer.name != "__init__":
                 values = leaves(self.solver.summary(writer).stores.get(stored.name, Value("none")))
                 if any(value.kind != "none" and not value.origins for value in values):
                     return True
@@ -137,9 +127,8 @@ class Case:
 
     def point(self, origin: Origin, near: Point | None = None) -> Point:
         """Where it is made, in the terms of the root from which it reached `near`."""
-        return self._descend(origin, near, set()) or Point(
-            self.tracer.root(origin.function), origin.at
-        )
+        found = self._descend(origin, near, set())
+        return found or Point(self.tracer.root(origin.function), origin.at)
 
     def births(self, origin: Origin) -> list[Point]:
         """Its place of birth, as each kind of call that was seen to lead there has it."""
@@ -168,15 +157,21 @@ class Case:
         function = where.function
         return self.module.files.spans(function.module.path, function.index, where.at)[0]
 
+    def remedy(self, at: Origin, form: Form, device: Device | None, name: str = "") -> Remedy:
+        """One move at an origin, if there is a device to move to."""
+        return (Move(self.span(at), form, device, name),) if device else ()
+
     def spans(self, where: Point | Origin, register: int | None) -> list[Span]:
         """Where an operand is written."""
         function, files = where.function, self.module.files
         if register is None or not (register >= 0 or function.path(register)):
             return []
-        at, variable = (register, "") if register >= 0 else (where.at, function.path(register))
-        return files.spans(
-            function.module.path, function.index, at, CALLEE if register == where.at else variable
-        )
+        at, part = (register, "") if register >= 0 else (where.at, function.path(register))
+        part = CALLEE if register == where.at else part
+        return files.spans(function.module.path, function.index, at, part)
+
+    def operand_span(self, where: Point | Origin, register: int | None) -> Span | None:
+        return next(iter(self.spans(where, register)), None)
 
     def first(self, origin: Origin) -> Origin:
         """What it was first made from, or itself."""
@@ -194,20 +189,17 @@ class Case:
         found = []
         for point, _, others, _, _ in conflicts:
             call = next(each for each in point.stack() if self.is_here(each))
-            other = self.spans(point, others[0].register) if call is point else []
-            found.append(
-                Meeting(
-                    self.span(point),
-                    next(iter(other), None),
-                    None if call is point else self.span(call),
-                )
-            )
+            if call is point:
+                other = self.operand_span(point, others[0].register)
+                found.append(Meeting(self.span(point), other, None))
+            else:
+                found.append(Meeting(self.span(point), None, self.span(call)))
         return tuple(dict.fromkeys(found))
 
 
 def _shape(function: Function, register: int) -> object:
     """Equal for two tests that are written alike."""
-    ops, constants = function.code.ops, dict(function.code.constants)
+    ops, constants = function.code.ops, function.constants
     return tuple(
         tuple(part for part in ops[each] if type(part) is str)
         if each >= 0

@@ -30,13 +30,9 @@ def _in_this_file(case: Case, use: CpuUse) -> CpuUse | None:
     point, operand = use.point, use.operand
     while not case.is_here(point) and point.scene.caller and point.scene.event:
         arguments = map(point.scene.caller.scene.operand, point.scene.event.call.operands)
-        lineage = spelling.lineage([use.operand.value])
-        lineage |= {
-            each for anchor in use.operand.value.anchors for each in (anchor, *anchor.roots)
-        }
-        given = [
-            each for each in arguments if any(lineage & {a, *a.roots} for a in each.value.anchors)
-        ]
+        value = use.operand.value
+        lineage = spelling.lineage([value]).union(value.anchors, value.roots)
+        given = [o for o in arguments if lineage & {*o.value.anchors, *o.value.roots}]
         if not given:
             return None
         point, operand = point.scene.caller, given[0]
@@ -52,14 +48,12 @@ def _arrays(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
         case.spans(here.point, here.operand.register) if use == here else []
         for use, here in failing
     ]
-    values = [here.operand.value for _, here in failing]
     yield facts.ArrayConversion(
         case.span(first.point),
         first.consumer,
-        next(iter(case.spans(first.point, first.operand.register)), None),
+        case.operand_span(first.point, first.operand.register),
         tuple(dict.fromkeys(span for spans in operands for span in spans)) if all(operands) else (),
-        first.consumer == _EXPLICIT
-        or all(v.evidence == CERTAIN and not v.doubtful for v in values),
+        first.consumer == _EXPLICIT or all(here.operand.value.is_tensor for _, here in failing),
     )
 
 
@@ -70,17 +64,9 @@ def _converts_gpu_tensor(case: Case, use: CpuUse, here: CpuUse) -> bool:
         is_detached = is_torch and _is_detached(here.point, here.operand.register)
         value = value._replace(kind="tensor")
     else:
-        is_output = (
-            value.ref
-            and value.ref.evidence >= LIKELY
-            and evidence.is_sent_to_gpu(value, by_model=False)
-        )
-        if (
-            value.doubtful
-            or value.rank is None
-            or not (value.evidence == CERTAIN or is_output)
-            or _is_for_arrays(use.point)
-        ):
+        is_likely = value.ref and value.ref.evidence >= LIKELY and not value.doubtful
+        is_output = is_likely and evidence.is_sent_to_gpu(value, by_model=False)
+        if value.rank is None or not (value.is_tensor or is_output) or _is_for_arrays(use.point):
             return False
         is_detached = False
     is_on_gpu = (is_detached or evidence.is_sent_to_gpu(value)) and evidence.may_be_on_gpu(value)
@@ -88,13 +74,10 @@ def _converts_gpu_tensor(case: Case, use: CpuUse, here: CpuUse) -> bool:
 
 
 def _is_detached(point: Point, register: int | None) -> bool:
-    ops = point.function.code.ops
-    while (
-        register is not None and register >= 0 and ops[register][0] in ("call", "attribute", "item")
-    ):
-        if ops[register][2] in ("detach", "data"):
+    while (op := point.function.op(register))[0] in ("call", "attribute", "item"):
+        if op[2] in ("detach", "data"):
             return True
-        register = ops[register][1]
+        register = op[1]
     return False
 
 
@@ -102,12 +85,10 @@ def _is_for_arrays(point: Point) -> bool:
     """Whether it is in a branch that has found something to be a NumPy array."""
     scenes = {each.function: each.scene for each in point.stack()}
     for function, test, holds in point.guards():
-        op = function.code.ops[test] if test >= 0 else ("",)
+        op = function.op(test)
         if holds and op[0] == "call" and len(op[3]) == 2:
-            if any(
-                each.data == "numpy.ndarray"
-                for each in leaves(scenes[function].summary.value(op[3][1], test))
-            ):
+            types = leaves(scenes[function].summary.value(op[3][1], test))
+            if any(each.data == "numpy.ndarray" for each in types):
                 return True
     return False
 
@@ -117,25 +98,19 @@ def _lengths(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
     for use, here in group:
         value = here.operand.value
         # An argument that serves as nothing but lengths may well be kept on the CPU.
-        if evidence.is_sent_to_gpu(value, by_model=False) or (
-            value.is_count and evidence.may_be_on_gpu(value)
-        ):
+        is_counted = value.is_count and evidence.may_be_on_gpu(value)
+        if is_counted or evidence.is_sent_to_gpu(value, by_model=False):
             failing.append((use, here))
         # A tensor that the model derives from its arguments, as when it sorts the batch.
-        is_derived = (
-            value.evidence == CERTAIN and value.ref is None and evidence.is_sent_to_gpu(value)
-        )
-        suspect += (
-            [(use, here)] if is_derived and here.point.scene.root.summary.phase == "model" else []
-        )
+        elif value.evidence == CERTAIN and value.ref is None and evidence.is_sent_to_gpu(value):
+            suspect += [(use, here)] if here.point.scene.root.summary.phase == "model" else []
     for use, here in (failing or suspect)[:1]:
         spans, caller = case.spans(here.point, here.operand.register), here.point.scene.caller
-        values = [each.operand.value for _, each in group]
         yield facts.DeviceLengths(
             spans[0] if spans else case.span(here.point),
             raises=bool(failing),
             is_operand=bool(spans),
             can_move=bool(spans) and use == here,
-            is_tensor=all(value.evidence == CERTAIN and not value.doubtful for value in values),
+            is_tensor=all(each.operand.value.is_tensor for _, each in group),
             caller=caller and case.span(caller),
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from devlint import facts
-from devlint.facts import Device, Move, Remedy
+from devlint.facts import Device, Remedy
 from devlint.flow.summary import Call
 from devlint.flow.values import CERTAIN, UNBOUND, Origin, Value
 from devlint.flow.verdicts import remedies, spelling
@@ -15,6 +15,7 @@ from devlint.flow.verdicts.tracing import ESCAPES, Seen
 from devlint.knowledge import factories, words
 from devlint.project import roles
 
+_NEW_WEIGHTS = "the layer still gets new weights on each call"
 Facts = Iterator[facts.Fact]
 Misplacement = tuple[facts.Span, tuple[facts.Meeting, ...], facts.Span | None, tuple[Remedy, ...]]
 
@@ -49,16 +50,13 @@ def _place(case: Case, origin: Origin, device: Device) -> Remedy:
     keywords = dict(point.op[4]) if point.op[0] == "call" else {}
     takes_device = origin.name in factories.ALL - factories.WITHOUT_DEVICE_ARGUMENT
     # A moved tensor is no leaf, so one that wants gradients has to be created in place.
-    keeps_seed = origin.name in factories.RANDOM and (
-        "requires_grad" not in keywords or "generator" in keywords
-    )
+    may_move = "requires_grad" not in keywords or "generator" in keywords
+    keeps_seed = may_move and origin.name in factories.RANDOM
     if origin.role == "omitted" or (takes_device and not keeps_seed and "device" not in keywords):
         name = origin.name if origin.role == "omitted" else "device"
-        return (Move(case.span(origin), "creation", device, name),)
+        return case.remedy(origin, "creation", device, name)
     value = point.scene.summary.values[origin.at]
-    return (
-        () if value.is_container or value.doubtful else (Move(case.span(origin), "result", device),)
-    )
+    return () if value.is_container or value.doubtful else case.remedy(origin, "result", device)
 
 
 def _escapes_from_model(case: Case, origin: Origin) -> list[Seen]:
@@ -66,11 +64,8 @@ def _escapes_from_model(case: Case, origin: Origin) -> list[Seen]:
         return []
     companions = [each.other for each in case.seen(origin, "companion")]
     is_in_cpu_table = any(each.cpu_origins or each.on_cpu for each in companions)
-    if (
-        origin.role not in ("", "omitted")
-        or is_in_cpu_table
-        or case.seen(origin, "needs cpu", "moved")
-    ):
+    is_for_cpu = is_in_cpu_table or case.seen(origin, "needs cpu", "moved")
+    if is_for_cpu or origin.role not in ("", "omitted"):
         return []
     found = []
     for seen in case.seen(origin, *ESCAPES):
@@ -86,9 +81,7 @@ def _escapes_from_model(case: Case, origin: Origin) -> list[Seen]:
 
 def _filled_and_returned(case: Case, origin: Origin) -> list[Seen]:
     """Copying GPU values into a CPU buffer is legal, but leaves the result on the CPU."""
-    returns = [
-        each for each in case.seen(origin, "returned") if each.point.function is origin.function
-    ]
+    returns = [s for s in case.seen(origin, "returned") if s.point.function is origin.function]
     if not returns or case.seen(origin, "needs cpu", "moved") or origin.role == "pinned":
         return []
     fills = (each for each in case.seen(origin, "filled") if not each.point.scene.is_called)
@@ -116,9 +109,8 @@ def batches(case: Case, group: list[Origin]) -> Facts:
     each_ranked = [remedies.ranked(case, each, _move_batch) for each in failing]
     ways = (0, -1) if all(each_ranked) else ()
     options = tuple(tuple(move for each in each_ranked for move in each[way]) for way in ways)
-    yield facts.CpuBatch(
-        case.span(failing[0]), case.meetings(conflicts), case.source(failing[0]), options
-    )
+    first = failing[0]
+    yield facts.CpuBatch(case.span(first), case.meetings(conflicts), case.source(first), options)
 
 
 def _is_placed_loader(case: Case, origin: Origin) -> bool:
@@ -132,7 +124,7 @@ def _is_placed_loader(case: Case, origin: Origin) -> bool:
 
 def _move_batch(case: Case, origin: Origin, device: Device) -> Remedy:
     if origin.role == "tokenizer":
-        return (Move(case.span(origin), "result", device),)
+        return case.remedy(origin, "result", device)
     # Only a variable that itself went into a torch operation is known to be a tensor.
     for conflict in case.conflicts(origin) if origin.source else ():
         point, birth = conflict.point, case.point(origin, conflict.point)
@@ -141,13 +133,13 @@ def _move_batch(case: Case, origin: Origin, device: Device) -> Remedy:
             continue
         is_unchanged = point.value(birth.op[1]).rank == birth.value(birth.op[2]).rank
         if is_unchanged and birth.always_reaches(point):
-            return (Move(case.span(origin), "after", device, origin.name),)
+            return case.remedy(origin, "after", device, origin.name)
     return ()
 
 
 def plates(case: Case, group: list[Origin]) -> Facts:
     def place(case: Case, origin: Origin, device: Device) -> Remedy:
-        return (Move(case.span(origin), "creation", device, "device"),)
+        return case.remedy(origin, "creation", device, "device")
 
     if case.conflicts(group[0]):
         yield facts.CpuIndices(*misplaced(case, group[0], remedies.ranked(case, group[0], place)))
@@ -169,9 +161,8 @@ def _can_be_buffer(case: Case, origin: Origin) -> bool:
         return False
     ops = (op for writer in case.profile(owner).writers(origin.name) for op in writer.code.ops)
     is_set_once = sum(op[0] == "store" and op[2] == origin.name for op in ops) == 1
-    is_built = any(
-        op[0] == "call" and op[2] == "__init__" for op in origin.function.code.ops[: origin.at]
-    )
+    before = origin.function.code.ops[: origin.at]
+    is_built = any(op[0] == "call" and op[2] == "__init__" for op in before)
     return is_set_once and is_built and point.value(point.op[4]).kind == "tensor"
 
 
@@ -183,12 +174,10 @@ def listed_layers(case: Case, group: list[Origin]) -> Facts:
         is_dict = stored.kind == "mapping"
         has_keys = not is_dict or (stored.exact and all(type(key) is str for key in stored.data))
         op = case.point(origin).op
-        is_alone = op[0] != "store" or op[4] < 0 or origin.function.code.ops[op[4]][0] != "unpack"
+        is_alone = op[0] != "store" or origin.function.op(op[4])[0] != "unpack"
         can_wrap = is_alone and has_keys and all(item.kind == "module" for item in stored.items)
         container = ("ModuleDict" if is_dict else "ModuleList") if can_wrap else ""
-        yield facts.ListedLayers(
-            *misplaced(case, origin, []), name=origin.name, container=container
-        )
+        yield facts.ListedLayers(*misplaced(case, origin, []), origin.name, container)
 
 
 def layers(case: Case, group: list[Origin]) -> Facts:
@@ -196,15 +185,10 @@ def layers(case: Case, group: list[Origin]) -> Facts:
         conflict = case.conflicts(origin)[0]
         point = case.point(origin, conflict.point)
         in_model = point.scene.root.summary.phase == "model"
-        device = (
-            None if case.seen(origin, "written") else spelling.for_conflict(case, point, conflict)
-        )
-        doubt = (
-            "the layer still gets new weights on each call"
-            if in_model
-            else "other code may need it on the CPU"
-        )
-        move = (Move(case.span(origin), "result", Device(device.code, doubt)),) if device else ()
+        is_written = case.seen(origin, "written")
+        device = None if is_written else spelling.for_conflict(case, point, conflict)
+        doubt = _NEW_WEIGHTS if in_model else "other code may need it on the CPU"
+        move = case.remedy(origin, "result", device and Device(device.code, doubt))
         yield facts.UnmovedLayer(*misplaced(case, origin, [move]), in_model=in_model)
 
 

@@ -36,7 +36,7 @@ class Evidence:
 
     def is_sent_to_gpu(self, value: Value, by_model: bool = True) -> bool:
         """Whether the code shows that the value runs on the device, beyond allowing it."""
-        for root in (root for anchor in value.anchors for root in anchor.roots):
+        for root in value.roots:
             is_input = root.model_input if by_model else root.is_batch
             if is_input or (root.basis in ("chosen", "owner") and self._is_running(root)):
                 return True
@@ -52,9 +52,8 @@ class Evidence:
         if symbol not in self._data:
             owner = function.outermost.owner
             is_module = owner and roles.profile(owner, self.solver.extensions).is_module
-            self._data[symbol] = bool(symbol.name and not is_module) and callers.prepares_data(
-                self.project, symbol
-            )
+            may_be = bool(symbol.name) and not is_module
+            self._data[symbol] = may_be and callers.prepares_data(self.project, symbol)
         return self._data[symbol]
 
     def effects(self, functions: list[Function], effect: str) -> Iterator[tuple[Summary, Does]]:
@@ -85,18 +84,18 @@ class Evidence:
         function, number = parameter
         seen = set()
         for caller in callers.possible_callers(self.project, function):
+            if caller in seen:
+                continue
+            seen.add(caller)
             if caller not in self._calls:
                 found = self._calls[caller] = {}
                 for summary in self.solver.summary(caller).with_closures():
                     for event in summary.events:
                         if isinstance(event, Calls) and event.given:
                             found.setdefault(event.callee.data, []).append((summary, event))
-            for summary, event in (
-                self._calls[caller].get(function, ()) if caller not in seen else ()
-            ):
+            for summary, event in self._calls[caller].get(function, ()):
                 if event.given and (value := event.given[number]):
                     yield summary, value
-            seen.add(caller)
 
     def _is_given_cpu(self, start: Parameter) -> bool:
         """Whether it has callers, and none of them gives it a value that may be elsewhere."""
@@ -129,14 +128,14 @@ class Evidence:
             is_called |= caller.function is not parameter[0] and given.kind != "none"
             for value in leaves(given) if caller.phase != "data" else ():
                 if value.on_cpu or value.cpu_origins or value.kind in ("plain", "none", "array"):
-                    if not value.has_basis("input", "owner", "chosen"):
+                    if not value.may_be_placed:
                         continue
-                roots = [root for anchor in value.anchors for root in anchor.roots]
-                if not roots or any(
-                    a.basis != "input" or a.model_input or not a.function for a in roots
-                ):
+                if not value.anchors:
                     return None
-                further += [(a.function, a.parameter) for a in roots if a.function]
+                for root in value.roots:
+                    if root.basis != "input" or root.model_input or not root.function:
+                        return None
+                    further.append((root.function, root.parameter))
         return further if is_called else None
 
 
@@ -147,5 +146,5 @@ def _may_set(event: Does, known: Class, name: str, is_near: bool) -> bool:
     if type(holder.data) is Class:
         return known in holder.data.ancestors
     parts = leaves(holder.items[0])
-    is_placed = any(p.has_basis("chosen", "owner", "input") or p == UNKNOWN for p in parts)
+    is_placed = any(p.may_be_placed or p == UNKNOWN for p in parts)
     return is_near and holder.data is None and bool(event.other) and is_placed

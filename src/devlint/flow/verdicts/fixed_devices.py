@@ -6,7 +6,7 @@ from typing import Any
 
 from devlint import facts
 from devlint.facts import Device, Meeting, Move, Remedy, Span
-from devlint.flow.values import Origin
+from devlint.flow.values import Origin, Value
 from devlint.flow.verdicts import spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts, misplaced
@@ -25,10 +25,8 @@ def cuda(case: Case, group: list[Origin]) -> Facts:
 def _is_deliberate(case: Case, origin: Origin) -> bool:
     function, point = origin.function.outermost, case.point(origin)
     gpu, in_model = point.context.gpu, point.scene.summary.phase == "model"
-    decorators = (
-        *function.code.decorators,
-        *(function.owner.code.decorators if function.owner else ()),
-    )
+    around = function.owner.code.decorators if function.owner else ()
+    decorators = function.code.decorators + around
     if function.name in layers.MOVING_METHODS:
         return True
     if any(each.startswith("skip ") and names.means_gpu(each) for each in decorators):
@@ -53,33 +51,23 @@ def _cuda_move(case: Case, origin: Origin) -> Facts:
         given = [*point.op[3], *(register for _, register in point.op[4])][:1]
         if not conflicts and any(point.value(each).data not in (0, None, True) for each in given):
             device = Device(device.code, "it names another GPU")
-    if (
-        device
-        and origin.role == "method"
-        and _may_override_cuda(case, point.value(point.op[1]).data, point.value(point.op[1]).kind)
-    ):
+    if device and origin.role == "method" and _may_override_cuda(case, point.value(point.op[1])):
         device = Device(device.code, "the object may have a `cuda` method of its own")
-    move = (Move(case.span(origin), "replace", device),) if device else ()
+    move = case.remedy(origin, "replace", device)
     form: Any = origin.role
     yield facts.CudaMove(*misplaced(case, origin, [move]), form=form, may_add_device=may_add)
 
 
-def _may_override_cuda(case: Case, known: object, kind: str) -> bool:
-    if type(known) is Class:
-        return known.method("cuda") is not None
-    return kind == "unknown" and any("cuda" in each.methods for each in case.module.code.classes)
+def _may_override_cuda(case: Case, value: Value) -> bool:
+    if type(value.data) is Class:
+        return value.data.method("cuda") is not None
+    return value.kind == "unknown" and any("cuda" in c.methods for c in case.module.code.classes)
 
 
 def _may_add_device(case: Case, function: Function) -> bool:
-    code = case.module.code
-    is_script = not function.outermost.index or any(
-        data == "__main__" for _, data in code.functions[0].constants
-    )
-    return (
-        is_script
-        and "device" not in code.names
-        and not any("device" in each.slots for each in code.functions)
-    )
+    code, has_main = case.module.code, "__main__" in case.module.function(0).constants.values()
+    is_taken = "device" in code.names or any("device" in each.slots for each in code.functions)
+    return (has_main or not function.outermost.index) and not is_taken
 
 
 def _device_for(case: Case, origin: Origin) -> Device | None:
@@ -94,9 +82,8 @@ def _device_for(case: Case, origin: Origin) -> Device | None:
     ]
     fallback = spelling.guess(case, point, avoid)
     points = case.births(origin)
-    usable = (
-        o for o in (*options, fallback) if o and all(spelling.is_bound(p, o.code) for p in points)
-    )
+    found = filter(None, [*options, fallback])
+    usable = (each for each in found if all(spelling.is_bound(p, each.code) for p in points))
     return min(usable, key=lambda option: bool(option.doubt), default=None)
 
 
@@ -114,11 +101,8 @@ def _spans(case: Case, placement: Origin) -> list[Span]:
 
 
 def _in_model(case: Case, placements: list[Origin]) -> bool:
-    return any(
-        each.point.scene.root.summary.phase == "model"
-        for p in placements
-        for each in case.seen(p, "placed")
-    )
+    uses = (seen for each in placements for seen in case.seen(each, "placed"))
+    return any(use.point.scene.root.summary.phase == "model" for use in uses)
 
 
 def _literal(case: Case, origin: Origin) -> Facts:
@@ -131,10 +115,9 @@ def _literal(case: Case, origin: Origin) -> Facts:
     options = [_replace_variable(case, origin, placements), _replace_uses(case, placements)]
     if origin.role == "omitted":
         device = _device_for(case, placements[0])
-        options = [(Move(case.span(origin), "creation", device, origin.name),) if device else ()]
-    yield facts.CudaLiteral(
-        *_fixed(case, origin, placements, options), is_omitted=origin.role == "omitted"
-    )
+        options = [case.remedy(origin, "creation", device, origin.name)]
+    is_omitted = origin.role == "omitted"
+    yield facts.CudaLiteral(*_fixed(case, origin, placements, options), is_omitted)
 
 
 def device_types(case: Case, group: list[Origin]) -> Facts:
@@ -143,38 +126,22 @@ def device_types(case: Case, group: list[Origin]) -> Facts:
         if placements and not _is_deliberate(case, origin):
             is_direct = all(each.name == str(origin.at) for each in placements)
             is_direct = is_direct or _sole_value(origin, placements) == origin.at
-            yield facts.DeviceType(
-                *_fixed(case, origin, placements, [_replace_uses(case, placements)]),
-                is_direct=is_direct,
-            )
+            options = [_replace_uses(case, placements)]
+            yield facts.DeviceType(*_fixed(case, origin, placements, options), is_direct)
 
 
 def _sole_value(origin: Origin, placements: list[Origin]) -> int | None:
     """What is assigned to a local variable that serves only to place these tensors."""
     function, slot = origin.function, int(placements[0].name or 0)
-    if (
-        slot >= 0
-        or not function.index
-        or any((p.function, p.name) != (function, str(slot)) for p in placements)
-    ):
+    is_only_name = all((each.function, each.name) == (function, str(slot)) for each in placements)
+    if slot >= 0 or not function.index or not is_only_name:
         return None
-    ops = function.code.ops
-    mentions = [op for op in ops if slot in operands(op)]
-    is_captured = any(
-        function.path(slot) in code.slots
-        for code in function.module.code.functions
-        if code.parent == function.index
-    )
-    is_sole = (
-        len(mentions) == len(placements) + 1
-        and mentions[0][:2] == ("bind", slot)
-        and not is_captured
-    )
-    return (
-        int(mentions[0][2])
-        if is_sole and mentions[0][2] >= 0 and ops[mentions[0][2]][0] != "unpack"
-        else None
-    )
+    closures = (function.module.code.functions[index] for index in function.code.closures)
+    is_captured = any(function.path(slot) in code.slots for code in closures)
+    first, *uses = [op for op in function.code.ops if slot in operands(op)]
+    if is_captured or len(uses) != len(placements) or first[:2] != ("bind", slot):
+        return None
+    return None if function.op(first[2])[0] in ("", "unpack") else int(first[2])
 
 
 def _replace_variable(case: Case, origin: Origin, placements: list[Origin]) -> Remedy:
@@ -182,25 +149,16 @@ def _replace_variable(case: Case, origin: Origin, placements: list[Origin]) -> R
     device = None if register is None else _device_instead(case, origin, placements)
     if register is None or device is None or device.doubt:
         return ()
-    return (Move(case.span(origin._replace(at=register)), "replace", device),)
+    return case.remedy(origin._replace(at=register), "replace", device)
 
 
 def _device_instead(case: Case, origin: Origin, placements: list[Origin]) -> Device | None:
     """The live device, as it can be written in place of the expression that gives the fixed one."""
     point, calls = case.point(origin), [case.point(each) for each in placements]
-    avoid = next(
-        (
-            p.function.path(p.op[1])
-            for p in calls
-            if p.op[0] == "call" and p.op[2] in ("to", "cuda")
-        ),
-        "",
-    )
+    moves = (p for p in calls if p.op[0] == "call" and p.op[2] in ("to", "cuda"))
+    avoid = next((each.function.path(each.op[1]) for each in moves), "")
     conflicts = [conflict for each in placements for conflict in case.conflicts(each)][:1]
-    found = [
-        spelling.for_conflict(case, case.point(origin, each.point), each, avoid)
-        for each in conflicts
-    ]
+    found = [spelling.for_conflict(case, case.point(origin, c.point), c, avoid) for c in conflicts]
     device = next(filter(None, found), None) or spelling.guess(case, point, avoid)
     return device if device and spelling.is_bound(point, device.code) else None
 
@@ -229,9 +187,8 @@ def captured(case: Case, group: list[Origin]) -> Facts:
         ]
         is_used = _in_model(case, placements) and origin.name.strip("_") == "device"
         if is_used or any(map(case.conflicts, placements)):
-            yield facts.CapturedDevice(
-                *_fixed(case, origin, placements, [_replace_uses(case, placements)])
-            )
+            options = [_replace_uses(case, placements)]
+            yield facts.CapturedDevice(*_fixed(case, origin, placements, options))
 
 
 def early(case: Case, group: list[Origin]) -> Facts:
@@ -247,7 +204,6 @@ def missing(case: Case, group: list[Origin]) -> Facts:
         if owner and case.evidence.never_gets_device(owner):
             placements = case.placements(origin)
             device = _device_instead(case, origin, placements)
-            move = (Move(case.span(origin), "replace", device),) if device else ()
-            yield facts.MissingDevice(
-                *_fixed(case, origin._replace(name=owner.name), placements, [move])
-            )
+            move = case.remedy(origin, "replace", device)
+            named = origin._replace(name=owner.name)
+            yield facts.MissingDevice(*_fixed(case, named, placements, [move]))

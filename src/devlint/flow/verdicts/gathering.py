@@ -41,13 +41,8 @@ def facts_of(project: Project, solver: Solver, module: Module) -> list[Fact]:
     for origin in case.origins():
         if origin.cause in _VERDICTS:
             # The variables that one statement takes from a batch get one finding.
-            place = (
-                case.span(origin)
-                if origin.cause == "batch" and case.conflicts(origin)
-                else origin.at
-            )
+            is_taken = origin.cause == "batch" and case.conflicts(origin)
+            place = case.span(origin) if is_taken else origin.at
             groups.setdefault((origin.cause, origin.function, place), []).append(origin)
-    found = [
-        fact for (cause, *_), group in groups.items() for fact in _VERDICTS[cause](case, group)
-    ]
+    found = [fact for group in groups.values() for fact in _VERDICTS[group[0].cause](case, group)]
     return [*found, *cpu_uses.conversions(case)]

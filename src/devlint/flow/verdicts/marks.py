@@ -25,38 +25,29 @@ def casts(case: Case, group: list[Origin]) -> Facts:
     if not casts or not (has_device or not (is_moved_later or casts[0].point.context.no_gpu)):
         return
     point, (source, target) = casts[0].point, casts[0].other
-    if not has_device and (
-        not target.has_basis("input", "owner", "chosen")
-        or not case.evidence.may_be_on_gpu(target.placed_like())
-    ):
+    if not (has_device or case.evidence.may_be_on_gpu(target.placed_like())):
         return
     every_use = _seen(case, group, "needs dtype")
     is_labels = source.rank in (1, MANY)
     accepted = {"bool": ("bool", "index"), "int": ("int", "index", "class" * is_labels)}
-    uses = [
-        each
-        for each in every_use
-        if each.other in accepted.get(source.dtype, ()) and target.dtype != source.dtype
-    ]
+    families = accepted.get(source.dtype, ()) if target.dtype != source.dtype else ()
+    uses = [each for each in every_use if each.other in families]
     # A 0-dim tensor needs no move, so the cast is there for its dtype.
-    is_scalar = source.rank == 0 or (
-        source.rank is None and any(e.other == "same" for e in every_use)
-    )
+    is_matched = any(each.other == "same" for each in every_use)
+    is_scalar = source.rank == 0 or (source.rank is None and is_matched)
     if is_scalar and not uses and not has_device:
         return
     # Keeping the dtype is safe only if any other is sure to raise.
     sure = {each.other for each in uses if point.always_reaches(each.point)}
-    doubt = (
-        "" if sure and target.dtype == "float" else "other uses may need the dtype that it copies"
-    )
+    makes_floats = target.dtype == "float"
+    doubt = "" if sure and makes_floats else "other uses may need the dtype that it copies"
     if not uses or "bool" in sure or ("int" in sure and not _seen(case, group, *ESCAPES)):
         doubt = ""
     elif "class" in sure:
         doubt = "" if source.rank == 1 else "the labels may be meant as probabilities"
     spans = tuple(case.span(each.point) for each in uses)
-    yield facts.CastMove(
-        case.span(origin), has_device, case.source(origin), spans, target.dtype == "float", doubt
-    )
+    at, made_at = case.span(origin), case.source(origin)
+    yield facts.CastMove(at, has_device, made_at, spans, makes_floats, doubt)
 
 
 def views(case: Case, group: list[Origin]) -> Facts:
@@ -70,17 +61,13 @@ def views(case: Case, group: list[Origin]) -> Facts:
     if not uses:
         return
     point = case.point(origin)
-    writes = [
-        e.at for e in point.scene.summary.events if isinstance(e, Does) and e.effect == "written"
-    ]
-    later = [each.point.at for each in uses if each.point.function is origin.function]
-    is_shared = _seen(case, group, "written") or any(
-        origin.at < at < end for at in writes for end in later
-    )
+    events = point.scene.summary.events
+    writes = [each.at for each in events if isinstance(each, Does) and each.effect == "written"]
+    end = max((use.point.at for use in uses if use.point.function is origin.function), default=0)
+    is_shared = _seen(case, group, "written") or any(origin.at < at < end for at in writes)
     value = point.scene.summary.values[origin.at]
-    is_tensor = not (value.is_container or value.doubtful) or (
-        point.op[0] == "item" and len(point.op[2]) > 1
-    )
+    has_axes = point.op[0] == "item" and len(point.op[2]) > 1
+    is_tensor = has_axes or not (value.is_container or value.doubtful)
     copies, doubt = [case.span(origin)] * is_tensor, ""
     if is_shared or not is_tensor:
         states = [
@@ -106,18 +93,12 @@ def views(case: Case, group: list[Origin]) -> Facts:
 
 def loads(case: Case, group: list[Origin]) -> Facts:
     origin, point = group[0], case.point(group[0])
-    moves = [
-        each
-        for each in case.seen(origin, "moved")
-        if each.other and each.other.has_basis("input", "owner", "chosen")
-    ]
+    moves = [each for each in case.seen(origin, "moved") if each.other and each.other.may_be_placed]
     uses = [*case.seen(origin, "loaded"), *moves]
     if not uses and point.op[3] and _is_named_as_weights(point, point.op[3][0]):
         uses = case.seen(origin, "returned", "stored")
     if uses:
-        is_copied = all(
-            each.effect == "loaded" and _goes_straight_in(origin, each.point) for each in uses
-        )
+        is_copied = all(u.effect == "loaded" and _goes_straight_in(origin, u.point) for u in uses)
         places: Any = tuple((each.effect, case.span(each.point)) for each in uses)
         yield facts.UnmappedLoad(case.span(origin), places, is_copied)
 
@@ -125,27 +106,22 @@ def loads(case: Case, group: list[Origin]) -> Facts:
 def _is_named_as_weights(point: Point, register: int) -> bool:
     function = point.function
     for each in function.subtree(register):
-        op = function.code.ops[each] if each >= 0 else ()
+        op = function.op(each)
         constant = point.value(each).data if each < 0 and not function.path(each) else None
-        if any(
-            type(part) is str and names.is_weights(part)
-            for part in (*op[1:], function.path(each), constant)
-        ):
+        texts = (part for part in (*op[1:], function.path(each), constant) if type(part) is str)
+        if any(map(names.is_weights, texts)):
             return True
     return False
 
 
 def _goes_straight_in(load: Origin, call: Point) -> bool:
     _, _, name, arguments, keywords, *_ = call.op
-    if (
-        call.function is not load.function
-        or name != "load_state_dict"
-        or not 0 < len(arguments) < 3
-    ):
+    is_loading = name == "load_state_dict" and 0 < len(arguments) < 3
+    if call.function is not load.function or not is_loading:
         return False
-    given, ops = arguments[0], load.function.code.ops
-    while given >= 0 and ops[given][0] == "item":
-        given = ops[given][1]
+    given = arguments[0]
+    while (op := load.function.op(given))[0] == "item":
+        given = op[1]
     return bool(given == load.at) and "assign" not in dict(keywords)
 
 
@@ -165,7 +141,6 @@ def autoguides(case: Case, group: list[Origin]) -> Facts:
     for plate in (each for each in case.tracer.records if each.cause == "placed plate"):
         for use in case.seen(plate, "companion"):
             if use.point.scene.root.function in models and use.point.op[0] != "item":
-                yield facts.RebuiltPlate(
-                    case.span(guide), guide.name, case.span(plate), case.span(use.point)
-                )
+                places = case.span(plate), case.span(use.point)
+                yield facts.RebuiltPlate(case.span(guide), guide.name, *places)
                 return

@@ -43,13 +43,11 @@ def _moves_cleanly(case: Case, origin: Origin, seen: set[Origin]) -> bool:
     """Whether nothing that worked with the value on the CPU stops working once it has moved."""
     seen.add(origin)
     conflicts = case.conflicts(origin)
-    if case.seen(origin, "needs cpu") or (
-        case.seen(origin, "written") and origin.name == "from_numpy"
-    ):
+    shares_memory = origin.name == "from_numpy" and case.seen(origin, "written")
+    if shares_memory or case.seen(origin, "needs cpu"):
         return False
-    failing = {
-        c.point.scene.root for c in conflicts if case.point(origin, c.point).always_reaches(c.point)
-    }
+    points = (each.point for each in conflicts)
+    failing = {each.scene.root for each in points if case.point(origin, each).always_reaches(each)}
     is_doomed = case.tracer.root(origin.function).root in failing
     targets = spelling.lineage(other.value for each in conflicts for other in each.others)
     for effect, point, _, other in case.seen(origin, "companion", *ESCAPES):
@@ -66,9 +64,8 @@ def _is_internal(case: Case, origin: Origin, point: Point) -> bool:
     """Whether all callers of the function that returns the value are likely to be in sight."""
     root = point.scene.root
     function, name = root.function, root.function.name
-    if function is not origin.function.outermost or roles.is_entry(
-        function, case.solver.extensions
-    ):
+    is_entry = roles.is_entry(function, case.solver.extensions)
+    if is_entry or function is not origin.function.outermost:
         return False
     is_private = name.startswith("_") and not name.endswith("__")
     return is_private or (function.owner is not None and root.summary.phase == "model")
@@ -97,11 +94,8 @@ def at_use(case: Case, origin: Origin) -> Remedy:
         device = outer and spelling.for_conflict(case, outer[0], conflict)
         if not (outer and device):
             return ()
-        is_loaded = (
-            origin.cause == "batch"
-            and origin.role != "tokenizer"
-            and outer[1].value.kind == "unknown"
-        )
+        is_batch = origin.cause == "batch" and origin.role != "tokenizer"
+        is_loaded = is_batch and outer[1].value.kind == "unknown"
         doubt = device.doubt or "the batch may not be a tensor" * (conflict.opaque and is_loaded)
         found = _move_operand(case, origin, conflict, *outer, Device(device.code, doubt))
         if not found:
@@ -118,16 +112,9 @@ def _move_operand(
         return []
     op, is_direct = point.op, point is conflict.point
     if register is None:  # Both halves of an LSTM's state, given as one tuple.
-        is_lstm = any(
-            getattr(other.value.data, "name", "").startswith("LSTM") for other in conflict.others
-        )
-        if not (
-            is_lstm
-            and is_direct
-            and op[0] == "call"
-            and op[3][1:]
-            and point.function.path(op[3][1])
-        ):
+        layers = (getattr(other.value.data, "name", "") for other in conflict.others)
+        is_lstm = is_direct and op[0] == "call" and any(name.startswith("LSTM") for name in layers)
+        if not (is_lstm and op[3][1:] and point.function.path(op[3][1])):
             return []
         state = point.value(op[3][1])
         is_pair = not state.doubtful and any(origin in half.origins for half in state.items)
@@ -163,10 +150,8 @@ def _spelled_arguments(point: Point, operands: list[Operand]) -> list[Operand]:
     found, ops = [], point.function.code.ops
     for register, value in operands:
         if register is not None and register >= 0 and ops[register][0] == "sequence":
-            summary = point.scene.summary
-            found += _spelled_arguments(
-                point, [Operand(n, summary.value(n, register)) for n in ops[register][1]]
-            )
+            items = [Operand(n, point.scene.summary.value(n, register)) for n in ops[register][1]]
+            found += _spelled_arguments(point, items)
         else:
             found.append(Operand(register, point.scene.bound(value)))
     return found

@@ -33,11 +33,8 @@ class Scene:
         if self.binding is None:
             return value
         made = self.binding(value)
-        if (
-            made.kind == "unknown" == value.kind
-            and made.anchors
-            and value.evidence > made.evidence >= 0
-        ):
+        is_open = made.kind == "unknown" == value.kind and made.anchors
+        if is_open and value.evidence > made.evidence >= 0:
             # What this function does with an argument shows what it is.
             ref = derive(made.anchors, value.evidence)
             ref.presumed = bool(value.ref and value.ref.presumed)
@@ -114,9 +111,7 @@ class SolvedObjects(Objects):
 
 def _as_stored(value: Value) -> Value:
     """That one method's argument may be on a GPU says too little about another method."""
-    roots = (root for anchor in value.anchors for root in anchor.roots)
     follows_input = value.kind != "module"  # A layer that is sent to each input suits them all.
-    is_placed = any(
-        r.basis in ("chosen", "owner") or (r.model_input and follows_input) for r in roots
-    )
+    is_input = follows_input and any(root.model_input for root in value.roots)
+    is_placed = is_input or any(root.basis in ("chosen", "owner") for root in value.roots)
     return value if is_placed else value._replace(anchors=(), ref=None, alias=None)

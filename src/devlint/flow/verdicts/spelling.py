@@ -32,15 +32,9 @@ def lineage(values: Iterable[Value]) -> set[object]:
     """The anchors that are on the same device as these."""
     found: set[object] = set()
     for anchor in (anchor for value in values for anchor in value.anchors):
-        if (
-            anchor.basis in ("chosen", "owner")
-            or anchor.shown > 0
-            or not anchor.function
-            or anchor.peers
-        ):
-            wholes = [
-                each for each in anchor.wholes if each.moved_whole or each.evidence >= ARRAY_LIKE
-            ]
+        is_placed = anchor.basis in ("chosen", "owner") or anchor.peers or not anchor.function
+        if is_placed or anchor.shown > 0:
+            wholes = [w for w in anchor.wholes if w.moved_whole or w.evidence >= ARRAY_LIKE]
             for each in (anchor, *anchor.peers, *anchor.sources, *wholes):
                 found.add(_OWNER if each.basis == "owner" and each.function else each)
     return found
@@ -97,9 +91,7 @@ def guess(case: Case, point: Point, avoid: str = "") -> Device | None:
     for name, value in _variables(point):
         if name not in names or name == avoid or value.doubtful or value.origins:
             continue
-        is_input = any(
-            a.function and a.basis != "held" for each in value.anchors for a in each.roots
-        )
+        is_input = any(root.function and root.basis != "held" for root in value.roots)
         # One that is sent to CUDA further on may start out anywhere.
         if is_input and not any(later.origins for _, _, later in summary.by_slot[names[name]]):
             if value.kind == "device":
@@ -107,11 +99,8 @@ def guess(case: Case, point: Point, avoid: str = "") -> Device | None:
             if _is_tensor(point, value, is_operand=False):
                 return Device(f"{name}.device", f"`{name}` is a guess at the tensor to follow")
     for path, value in _built_attributes(case, point):
-        if (
-            value.has_basis("owner")
-            and not value.origins
-            and (witness := _witness(value)) is not None
-        ):
+        witness = _witness(value)
+        if witness is not None and value.has_basis("owner") and not value.origins:
             return Device(f"{path}{witness}.device", f"`{path}` is a guess at what to follow")
     return None
 
@@ -136,11 +125,8 @@ def is_bound(point: Point, code: str) -> bool:
 def _slot(point: Point, name: str) -> int:
     """The slot of a variable or path that the function binds, or 0."""
     slots = point.function.code.slots
-    return (
-        ~slots.index(name)
-        if name in slots and ~slots.index(name) in point.scene.summary.by_slot
-        else 0
-    )
+    slot = ~slots.index(name) if name in slots else 0
+    return slot if slot in point.scene.summary.by_slot else 0
 
 
 def _spellings(point: Point, operand: Operand) -> Iterator[tuple[Point, Operand]]:
@@ -167,8 +153,7 @@ def _with_sources(point: Point, operand: Operand) -> Iterator[Operand]:
     """The operand, then what it is made from on the same device: `x[0].abs()`, `x[0]` and `x`."""
     yield operand
     register, targets = operand.register, lineage([operand.value])
-    op = point.function.code.ops[register] if register is not None and register >= 0 else ("",)
-    op = ("",) if register == point.at else op
+    op = point.function.op(None if register == point.at else register)
     parts = {"item": op[1:2], "operate": op[2:]}.get(op[0], ())
     for part in (op[1], *op[3][:1]) if op[0] == "call" else parts:
         value = Point(point.scene, register or 0).value(part)
@@ -192,34 +177,22 @@ def _variables(
     """What is bound at the point, starting with the names that a reader would expect."""
     function, summary = point.function, point.scene.summary
     near = [(conflict.point.function, o.register) for o in conflict.others] if conflict else []
-    names = [
-        f.path(n)
-        for f, r in [*near, (function, point.at)]
-        if r is not None
-        for n in f.subtree(r)
-        if n < 0
-    ]
-    slots = [_slot(point, name) for name in names if name]
-    for slot in chain(
-        filter(None, slots), summary.device_slots if only_devices else summary.by_slot
-    ):
+    near.append((function, point.at))
+    names = [f.path(n) for f, r in near if r is not None for n in f.subtree(r) if n < 0]
+    slots = filter(None, [_slot(point, name) for name in names if name])
+    for slot in chain(slots, summary.device_slots if only_devices else summary.by_slot):
         if summary.value(slot, point.at) is not UNBOUND:
             yield function.path(slot), point.value(slot)
     caller = point.scene.caller
-    if (
-        caller
-        and caller.function.index == function.code.parent
-        and caller.function.module is function.module
-    ):
+    if caller and caller.function.key == (function.module.path, function.code.parent):
         for name, value in _variables(caller, None, only_devices):
             if not _slot(point, name.partition(".")[0]):
                 yield name, value
 
 
 def _devices(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
-    found = chain(
-        _variables(point, only_devices=True), _built_attributes(case, point), _globals(case, point)
-    )
+    own = _variables(point, only_devices=True)
+    found = chain(own, _built_attributes(case, point), _globals(case, point))
     return (each for each in found if each[1].kind == "device")
 
 
@@ -229,13 +202,10 @@ def _globals(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
     if not point.function.index:
         return
     top = case.solver.summary(module.function(0))
-    calls = (at for at, op in enumerate(top.function.code.ops) if op[0] == "call")
-    own = (
-        at
-        for at in calls
-        if getattr(top.value(top.function.code.ops[at][1], at).data, "module", None) is module
-    )
-    first_call = next(own, len(top.function.code.ops))
+    ops = top.function.code.ops
+    callees = ((at, top.value(op[1], at).data) for at, op in enumerate(ops) if op[0] == "call")
+    own = (at for at, callee in callees if getattr(callee, "module", None) is module)
+    first_call = next(own, len(ops))
     for slot in top.device_slots:
         name, value = top.function.path(slot), top.value(slot, first_call)
         is_constant = top.stores.get(name) is value and name not in symbols.changes_of(module)
@@ -246,13 +216,9 @@ def _globals(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
 def _built_attributes(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
     """The attributes that the object's constructor always sets."""
     function, own = point.function.outermost, _self_name(point)
-    constructor = function.owner and function.owner.method("__init__")
-    if (
-        own
-        and constructor
-        and function.owner
-        and function.name not in case.profile(function.owner).building
-    ):
+    owner = function.owner
+    constructor = own and owner and owner.method("__init__")
+    if owner and constructor and function.name not in case.profile(owner).building:
         for name, value in case.solver.summary(constructor).stores.items():
             if not value.doubtful and not _slot(point, f"{own}.{name}"):
                 yield f"{own}.{name}", value
@@ -266,12 +232,10 @@ def _self_name(point: Point) -> str:
 
 def _expression(function: Function, register: int) -> tuple[str, int] | None:
     """The code of a name with attributes and constant keys after it, and the name's register."""
-    op = function.code.ops[register] if register >= 0 else ("",)
+    op = function.op(register)
     if op[0] in ("", "global"):
         return (function.path(register), register) if function.path(register) else None
-    key = (
-        dict(function.code.constants).get(op[2][0]) if op[0] == "item" and len(op[2]) == 1 else None
-    )
+    key = function.constants.get(op[2][0]) if op[0] == "item" and len(op[2]) == 1 else None
     base = _expression(function, op[1]) if op[0] == "attribute" or type(key) in (int, str) else None
     suffix = f".{op[2]}" if base and key is None else f"[{json.dumps(key, ensure_ascii=False)}]"
     return base and (base[0] + suffix, base[1])
@@ -291,27 +255,21 @@ def _of_operand(
     if name != _self_name(point) or name != _self_name(there):
         slot, other = _slot(point, name), _slot(there, name)
         if slot and other and point.function is there.function:
-            is_same = point.scene.summary.value(slot, point.at) is there.scene.summary.value(
-                slot, there.at
-            )
+            now = point.scene.summary.value(slot, point.at)
+            is_same = now is there.scene.summary.value(slot, there.at)
         elif slot and other:
             is_same = point.value(slot) == there.value(other)
         else:
-            is_same = (
-                not (slot or other)
-                and there.function.module is point.function.module
-                and there.function.outermost is there.function
-            )
+            is_global = not (slot or other) and there.function.outermost is there.function
+            is_same = is_global and there.function.module is point.function.module
         if not is_same:
             return None
-    elif (
-        not (owner := point.function.outermost.owner)
-        or there.function.outermost.owner not in owner.ancestors
-    ):
-        return None
-    if "." in code and any(
-        at >= point.at for at, _, _ in point.scene.summary.by_slot.get(_slot(point, code), ())
-    ):
+    else:
+        owner = point.function.outermost.owner
+        if not owner or there.function.outermost.owner not in owner.ancestors:
+            return None
+    writes = point.scene.summary.by_slot.get(_slot(point, code), ())
+    if "." in code and any(at >= point.at for at, _, _ in writes):
         return None
     if value.kind == "module" or conflict.opaque:
         if (witness := _witness(value)) is not None and not _may_be_replaced(point, code):
@@ -320,9 +278,7 @@ def _of_operand(
         return Device(f"next({code}.parameters()).device", doubt)
     if value.kind not in ("tensor", "unknown") or value.evidence < LIKELY:
         return None
-    is_arithmetic = (
-        conflict.point.op[0] in ("operate", "augment", "compare") and value.ref is not None
-    )
+    is_arithmetic = value.ref and conflict.point.op[0] in ("operate", "augment", "compare")
     is_sure = is_arithmetic or value.evidence > LIKELY or value.has_basis("chosen", "owner")
     return Device(f"{code}.device", "" if is_sure else f"`{code}` may not be a tensor")
 

@@ -85,9 +85,8 @@ class Tracer:
         return self.records.get(origin) or self.records.setdefault(origin, Record())
 
     def root(self, function: Function) -> Scene:
-        if function not in self.scenes or (
-            self.scenes[function].caller and function.outermost is function
-        ):
+        known = self.scenes.get(function)
+        if not known or (known.caller and function.outermost is function):
             summary, binding = self.solver.summary(function.outermost), None
             if summary.late_reads and function.outermost.takes_self:
                 given = [summary.value(-1, 0), *[None] * (len(summary.parameters) - 1)]
@@ -164,51 +163,34 @@ class Tracer:
     def _can_raise(self, point: Point, on_gpu: bool) -> bool:
         for each in point.stack():
             context = each.context
-            if (
-                context.catches_errors
-                or (on_gpu and context.no_gpu)
-                or each.scene.summary.phase == "data"
-            ):
+            is_on_cpu = (on_gpu and context.no_gpu) or each.scene.summary.phase == "data"
+            if is_on_cpu or context.catches_errors:
                 return False
         return True
 
     def _do(self, point: Point, effect: Effect, operand: Operand, other: Any) -> None:
-        if (
-            point.scene.is_called
-            if effect == "returned"
-            else effect == "written" and operand.value.is_container
-        ):
+        scene = point.scene
+        if effect == "returned" and scene.is_called:
+            return
+        if effect == "written" and operand.value.is_container:
             return
         if effect == "cast":
-            other = source, target = tuple(map(point.scene.bound, other))
-            if (
-                not operand.value.marks
-                and source.cpu_origins
-                and not source.anchors
-                and target.follows_device
-            ):
+            other = source, target = tuple(map(scene.bound, other))
+            is_move = source.cpu_origins and not source.anchors and target.follows_device
+            if is_move and not operand.value.marks:
                 mark = Origin("cast", point.function, point.at, "", "", source.origins[0])
                 self.record(mark).effects.append(Seen(effect, point, operand, other))
         for leaf in leaves(operand.value):
-            if effect == "settled" or (
-                leaf.kind == "module" and effect in ("moved", "stored") and point.scene.is_called
-            ):
+            is_kept = leaf.kind == "module" and effect in ("moved", "stored") and scene.is_called
+            if is_kept or effect == "settled":
                 self.settled.update(settling(leaf.origins))
             for origin in leaf.origins + leaf.marks:
-                seen = Seen(
-                    effect,
-                    point,
-                    operand,
-                    point.scene.bound(other) if type(other) is Value else other,
-                )
-                record = self.record(origin)
-                if (
-                    effect in ESCAPES
-                    and leaf.rank == 0
-                    and origin.is_cpu
-                    and not record.seen("filled")
-                ):
+                record, is_scalar = self.record(origin), leaf.rank == 0 and origin.is_cpu
+                if is_scalar and effect in ESCAPES and not record.seen("filled"):
                     seen = Seen("companion", point, operand, UNKNOWN)  # A scalar works anywhere.
+                else:
+                    bound = scene.bound(other) if type(other) is Value else other
+                    seen = Seen(effect, point, operand, bound)
                 record.effects.append(seen)
 
     def _meet(self, point: Point, event: Same) -> None:
@@ -221,9 +203,8 @@ class Tracer:
             return
         if form == "opaque":
             model = first.value
-            if type(model.data) is Layer and (
-                model.data.name in layers.STATEFUL or starts_with_weights(model)
-            ):
+            is_layer = type(model.data) is Layer
+            if is_layer and (model.data.name in layers.STATEFUL or starts_with_weights(model)):
                 form = ""
             elif not _is_opaque_model(model, any(v.cpu_origins for _, v in operands[1:])):
                 return
@@ -241,11 +222,7 @@ class Tracer:
 
     def _judge(self, met: Conflict, is_excused: bool) -> None:
         point, operand, others = met[:3]
-        devices = [
-            o
-            for o in others
-            if o.value.follows_device and o.value.has_basis("input", "owner", "chosen")
-        ]
+        devices = [o for o in others if o.value.follows_device and o.value.may_be_placed]
         for mark in operand.value.marks:
             if mark.cause == "placed plate" and any(o.value.evidence > UNSHOWN for o in devices):
                 self.record(mark).effects.append(Seen("companion", point, operand, UNKNOWN))
@@ -257,11 +234,8 @@ class Tracer:
                 for _, value in (other for other in others if other not in devices):
                     if value.origins != operand.value.origins:
                         record.effects.append(Seen("companion", point, operand, value))
-                    if (
-                        not is_excused
-                        and value.kind == "tensor"
-                        and not (value.origins or value.on_cpu)
-                    ):
+                    is_unplaced = value.kind == "tensor" and not (value.origins or value.on_cpu)
+                    if is_unplaced and not is_excused:
                         record.effects.append(Seen("combined", point, operand, None))
             if against and self._can_raise(point, on_gpu=origin.is_cpu):
                 record.conflicts.append(met._replace(others=against))
@@ -334,9 +308,7 @@ def _has_origin(value: Value) -> bool:
 
 def signature(value: Value) -> object:
     """What a callee's events can depend on."""
-    bases = frozenset(
-        [(a.basis, a.model_input, a.is_batch) for each in value.anchors for a in each.roots]
-    )
+    bases = frozenset([(root.basis, root.model_input, root.is_batch) for root in value.roots])
     items = tuple(map(signature, value.items))
     rank = value.rank and 1
     shape = (value.kind, value.evidence, rank, value.doubtful, value.data, items)

@@ -16,11 +16,8 @@ _ADDED = Device("device", "it adds a `device` variable, and falls back on the CP
 def fix(editor: Editor, call: cst.Call, fact: CudaMove) -> Fix | None:
     if fact.form == "following":
         given = call.args[0].value
-        is_plain = (
-            len(call.args) == 1
-            and isinstance(given, cst.Attribute)
-            and given.attr.value == "device"
-        )
+        is_device = isinstance(given, cst.Attribute) and given.attr.value == "device"
+        is_plain = is_device and len(call.args) == 1
         return editor.fix("use `.to(...)`", [(call, CudaToMove(None))] if is_plain else [])
     definition = _definition(editor) if fact.may_add_device else []
     device = _ADDED if definition else fact.remedies[0][0].device if fact.remedies else None

@@ -25,7 +25,7 @@ from devlint.flow.values import (
 )
 from devlint.knowledge import operations, words
 
-_RANGE = sequence([NUMBER], exact=False)
+_RANGE, _EMPTY = sequence([NUMBER], exact=False), mapping([])
 _RESULTS = {
     **dict.fromkeys(words("len int float bool round hasattr callable any all"), NUMBER),
     **dict.fromkeys(words("print repr type id format"), UNKNOWN),
@@ -38,9 +38,7 @@ def model(name: str) -> Model | None:
     if package == "builtins" and short in _RESULTS:
         return lambda frame, call, name: _RESULTS[short]
     if name in ("collections.OrderedDict", "collections.defaultdict"):
-        return lambda frame, call, name: (
-            call.value(0) if call.value(0).kind == "mapping" else mapping([])
-        )
+        return lambda frame, call, _: call.value(0) if call.value(0).kind == "mapping" else _EMPTY
     return _function if package == "builtins" else None
 
 
@@ -48,7 +46,7 @@ def _function(frame: Frame, call: Call, qualified: str) -> Value | None:
     name, first = qualified[9:], call.value(0)
     if name == "isinstance":
         is_known = first.kind == "tensor" and not first.alias
-        types = is_known and conditions.tested_types(frame, frame.ops[frame.at])
+        types = is_known and conditions.tested_types(frame, frame.op)
         known = decide(first, "type", types) if types else None
         return NUMBER if known is None else constant(known)
     if name == "range":
@@ -64,9 +62,8 @@ def _function(frame: Frame, call: Call, qualified: str) -> Value | None:
             return first
         if first.kind == "sequence" and name in ("list", "tuple"):
             return first._replace(data=name)
-        return sequence(
-            [elements.element(frame, v) for v in call.everything[:1]], not call.everything
-        )
+        parts = [elements.element(frame, value) for value in call.everything[:1]]
+        return sequence(parts, exact=not parts)
     if name == "next" and call.values:
         return elements.taken(frame, first)
     if name in ("enumerate", "zip") and call.values and not call.starred:
@@ -97,9 +94,8 @@ def container_method(frame: Frame, call: Call, receiver: Operand, name: str) -> 
         elif name == "update" and not call.keywords:
             added = join_all(added.items) if added.is_container else UNKNOWN
         items = [*container.items, added]
-        updates.update(
-            frame, register, mixture(items) if kind == "sequence" else sequence(items, False, kind)
-        )
+        filled = mixture(items) if kind == "sequence" else sequence(items, False, kind)
+        updates.update(frame, register, filled)
         return UNKNOWN if name == "setdefault" else NONE
     if name == "values":
         return sequence(container.items, exact=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from devlint.flow.summary import Call
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import MANY, UNKNOWN, Anchor, Value, leaves
+from devlint.flow.values import MANY, UNKNOWN, Anchor, Value
 from devlint.knowledge import ecosystem, operations
 from devlint.project.symbols import Class, Function
 
@@ -29,7 +29,7 @@ def _dataset(frame: Frame, call: Call, name: str) -> Value:
     # What a module is handed is where the caller keeps the module, unless the module moves itself.
     in_module = frame.receiver is not None and frame.receiver.basis == "owner"
     is_handed_in = in_module and not any(frame.function.calls(operations.SENDING))
-    given = [leaf for value in call.everything for leaf in leaves(value)]
+    given = call.leaves
     if any(each.has_basis("chosen") or (is_handed_in and each.follows_device) for each in given):
         return Value(anchors=(Anchor("chosen"),))
     return UNKNOWN

@@ -6,7 +6,7 @@ from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import ARRAY, MANY, NUMBER, UNKNOWN, Operand, Value, leaves
+from devlint.flow.values import ARRAY, MANY, MODULE, NUMBER, UNKNOWN, Operand, Value
 from devlint.knowledge import ecosystem
 
 
@@ -17,13 +17,7 @@ def model(qualified: str) -> Model | None:
     if package == "math":
         return lambda frame, call, _: NUMBER
     if qualified.startswith(ecosystem.DISTRIBUTION_PACKAGES):
-        return (
-            _divergence
-            if name == "kl_divergence"
-            else _distribution
-            if name[:1].isupper()
-            else None
-        )
+        return _distribution if name[:1].isupper() else {"kl_divergence": _divergence}.get(name)
     if qualified.startswith(ecosystem.AUTOGUIDE_PACKAGES) and name.startswith("Auto"):
         return _autoguide
     if name == "from_pretrained" and ("Model" in qualified or "For" in qualified):
@@ -45,14 +39,12 @@ def _array_function(frame: Frame, call: Call, qualified: str) -> Value:
 
 
 def _pretrained(frame: Frame, call: Call, name: str) -> Value:
-    return UNKNOWN if "device_map" in call.keywords or call.options else Value("module", rank=MANY)
+    return UNKNOWN if "device_map" in call.keywords or call.options else MODULE
 
 
 def placed_by_framework(frame: Frame, call: Call, receiver: Value) -> Value:
     """A method that returns its arguments, or something new, on the right device."""
-    frame.settle(
-        leaf for value in call.everything for leaf in leaves(value) if leaf.kind != "tensor"
-    )
+    frame.settle(leaf for leaf in call.leaves if leaf.kind != "tensor")
     return Value(anchors=receiver.anchors) if receiver.kind == "module" else Value(data="placed")
 
 
@@ -96,9 +88,8 @@ def _divergence(frame: Frame, call: Call, name: str) -> Value:
 
 
 def _distribution(frame: Frame, call: Call, name: str) -> Value:
-    met = meetings.meet(
-        frame, (), [each for each in call.operands if each.value.kind != "sequence"]
-    )
+    given = [each for each in call.operands if each.value.kind != "sequence"]
+    met = meetings.meet(frame, (), given)
     return met.placed_like("distribution", met.rank)._replace(data=met.kind == "plain" or None)
 
 
@@ -113,8 +104,6 @@ def distribution_method(frame: Frame, call: Call, receiver: Operand, name: str) 
     frame.note("needs cpu", value)  # A seed gives other numbers on a GPU.
     shape = call.value(0, "sample_shape")
     rank = MANY if call.everything and not (shape.exact and not shape.items) else value.rank
-    if (
-        value.data and frame.makes_cpu_tensors
-    ):  # Its parameters are numbers, so it draws on the CPU.
+    if value.data and frame.makes_cpu_tensors:  # Made of numbers, it draws on the CPU.
         return Value("tensor", origins=(frame.origin("factory", name),), rank=rank)
     return value.placed_like(rank=rank)

@@ -29,7 +29,7 @@ def model(name: str) -> Model | None:
 
 def _cuda_type(frame: Frame, call: Call, name: str) -> Value:
     # An alias is chosen once, and most often by a test for the GPU.
-    is_spelled_here = "cuda" in frame.function.callee(frame.ops[frame.at]).split(".")
+    is_spelled_here = "cuda" in frame.function.callee(frame.op).split(".")
     place = devices.current_gpu(frame, "constructor") if is_spelled_here else UNKNOWN
     return place.placed_like(dtype=factories.LEGACY[name[11:]])
 
@@ -64,7 +64,7 @@ def _placement(frame: Frame, call: Call, name: str, first: Value) -> Value:
     device = call.keywords.get("device")
     if device and device.value.kind != "none":
         return devices.placement(frame, device, is_new=True)
-    if "out" in call.keywords or any(not keyword for keyword, _ in frame.ops[frame.at][4]):
+    if "out" in call.keywords or any(not keyword for keyword, _ in frame.op[4]):
         return UNKNOWN
     if name in factories.FROM_DATA or name in factories.SPARSE or name == "Tensor":
         if first.evidence > LIKELY and first.kind != "packed":

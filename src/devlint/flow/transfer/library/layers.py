@@ -10,6 +10,7 @@ from devlint.flow.transfer.library import Model, models, moves
 from devlint.flow.values import (
     CERTAIN,
     MANY,
+    MODULE,
     NONE,
     PARAMETER,
     PLAIN,
@@ -18,7 +19,6 @@ from devlint.flow.values import (
     Operand,
     Value,
     join_all,
-    leaves,
     mapping,
     sequence,
     union,
@@ -31,13 +31,9 @@ _METRICS = {task + name for task in ecosystem.METRIC_TASKS for name in ecosystem
 def model(qualified: str) -> Model | None:
     name = qualified.rpartition(".")[2]
     if qualified.startswith("torchmetrics.") and name in _METRICS:
-        return lambda frame, call, _: models.built(
-            frame, call, Value("module", rank=MANY), name, True
-        )
-    is_class = (
-        qualified.startswith("torch.nn.") and name[:1].isupper() and ".utils." not in qualified
-    )
-    return _create if is_class else None
+        return lambda frame, call, _: models.built(frame, call, MODULE, name, True)
+    is_in_nn = qualified.startswith("torch.nn.") and ".utils." not in qualified
+    return _create if is_in_nn and name[:1].isupper() else None
 
 
 def _create(frame: Frame, call: Call, qualified: str) -> Value:
@@ -48,7 +44,7 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
         frame.settle([Value(origins=tuple([o for o in first.origins if o.cause == "early"]))])
         return first.placed_like(rank=first.rank)._replace(data=PARAMETER)
     is_container = name in layers.SEQUENCES or name in layers.MAPPINGS
-    parts = [leaf for value in call.everything for leaf in leaves(value)]
+    parts = call.leaves
     if name in layers.LOSSES:  # Its class weights are buffers, which move only when it does.
         weights = union((), [o for part in parts if part.rank != 0 for o in part.cpu_origins])
         return Value("module", origins=weights, rank=MANY, data=Layer(name))
@@ -70,11 +66,8 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
 
 
 def _as_child(part: Value) -> Value:
-    return (
-        Value(part.kind, rank=part.rank, items=part.items, exact=part.exact, data=part.data)
-        if part.kind == "module"
-        else UNKNOWN
-    )
+    child = Value("module", rank=part.rank, items=part.items, exact=part.exact, data=part.data)
+    return child if part.kind == "module" else UNKNOWN
 
 
 def _recurrent_states(call: Call, name: str) -> int | None:
@@ -93,14 +86,9 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
     register, module = receiver
     if name in operations.MOVES:
         to = moves.destination(frame, call, name, module)
-        while register is not None and register >= 0 and frame.ops[register][0] == "call":
-            op = frame.ops[register]  # As in `model.eval().cpu()`.
+        while (op := frame.function.op(register))[0] == "call":  # As in `model.eval().cpu()`.
             register = op[1] if op[2] in operations.CHAINING else None
-        return (
-            module
-            if to is None
-            else project_calls.move_module(frame, Operand(register, module), to)
-        )
+        return project_calls.move_module(frame, Operand(register, module), to) if to else module
     if name in operations.CHAINING:
         return module
     if name == "update" and module.data is None and module.cpu_origins:  # It is a metric.
@@ -113,9 +101,7 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
     is_container = type(module.data) is Layer
     if name in layers.REGISTERING_METHODS or (is_container and name in operations.FILLING):
         frame.settle(call.everything)
-        added = [
-            _as_child(leaf) for v in call.everything for leaf in leaves(v) if leaf.kind != "plain"
-        ]
+        added = [_as_child(leaf) for leaf in call.leaves if leaf.kind != "plain"]
         if is_container and added:
             items = (join_all([*module.items, *added]),)
             updates.update(frame, register, module._replace(items=items, exact=False))

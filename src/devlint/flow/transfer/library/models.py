@@ -34,7 +34,7 @@ def built(frame: Frame, call: Call, module: Value, name: str, has_weights: bool)
         return module._replace(anchors=place.anchors, origins=place.origins)
     if not has_weights or call.options or frame.context.default_device or frame.context.no_gpu:
         return module
-    return Value._make(("module", (), (frame.origin("layer", name),), *module[3:]))
+    return module._replace(origins=(frame.origin("layer", name),))
 
 
 def instantiate(frame: Frame, call: Call, known: Class) -> Value:
@@ -46,12 +46,8 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
     module = Value("module", rank=MANY, data=known)
     traits = frame.solver.summary(constructor).traits if constructor else set()
     frame.traits.update(traits & {"weights"})
-    if (
-        not profile.is_closed
-        or "weights" not in traits
-        or "places" in traits
-        or profile.moves_parts
-    ):
+    may_move = not profile.is_closed or "places" in traits or profile.moves_parts
+    if may_move or "weights" not in traits:
         return module
     return built(frame, call, module, known.name, has_weights=True)
 
@@ -61,16 +57,11 @@ def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
     known, made = profile.known, Value("object", data=profile.known)
     if "data" in profile.traits or profile.is_data:
         methods = (method for ancestor in known.ancestors for method in ancestor.methods)
-        if "data" in profile.traits and any(
-            "places" in frame.solver.summary(m).traits for m in methods
-        ):
-            return made._replace(anchors=(Anchor("chosen"),))
-        return made
-    constructor = known.method("__init__")
-    given = call.everything
-    if not any(
-        value.anchors or value.origins or value.items or value.kind == "loader" for value in given
-    ):
+        placing = ("places" in frame.solver.summary(method).traits for method in methods)
+        is_placed = "data" in profile.traits and any(placing)
+        return made._replace(anchors=(Anchor("chosen"),)) if is_placed else made
+    constructor, given = known.method("__init__"), call.everything
+    if not any(v.anchors or v.origins or v.items or v.kind == "loader" for v in given):
         return made
     depth = 1 + max([value.depth for value in given])
     if profile.moves_itself or depth > MAX_DEPTH or call.starred or call.options:
@@ -105,27 +96,19 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
     model, first = callee.value, call.value(0)
     if first.kind == "packed" and (state := call.get(1, "hx")):
         views.use_as_state(frame, state, None)
-    path = frame.function.callee(frame.ops[frame.at])
-    is_loss = path.rpartition(".")[2] in names.LOSSES and len(call.everything) == 2
+    is_loss = frame.function.callee_name(frame.op) in names.LOSSES and len(call.everything) == 2
     if is_loss and len(call.values) == 2 and not model.cpu_origins and first.has_basis("chosen"):
         first.observe(LIKELY)
         met = meetings.meet(frame, (), call.positional)
         if met.follows_device:
             return anchored(derive(met.anchors, LIKELY), rank=0)
     named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
-    is_method = (
-        model.alias
-        and model.alias.step[:1] == ("attribute",)
-        and model.alias.parent is not frame.receiver
-    )
-    is_placed = (
-        model.kind == "module" or model.has_basis("chosen") or (model.alias and not is_method)
-    )
+    path = model.alias
+    is_method = path and path.step[:1] == ("attribute",) and path.parent is not frame.receiver
+    is_placed = model.kind == "module" or model.has_basis("chosen") or (path and not is_method)
     if (is_placed and model.follows_device) or (model.cpu_origins and model.kind == "module"):
         inputs = meetings.flatten(frame, [*call.positional[:1], *named, *call.options])
-        meetings.meet(
-            frame, [callee, *[each for each in inputs if each.value.rank != 0]], (), "opaque"
-        )
+        meetings.meet(frame, [callee, *(o for o in inputs if o.value.rank != 0)], (), "opaque")
         if model.kind == "unknown" and model.has_basis("chosen"):
             frame.note("model moved", model)
             _try_only_model(frame, call, model)
@@ -147,13 +130,11 @@ def _try_only_model(frame: Frame, call: Call, callee: Value) -> None:
     forward = found[0].method("forward") if len(found) == 1 else None
     if forward is None or forward.module is not frame.module:
         return
-    matched = project_calls.match(
-        forward, call, callee.placed_like("module")._replace(data=found[0])
-    )
+    receiver = callee.placed_like("module")._replace(data=found[0])
+    matched = project_calls.match(forward, call, receiver)
     pairs = zip(matched, forward.code.parameters, strict=True)
-    if sum(map(bool, matched)) == len(call.everything) + 1 and all(
-        o or p.default is not None for o, p in pairs
-    ):
+    is_complete = all(value or parameter.default is not None for value, parameter in pairs)
+    if is_complete and sum(map(bool, matched)) == len(call.everything) + 1:
         given = [each or UNKNOWN for each in matched]
         frame.traits.add("needs cpu")
         frame.events.append(Calls(frame.at, Value("function", data=forward), call, given))
@@ -180,16 +161,14 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
             anchors = union(anchors, [assumed])
     if not anchors:
         return UNKNOWN
-    op = frame.ops[frame.at]  # A method of its own may return anything.
-    is_method = (
-        op[2] not in ("", *ecosystem.MODEL_METHODS) and frame.registers[op[1]].kind == "unknown"
-    )
+    holder, name = frame.registers[frame.op[1]], frame.op[2]  # Its methods may return anything.
+    is_method = holder.kind == "unknown" and name and name not in ecosystem.MODEL_METHODS
     is_model = is_placed and not is_method and not (model.kind == "unknown" and model.ref is None)
     return anchored(derive(anchors, LIKELY if is_model else UNSHOWN))
 
 
 def _is_named_as_model(frame: Frame) -> bool:
-    parts = frame.function.callee(frame.ops[frame.at]).split(".")
+    parts = frame.function.callee(frame.op).split(".")
     if names.MODELS.isdisjoint(parts[-2:]) or frame.phase not in ("model", "other"):
         return False
     holder = frame.registers[frame.slot_of[parts[0]]] if parts[0] in frame.slot_of else UNKNOWN

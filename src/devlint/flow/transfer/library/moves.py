@@ -20,7 +20,6 @@ from devlint.flow.values import (
     Kind,
     Operand,
     Value,
-    anchored,
     derive,
     union,
 )
@@ -53,9 +52,8 @@ def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value |
     if given is None:
         return UNKNOWN if call.starred or call.options else None
     value = given.value
-    if value.kind in ("dtype", "none") or (
-        value.kind == "library" and value.data.startswith("builtins.")
-    ):
+    is_builtin = value.kind == "library" and value.data.startswith("builtins.")
+    if is_builtin or value.kind in ("dtype", "none"):
         return None
     if name == "type_as":
         value.observe(CERTAIN)
@@ -68,9 +66,8 @@ def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value |
         return Value(anchors=value.anchors)
     placed = devices.placement(frame, given)
     if value.doubtful and receiver.anchors and (path := value.path):  # None leaves it where it is.
-        return placed._replace(
-            anchors=(paths.extend(frame.paths, path, ("or", receiver.placed_like())),)
-        )
+        either = paths.extend(frame.paths, path, ("or", receiver.placed_like()))
+        return placed._replace(anchors=(either,))
     return placed
 
 
@@ -79,10 +76,7 @@ def _cuda_destination(frame: Frame, call: Call, name: str) -> Value:
     frame.traits.add("places")
     if call.starred or call.options or name != "cuda":
         return Value(anchors=(Anchor("chosen"),))
-    is_constant = (
-        given and given.register and given.register < 0 and not frame.slots[~given.register]
-    )
-    if given is None or given.value.kind == "none" or is_constant:
+    if given is None or given.value.kind == "none" or given.register in frame.function.constants:
         return devices.current_gpu(frame, "method")
     value = given.value
     if value.kind == "device" and devices.subject(value).anchors and not value.origins:
@@ -101,11 +95,7 @@ def _type_destination(frame: Frame, call: Call, receiver: Value, given: Operand)
         is_spelled_here = "cuda" in (spelled or name).split(".")
         return devices.current_gpu(frame, "cast") if is_spelled_here else UNKNOWN
     if name.startswith("torch.") and name[6:] in factories.LEGACY:
-        if not (
-            receiver.follows_device
-            and receiver.has_basis("input", "owner", "chosen")
-            and frame.makes_cpu_tensors
-        ):
+        if not (receiver.follows_device and receiver.may_be_placed and frame.makes_cpu_tensors):
             return None if receiver.cpu_origins else UNKNOWN
         return Value(origins=(frame.origin("factory", "type"),))
     return None if spelled.endswith(".dtype") else UNKNOWN
@@ -116,9 +106,8 @@ def _cast_destination(frame: Frame, call: Call, receiver: Value, target: Value) 
     made = target.placed_like("unknown")._replace(moved=())
     has_device = "device" in call.keywords
     if has_device or (receiver.cpu_origins and not receiver.anchors and target.follows_device):
-        mark = frame.origin(
-            "cast", "", "device" * has_device and "keyword", next(iter(receiver.origins), None)
-        )
+        role, source = "keyword" if has_device else "", next(iter(receiver.origins), None)
+        mark = frame.origin("cast", "", role, source)
         made = made._replace(marks=(mark,))
         frame.note("cast", made, (receiver, target))
     elif receiver.alias:
@@ -143,12 +132,10 @@ def move(frame: Frame, call: Call, operand: Operand, name: str) -> Value:
         frame.note("moved", receiver, to if name in operations.MOVES else None)
         moved = union(moved, [origin for origin in receiver.origins if origin not in to.origins])
         moved = union(moved, [receiver.alias] if receiver.alias else [])
-        marks += tuple(
-            [m for m in receiver.marks if m.cause == "view" and not receiver.cpu_origins]
-        )
+        marks += tuple(m for m in receiver.marks if m.cause == "view" and not receiver.cpu_origins)
     if receiver.kind == "unknown":
         project_calls.note_move(frame, receiver, to)
-    is_fresh = register is not None and register >= 0 and frame.ops[register][0] == "call"
+    is_fresh = frame.function.op(register)[0] == "call"
     if receiver.data is PARAMETER and is_fresh and name in operations.SENDING and to.anchors:
         marks += (frame.origin("moved parameter"),)
     is_tensor = receiver.evidence >= ARRAY_LIKE or name in ("type", "type_as")
@@ -158,8 +145,8 @@ def move(frame: Frame, call: Call, operand: Operand, name: str) -> Value:
         rank = ASSUMED  # Its anchors no longer lead to the argument that had the rank.
     made = Value(kind, to.anchors, to.origins, rank, dtype, marks, moved, to.on_cpu)
     if kind == "unknown" and to.anchors:
-        ref = anchored(derive(to.anchors, LIKELY))
-        made = made._replace(anchors=ref.anchors, ref=ref.ref)
+        ref = derive(to.anchors, LIKELY)
+        made = made._replace(anchors=(ref,), ref=ref)
     return made
 
 

@@ -52,9 +52,8 @@ def _function(frame: Frame, call: Call, name: str) -> Value | None:
         return _by_signature(frame, call, name) if name in ops.SIGNATURES else None
     if name not in ops.POINTWISE and name not in ("where", "isin", "normal"):
         first.value.observe(CERTAIN)
-    found = _operation(
-        frame, call.with_positional(call.values[1:], call.registers[1:]), first, name
-    )
+    rest = call.with_positional(call.values[1:], call.registers[1:])
+    found = _operation(frame, rest, first, name)
     return found._replace(kind="tensor", ref=None) if found.kind == "unknown" else found
 
 
@@ -106,10 +105,8 @@ def _fill(frame: Frame, value: Value, is_random: bool) -> Value:
 
 
 def _operation(frame: Frame, rest: Call, first: Operand, name: str, form: str = "") -> Value:
-    is_pairwise = name in ("max", "min") and (
-        rest.value(0).kind == "tensor" or "other" in rest.keywords
-    )
-    if name in ops.POINTWISE or is_pairwise:
+    has_other = rest.value(0).kind == "tensor" or "other" in rest.keywords
+    if name in ops.POINTWISE or (has_other and name in ("max", "min")):
         strict, lenient = ([first], rest.operands) if form else ([], [first, *rest.operands])
         found = meetings.meet(frame, strict, lenient, form)
         return found._replace(dtype="bool") if name in ops.COMPARISONS else found
@@ -146,9 +143,8 @@ def _by_signature(frame: Frame, call: Call, name: str, form: str = "") -> Value:
         return met.placed_like(rank=operators.product_rank(call.value(0), call.value(1)))
     if name in ("equal", "allclose"):
         return NUMBER
-    made = met.placed_like(
-        rank=met.rank if name in ops.BROADCASTING else None if name in ops.MAY_REDUCE else MANY
-    )
+    rank = met.rank if name in ops.BROADCASTING else None if name in ops.MAY_REDUCE else MANY
+    made = met.placed_like(rank=rank)
     return made._replace(marks=views.mark(frame, name)) if name == "index_select" else made
 
 
@@ -159,29 +155,26 @@ def _join(frame: Frame, call: Call, name: str) -> Value:
         given = [*filter(None, [call.get(0, "tensors")])]
     if (is_joining or call.starred) and len(given) == 1 and given[0].value.kind == "unknown":
         # A list that we didn't see made.
-        sides = (given, ()) if is_joining else ((), given)
-        frame.events += [Same(frame.at, *sides, "")] if given[0].value.alias else []
+        strict, lenient = (given, []) if is_joining else ([], given)
+        frame.events += [Same(frame.at, strict, lenient, "")] if given[0].value.alias else []
         given = [Operand(None, elements.taken(frame, given[0].value))]
     operands = meetings.flatten(frame, given)
     for operand in operands:
         if not operand.value.doubtful:
             operand.value.observe(CERTAIN)
-    made = (
-        meetings.meet(frame, operands) if is_joining else meetings.meet(frame, (), operands)
-    ).placed_like()
+    made = meetings.meet(frame, *((operands, ()) if is_joining else ((), operands))).placed_like()
     return sequence([made], exact=False) if name == "meshgrid" else made
 
 
 def _of_one_tensor(frame: Frame, call: Call, value: Value, name: str) -> Value:
     keeps_dtype = name in ops.RESHAPING or name in ops.KEEPS_DTYPE
     dtype = value.dtype if keeps_dtype else ops.CASTS.get(name)
-    made = value.placed_like(
-        "unknown" if value.kind == "unknown" else "tensor", _rank(call, value, name), dtype
-    )
+    rank = _rank(call, value, name)
+    made = value.placed_like("unknown" if value.kind == "unknown" else "tensor", rank, dtype)
     if value.kind == "unknown" and value.anchors and value.evidence <= UNSHOWN:
         made = made._replace(anchors=(derive(value.anchors, LIKELY),))
     if value.marks or name in views.MAKING:
-        made = Value._make((*made[:5], views.after_method(frame, call, value, name), *made[6:]))
+        made = made._replace(marks=views.after_method(frame, call, value, name))
     if value.alias and name in ops.KEEPS_STRIDES:
         made = made._replace(alias=value.alias)
     if value.is_count or name == "sum" or name == "count_nonzero":
