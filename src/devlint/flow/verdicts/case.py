@@ -35,7 +35,9 @@ class Case:
         made = [origin for summary in self.tracer.summaries for origin in summary.origins]
         for origin in dict.fromkeys([*made, *self.tracer.records]):
             if origin.function.module is self.module and origin not in self.tracer.settled:
-                if self.tracer.settled.isdisjoint(self.parts(origin)):
+                if not any(
+                    self.tracer.is_settled(p, self.point(origin)) for p in self.parts(origin)
+                ):
                     yield origin
 
     def parts(self, origin: Origin) -> Sequence[Origin]:
@@ -87,6 +89,8 @@ class Case:
 
     def _can_happen(self, origin: Origin, conflict: Conflict) -> bool:
         point = conflict.point
+        if origin.cause in ("factory", "layer") and self.tracer.is_settled(origin, point):
+            return False
         then, now = self.point(origin).guards(), point.guards()
         opposed = {
             (_shape(f, test), not holds)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from devlint import facts
 from devlint.facts import Device, Remedy
 from devlint.flow.summary import Call
-from devlint.flow.values import CERTAIN, UNBOUND, Origin, Value
+from devlint.flow.values import CERTAIN, UNBOUND, Origin, Value, leaves
 from devlint.flow.verdicts import remedies, spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
@@ -70,6 +70,8 @@ def _escapes_from_model(case: Case, origin: Origin) -> list[Seen]:
     found = []
     for seen in case.seen(origin, *ESCAPES):
         root = seen.point.scene.root
+        if case.tracer.is_settled(origin, seen.point):
+            continue
         if root.summary.phase == "model" and case.is_here(seen.point) and seen.effect != "put away":
             # A `forward` that computes with NumPy, as metrics do, returns to the CPU on purpose.
             leaves_device = all(any(root.function.calls(words(name))) for name in ("cpu", "numpy"))
@@ -168,7 +170,9 @@ def _can_be_buffer(case: Case, origin: Origin) -> bool:
 
 def listed_layers(case: Case, group: list[Origin]) -> Facts:
     for origin in group:
-        stored = case.point(origin).scene.summary.stores.get(origin.name, UNBOUND)
+        # Another branch may store a proper container, so this one's last value counts.
+        history = (value for _, _, value in reversed(case.point(origin).scene.summary.history))
+        stored = next((v for v in history if any(origin in i.origins for i in leaves(v))), UNBOUND)
         if not stored.is_container or (case.is_replaced(origin) and not case.conflicts(origin)):
             continue
         is_dict = stored.kind == "mapping"

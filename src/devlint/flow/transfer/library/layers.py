@@ -53,7 +53,7 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
     if name in layers.PARALLEL:
         return made
     switch = call.get(*layers.STATE_SWITCHES[name]) if name in layers.STATE_SWITCHES else None
-    has_weights = name in layers.STATEFUL and (not switch or switch.value.data is True)
+    has_weights = name in layers.STATEFUL and (not switch or switch.value.data is not False)
     if is_container:
         has_weights = any(origin.cause == "layer" for part in parts for origin in part.origins)
         exact = name == "Sequential" and not call.starred and len(parts) == len(call.values)
