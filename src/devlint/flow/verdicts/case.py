@@ -110,7 +110,11 @@ class Case:
         is_passed_in = point.scene.is_called and origin.function is root.function
         is_wary = is_passed_in and root.summary.phase != "model"
         is_on_gpu = any(self.evidence.may_be_on_gpu(v, is_wary) for _, v in conflict.others)
-        return is_on_gpu and not self.evidence.prepares_data(point.scene.root.function)
+        if not is_on_gpu or self.evidence.prepares_data(root.function):
+            return False
+        is_assumed = not any(self.evidence.is_sent_to_gpu(v) for _, v in conflict.others)
+        is_own = origin.cause == "factory" and origin.function is root.function
+        return not (is_own and is_assumed and self.evidence.is_left_to_caller(origin))
 
     def is_replaced(self, stored: Origin, use: Point | None = None) -> bool:
         """Whether something may put another value into the attribute, or move it, before a use."""

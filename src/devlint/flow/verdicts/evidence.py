@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Calls, Does, Summary
-from devlint.flow.values import UNKNOWN, UNSHOWN, Anchor, Value, leaves
+from devlint.flow.values import UNKNOWN, UNSHOWN, Anchor, Origin, Value, leaves
 from devlint.project import callers, roles
 from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function
@@ -72,6 +72,12 @@ class Evidence:
                 for _, event in self.effects(callers.setters(module, name), "assigned")
             )
         return self._set[known, name]
+
+    def is_left_to_caller(self, origin: Origin) -> bool:
+        """Whether some caller moves or registers this result, and so expects it on the CPU."""
+        found = map(self.solver.summary, callers.possible_callers(self.project, origin.function))
+        settled = (each for outer in found for s in outer.with_closures() for each in s.settled)
+        return any(origin in (each, each.source) for each in settled)
 
     def never_gets_device(self, known: Class) -> bool:
         classes = (each for module in self.project.users(known) for each in module.classes())
@@ -143,8 +149,8 @@ def _may_set(event: Does, known: Class, name: str, is_near: bool) -> bool:
     holder = event.operand.value
     if event.other not in (name, None) or not holder.items:
         return False
-    if type(holder.data) is Class:
-        return known in holder.data.ancestors
     parts = leaves(holder.items[0])
-    is_placed = any(p.may_be_placed or p == UNKNOWN for p in parts)
+    is_placed = any(part.may_be_placed or part == UNKNOWN for part in parts)
+    if type(holder.data) is Class:  # A computed name counts only if it may be given a moved value.
+        return known in holder.data.ancestors and (is_placed or bool(event.other))
     return is_near and holder.data is None and bool(event.other) and is_placed

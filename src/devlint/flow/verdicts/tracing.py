@@ -72,7 +72,6 @@ class Tracer:
         self.cpu_uses: list[CpuUse] = []
         self.settled: set[Origin] = set()
         self.scenes: dict[Function, Scene] = {}  # The shallowest of each function.
-        self._settled_once: set[Origin] = set()
         self._visited: set[object] = set()
         self._pending: deque[Scene] = deque()
         roots = [solver.summary(each) for each in module.functions() if each.outermost is each]
@@ -81,14 +80,11 @@ class Tracer:
             # Each call makes a new tensor or layer, so settling one says nothing of the others.
             fresh = {each for each in summary.received if each.cause in ("factory", "layer")}
             self.settled |= summary.settled - fresh
-            self._settled_once |= summary.settled & fresh
         for summary in roots:
             self.trace(summary)
 
     def is_settled(self, origin: Origin, point: Point) -> bool:
         """Whether it was put right in place, everywhere or by the calls that lead to this point."""
-        if origin in self._settled_once and point.scene.root.function is origin.function:
-            return True  # A caller expects it to be made on the CPU.
         stack = (each.scene.summary for each in point.stack())
         return origin in self.settled or any(origin in summary.settled for summary in stack)
 
