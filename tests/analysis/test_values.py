@@ -10,6 +10,7 @@ from support import write
 
 from devlint import check_paths
 from devlint.flow.printing import show_summary, show_value
+from devlint.flow.values import MAX_DEPTH, MAX_SET, widenings
 
 
 def marks(files, label):
@@ -48,3 +49,20 @@ def test_summaries(project, program):
     write(programs.with_imports(program))
     _, *summaries = programs.Analysis().summaries("m.py")
     assert "".join(map(show_summary, summaries)).strip() == program.printed
+
+
+@pytest.mark.parametrize(
+    ("bound", "limit", "body"),
+    [
+        ("sequence", MAX_SET, lambda n: f"[{'x, ' * n}]"),
+        ("depth", MAX_DEPTH, lambda n: "[" * n + "x" + "]" * n),
+        ("path", MAX_DEPTH, lambda n: "x" + "['key']" * n),
+        ("set", MAX_SET, lambda n: " + ".join(["torch.ones(2)"] * n)),
+    ],
+)
+def test_each_widening_is_counted(project, bound, limit, body):
+    for size, is_lossy in ((limit, False), (limit + 1, True)):
+        write({"m.py": f"import torch\ndef f(x):\n    return {body(size)}\n"})
+        before = widenings[bound]
+        programs.Analysis().summaries("m.py")
+        assert (widenings[bound] > before) == is_lossy
