@@ -170,9 +170,13 @@ def _can_be_buffer(case: Case, origin: Origin) -> bool:
 
 def listed_layers(case: Case, group: list[Origin]) -> Facts:
     for origin in group:
-        # Another branch may store a proper container, so this one's last value counts.
-        history = (value for _, _, value in reversed(case.point(origin).scene.summary.history))
-        stored = next((v for v in history if any(origin in i.origins for i in leaves(v))), UNBOUND)
+        summary = case.point(origin).scene.summary
+        stored = summary.stores.get(origin.name, UNBOUND)
+        if stored.kind == "unknown" and stored.doubtful:  # Another branch stores no list.
+            history = (value for _, _, value in reversed(summary.history))
+            stored = next(
+                (v for v in history if any(origin in i.origins for i in leaves(v))), stored
+            )
         if not stored.is_container or (case.is_replaced(origin) and not case.conflicts(origin)):
             continue
         is_dict = stored.kind == "mapping"
