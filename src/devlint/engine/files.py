@@ -63,7 +63,8 @@ class ProjectFiles(Files):
         if is_saved and (known := self._codes.get(path) or self._stored(path)):
             self._codes[path] = known
             return known, True
-        code = self._lowered.setdefault(path, _lower(document.lines)).code
+        self._lowered[path] = _lower(document.lines)
+        code = self._lowered[path].code
         return self._keep(path, code) if is_saved else code, is_saved
 
     def release(self, path: str) -> None:

@@ -38,7 +38,6 @@ class Questions:
                 )
         return self._stamps[key]
 
-    def note(self, path: str, data: bytes) -> str:
+    def note(self, path: str, data: bytes) -> None:
         """Stamp a file by the bytes that an answer is about to come from."""
         self._stamps[path] = disk.digest(data)
-        return self._stamps[path]

@@ -29,5 +29,5 @@ def perform(checker: Checker, task: Task) -> Result:
         return Result(path, [unreadable(path, error)])
     found = checker.check(path, text, task.options)
     is_reusable = task.data is None and not any(map(is_internal_error, found))
-    answers = {path: disk.digest(data)}
+    answers = {path: disk.digest(data)}  # It comes first, and outranks a later read of the file.
     return Result(path, found, answers | checker.files.answers() | answers if is_reusable else {})

@@ -13,7 +13,7 @@ def show_value(value: Value) -> str:
         return f"({items})" if value.exact else f"[{items}]"
     places = ["cpu" if origin.is_cpu else origin.cause for origin in value.origins]
     places += ["cpu on purpose"] * value.on_cpu
-    roots = dict.fromkeys(_anchor(root) for anchor in value.anchors for root in anchor.roots)
+    roots = dict.fromkeys(map(_anchor, value.roots))
     if roots and all(origin.is_cpu for origin in value.origins):
         places.append(f"like {' and '.join(roots)}")
     if not places:

@@ -95,6 +95,11 @@ class Origin(NamedTuple):
         return self.cause in _ON_CPU
 
     @property
+    def is_creation(self) -> bool:
+        """Whether it makes a new tensor or layer on the CPU each time that it runs."""
+        return self.cause in ("factory", "layer")
+
+    @property
     def names_device(self) -> bool:
         """Whether it is a device, which matters only through the tensors that are sent to it."""
         return self.role == "device" or (self.role == "omitted" and self.cause == "cuda")

@@ -6,6 +6,7 @@ slot: a variable, a dotted path such as `self.mask`, or a constant. 0 in a `slot
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 Op = tuple[Any, ...]
@@ -60,6 +61,14 @@ def operands(op: Op) -> list[int]:
     for each in pending:
         pending += each if type(each) is tuple else ()
     return [each for each in pending if type(each) is int]
+
+
+def path_of(ops: Sequence[Op], slots: Sequence[str], register: int | None) -> str:
+    """The variable or dotted name that a register was read from, if there is one."""
+    if register is not None and register >= 0:
+        op = ops[register]
+        register = op[-1] if op[0] == "attribute" or op[0] == "global" else None
+    return slots[~register] if register else ""
 
 
 class Parameter(NamedTuple):

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from devlint.ir.code import Op
+from devlint.ir.code import Op, path_of
 from devlint.knowledge import names, operations
 
 _NUMBER = 0.5  # Stands for every float, complex number and bytes literal.
@@ -70,11 +70,7 @@ class ExpressionLowering:
         return found
 
     def path(self, register: int) -> str:
-        """The dotted name that a register was read from, if it has one."""
-        if register >= 0:
-            op = self.ops[register]
-            register = op[-1] if op[0] == "attribute" or op[0] == "global" else 0
-        return self.slots[~register] if register else ""
+        return path_of(self.ops, self.slots, register)
 
     def change(self, register: int, how: str) -> None:
         while register >= 0 and (op := self.ops[register])[0] in ("item", "call"):

@@ -19,7 +19,7 @@ def possible_callers(project: Project, function: Function) -> Iterator[Function]
     users = project.users(owner or function, *[function.name] * bool(owner and not is_implicit))
     for module in users:
         found = module.functions() if is_implicit else module.mentioning(function.name)
-        yield from (each.outermost for each in found)
+        yield from dict.fromkeys(each.outermost for each in found)
 
 
 def setters(module: Module, name: str) -> list[Function]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from devlint.ir.code import ModuleCode, Op, operands
+from devlint.ir.code import ModuleCode, Op, operands, path_of
 from devlint.knowledge import factories, layers
 from devlint.project.files import Files
 
@@ -175,11 +175,7 @@ class Function:
         return dict(self.code.constants)
 
     def path(self, register: int | None) -> str:
-        """The variable or dotted name that a register was read from, if there is one."""
-        if register is not None and register >= 0:
-            op = self.code.ops[register]
-            register = op[-1] if op[0] == "attribute" or op[0] == "global" else None
-        return self.code.slots[~register] if register else ""
+        return path_of(self.code.ops, self.code.slots, register)
 
     def hides(self, name: str) -> bool:
         """Whether it, or a function around it, has a variable in place of this global."""
@@ -260,6 +256,11 @@ class Class:
             home = next((each for each in later if name in each.code.methods), None)
         index = home and home.code.methods.get(name)
         return home.module.function(index) if home and index else None
+
+    @property
+    def call_method(self) -> Function | None:
+        """What calling an instance runs."""
+        return self.method("__call__") or self.method("forward")
 
     @cached_property
     def methods(self) -> list[Function]:

@@ -126,7 +126,7 @@ def _feasible(
         tests = binding.decide(summary.origins.get(origin, ()))
         if tests is None or origin in summary.settled:
             return False
-        if origin.cause in ("factory", "layer") and not frame.makes_cpu_tensors:
+        if origin.is_creation and not frame.makes_cpu_tensors:
             return False
         frame.summary.origins[origin] = tests + frame.context.tests
         frame.summary.received.setdefault(origin, []).append(event)

@@ -89,7 +89,7 @@ class Case:
 
     def _can_happen(self, origin: Origin, conflict: Conflict) -> bool:
         point = conflict.point
-        if origin.cause in ("factory", "layer") and self.tracer.is_settled(origin, point):
+        if origin.is_creation and self.tracer.is_settled(origin, point):
             return False
         then, now = self.point(origin).guards(), point.guards()
         opposed = {

@@ -105,12 +105,12 @@ def _lengths(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
         elif value.evidence == CERTAIN and value.ref is None and evidence.is_sent_to_gpu(value):
             suspect += [(use, here)] if here.point.scene.root.summary.phase == "model" else []
     for use, here in (failing or suspect)[:1]:
-        spans, caller = case.spans(here.point, here.operand.register), here.point.scene.caller
+        span, caller = case.operand_span(here.point, here.operand.register), here.point.scene.caller
         yield facts.DeviceLengths(
-            spans[0] if spans else case.span(here.point),
+            span or case.span(here.point),
             raises=bool(failing),
-            is_operand=bool(spans),
-            can_move=bool(spans) and use == here,
+            is_operand=bool(span),
+            can_move=bool(span) and use == here,
             is_tensor=all(each.operand.value.is_tensor for _, each in group),
             caller=caller and case.span(caller),
         )

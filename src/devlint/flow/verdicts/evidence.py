@@ -88,11 +88,7 @@ class Evidence:
     def arguments(self, parameter: Parameter) -> Iterator[tuple[Summary, Value]]:
         """Each caller in the project, with what it passes."""
         function, number = parameter
-        seen = set()
         for caller in callers.possible_callers(self.project, function):
-            if caller in seen:
-                continue
-            seen.add(caller)
             if caller not in self._calls:
                 found = self._calls[caller] = {}
                 for summary in self.solver.summary(caller).with_closures():

@@ -147,10 +147,11 @@ def _outermost(case: Case, origin: Origin, conflict: Conflict) -> tuple[Point, O
 
 
 def _spelled_arguments(point: Point, operands: list[Operand]) -> list[Operand]:
-    found, ops = [], point.function.code.ops
+    found = []
     for register, value in operands:
-        if register is not None and register >= 0 and ops[register][0] == "sequence":
-            items = [Operand(n, point.scene.summary.value(n, register)) for n in ops[register][1]]
+        op = point.function.op(register)
+        if register is not None and op[0] == "sequence":
+            items = [Operand(n, point.scene.summary.value(n, register)) for n in op[1]]
             found += _spelled_arguments(point, items)
         else:
             found.append(Operand(register, point.scene.bound(value)))

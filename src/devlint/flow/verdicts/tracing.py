@@ -78,7 +78,7 @@ class Tracer:
         self.summaries = [summary for root in roots for summary in root.with_closures()]
         for summary in self.summaries:
             # Each call makes a new tensor or layer, so settling one says nothing of the others.
-            fresh = {each for each in summary.received if each.cause in ("factory", "layer")}
+            fresh = {each for each in summary.received if each.is_creation}
             self.settled |= summary.settled - fresh
         for summary in roots:
             self.trace(summary)
@@ -252,7 +252,7 @@ class Tracer:
         callee = scene.bound(event.callee)
         function, receiver = callee.data, next(iter(callee.items), None)
         if type(function) is Class and callee.kind != "class" and not callee.cpu_origins:
-            function, receiver = function.method("__call__") or function.method("forward"), callee
+            function, receiver = function.call_method, callee
         if type(function) is not Function or not (inner := self.solver.finished(function)):
             for operand in map(scene.operand, call.operands):
                 self._do(point, "passed", operand, None)

@@ -78,7 +78,7 @@ def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
 def run(frame: Frame, call: Call, callee: Operand) -> Value:
     """Call an instance of one of the project's classes."""
     value = callee.value
-    method = value.data.method("__call__") or value.data.method("forward")
+    method = value.data.call_method
     if method is None:
         return run_opaque(frame, call, callee)
     if value.kind == "module" and value.cpu_origins:  # Its weights are still on the CPU.
