@@ -14,7 +14,7 @@ def plain_environment(monkeypatch):
             monkeypatch.delenv(name)
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     """An empty project as the working folder."""
     folder = tmp_path / "project"

@@ -9,7 +9,7 @@ import os
 from typing import NamedTuple
 
 from devlint.diagnostic import Location
-from devlint.engine.questions import EXISTS, IMPORTERS, MEANING, Questions
+from devlint.engine.questions import EXISTS, HOLDING, IMPORTERS, MEANING, SEARCHES, Questions
 from devlint.engine.store import Scratch, Store
 from devlint.facts import Span
 from devlint.ir.code import ModuleCode, from_plain
@@ -49,7 +49,7 @@ class ProjectFiles(Files):
         self._asked: list[tuple[str, str]] = []  # Each question, with its stamp and its answer.
         self._codes: dict[str, ModuleCode | None] = {}
         self._meanings: dict[str, str] = {}
-        self._importers: dict[str, list[str]] = {}
+        self._searches: dict[str, list[str]] = {}
         self._lowered: dict[str, _Lowered] = {}  # For the current check, whose file comes first.
         self._unsaved = ""
 
@@ -80,12 +80,12 @@ class ProjectFiles(Files):
     def answer(self, question: str) -> str:
         """What a question's answer comes to, where its stamp isn't all there is to it."""
         kind, subject = question[0], question[1:]
-        if kind == IMPORTERS:
-            if question not in self._importers:
-                self._importers[question] = self._questions.neighbours.importers(
-                    *subject.split("\0")
-                )
-            return disk.digest(ascii(self._importers[question]).encode())
+        if kind in SEARCHES:
+            if question not in self._searches:
+                neighbours = self._questions.neighbours
+                search = neighbours.importers if kind == IMPORTERS else neighbours.holding
+                self._searches[question] = search(*subject.split("\0"))
+            return disk.digest(ascii(self._searches[question]).encode())
         if kind == MEANING and subject not in self._meanings:
             code = self._load(subject)
             plain = marshal.dumps(code and code.plain(), 2)  # Later forms vary with sharing.
@@ -111,9 +111,15 @@ class ProjectFiles(Files):
         return self._load(path)
 
     def importers(self, root: str, home: str, module: str, words: tuple[str, ...]) -> list[str]:
-        question = IMPORTERS + "\0".join([root, home, module, *words])
+        return self._search(IMPORTERS, root, home, module, *words)
+
+    def holding(self, root: str, home: str, phrases: tuple[str, ...]) -> list[str]:
+        return self._search(HOLDING, root, home, *phrases)
+
+    def _search(self, kind: str, *parts: str) -> list[str]:
+        question = kind + "\0".join(parts)
         self._ask(question)
-        return self._importers[question]
+        return self._searches[question]
 
     def _read(self, path: str) -> str:
         data = disk.read(path)

@@ -91,6 +91,12 @@ class Neighbours:
                 seen.add(path)
         return sorted(found)
 
+    def holding(self, root: str, home: str, *phrases: str) -> list[str]:
+        """The files that have all the words of one phrase. A `+` joins words that are adjacent."""
+        wanted = [[word.encode().split(b"+") for word in phrase.split()] for phrase in phrases]
+        contents = ((path, _read(path)) for path in self.files(root, home))
+        return [path for path, data in contents if any(_holds(data, each) for each in wanted)]
+
     def _imported_by(self, path: str) -> list[bytes]:
         """The words of a file's imports. `from . import x` names the folders that it is in."""
         if path not in self._imports:
@@ -100,6 +106,12 @@ class Neighbours:
             text += b" " + os.fsencode(os.path.dirname(path)) if b". import" in text else b""
             self._imports[path] = [*set(_WORD.findall(text))]
         return self._imports[path]
+
+
+def _holds(data: bytes, phrase: list[list[bytes]]) -> bool:
+    patterns = (rb"[\s\\]+".join(map(re.escape, words)) + rb"\b" for words in phrase)
+    is_possible = all(words[-1] in data for words in phrase)  # This is much faster.
+    return is_possible and all(re.search(pattern, data) for pattern in patterns)
 
 
 def _read(path: str) -> bytes:

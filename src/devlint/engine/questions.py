@@ -14,6 +14,8 @@ from devlint.source import disk
 EXISTS = "?"
 MEANING = "="  # The file's IR, which has no positions or comments.
 IMPORTERS = "<"  # A project's root, a top package, a module and some words, between null bytes.
+HOLDING = "*"  # A project's root, a top package and some phrases, likewise.
+SEARCHES = (IMPORTERS, HOLDING)
 
 
 class Questions:
@@ -27,9 +29,9 @@ class Questions:
         kind, subject = question[0], question[1:]
         if kind == MEANING:
             return self.stamp(subject)
-        key = tuple(subject.split("\0")[:2]) if kind == IMPORTERS else question
+        key = tuple(subject.split("\0")[:2]) if kind in SEARCHES else question
         if key not in self._stamps:
-            if kind == IMPORTERS:
+            if kind in SEARCHES:
                 stamps = [(path, self.stamp(path)) for path in self.neighbours.files(*key)]
                 self._stamps[key] = disk.digest(ascii(stamps).encode())
             else:

@@ -11,6 +11,7 @@ from devlint.project.symbols import Function
 
 T = TypeVar("T")
 # What `data` holds for each. plain: a known constant. flag: its truth when a GPU is in use.
+# An `exact` flag depends on nothing but whether there is one.
 # sequence: "list" or the like, if known. mapping: its keys, if exact.
 # module: a `Class`, a `Layer` or None. object, class: a `Class`.
 # function: a `Function`. namespace: a `Module`. library: a qualified name.
@@ -60,6 +61,7 @@ class Anchor:
     wholes: tuple[Anchor, ...] = ()  # What it is an element of.
     peers: tuple[Anchor, ...] = ()  # Known to be on the same device.
     variable: tuple[int, str, bool] | None = None  # Its first `bind`, the name, and if unpacked.
+    declared = UNSHOWN  # Its evidence before any use, as from an annotation.
     presumed = False  # Nothing but arithmetic suggests that it is a tensor.
     model_input = False
     moved_whole = False  # Every tensor in it is on one device.
@@ -239,7 +241,7 @@ def derive(sources: tuple[Anchor, ...], evidence: int = UNSHOWN) -> Anchor:
         roots = union(roots, source.sources or (source,))
         if _BASES[source.basis] > _BASES[made.basis]:
             made.basis = source.basis
-    made.sources, made.peers, made.moved_whole = roots, sources, True
+    made.sources, made.peers, made.moved_whole, made.declared = roots, sources, True, evidence
     return made
 
 

@@ -72,7 +72,8 @@ class _Module:
             member = pending.pop()
             if isinstance(member, _FUNCTIONS):
                 made = self.function(member, owner=index)
-                if {"setter", "deleter"}.isdisjoint(self.functions[made].decorators):
+                decorators = self.functions[made].decorators
+                if not any(name.endswith((".setter", ".deleter")) for name in decorators):
                     methods[member.name] = made
             elif type(member) is ast.ClassDef:
                 variables.append(self.classes[self.class_(member)].name)
@@ -251,7 +252,8 @@ class _Function(ExpressionLowering):
     def on_Try(self, node: ast.Try) -> None:
         outer = self.reserve(node) if node.finalbody else None
         at, attempt = self.reserve(node), self.reserve(node)
-        errors = tuple(name for each in node.handlers for name in _types(each.type))
+        caught = (_types(each.type) or ("baseexception",) for each in node.handlers)
+        errors = tuple(name for each in caught for name in each)
         self.ops[attempt] = ("catch", errors, self.block(node.body))
         ends = [self.block(node.orelse), *(self.block(each.body) for each in node.handlers)]
         self.ops[at] = ("either", (attempt, *ends[:-1]), ends[-1])
@@ -296,11 +298,12 @@ def _types(node: Any) -> tuple[str, ...]:
 
 
 def _decorators(node: Any) -> tuple[str, ...]:
-    """The last name of each, and any names in its first argument, as of `skipIf(not HAS_GPU)`."""
+    """The name of each, and any names in its first argument, as of `skipIf(not HAS_GPU)`."""
     found = []
     for each in getattr(node, "decorator_list", ()):
-        found.append(_dotted(getattr(each, "func", each)).rpartition(".")[2])
-        if found[-1].lower() in operations.SKIPPING and getattr(each, "args", None):
+        found.append(_dotted(getattr(each, "func", each)))
+        is_skip = found[-1].rpartition(".")[2].lower() in operations.SKIPPING
+        if is_skip and getattr(each, "args", None):
             found += [f"skip {name}" for name in map(_dotted, ast.walk(each.args[0])) if name]
     return tuple(found)
 

@@ -73,6 +73,10 @@ def is_collating(name: str) -> bool:
     return not _COLLATING.isdisjoint(split(name))
 
 
+def is_model(name: str) -> bool:
+    return not MODELS.isdisjoint(split(name)[-1:])
+
+
 def is_weights(name: str) -> bool:
     found = split(name)
     return not _WEIGHTS.isdisjoint(found) or {"state", "dict"} <= {*found}

@@ -66,6 +66,8 @@ SIGNATURES = {
     "stft": "input - - - window",
     "istft": "input - - - window",
 }
+# These parameters may be None.
+OPTIONAL = words("weight bias running_mean running_var window")
 
 # The result is on the input's device and has its rank.
 CASTS = {

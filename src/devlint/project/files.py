@@ -32,6 +32,10 @@ class Files(ABC):
         """The project's files that may get `words[0]` from `module`, and hold all the words."""
 
     @abstractmethod
+    def holding(self, root: str, home: str, phrases: tuple[str, ...]) -> list[str]:
+        """The project's files that hold all the words of one phrase."""
+
+    @abstractmethod
     def spans(self, path: str, function: int, index: int, part: str = "") -> list[Span]:
         """Where an operation is, or a part of it as in `Layout.find`."""
 

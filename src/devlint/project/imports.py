@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from devlint.ir.code import ModuleCode
@@ -117,6 +117,16 @@ class Project:
             return home, root
 
         return self.files.remember(self._memo, folder, compute)
+
+    def holding(self, module: Module, phrases: Iterable[str]) -> Iterator[Module]:
+        """The modules of the same project that hold all the words of one phrase."""
+        home, root = self._bounds(os.path.dirname(module.path))
+        yield from filter(None, map(self.load, self.files.holding(root, home, tuple(phrases))))
+
+    def remember(self, module: Module, key: str, compute: Callable[[], bool]) -> bool:
+        """Something that is the same for all the modules of a project."""
+        bounds = self._bounds(os.path.dirname(module.path))
+        return self.files.remember(self._memo, (bounds, key), compute)
 
     def users(self, symbol: Function | Class, *words: str) -> Iterator[Module]:
         """Its own module, then the others that can name it and that hold these words."""

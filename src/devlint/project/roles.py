@@ -129,7 +129,8 @@ class Profile:
         code = self.known.code
         if not self.is_closed or not all(base.lacks_device for base in self.bases):
             return False
-        if _DYNAMIC & {*code.methods, *code.variables} or set(code.decorators) - {"final"}:
+        is_decorated = any(name.rpartition(".")[2] != "final" for name in code.decorators)
+        if _DYNAMIC & {*code.methods, *code.variables} or is_decorated:
             return False
         return "device" not in self.own_writers and not any(map(_is_dynamic, self.known.methods))
 

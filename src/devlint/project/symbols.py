@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from devlint.ir.code import ModuleCode, Op, operands, path_of
+from devlint.ir.order import Order
 from devlint.knowledge import factories, layers
 from devlint.project.files import Files
 
@@ -173,6 +174,10 @@ class Function:
     @cached_property
     def constants(self) -> dict[int, Any]:
         return dict(self.code.constants)
+
+    @cached_property
+    def order(self) -> Order:
+        return Order(self.code.ops)
 
     def path(self, register: int | None) -> str:
         return path_of(self.code.ops, self.code.slots, register)

@@ -66,8 +66,8 @@ def _method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | N
     if name in frame.solver.extensions.device_methods and kind not in ("namespace", "class"):
         return ecosystem.placed_by_framework(frame, call, value)
     if kind == "tensor" or kind == "unknown" or kind == "packed":
-        if value.ref and name in attributes.EVIDENCE:
-            value.observe(attributes.EVIDENCE[name])
+        if name in attributes.EVIDENCE:
+            frame.shows(value, attributes.EVIDENCE[name])
         found = tensors.method(frame, call, receiver, name)
         return found or _unknown_method(frame, call, receiver, name)
     if kind == "module" or kind == "object":

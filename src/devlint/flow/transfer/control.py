@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 from devlint.flow.substitution import decide
 from devlint.flow.transfer.conditions import assume
@@ -10,9 +11,9 @@ from devlint.flow.transfer.frame import Changes, Frame
 from devlint.flow.values import (
     NONE,
     UNBOUND,
+    UNKNOWN,
     Value,
     join,
-    join_all,
     mapping,
     sequence,
     widenings,
@@ -59,7 +60,7 @@ def branch(frame: Frame, op: Op) -> int:
     at, (_, test, otherwise, end, *results) = frame.at, op
     values = _alternatives(frame, ((at + 1, otherwise), (otherwise, end)), test, results)
     if results:
-        frame.registers[at] = join_all(values)
+        frame.registers[at] = reduce(frame.either, values) if values else UNKNOWN
     return int(end)
 
 
@@ -93,6 +94,7 @@ def short_circuit(frame: Frame, op: Op) -> int:
             sure = left if name == "and" or not left.doubtful else left._replace(doubtful=False)
             result = join(sure, right)
         result = left if left.kind == "flag" else result
+        result = result._replace(exact=False) if result.kind == "flag" else result
     frame.registers[at] = result
     return int(end)
 

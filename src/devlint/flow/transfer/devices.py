@@ -33,8 +33,9 @@ def literal(frame: Frame, op: Op) -> Value:
     if text.startswith("cuda") and (not context.gpu or "input" in context.gpu):
         return fixed(frame, "cuda", text)._replace(data=text)
     (anchor,) = chosen(frame).anchors
-    is_only_guard = context.gpu == {"hardware"} and context.parent and context.parent.guard is None
-    anchor.automatic = bool(is_only_guard) and text in ("cuda", "cuda:0")
+    is_only_guard = context.guard and context.parent.guard is None
+    test = frame.registers[context.guard[0]] if context.guard and is_only_guard else UNKNOWN
+    anchor.automatic = test.kind == "flag" and test.exact and text in ("cuda", "cuda:0")
     return Value("device", (anchor,), data=text or None)
 
 

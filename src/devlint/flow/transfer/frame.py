@@ -147,7 +147,7 @@ class Frame:
                 if option is UNBOUND:
                     is_partial = True
                 else:
-                    merged = option if merged is None else join(merged, option)
+                    merged = option if merged is None else self.either(merged, option)
             merged = UNBOUND if merged is None else doubted(merged) if is_partial else merged
             if merged is not before:
                 self.set(slot, merged)
@@ -165,6 +165,17 @@ class Frame:
         """Record an effect, if the value has an origin or a caller could give it one."""
         if value.anchors or value.origins or value.marks or value.items:
             self.events.append(Does(self.at, effect, Operand(register, value), other))
+
+    def shows(self, value: Value, evidence: int) -> None:
+        """Note what this operation needs a value to be."""
+        self.summary.uses.append((self.at, value, evidence))
+        value.observe(evidence)
+
+    def either(self, a: Value, b: Value) -> Value:
+        """Join what two branches give."""
+        if a.anchors != b.anchors:
+            self.summary.alternatives.append((a, b))
+        return join(a, b)
 
     def settle(self, values: Iterable[Value]) -> None:
         """Note that these have been moved or registered in place."""

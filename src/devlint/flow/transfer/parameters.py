@@ -46,6 +46,7 @@ def bind(frame: Frame) -> None:
                     is_batch = number == first or parameter.name == "batch"
                     anchor.moved_whole = anchor.is_batch = is_batch
             value = _assumed(frame, parameter, anchor, default)
+        anchor.declared = anchor.evidence
         summary.parameters.append(anchor)
         summary.defaults.append(default)
         frame.arguments.append(value)

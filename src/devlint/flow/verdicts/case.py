@@ -10,11 +10,13 @@ from devlint.flow.solver import Solver
 from devlint.flow.summary import Does, Summary
 from devlint.flow.values import Origin, Value, leaves
 from devlint.flow.verdicts.evidence import Evidence
+from devlint.flow.verdicts.proofs import Proofs
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import Conflict, Record, Seen, Tracer, signature
 from devlint.ir.layout import CALLEE
 from devlint.knowledge import operations, words
-from devlint.project import roles
+from devlint.knowledge.tools import Tool
+from devlint.project import roles, usage
 from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function, Module
 
@@ -25,10 +27,18 @@ class Case:
     def __init__(self, project: Project, solver: Solver, module: Module) -> None:
         self.solver, self.module = solver, module
         self.tracer, self.evidence = Tracer(solver, module), Evidence(project, solver)
+        self.proofs = Proofs(self.evidence)
+        self._tools: dict[Tool, bool] = {}
         self._conflicts: dict[Origin, list[Conflict]] = {}
 
     def profile(self, known: Class) -> roles.Profile:
         return roles.profile(known, self.solver.extensions)
+
+    def uses(self, tool: Tool) -> bool:
+        """Whether anything in the project does."""
+        if tool not in self._tools:
+            self._tools[tool] = usage.uses(self.evidence.project, self.module, tool)
+        return self._tools[tool]
 
     def origins(self) -> Iterator[Origin]:
         """This file's, apart from those that something has put right in place."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from devlint import facts
 from devlint.flow.values import CERTAIN, LIKELY, leaves
-from devlint.flow.verdicts import spelling
+from devlint.flow.verdicts import witnesses
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
 from devlint.flow.verdicts.scenes import Point
@@ -31,7 +31,7 @@ def _in_this_file(case: Case, use: CpuUse) -> CpuUse | None:
     while not case.is_here(point) and point.scene.caller and point.scene.event:
         arguments = map(point.scene.caller.scene.operand, point.scene.event.call.operands)
         value = use.operand.value
-        lineage = spelling.lineage([value]).union(value.anchors, value.roots)
+        lineage = witnesses.lineage(value).union(value.anchors, value.roots)
         given = [o for o in arguments if lineage & {*o.value.anchors, *o.value.roots}]
         if not given:
             return None
@@ -53,8 +53,19 @@ def _arrays(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
         first.consumer,
         case.operand_span(first.point, first.operand.register),
         tuple(dict.fromkeys(span for spans in operands for span in spans)) if all(operands) else (),
-        first.consumer == _EXPLICIT or all(here.operand.value.is_tensor for _, here in failing),
+        all(_is_tensor(case, here) for _, here in failing),
     )
+
+
+def _is_tensor(case: Case, use: CpuUse) -> bool:
+    """Whether the operand is one for every caller."""
+    point, register = use.point, use.operand.register
+    if register is None:
+        return False
+    value = point.scene.summary.value(register, point.at)
+    if use.consumer == _EXPLICIT:  # Only a tensor has that method, unless the project adds one.
+        return not case.evidence.may_override(case.module, value, "numpy")
+    return case.proofs.is_tensor(point.scene.summary, point.at, value)
 
 
 def _converts_gpu_tensor(case: Case, use: CpuUse, here: CpuUse) -> bool:
@@ -111,6 +122,6 @@ def _lengths(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
             raises=bool(failing),
             is_operand=bool(span),
             can_move=bool(span) and use == here,
-            is_tensor=all(each.operand.value.is_tensor for _, each in group),
+            is_tensor=_is_tensor(case, here),
             caller=caller and case.span(caller),
         )

@@ -32,7 +32,7 @@ def tensors(case: Case, group: list[Origin]) -> Facts:
     if conflicts := case.conflicts(origin):
         options = remedies.ranked(case, origin, _place)
     elif escapes := _escapes_from_model(case, origin) or _filled_and_returned(case, origin):
-        options = [_guessed(case, origin, escapes)]
+        options = [_guessed(case, origin)]
     else:
         return
     calls = [[*case.point(origin, each.point).stack()][1:][-1:] for each in conflicts]
@@ -54,6 +54,8 @@ def _place(case: Case, origin: Origin, device: Device) -> Remedy:
     keeps_seed = may_move and origin.name in factories.RANDOM
     if origin.role == "omitted" or (takes_device and not keeps_seed and "device" not in keywords):
         name = origin.name if origin.role == "omitted" else "device"
+        if origin.name in factories.RANDOM and not remedies.always_fails(case, origin):
+            device = Device(device.code, "a seed gives other numbers on a GPU")
         return case.remedy(origin, "creation", device, name)
     value = point.scene.summary.values[origin.at]
     return () if value.is_container or value.doubtful else case.remedy(origin, "result", device)
@@ -91,15 +93,11 @@ def _filled_and_returned(case: Case, origin: Origin) -> list[Seen]:
     return returns if is_filled and not case.evidence.prepares_data(origin.function) else []
 
 
-def _guessed(case: Case, origin: Origin, escapes: list[Seen]) -> Remedy:
+def _guessed(case: Case, origin: Origin) -> Remedy:
     device, companions = spelling.guess(case, case.point(origin)), case.seen(origin, "companion")
     if device is None or any(each.other.cpu_origins for each in companions):
         return ()
-    stays_in_model = not companions and all(
-        effect == "passed" and point.function.callee(point.op).partition(".")[0] == "self"
-        for effect, point, _, _ in escapes
-    )
-    doubt = "" if stays_in_model else "code out of sight may need it on the CPU"
+    doubt = "code out of sight may need it on the CPU"
     return _place(case, origin, Device(device.code, device.doubt or doubt))
 
 
@@ -213,10 +211,11 @@ def discarded_moves(case: Case, group: list[Origin]) -> Facts:
     is_fixed = is_global or ("." in origin.name and before.has_basis("owner"))
     given = Call.of(call.op, call.value).everything
     keeps_dtype = all(v.kind in ("device", "plain", "none") for v in given) and bool(after.anchors)
+    always_fails = remedies.always_fails(case, origin) and not remedies.if_handled(conflicts)
     yield facts.DiscardedMove(
         *misplaced(case, origin, []),
         target="" if is_fixed else origin.name,
-        is_needed=bool(conflicts) and keeps_dtype and not case.seen(origin, "needs cpu"),
+        is_needed=always_fails and keeps_dtype and not case.seen(origin, "needs cpu"),
     )
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Calls, Does, Summary
 from devlint.flow.values import UNKNOWN, UNSHOWN, Anchor, Origin, Value, leaves
-from devlint.project import callers, roles
+from devlint.project import callers, roles, usage
 from devlint.project.imports import Project
-from devlint.project.symbols import Class, Function
+from devlint.project.symbols import Class, Function, Module
 
 Parameter = tuple[Function, int]
 
@@ -80,10 +80,56 @@ class Evidence:
         return any(origin in (each, each.source) for each in settled)
 
     def never_gets_device(self, known: Class) -> bool:
-        classes = (each for module in self.project.users(known) for each in module.classes())
-        family = (roles.profile(c, self.solver.extensions) for c in classes if known in c.ancestors)
+        family = (
+            roles.profile(c, self.solver.extensions) for c in (known, *self.subclasses(known))
+        )
         is_lacking = all(each.lacks_device for each in family)
         return is_lacking and not self.is_set_from_outside(known, "device")
+
+    def subclasses(self, known: Class) -> Iterator[Class]:
+        classes = (each for module in self.project.users(known) for each in module.classes())
+        return (each for each in classes if known in each.ancestors[1:])
+
+    def replacements(self, known: Class, name: str) -> Iterator[Value]:
+        """What subclasses and users put in place of one of the class's attributes or methods."""
+        for each in self.subclasses(known):
+            writers = roles.profile(each, self.solver.extensions).own_writers.get(name, ())
+            yield from (self.solver.summary(w).stores.get(name, UNKNOWN) for w in writers)
+            yield from [UNKNOWN] * (name in each.code.methods or name in each.code.variables)
+        yield from [UNKNOWN] * self.is_set_from_outside(known, name)
+
+    def may_override(self, module: Module, value: Value, method: str) -> bool:
+        """Whether the value may be an object of the project's with a method of this name."""
+        if type(value.data) is Class:
+            return value.data.method(method) is not None
+        classes = usage.classes_defining(self.project, module, method)
+        return value.kind == "unknown" and any(classes)
+
+    def has_unseen_users(self, function: Function) -> bool:
+        """Whether the project names it, other than in the calls that its own file shows."""
+        name, home = function.name, function.module
+        is_private = name.startswith("_") or function.outermost is not function
+        others = () if is_private else self.project.holding(home, [name])
+        for module in (*self.project.users(function.owner or function, name), *others):
+            if module is not home and module.mentioning(name):
+                return True
+        for user in filter(None, map(self.solver.finished, home.functions())):
+            followed = {e.at for e in user.events if isinstance(e, Calls) and e.given is not None}
+            if not callers.mentions(user.function, name) <= followed:
+                return True
+        return False
+
+    def given(self, anchor: Anchor) -> Iterator[Value]:
+        """What the project's calls pass for a parameter, directly or through their own."""
+        pending = [(anchor.function, anchor.parameter)] if anchor.function else []
+        seen = set(pending)
+        for parameter in pending if not anchor.depth else ():
+            for _, value in self.arguments(parameter):
+                yield value
+                path = value.path
+                if path and path.function and not path.depth:
+                    pending += {(path.function, path.parameter)} - seen
+                    seen.add((path.function, path.parameter))
 
     def arguments(self, parameter: Parameter) -> Iterator[tuple[Summary, Value]]:
         """Each caller in the project, with what it passes."""

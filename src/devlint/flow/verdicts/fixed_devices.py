@@ -6,14 +6,15 @@ from typing import Any
 
 from devlint import facts
 from devlint.facts import Device, Meeting, Move, Remedy, Span
-from devlint.flow.values import Origin, Value
-from devlint.flow.verdicts import spelling
+from devlint.flow.values import Origin
+from devlint.flow.verdicts import remedies, spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts, misplaced
+from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import ESCAPES
 from devlint.ir.code import operands
 from devlint.knowledge import layers, names
-from devlint.project.symbols import Class, Function
+from devlint.project.symbols import Function
 
 
 def cuda(case: Case, group: list[Origin]) -> Facts:
@@ -51,17 +52,21 @@ def _cuda_move(case: Case, origin: Origin) -> Facts:
         given = [*point.op[3], *(register for _, register in point.op[4])][:1]
         if not conflicts and any(point.value(each).data not in (0, None, True) for each in given):
             device = Device(device.code, "it names another GPU")
-    if device and origin.role == "method" and _may_override_cuda(case, point.value(point.op[1])):
-        device = Device(device.code, "the object may have a `cuda` method of its own")
+    if device and not device.doubt and origin.role == "method":
+        if _may_have_own_move(case, point):
+            device = Device(device.code, "the object may have a `cuda` or `to` method of its own")
     move = case.remedy(origin, "replace", device)
     form: Any = origin.role
     yield facts.CudaMove(*misplaced(case, origin, [move]), form=form, may_add_device=may_add)
 
 
-def _may_override_cuda(case: Case, value: Value) -> bool:
-    if type(value.data) is Class:
-        return value.data.method("cuda") is not None
-    return value.kind == "unknown" and any("cuda" in c.methods for c in case.module.code.classes)
+def _may_have_own_move(case: Case, point: Point) -> bool:
+    summary = point.scene.summary
+    value = summary.value(point.op[1], point.at)
+    if value.kind == "unknown" and case.proofs.is_tensor(summary, point.at, value):
+        return False
+    methods = ("cuda", "to") if value.kind != "unknown" else ("cuda",)
+    return any(case.evidence.may_override(case.module, value, name) for name in methods)
 
 
 def _may_add_device(case: Case, function: Function) -> bool:
@@ -75,16 +80,14 @@ def _device_for(case: Case, origin: Origin) -> Device | None:
     point = case.point(origin)
     # The device of the variable being moved would make the move do nothing.
     avoid = point.function.path(point.op[1]) if point.op[0] == "call" and point.op[2] else ""
-    firsts = {c.point.scene.root: c for c in reversed(case.conflicts(origin))}
-    options = [
-        spelling.for_conflict(case, case.point(origin, c.point), c, avoid)
-        for c in reversed(firsts.values())
-    ]
-    fallback = spelling.guess(case, point, avoid)
-    points = case.births(origin)
-    found = filter(None, [*options, fallback])
-    usable = (each for each in found if all(spelling.is_bound(p, each.code) for p in points))
-    return min(usable, key=lambda option: bool(option.doubt), default=None)
+    if found := remedies.device_at_birth(case, origin, avoid):
+        return found
+    guess = spelling.guess(case, point, avoid)
+    return (
+        guess
+        if guess and all(spelling.is_bound(p, guess.code) for p in case.births(origin))
+        else None
+    )
 
 
 def _fixed(
@@ -160,7 +163,12 @@ def _device_instead(case: Case, origin: Origin, placements: list[Origin]) -> Dev
     conflicts = [conflict for each in placements for conflict in case.conflicts(each)][:1]
     found = [spelling.for_conflict(case, case.point(origin, c.point), c, avoid) for c in conflicts]
     device = next(filter(None, found), None) or spelling.guess(case, point, avoid)
-    return device if device and spelling.is_bound(point, device.code) else None
+    if device is None or not spelling.is_bound(point, device.code):
+        return None
+    # One expression stands in for all the uses, so it has to suit each of them.
+    unsuited = (remedies.doubt_about(case, each, device.code) for each in placements)
+    is_live = origin.cause != "missing"
+    return Device(device.code, device.doubt or next(filter(None, unsuited), "") * is_live)
 
 
 def _replace_uses(case: Case, placements: list[Origin]) -> Remedy:

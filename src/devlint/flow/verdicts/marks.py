@@ -5,13 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from devlint import facts
-from devlint.flow.summary import Does
-from devlint.flow.values import ARRAY_LIKE, MANY, Origin
+from devlint.flow.summary import Calls
+from devlint.flow.values import MANY, UNSHOWN, Origin, leaves
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import ESCAPES, Seen
+from devlint.ir.code import operands
 from devlint.knowledge import names
+
+_HANDING_ON = ("bind", "copy", "sequence", "unpack", "choose", "collect", "iterate")
 
 
 def _seen(case: Case, group: list[Origin], *effects: str) -> list[Seen]:
@@ -37,6 +40,9 @@ def casts(case: Case, group: list[Origin]) -> Facts:
     is_scalar = source.rank == 0 or (source.rank is None and is_matched)
     if is_scalar and not uses and not has_device:
         return
+    # Unlike `to`, `type_as` goes on following its argument in a traced graph.
+    if not (uses or has_device) and point.op[2] == "type_as" and case.uses("trace"):
+        return
     # Keeping the dtype is safe only if any other is sure to raise.
     sure = {each.other for each in uses if point.always_reaches(each.point)}
     makes_floats = target.dtype == "float"
@@ -60,26 +66,16 @@ def views(case: Case, group: list[Origin]) -> Facts:
     ]
     if not uses:
         return
-    point = case.point(origin)
-    events = point.scene.summary.events
-    writes = [each.at for each in events if isinstance(each, Does) and each.effect == "written"]
-    end = max((use.point.at for use in uses if use.point.function is origin.function), default=0)
-    is_shared = _seen(case, group, "written") or any(origin.at < at < end for at in writes)
-    value = point.scene.summary.values[origin.at]
-    has_axes = point.op[0] == "item" and len(point.op[2]) > 1
-    is_tensor = has_axes or not (value.is_container or value.doubtful)
+    value = case.point(origin).scene.summary.values[origin.at]
+    op = origin.function.op(origin.at)
+    is_tensor = (op[0] == "item" and len(op[2]) > 1) or not (value.is_container or value.doubtful)
     copies, doubt = [case.span(origin)] * is_tensor, ""
-    if is_shared or not is_tensor:
-        states = [
-            case.spans(point, register)
-            if case.is_here(point) and state.evidence >= ARRAY_LIKE and not state.doubtful
-            else []
-            for _, point, (register, state), _ in uses
-        ]
+    if not (is_tensor and _is_only_state(case, group, uses)):
+        states = [_state_spans(case, use) for use in uses]
         if all(states):
             copies = [span for spans in states for span in spans]
         else:
-            doubt = "the copy won't share later writes with the original"
+            doubt = "other code may rely on the view's layout, or on its sharing memory"
     yield facts.StridedState(
         case.span(origin),
         origin.name,
@@ -91,6 +87,59 @@ def views(case: Case, group: list[Origin]) -> Facts:
     )
 
 
+def _state_spans(case: Case, use: Seen) -> list[facts.Span]:
+    """Where the RNN is given the state, if it is sure to be a tensor there."""
+    point, register = use.point, use.operand.register
+    if register is None or not case.is_here(point):
+        return []
+    summary = point.scene.summary
+    value = summary.value(register, point.at)
+    is_made = bool(value.marks) and value.evidence > UNSHOWN and not (value.doubtful or value.alias)
+    is_tensor = is_made or case.proofs.is_tensor(summary, point.at, value)
+    return case.spans(point, register) if is_tensor else []
+
+
+def _is_only_state(case: Case, group: list[Origin], uses: list[Seen]) -> bool:
+    """Whether nothing but these RNNs reads the view, and nothing is written while it waits."""
+    origin = group[0]
+    if origin.name == "index_select":  # It is a contiguous copy already.
+        return True
+    on_the_way = {point for use in uses for point in use.point.stack()}
+    births = {point for use in uses for point in case.point(origin, use.point).stack()}
+    for scene in {point.scene for point in on_the_way | births}:
+        start = min([point.at for point in births if point.scene is scene], default=-1)
+        end = max([_last_run(point) for point in on_the_way if point.scene is scene], default=-1)
+        for event in scene.summary.events:
+            may_write = isinstance(event, Calls) or getattr(event, "effect", "") == "written"
+            if may_write and start < event.at < end and Point(scene, event.at) not in on_the_way:
+                return False
+        for point in (Point(scene, at) for at in range(start + 1, len(scene.function.code.ops))):
+            if point not in on_the_way and _reads(case, point, group):
+                return False
+    return True
+
+
+def _last_run(point: Point) -> int:
+    """The end of the outermost loop around it, or else its own place."""
+    blocks = point.function.order.blocks(point.at)
+    return max([point.at, *(block.end for block in blocks if block.kind != "branch")])
+
+
+def _reads(case: Case, point: Point, group: list[Origin]) -> bool:
+    """Whether the operation does more with the view than to hand it on, or ask what it is."""
+
+    def is_view(register: int) -> bool:
+        return any(mark in group for leaf in leaves(point.value(register)) for mark in leaf.marks)
+
+    op = point.op
+    if op[0] in _HANDING_ON or not any(map(is_view, operands(op))):
+        return False
+    if op[0] == "return":
+        return not point.scene.caller or case.evidence.has_unseen_users(point.function)
+    is_plain = op[0] in ("attribute", "call", "compare") and point.value(point.at).kind == "plain"
+    return not (is_plain or is_view(point.at)) or op[0] == "augment"
+
+
 def loads(case: Case, group: list[Origin]) -> Facts:
     origin, point = group[0], case.point(group[0])
     moves = [each for each in case.seen(origin, "moved") if each.other and each.other.may_be_placed]
@@ -99,6 +148,7 @@ def loads(case: Case, group: list[Origin]) -> Facts:
         uses = case.seen(origin, "returned", "stored")
     if uses:
         is_copied = all(u.effect == "loaded" and _goes_straight_in(origin, u.point) for u in uses)
+        is_copied = is_copied and all(_copies_weights(case, use.point) for use in uses)
         places: Any = tuple((each.effect, case.span(each.point)) for each in uses)
         yield facts.UnmappedLoad(case.span(origin), places, is_copied)
 
@@ -123,6 +173,16 @@ def _goes_straight_in(load: Origin, call: Point) -> bool:
     while (op := load.function.op(given))[0] == "item":
         given = op[1]
     return bool(given == load.at) and "assign" not in dict(keywords)
+
+
+def _copies_weights(case: Case, call: Point) -> bool:
+    """Whether this is torch's own `load_state_dict`. Another may keep the tensors as they are."""
+    receiver = call.value(call.op[1])
+    if receiver.kind == "unknown":
+        return names.is_model(call.function.path(call.op[1]).rpartition(".")[2])
+    hooks = ("load_state_dict", "set_extra_state", "_load_from_state_dict")
+    is_own = any(case.evidence.may_override(case.module, receiver, hook) for hook in hooks)
+    return receiver.kind == "module" and not is_own
 
 
 def moved_parameters(case: Case, group: list[Origin]) -> Facts:

@@ -6,82 +6,134 @@ from collections.abc import Callable
 
 from devlint.facts import Device, Move, Remedy
 from devlint.flow.values import Operand, Origin, Value, leaves
-from devlint.flow.verdicts import spelling
+from devlint.flow.verdicts import spelling, witnesses
 from devlint.flow.verdicts.case import Case
-from devlint.flow.verdicts.scenes import Point
+from devlint.flow.verdicts.scenes import Point, Scene
 from devlint.flow.verdicts.tracing import ESCAPES, Conflict
+from devlint.flow.verdicts.witnesses import lineage
+from devlint.knowledge import ecosystem
 from devlint.project import roles
 
 AtBirth = Callable[[Case, Origin, Device], Remedy]
-_ELSEWHERE = "other code may need the value on the CPU"
+_ELSEWHERE = "other code may need the value where it is"
 
 
 def ranked(case: Case, origin: Origin, at_birth: AtBirth) -> list[Remedy]:
-    """Safe ones first. Among unsafe ones, the smaller change in what is where."""
+    """Safe ones first. Among those, the one that changes least in the runs that work today."""
     device, early = device_at_birth(case, origin), Remedy()
     if device and not case.seen(origin, "needs cpu") and origin.role != "pinned":
-        doubt = device.doubt or ("" if _moves_cleanly(case, origin, set()) else _ELSEWHERE)
-        early = at_birth(case, origin, Device(device.code, doubt))
+        early = at_birth(case, origin, device)
     late = at_use(case, origin)
-    options = [early, late] if early and not is_doubtful(early) else [late, early]
+    options = [early, late] if always_fails(case, origin) else [late, early]
     return sorted(filter(None, options), key=is_doubtful)
+
+
+def always_fails(case: Case, origin: Origin) -> bool:
+    """Whether nothing but a loop stands between the value and an operation that raises."""
+    points = (conflict.point for conflict in case.conflicts(origin))
+    return any(case.point(origin, each).always_reaches(each, loops_run=True) for each in points)
 
 
 def is_doubtful(remedy: Remedy) -> bool:
     return any(move.device.doubt for move in remedy)
 
 
-def device_at_birth(case: Case, origin: Origin) -> Device | None:
-    for conflict in case.conflicts(origin)[:1]:
-        device = spelling.for_conflict(case, case.point(origin, conflict.point), conflict)
-        if device and all(spelling.is_bound(point, device.code) for point in case.births(origin)):
-            return device
+def device_at_birth(
+    case: Case, origin: Origin, avoid: str = "", seen: frozenset[Origin] = frozenset()
+) -> Device | None:
+    """Where the value should be from the start. A meeting that always comes has the first say."""
+    points = ((case.point(origin, each.point), each) for each in case.conflicts(origin))
+    pairs = sorted(points, key=lambda pair: not pair[0].always_reaches(pair[1].point, True))
+    births = case.births(origin)
+    for point, conflict in {pair[0].scene.root: pair for pair in reversed(pairs)}.values():
+        options = spelling.candidates(case, point, conflict, avoid)
+        bound = (each for each in options if all(spelling.is_bound(p, each.code) for p in births))
+        if device := spelling.best(bound):
+            return Device(device.code, device.doubt or doubt_about(case, origin, device.code, seen))
     return None
 
 
-def _moves_cleanly(case: Case, origin: Origin, seen: set[Origin]) -> bool:
-    """Whether nothing that worked with the value on the CPU stops working once it has moved."""
-    seen.add(origin)
-    conflicts = case.conflicts(origin)
-    shares_memory = origin.name == "from_numpy" and case.seen(origin, "written")
-    if shares_memory or case.seen(origin, "needs cpu"):
-        return False
-    points = (each.point for each in conflicts)
-    failing = {each.scene.root for each in points if case.point(origin, each).always_reaches(each)}
+def doubt_about(
+    case: Case, origin: Origin, code: str, seen: frozenset[Origin] = frozenset()
+) -> str:
+    """Why a run that works today may notice that the value starts on this device.
+
+    If the value is sure to meet that device, it is there already in each run that works.
+    """
+    conflicts, failing, astray = case.conflicts(origin), set[Scene](), set[Scene]()
+    for conflict in conflicts:
+        birth, root = case.point(origin, conflict.point), conflict.point.scene.root
+        if all(each.code != code for each in spelling.candidates(case, birth, conflict)):
+            astray.add(root)
+        elif _is_inevitable(origin, birth, conflict):
+            failing.add(root)
     is_doomed = case.tracer.root(origin.function).root in failing
-    targets = spelling.lineage(other.value for each in conflicts for other in each.others)
+    if not is_doomed and astray - failing:
+        return "it meets other devices on other paths"
+    if doubt := _if_observed(case, origin, conflicts):
+        return doubt
+    shares_memory = origin.name == "from_numpy" and case.seen(origin, "written")
+    if origin.is_cpu and (shares_memory or case.seen(origin, "needs cpu")):
+        return _ELSEWHERE
+    targets = lineage(*(other.value for each in conflicts for other in each.others))
     for effect, point, _, other in case.seen(origin, "companion", *ESCAPES):
-        always_fails = is_doomed or point.scene.root in failing
+        is_failing = is_doomed or point.scene.root in failing
         if effect == "companion":
-            if not _follows(case, other, targets, always_fails, seen):
-                return False
-        elif not always_fails and not (effect == "returned" and _is_internal(case, origin, point)):
-            return False
-    return True
+            if not _follows(case, other, targets, is_failing, seen | {origin}):
+                return _ELSEWHERE
+        elif not is_failing and not (effect == "returned" and _is_internal(case, point)):
+            return _ELSEWHERE
+    return ""
 
 
-def _is_internal(case: Case, origin: Origin, point: Point) -> bool:
-    """Whether all callers of the function that returns the value are likely to be in sight."""
+def _is_inevitable(origin: Origin, birth: Point, conflict: Conflict) -> bool:
+    calls = {event.at for event in conflict.point.scene.root.summary.received.get(origin, ())}
+    is_replaceable = origin.is_cpu and conflict.operand.value.anchors
+    # A value that is tied to a GPU can't have been meant for a loop that never runs.
+    is_reached = birth.always_reaches(conflict.point, loops_run=not origin.is_cpu)
+    return is_reached and len(calls) < 2 and not is_replaceable
+
+
+def _if_observed(case: Case, origin: Origin, conflicts: list[Conflict]) -> str:
+    if doubt := if_handled(conflicts):
+        return doubt
+    is_operand = all(
+        each.point.function is origin.function and each.operand.register == origin.at
+        for each in conflicts
+    )
+    if not is_operand and origin.function.index and case.uses("fx"):
+        return "the project uses `torch.fx`, under which the value would become a proxy"
+    return ""
+
+
+def if_handled(conflicts: list[Conflict]) -> str:
+    points = (point for each in conflicts for point in each.point.stack())
+    is_caught = any(point.function.order.caught(point.at) & ecosystem.HANDLING for point in points)
+    return "an `except` clause handles the failure today" if is_caught else ""
+
+
+def _is_internal(case: Case, point: Point) -> bool:
+    """Whether all callers of the function that returns the value are in sight."""
     root = point.scene.root
-    function, name = root.function, root.function.name
-    is_entry = roles.is_entry(function, case.solver.extensions)
-    if is_entry or function is not origin.function.outermost:
+    function, name = point.function, point.function.name
+    if roles.is_entry(function, case.solver.extensions) or not case.is_here(point):
         return False
     is_private = name.startswith("_") and not name.endswith("__")
-    return is_private or (function.owner is not None and root.summary.phase == "model")
+    is_helper = is_private or (function.owner is not None and root.summary.phase == "model")
+    return is_helper and not case.evidence.has_unseen_users(function)
 
 
 def _follows(
-    case: Case, other: Value, targets: set[object], always_fails: bool, seen: set[Origin]
+    case: Case, other: Value, targets: set[object], is_failing: bool, seen: frozenset[Origin]
 ) -> bool:
     if not other.cpu_origins:
         is_on_cpu = other.on_cpu or other.kind == "array"
-        return not is_on_cpu and (always_fails or bool(targets & spelling.lineage([other])))
+        return not is_on_cpu and (is_failing or bool(targets & lineage(other)))
     for partner in other.cpu_origins if other.rank != 0 else ():
         if partner not in seen:
             is_here = partner.cause == "factory" and partner.function.module is case.module
-            device = device_at_birth(case, partner) if is_here else None
-            if not device or device.doubt or not _moves_cleanly(case, partner, seen):
+            device = device_at_birth(case, partner, "", seen) if is_here else None
+            if not device or device.doubt:
                 return False
     return True
 
@@ -90,18 +142,56 @@ def at_use(case: Case, origin: Origin) -> Remedy:
     """Move the operand at each operation that raises. Where it didn't, the move does nothing."""
     moves: dict[object, Move] = {}
     for conflict in case.conflicts(origin):
-        outer = _outermost(case, origin, conflict)
-        device = outer and spelling.for_conflict(case, outer[0], conflict)
-        if not (outer and device):
-            return ()
-        is_batch = origin.cause == "batch" and origin.role != "tokenizer"
-        is_loaded = is_batch and outer[1].value.kind == "unknown"
-        doubt = device.doubt or "the batch may not be a tensor" * (conflict.opaque and is_loaded)
-        found = _move_operand(case, origin, conflict, *outer, Device(device.code, doubt))
+        places = _places(case, origin, conflict)
+        options = (_move_at(case, origin, conflict, *place) for place in places)
+        found = min(filter(None, options), key=is_doubtful, default=())
         if not found:
             return ()
         moves = {move.at: move for move in found} | moves
     return tuple(reversed(moves.values()))
+
+
+def _move_at(
+    case: Case, origin: Origin, conflict: Conflict, point: Point, operand: Operand
+) -> Remedy:
+    device = spelling.for_conflict(case, point, conflict)
+    if device is None:
+        return ()
+    doubt = device.doubt or if_handled([conflict]) or _if_no_tensor(case, origin, point, operand)
+    if point is not conflict.point and not point.always_reaches(conflict.point, loops_run=True):
+        doubt = doubt or _if_shared(case, origin, conflict, point)
+    return tuple(_move_operand(case, origin, conflict, point, operand, Device(device.code, doubt)))
+
+
+def _if_no_tensor(case: Case, origin: Origin, point: Point, operand: Operand) -> str:
+    if operand.register is None:
+        return witnesses.if_scripted(case, point, "a generator")
+    summary = point.scene.summary
+    value = summary.value(operand.register, point.at)
+    if origin.role != "tokenizer" and not case.proofs.is_tensor(summary, point.at, value):
+        return "the value may not be a tensor"
+    # A subclass may store or return a number in its place.
+    owner, is_stored = origin.function.owner, origin.cause in ("attribute", "placed attribute")
+    if owner and (is_stored or origin.function is not point.function.outermost):
+        name = origin.name if is_stored else origin.function.name
+        if any(each.kind != "tensor" for each in case.evidence.replacements(owner, name)):
+            return f"other code replaces `{name}`"
+    return ""
+
+
+def _if_shared(case: Case, origin: Origin, conflict: Conflict, call: Point) -> str:
+    """Whether a callee that doesn't always raise has another use for the moved argument."""
+    seen = [each.point for each in case.seen(origin, "companion", *ESCAPES)]
+    targets = lineage(*(other.value for other in conflict.others))
+    for each in case.conflicts(origin):
+        seen += [each.point] * targets.isdisjoint(lineage(*(o.value for o in each.others)))
+    callee = next(each.scene for each in conflict.point.stack() if each.scene.caller == call)
+    is_returned = any(origin in v.origins for v in leaves(call.value(call.at)))
+    return (
+        _ELSEWHERE
+        if is_returned or any(callee in (p.scene for p in s.stack()) for s in seen)
+        else ""
+    )
 
 
 def _move_operand(
@@ -126,9 +216,10 @@ def _move_operand(
     return [Move(case.span(point), "before", device, name)] if name else []
 
 
-def _outermost(case: Case, origin: Origin, conflict: Conflict) -> tuple[Point, Operand] | None:
-    """The operand to move: the argument through which the value reached the function that fails."""
+def _places(case: Case, origin: Origin, conflict: Conflict) -> list[tuple[Point, Operand]]:
+    """The arguments through which the value came, outermost first, and then the operand itself."""
     point, operand = conflict.point, conflict.operand
+    found = [(point, operand)]
     while (caller := point.scene.caller) and point.scene.event:
         carriers = [
             Operand(None if each.value.is_container else each.register, leaf)
@@ -136,14 +227,16 @@ def _outermost(case: Case, origin: Origin, conflict: Conflict) -> tuple[Point, O
             for leaf in leaves(each.value)
             if origin in leaf.origins
         ]
-        if len(carriers) != 1:
+        if len(carriers) != 1 or case.seen(origin, "written", "needs cpu"):
             break
-        if case.seen(origin, "written", "needs cpu"):
-            return None
         point, operand = caller, carriers[0]
+        found.insert(0, (point, operand))
+    return [each for each in found if case.is_here(each[0]) and not _is_spread(*each)]
+
+
+def _is_spread(point: Point, operand: Operand) -> bool:
     op = point.op
-    is_spread = op[0] == "call" and any(op[3][at] == operand.register for at in op[5])
-    return (point, operand) if case.is_here(point) and not is_spread else None
+    return op[0] == "call" and any(op[3][at] == operand.register for at in op[5])
 
 
 def _spelled_arguments(point: Point, operands: list[Operand]) -> list[Operand]:

@@ -74,6 +74,12 @@ class Point(NamedTuple):
     def value(self, register: int) -> Value:
         return self.scene.bound(self.scene.summary.value(register, self.at))
 
+    def slot(self, name: str) -> int:
+        """That of a variable or path which the function binds, or 0."""
+        slots = self.function.code.slots
+        slot = ~slots.index(name) if name in slots else 0
+        return slot if slot in self.scene.summary.by_slot else 0
+
     def stack(self) -> Iterator[Point]:
         """This point, and the calls that lead to it."""
         point: Point | None = self
@@ -90,9 +96,16 @@ class Point(NamedTuple):
                 context = context.parent
         return found
 
-    def always_reaches(self, later: Point) -> bool:
-        """Whether no test stands between the two."""
-        return later.guards() <= self.guards()
+    def always_reaches(self, later: Point, loops_run: bool = False) -> bool:
+        """Whether a run that gets here either raises or goes on to the other point."""
+        here = {point.scene: point.at for point in self.stack()}
+        for point in later.stack():
+            start = here.get(point.scene, -1)
+            if not point.function.order.follows(start, point.at, loops_run, raises=False):
+                return False
+            if point.scene in here:
+                return True
+        return False
 
 
 class SolvedObjects(Objects):

@@ -18,57 +18,70 @@ from devlint.flow.values import (
     Operand,
     Value,
 )
+from devlint.flow.verdicts import witnesses
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import Conflict
+from devlint.flow.verdicts.witnesses import OWNER, lineage
 from devlint.knowledge import layers
 from devlint.project.symbols import Function
 
-_OWNER = "owner"  # Stands for every method's `self`.
 _WITHOUT_DEVICE = ("none", "plain", "array", "sequence", "mapping")
-
-
-def lineage(values: Iterable[Value]) -> set[object]:
-    """The anchors that are on the same device as these."""
-    found: set[object] = set()
-    for anchor in (anchor for value in values for anchor in value.anchors):
-        is_placed = anchor.basis in ("chosen", "owner") or anchor.peers or not anchor.function
-        if is_placed or anchor.shown > 0:
-            wholes = [w for w in anchor.wholes if w.moved_whole or w.evidence >= ARRAY_LIKE]
-            for each in (anchor, *anchor.peers, *anchor.sources, *wholes):
-                found.add(_OWNER if each.basis == "owner" and each.function else each)
-    return found
 
 
 def for_conflict(case: Case, point: Point, conflict: Conflict, avoid: str = "") -> Device | None:
     """The device of what the value meets, as it can be written at `point`."""
-    targets = lineage(operand.value for operand in conflict.others)
+    return best(candidates(case, point, conflict, avoid))
+
+
+def best(devices: Iterable[Device | None]) -> Device | None:
+    """The first without a doubt, or else the first."""
+    first = None
+    for device in filter(None, devices):
+        if not device.doubt:
+            return device
+        first = first or device
+    return first
+
+
+def candidates(case: Case, point: Point, conflict: Conflict, avoid: str = "") -> Iterator[Device]:
+    """Each way to write that device, starting with the one that a reader would expect."""
+    targets = lineage(*(operand.value for operand in conflict.others))
     has_fixed_target = any(operand.value.origins for operand in conflict.others)
     others = [part for operand in conflict.others for part in _spellings(conflict.point, operand)]
     met = {there.function.path(operand.register) for there, operand in others}
     if point.is_default:
-        return None
+        return
+    is_met = point.always_reaches(conflict.point, loops_run=True)
 
     def usable(variables: Iterator[tuple[str, Value]]) -> Iterator[tuple[str, Value]]:
         for name, value in variables:
             if name != avoid and not (value.doubtful or value.on_cpu or value.cpu_origins):
-                if (has_fixed_target or not value.origins) and targets & lineage([value]):
+                if (has_fixed_target or not value.origins) and targets & lineage(value):
                     yield name, value
 
-    for name, _ in usable(_devices(case, point)):
-        return Device(name)
+    def graded(code: str, name: str, value: Value) -> Device:
+        doubt = witnesses.of_variable(case, point, name, is_met)
+        return Device(code, doubt or witnesses.of_choice(conflict, name, value))
+
+    for name, value in usable(_devices(case, point)):
+        yield graded(name, name, value)
     presumed = []
     for name, value in usable(_variables(point, conflict)):
         if _is_tensor(point, value, name in met):
-            if not (value.ref and value.ref.presumed):
-                return Device(f"{name}.device")
-            presumed.append(Device(f"{name}.device"))
-    is_models = _OWNER in targets or any(getattr(each, "model_input", False) for each in targets)
+            if value.ref and value.ref.presumed:
+                presumed.append((name, value))
+            else:
+                yield graded(f"{name}.device", name, value)
+    is_models = OWNER in targets or any(getattr(each, "model_input", False) for each in targets)
     if is_models and (own := live(case, point)):
-        return own
-    reached = others if point.always_reaches(conflict.point) else []
-    spelled = (_of_operand(case, point, conflict, *each) for each in reached)
-    return min([*presumed, *filter(None, spelled)], key=lambda each: bool(each.doubt), default=None)
+        yield own
+    yield from (graded(f"{name}.device", name, value) for name, value in presumed)
+    if is_met:
+        for there, operand in others:
+            if device := _of_operand(case, point, conflict, there, operand):
+                doubt = witnesses.of_choice(conflict, device.code, operand.value)
+                yield Device(device.code, device.doubt or doubt)
 
 
 def live(case: Case, point: Point) -> Device | None:
@@ -77,7 +90,8 @@ def live(case: Case, point: Point) -> Device | None:
     if not (name and function.owner) or point.scene.summary.phase == "building":
         return None
     is_live = case.profile(function.owner).has_live_device and function.name != "device"
-    return Device(f"{name}.device") if is_live else None
+    code = f"{name}.device"
+    return Device(code, witnesses.of_live_device(case, point, code)) if is_live else None
 
 
 def guess(case: Case, point: Point, avoid: str = "") -> Device | None:
@@ -111,22 +125,16 @@ def chosen(case: Case, point: Point) -> Device | None:
         if value.anchors and not (value.doubtful or value.origins or value.on_cpu):
             if all(anchor.basis == "chosen" for anchor in value.anchors):
                 is_same = all(anchor.automatic for anchor in value.anchors)
-                return Device(name, "" if is_same else f"`{name}` may not be the current GPU")
+                doubt = "" if is_same else f"`{name}` may not be the current GPU"
+                return Device(name, doubt or witnesses.of_variable(case, point, name))
     return None
 
 
 def is_bound(point: Point, code: str) -> bool:
     """Whether a spelling from one call of a function also holds in another."""
-    slot = _slot(point, code.partition(".")[0].partition("[")[0])
+    slot = point.slot(code.partition(".")[0].partition("[")[0])
     value = slot and point.value(slot)
     return not value or not (value.doubtful or value.kind in _WITHOUT_DEVICE)
-
-
-def _slot(point: Point, name: str) -> int:
-    """The slot of a variable or path that the function binds, or 0."""
-    slots = point.function.code.slots
-    slot = ~slots.index(name) if name in slots else 0
-    return slot if slot in point.scene.summary.by_slot else 0
 
 
 def _spellings(point: Point, operand: Operand) -> Iterator[tuple[Point, Operand]]:
@@ -152,14 +160,14 @@ def _spellings(point: Point, operand: Operand) -> Iterator[tuple[Point, Operand]
 def _with_sources(point: Point, operand: Operand) -> Iterator[Operand]:
     """The operand, then what it is made from on the same device: `x[0].abs()`, `x[0]` and `x`."""
     yield operand
-    register, targets = operand.register, lineage([operand.value])
+    register, targets = operand.register, lineage(operand.value)
     op = point.function.op(None if register == point.at else register)
     parts = {"item": op[1:2], "operate": op[2:]}.get(op[0], ())
     for part in (op[1], *op[3][:1]) if op[0] == "call" else parts:
         value = Point(point.scene, register or 0).value(part)
         is_array = value.evidence >= ARRAY_LIKE and value.kind != "module"
         if is_array and value.follows_device and not value.origins and value.rank:
-            if targets & lineage([value]):
+            if targets & lineage(value):
                 yield from _with_sources(point, Operand(part, value))
 
 
@@ -179,14 +187,14 @@ def _variables(
     near = [(conflict.point.function, o.register) for o in conflict.others] if conflict else []
     near.append((function, point.at))
     names = [f.path(n) for f, r in near if r is not None for n in f.subtree(r) if n < 0]
-    slots = filter(None, [_slot(point, name) for name in names if name])
+    slots = filter(None, [point.slot(name) for name in names if name])
     for slot in chain(slots, summary.device_slots if only_devices else summary.by_slot):
         if summary.value(slot, point.at) is not UNBOUND:
             yield function.path(slot), point.value(slot)
     caller = point.scene.caller
     if caller and caller.function.key == (function.module.path, function.code.parent):
         for name, value in _variables(caller, None, only_devices):
-            if not _slot(point, name.partition(".")[0]):
+            if not point.slot(name.partition(".")[0]):
                 yield name, value
 
 
@@ -220,14 +228,14 @@ def _built_attributes(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
     constructor = own and owner and owner.method("__init__")
     if owner and constructor and function.name not in case.profile(owner).building:
         for name, value in case.solver.summary(constructor).stores.items():
-            if not value.doubtful and not _slot(point, f"{own}.{name}"):
+            if not value.doubtful and not point.slot(f"{own}.{name}"):
                 yield f"{own}.{name}", value
 
 
 def _self_name(point: Point) -> str:
     outer = point.function.outermost
     name = outer.code.parameters[0].name if outer.takes_self else ""
-    return "" if outer is not point.function and _slot(point, name) else name
+    return "" if outer is not point.function and point.slot(name) else name
 
 
 def _expression(function: Function, register: int) -> tuple[str, int] | None:
@@ -249,11 +257,11 @@ def _of_operand(
     spelled = None if register is None else _expression(there.function, register)
     if register == there.at and (base := _expression(there.function, there.op[1])):
         spelled = (f"{base[0]}.{there.op[2]}", base[1])
-    if spelled is None or value.doubtful:
+    if spelled is None or register is None or value.doubtful:
         return None
     code, name = spelled[0], there.function.path(spelled[1])
     if name != _self_name(point) or name != _self_name(there):
-        slot, other = _slot(point, name), _slot(there, name)
+        slot, other = point.slot(name), there.slot(name)
         if slot and other and point.function is there.function:
             now = point.scene.summary.value(slot, point.at)
             is_same = now is there.scene.summary.value(slot, there.at)
@@ -268,31 +276,25 @@ def _of_operand(
         owner = point.function.outermost.owner
         if not owner or there.function.outermost.owner not in owner.ancestors:
             return None
-    writes = point.scene.summary.by_slot.get(_slot(point, code), ())
+    writes = point.scene.summary.by_slot.get(point.slot(code), ())
     if "." in code and any(at >= point.at for at, _, _ in writes):
         return None
     if value.kind == "module" or conflict.opaque:
-        if (witness := _witness(value)) is not None and not _may_be_replaced(point, code):
+        witness = _witness(value)
+        if witness is not None and not witnesses.may_be_reworked(case, point, code):
             return Device(f"{code}{witness}.device")
         doubt = "`parameters()` is empty in `DataParallel` replicas and in modules without weights"
         return Device(f"next({code}.parameters()).device", doubt)
     if value.kind not in ("tensor", "unknown") or value.evidence < LIKELY:
         return None
-    is_arithmetic = value.ref and conflict.point.op[0] in ("operate", "augment", "compare")
-    is_sure = is_arithmetic or value.evidence > LIKELY or value.has_basis("chosen", "owner")
-    return Device(f"{code}.device", "" if is_sure else f"`{code}` may not be a tensor")
-
-
-def _may_be_replaced(point: Point, layer: str) -> bool:
-    """Whether the file sets the attribute twice, or has `spectral_norm` or its kin rework it."""
-    module, name, stores = point.function.module, layer.rpartition(".")[2], 0
-    for function in module.functions():
-        for op in function.code.ops:
-            stores += op[0] == "store" and op[2] == name
-            if op[0] == "call" and op[3] and function.path(op[3][0]).rpartition(".")[2] == name:
-                if str(module.resolve(function.callee(op))).startswith("torch.nn.utils."):
-                    return True
-    return stores > 1
+    own = there.scene.summary.value(register, there.at)
+    doubt = witnesses.of_tensor(case, there, code, own, is_met=True)
+    if name != _self_name(point):  # Only what `self` holds is the same for every caller.
+        if point.function is not there.function or not point.always_reaches(there):
+            doubt = doubt or f"`{code}` may not be there on every path"
+        elif not point.slot(name):
+            doubt = doubt or witnesses.if_scripted(case, point, f"the global `{name}`")
+    return Device(f"{code}.device", doubt)
 
 
 def _witness(value: Value) -> str | None:

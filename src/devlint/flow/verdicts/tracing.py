@@ -244,6 +244,9 @@ class Tracer:
                     is_unplaced = value.kind == "tensor" and not (value.origins or value.on_cpu)
                     if is_unplaced and not is_excused:
                         record.effects.append(Seen("combined", point, operand, None))
+            else:
+                unplaced = (o.value for o in others if o not in against and not o.value.origins)
+                record.effects += [Seen("companion", point, operand, v) for v in unplaced]
             if against and self._can_raise(point, on_gpu=origin.is_cpu):
                 record.conflicts.append(met._replace(others=against))
 

@@ -67,6 +67,9 @@ class Editor:
         each = [self._edits(node, codemod) if node else [] for node, codemod in changes]
         if not each or not all(each):
             return None
+        around = (above for node, _ in changes if node for above in self.ancestry(node))
+        if any(isinstance(node, cst.FormattedStringExpression) and node.equal for node in around):
+            doubt = doubt or "the f-string prints its own source"
         edits = tuple(sorted({e: None for found in each for e in found}, key=lambda e: e.location))
         return Fix("unsafe", f"{message}; {doubt}", edits) if doubt else Fix("safe", message, edits)
 

@@ -123,7 +123,7 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
         if state := call.get(1, "hx"):
             views.use_as_state(frame, state, module.data.states)
     elif name != "Identity":
-        first.observe(CERTAIN)
+        frame.shows(first, CERTAIN)
     if name in layers.STATEFUL or name == "Sequential":
         if name.startswith("Embedding"):
             meetings.need_dtype(frame, first, "int")

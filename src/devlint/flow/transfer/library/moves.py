@@ -32,7 +32,8 @@ _CPU = Value(on_cpu=True)
 
 def model(name: str) -> Model | None:
     if name in ("torch.cuda.is_available", "torch.cuda.device_count"):
-        return lambda frame, call, name: devices.flag(True, devices.HARDWARE)
+        made = devices.flag(True, devices.HARDWARE)._replace(exact=name.endswith("available"))
+        return lambda frame, call, name: made
     return _device if name in ("torch.device", "torch.cuda.current_device") else None
 
 
@@ -56,7 +57,7 @@ def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value |
     if is_builtin or value.kind in ("dtype", "none"):
         return None
     if name == "type_as":
-        value.observe(CERTAIN)
+        frame.shows(value, CERTAIN)
         return _cast_destination(frame, call, receiver, value)
     if name == "type":
         return _type_destination(frame, call, receiver, given)

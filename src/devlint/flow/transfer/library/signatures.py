@@ -28,7 +28,7 @@ def _apply(frame: Frame, call: Call, name: str) -> Value:
     for index, (parameter, _, role) in enumerate(parameters):
         roles[role] += filter(None, [call.get(index, parameter)])
     for operand in roles["On"]:
-        operand.value.observe(CERTAIN)
+        frame.shows(operand.value, CERTAIN)
     for operand in roles["OnCpu"]:
         meetings.require_cpu(frame, operand, f"`{name.rpartition('.')[2]}`")
     met = meetings.meet(frame, *(meetings.flatten(frame, roles[role]) for role in ("On", "Near")))

@@ -8,6 +8,7 @@ from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model, factories, moves
 from devlint.flow.values import (
     ARRAY,
+    ARRAY_LIKE,
     ASSUMED,
     CERTAIN,
     LIKELY,
@@ -51,7 +52,7 @@ def _function(frame: Frame, call: Call, name: str) -> Value | None:
     if first is None:
         return _by_signature(frame, call, name) if name in ops.SIGNATURES else None
     if name not in ops.POINTWISE and name not in ("where", "isin", "normal"):
-        first.value.observe(CERTAIN)
+        frame.shows(first.value, CERTAIN)
     rest = call.with_positional(call.values[1:], call.registers[1:])
     found = _operation(frame, rest, first, name)
     return found._replace(kind="tensor", ref=None) if found.kind == "unknown" else found
@@ -64,11 +65,14 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
     if base not in _KNOWN or name in moves.MOVES:
         return _irregular_method(frame, call, receiver, name)
     if call.keywords and not call.keywords.keys().isdisjoint(("dim", "keepdim", "descending")):
-        value.observe(CERTAIN)
+        frame.shows(value, CERTAIN)
     if value.kind == "unknown" and name in ops.AMBIGUOUS and value.evidence <= UNSHOWN:
         return None
     found = _operation(frame, call, receiver, base, "written" if in_place else "")
     if not in_place:
+        for made in (found, *found.items[:1]):
+            if made.kind == "unknown" and not made.ref:
+                frame.shows(made, max(value.evidence, ARRAY_LIKE))
         is_tensor = found.kind == "unknown" and name in ops.ONLY_TENSORS
         return found._replace(kind="tensor", ref=None) if is_tensor else found
     if base in ("unsqueeze", "squeeze"):
@@ -134,6 +138,8 @@ def _by_signature(frame: Frame, call: Call, name: str, form: str = "") -> Value:
         (lenient if is_lenient else strict).append(operand)
         if not is_lenient and not operand.value.doubtful:
             operand.value.observe(CERTAIN)
+            if parameter not in ops.OPTIONAL:
+                frame.shows(operand.value, CERTAIN)
         if family:
             meetings.need_dtype(frame, operand.value, family)
         if parameter.startswith("running_"):
@@ -161,7 +167,7 @@ def _join(frame: Frame, call: Call, name: str) -> Value:
     operands = meetings.flatten(frame, given)
     for operand in operands:
         if not operand.value.doubtful:
-            operand.value.observe(CERTAIN)
+            frame.shows(operand.value, CERTAIN)
     made = meetings.meet(frame, *((operands, ()) if is_joining else ((), operands))).placed_like()
     return sequence([made], exact=False) if name == "meshgrid" else made
 
@@ -179,7 +185,7 @@ def _of_one_tensor(frame: Frame, call: Call, value: Value, name: str) -> Value:
         made = made._replace(alias=value.alias)
     if value.is_count or name == "sum" or name == "count_nonzero":
         made = made._replace(is_count=True)
-    if value.origins and name in _RANDOM:
+    if value.origins and (name in _RANDOM or name == "pin_memory"):
         frame.note("needs cpu", value)
     if name in ops.SPLITTING or name == "where" or "as_tuple" in call.keywords:
         return sequence([made._replace(rank=None) if name == "unbind" else made], exact=False)

@@ -1,0 +1,35 @@
+"""Tools that compile or rework a model, and so limit what a fix may write.
+
+A function uses a tool if it names all the parts of one entry. A part matches the end of a qualified
+name.
+"""
+
+from typing import Literal
+
+Tool = Literal["script", "trace", "fx", "layer surgery"]
+
+
+def _entries(text: str) -> tuple[str, ...]:
+    return tuple(" ".join(entry.split()) for entry in text.split(","))
+
+
+TOOLS: dict[Tool, tuple[str, ...]] = {
+    "script": _entries("""
+        jit.script, jit.script_method, jit.script_if_tracing, jit.ScriptModule, to_torchscript
+    """),
+    "trace": _entries("""
+        jit.trace, jit.trace_module, onnx.export, onnx.dynamo_export, torch.export.export,
+        to_onnx, to_torchscript
+    """),
+    "fx": _entries("""
+        symbolic_trace, fx.Tracer, prepare_fx, prepare_qat_fx, create_feature_extractor
+    """),
+    # Afterwards a layer's `weight` may be missing, a method, or a copy on its old device.
+    "layer surgery": _entries("""
+        quantize_dynamic, quantization.convert, quantization.quantize, fuse_modules, convert_fx,
+        spectral_norm, weight_norm, register_parametrization, parametrizations.orthogonal,
+        l1_unstructured, random_unstructured, global_unstructured, ln_structured,
+        random_structured, custom_from_mask, get_peft_model, FullyShardedDataParallel,
+        fully_shard, setattr named_children, setattr named_modules, add_module named_children
+    """),
+}

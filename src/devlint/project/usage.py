@@ -1,0 +1,39 @@
+"""What a project does anywhere, whether or not that code imports the file being checked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from devlint.knowledge.tools import TOOLS, Tool
+from devlint.project.imports import Project
+from devlint.project.symbols import Class, Module
+
+
+def uses(project: Project, module: Module, tool: Tool) -> bool:
+    entries = [entry.split() for entry in TOOLS[tool]]
+    phrases = [entry.replace(".", " ") for entry in TOOLS[tool]]
+    found = (_uses(each, entries) for each in project.holding(module, phrases))
+    return _uses(module, entries) or project.remember(module, tool, lambda: any(found))
+
+
+def _uses(module: Module, entries: list[list[str]]) -> bool:
+    groups = [[*each.bases, *each.decorators] for each in module.code.classes]
+    groups += [[*each.decorators] for each in module.code.functions if each.decorators]
+    for function in module.mentioning(*[parts[0].rpartition(".")[2] for parts in entries]):
+        groups.append([*map(function.spelling, range(len(function.code.ops)))])
+    for group in groups:
+        names = [f".{_qualified(module, name)}" for name in set(group) if name]
+        for parts in entries:
+            if all(any(name.endswith(f".{part}") for name in names) for part in parts):
+                return True
+    return False
+
+
+def _qualified(module: Module, name: str) -> str:
+    found = module.resolve(name)
+    return found if isinstance(found, str) else name
+
+
+def classes_defining(project: Project, module: Module, method: str) -> Iterator[Class]:
+    for each in (module, *project.holding(module, [f"def+{method}"])):
+        yield from (known for known in each.classes() if method in known.code.methods)
