@@ -38,7 +38,7 @@ def _anchor(anchor: Anchor) -> str:
 def _guard(tests: tuple[Test, ...]) -> str:
     def shown(test: Test) -> str:
         operand = "|".join(sorted(test.operand)) if test.relation == "type" else repr(test.operand)
-        relation = {"none": "None", "true": "true"}.get(test.relation, operand)
+        relation = {"none": "None", "true": "true", "empty": "empty"}.get(test.relation, operand)
         return f"{_anchor(test.subject)} is {'' if test.holds else 'not '}{relation}"
 
     return " if " + " and ".join(map(shown, tests)) if tests else ""

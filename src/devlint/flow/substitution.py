@@ -161,6 +161,8 @@ class Binding:
         for test in tests:
             given = self.lookup(test.subject)
             known = given and decide(given, test.relation, test.operand)
+            if given and test.relation == "true" and decide(given, "empty", None) is False:
+                known = True
             if known is None and (path := given.path if given else test.subject):
                 remaining.append(test._replace(subject=path))
             elif known is not None and known != test.holds:
@@ -183,6 +185,8 @@ def decide(value: Value, relation: str, operand: Any) -> bool | None:
     is_constant = kind == "plain" and value.data is not None and type(value.data) is not tuple
     if relation == "none":
         return False if is_constant or (kind in _DECIDED and not value.alias) else None
+    if relation == "empty":  # One that was seen to be empty may have been filled out of sight.
+        return False if value.is_container and value.exact and value.items else None
     if relation == "true":
         return value.data if is_constant and type(value.data) is bool else None
     if relation == "equals":

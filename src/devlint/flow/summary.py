@@ -94,7 +94,7 @@ class Test(NamedTuple):
     """A condition on a parameter path, which a caller's arguments may decide."""
 
     subject: Anchor
-    relation: Literal["none", "true", "equals", "type"]
+    relation: Literal["none", "true", "equals", "type", "empty"]
     operand: Any
     holds: bool
 

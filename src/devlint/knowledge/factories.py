@@ -29,6 +29,8 @@ LEGACY = {
     "BoolTensor": "bool",
 }
 ALL = frozenset({*SIZED, *SHAPE_AT, *FIXED_RANK, *FROM_DATA, *SPARSE, *LEGACY, "from_numpy"})
+# These can wrap Python or NumPy data.
+WRAPPING = frozenset({*FROM_DATA, *LEGACY, "from_numpy"})
 WITHOUT_DEVICE_ARGUMENT = frozenset({"from_numpy", "frombuffer", *LEGACY})
 # CUDA has its own random stream, so `device=` changes what a seed gives.
 RANDOM = words("rand randn randint randperm normal")

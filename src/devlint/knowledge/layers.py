@@ -28,6 +28,7 @@ STATEFUL = frozenset(DEVICE_WITNESS) | words("""
     TransformerEncoder TransformerDecoder TransformerEncoderLayer TransformerDecoderLayer
 """)
 RETURNS_TUPLE = RECURRENT | words("LSTMCell MultiheadAttention")
+SIZE_ARGUMENTS = words("output_size")  # Their tensors are read as numbers.
 SEQUENCES = words("Sequential ModuleList ParameterList")
 MAPPINGS = words("ModuleDict ParameterDict")
 # Their arguments must share a device. `CTCLoss` is absent because it accepts CPU targets.

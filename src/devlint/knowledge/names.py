@@ -19,7 +19,7 @@ NUMBERS = words("""
     temperature
 """)
 # The endings of classes that prepare data on the CPU.
-DATA_CLASSES = tuple(
+_DATA_CLASSES = tuple(
     """Dataset DataModule FeatureExtractor FeatureExtractionMixin Tokenizer TokenizerBase Collator
     CollatorMixin ProcessorMixin ImageProcessingMixin""".split()
 )
@@ -71,6 +71,19 @@ def is_loader(name: str) -> bool:
 @cache
 def is_collating(name: str) -> bool:
     return not _COLLATING.isdisjoint(split(name))
+
+
+def is_data_class(name: str) -> bool:
+    return name.endswith(_DATA_CLASSES) or is_collating(name)
+
+
+def is_private(name: str) -> bool:
+    return name.startswith("_") and not name.endswith("__")
+
+
+def is_test(name: str) -> bool:
+    """Whether pytest collects a function of this name, and gives it its arguments."""
+    return name.startswith("test_")
 
 
 def is_model(name: str) -> bool:

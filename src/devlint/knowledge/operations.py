@@ -106,6 +106,7 @@ TO_PYTHON = words("""
 """)
 
 PLAIN_ATTRIBUTES = words("shape ndim requires_grad is_leaf is_sparse layout")
+FALSE_WHEN_PLAIN = words("requires_grad is_cuda is_sparse is_meta is_quantized")
 TENSOR_ATTRIBUTES = words("data T mT H real imag grad")
 # Seeing one of these on an unknown value shows that it is a tensor, an array, or either.
 ONLY_TENSORS = words("""
@@ -114,6 +115,7 @@ ONLY_TENSORS = words("""
     unbind narrow topk mm bmm matmul norm t is_cuda get_device numpy new new_zeros new_ones
     new_full new_empty new_tensor mul div scatter repeat_interleave
 """)
+DESCRIBING = words("shape ndim T is_cuda device dtype")
 ONLY_ARRAYS = words("astype tobytes")
 ARRAYS_OR_TENSORS = words("""
     shape ndim reshape transpose squeeze flatten sum mean argmax repeat cumsum T
@@ -123,6 +125,7 @@ ARRAYS_OR_TENSORS = words("""
 TRANSPOSING = words("transpose permute swapaxes movedim t")
 EXPANDING = words("expand expand_as broadcast_to")
 KEEPS_STRIDES = words("detach requires_grad")
+MAY_RETURN_SELF = words("float contiguous")  # A new tensor is both already.
 KEEPS_ORDER = words("clone tanh relu sigmoid")
 
 # Strings, sets, lists and modules have methods of these names too.

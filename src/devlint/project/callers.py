@@ -61,4 +61,6 @@ def _data_code(function: Function, op: Op) -> list[int]:
         return []
     if function.callee_name(op) in ecosystem.COMPOSING and op[3]:
         return function.subtree(op[3][0])
-    return [register for name, register in op[4] if name in ecosystem.DATA_ARGUMENTS]
+    given = [register for name, register in op[4] if name in ecosystem.DATA_ARGUMENTS]
+    binds = function.code.ops if given else ()
+    return given + [each[2] for each in binds if each[0] == "bind" and each[1] in given]

@@ -52,7 +52,7 @@ class Profile:
             self.traits.add("module")
         self.is_module = "module" in self.traits
         self.is_data = "data" in self.traits or (
-            not self.is_module and any(name.endswith(names.DATA_CLASSES) for name in family)
+            not self.is_module and any(map(names.is_data_class, family))
         )
         if "unknown" in self.traits and not self.is_data and known.module.uses_torch:
             self.is_module = self.is_module or any(map(known.method, _ENTRIES))

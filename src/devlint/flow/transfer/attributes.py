@@ -67,7 +67,7 @@ def _of_tensor(frame: Frame, register: int, holder: Value, name: str) -> Value:
     if name == "device" and holder.kind == "unknown":
         if frame.function.path(register).rpartition(".")[2].lower() in names.SETTINGS:
             return frame.objects.held(holder, name)  # Its name makes it a chosen device.
-    if name in EVIDENCE:
+    if name in EVIDENCE and name in operations.DESCRIBING:  # Anything may have a `size` or `dim`.
         frame.shows(holder, EVIDENCE[name])
     if name in operations.PLAIN_ATTRIBUTES:
         return SHAPE if name == "shape" else NUMBER

@@ -26,6 +26,12 @@ from devlint.flow.values import (
 from devlint.ir.code import Op
 from devlint.knowledge import factories, names, operations
 
+# Whether a comparison of a length holds for an empty container, and for that alone or all others.
+_EMPTY: dict[tuple[str, object], bool] = {
+    **dict.fromkeys([("Eq", 0), ("Lt", 1), ("LtE", 0)], True),
+    **dict.fromkeys([("NotEq", 0), ("GtE", 1), ("Gt", 0)], False),
+}
+
 
 def assume(frame: Frame, register: int, holds: bool) -> None:
     """Narrow the variables that the test is about, and note it as a guard."""
@@ -68,6 +74,10 @@ def _narrow_by(frame: Frame, op: Op, holds: bool) -> tuple[Any, ...] | None:
         _narrow(frame, op[3][0], lambda old: _of_type(old, types, holds))
         return subject, "type", types, holds
     left, right = op[2][:2]
+    length, bound = frame.function.op(left), frame.function.constants.get(right)
+    if length[0] == "call" and length[3] and (op[1], bound) in _EMPTY:
+        if frame.function.callee(length) == "len":
+            return _current(frame, length[3][0]), "empty", None, _EMPTY[op[1], bound] == holds
     is_equal = (op[1] not in DENYING) == holds
     if op[1] not in ("Is", "IsNot", "Eq", "NotEq"):
         return None

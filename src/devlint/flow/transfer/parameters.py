@@ -30,9 +30,10 @@ _WRAPPERS = words("none optional union")
 def bind(frame: Frame) -> None:
     function, summary, extensions = frame.function, frame.summary, frame.solver.extensions
     is_entry = roles.is_entry(function, extensions)
+    is_test = names.is_test(function.name) and "pytest" in frame.module.packages and not is_entry
     first = int(function.takes_receiver)
     for number, parameter in enumerate(function.code.parameters):
-        anchor = Anchor("held" if frame.phase in ("data", "building") else "input")
+        anchor = Anchor("held" if frame.phase in ("data", "building") or is_test else "input")
         anchor.function, anchor.parameter = function, number
         default = None if parameter.default is None else frame.registers[parameter.default]
         if number < first:

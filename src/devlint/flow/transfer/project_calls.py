@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from devlint.flow.substitution import Binding
-from devlint.flow.summary import Call, Calls, Summary
+from devlint.flow.summary import Call, Calls, Summary, Test
 from devlint.flow.transfer import devices, symbols, updates
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import (
@@ -123,8 +123,11 @@ def _feasible(
     """The result without the origins that these arguments rule out."""
 
     def keeps(origin: Origin) -> bool:
-        tests = binding.decide(summary.origins.get(origin, ()))
+        guard = summary.origins.get(origin, ())
+        tests = binding.decide(guard)
         if tests is None or origin in summary.settled:
+            return False
+        if origin.is_creation and any(_needs_other_type(binding, test) for test in guard):
             return False
         if origin.is_creation and not frame.makes_cpu_tensors:
             return False
@@ -136,6 +139,14 @@ def _feasible(
         return leaf._replace(origins=tuple(filter(keeps, leaf.origins))) if leaf.origins else leaf
 
     return map_leaves(value, change) if any(leaf.origins for leaf in leaves(value)) else value
+
+
+def _needs_other_type(binding: Binding, test: Test) -> bool:
+    """Whether the branch converts what is no tensor, and nothing shows that it is given that."""
+    if test.relation != "type" or ("tensor" in test.operand) == test.holds:
+        return False
+    given = binding.lookup(test.subject)
+    return bool(given and given.kind in ("unknown", "tensor") and given.evidence >= UNSHOWN)
 
 
 def _inherit(frame: Frame, summary: Summary, binding: Binding) -> None:

@@ -9,6 +9,7 @@ from devlint.facts import Device, Form, Meeting, Move, Remedy, Span
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Does, Summary
 from devlint.flow.values import Origin, Value, leaves
+from devlint.flow.verdicts import placeholders
 from devlint.flow.verdicts.evidence import Evidence
 from devlint.flow.verdicts.proofs import Proofs
 from devlint.flow.verdicts.scenes import Point
@@ -113,6 +114,8 @@ class Case:
         callee = point.function.callee_name(point.op) if point.op[0] == "call" else ""
         if self.first(origin).role == "empty" and callee not in operations.JOINING:
             return False
+        if self._is_placeholder(origin) or _is_turned_away(origin, point):
+            return False
         stored = origin.source if origin.source and origin.source.cause in _STORED else origin
         if stored.cause in _STORED and self.is_replaced(stored, point):
             return False
@@ -125,6 +128,11 @@ class Case:
         is_assumed = not any(self.evidence.is_sent_to_gpu(v) for _, v in conflict.others)
         is_own = origin.cause == "factory" and origin.function is root.function
         return not (is_own and is_assumed and self.evidence.is_left_to_caller(origin))
+
+    def _is_placeholder(self, origin: Origin) -> bool:
+        made = self.first(origin)
+        kept = origin.source or origin if origin.cause == "attribute" else made
+        return placeholders.is_placeholder(self.solver, made, kept)
 
     def is_replaced(self, stored: Origin, use: Point | None = None) -> bool:
         """Whether something may put another value into the attribute, or move it, before a use."""
@@ -213,6 +221,17 @@ class Case:
             else:
                 found.append(Meeting(self.span(point), None, self.span(call)))
         return tuple(dict.fromkeys(found))
+
+
+def _is_turned_away(origin: Origin, point: Point) -> bool:
+    """Whether a guard asks the value for something that a plain CPU tensor isn't."""
+    scenes = {each.function: each.scene for each in point.stack()}
+    for function, test, holds in point.guards() if origin.is_cpu else ():
+        op = function.op(test)
+        if holds and op[0] == "attribute" and op[2] in operations.FALSE_WHEN_PLAIN:
+            if origin in Point(scenes[function], test).value(op[1]).origins:
+                return True
+    return False
 
 
 def _shape(function: Function, register: int) -> object:

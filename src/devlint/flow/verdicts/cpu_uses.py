@@ -7,11 +7,12 @@ from devlint.flow.values import CERTAIN, LIKELY, leaves
 from devlint.flow.verdicts import witnesses
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
+from devlint.flow.verdicts.evidence import EXPLICIT, is_detached
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import CpuUse
 from devlint.knowledge import ecosystem
 
-_EXPLICIT, _PACKING = "`.numpy()`", "`pack_padded_sequence`"
+_PACKING = "`pack_padded_sequence`"
 
 
 def conversions(case: Case) -> Facts:
@@ -63,33 +64,25 @@ def _is_tensor(case: Case, use: CpuUse) -> bool:
     if register is None:
         return False
     value = point.scene.summary.value(register, point.at)
-    if use.consumer == _EXPLICIT:  # Only a tensor has that method, unless the project adds one.
+    if use.consumer == EXPLICIT:  # Only a tensor has that method, unless the project adds one.
         return not case.evidence.may_override(case.module, value, "numpy")
     return case.proofs.is_tensor(point.scene.summary, point.at, value)
 
 
 def _converts_gpu_tensor(case: Case, use: CpuUse, here: CpuUse) -> bool:
     value, evidence = use.operand.value, case.evidence
-    if use.consumer == _EXPLICIT:
+    if use.consumer == EXPLICIT:
         is_torch = not case.module.packages & ecosystem.OTHER_FRAMEWORKS
-        is_detached = is_torch and _is_detached(here.point, here.operand.register)
+        is_from_model = is_torch and is_detached(here.point.function, here.operand.register)
         value = value._replace(kind="tensor")
     else:
         is_likely = value.ref and value.ref.evidence >= LIKELY and not value.doubtful
         is_output = is_likely and evidence.is_sent_to_gpu(value, by_model=False)
         if value.rank is None or not (value.is_tensor or is_output) or _is_for_arrays(use.point):
             return False
-        is_detached = False
-    is_on_gpu = (is_detached or evidence.is_sent_to_gpu(value)) and evidence.may_be_on_gpu(value)
+        is_from_model = False
+    is_on_gpu = (is_from_model or evidence.is_sent_to_gpu(value)) and evidence.may_be_on_gpu(value)
     return is_on_gpu and not evidence.prepares_data(use.point.scene.root.function)
-
-
-def _is_detached(point: Point, register: int | None) -> bool:
-    while (op := point.function.op(register))[0] in ("call", "attribute", "item"):
-        if op[2] in ("detach", "data"):
-            return True
-        register = op[1]
-    return False
 
 
 def _is_for_arrays(point: Point) -> bool:

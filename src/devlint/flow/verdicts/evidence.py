@@ -5,19 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from devlint.flow.solver import Solver
-from devlint.flow.summary import Calls, Does, Summary
+from devlint.flow.summary import Calls, Does, Event, OnCpu, Summary
 from devlint.flow.values import UNKNOWN, UNSHOWN, Anchor, Origin, Value, leaves
+from devlint.knowledge import names
 from devlint.project import callers, roles, usage
 from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function, Module
 
 Parameter = tuple[Function, int]
+EXPLICIT = "`.numpy()`"
 
 
 class Evidence:
     def __init__(self, project: Project, solver: Solver) -> None:
         self.project, self.solver = project, solver
         self._on_cpu: dict[Parameter, bool] = {}
+        self._for_numpy: dict[Parameter, bool] = {}
         self._set: dict[tuple[Class, str], bool] = {}
         self._data: dict[object, bool] = {}
         self._calls: dict[Function, dict[Function, list[tuple[Summary, Calls]]]] = {}
@@ -171,20 +174,67 @@ class Evidence:
         """The callers' parameters that have to be on the CPU as well, or None if it may not be."""
         if parameter[1] == 0 and parameter[0].takes_self:
             return None
-        further, is_called = [], False
+        if self._ends_in_numpy(parameter):
+            return []
+        # All the callers of a private helper are in sight, so one of them has to show a device.
+        function, further, is_called = parameter[0], [], False
+        is_closed = (
+            names.is_private(function.name)
+            and self.solver.summary(function.outermost).phase != "model"
+        )
         for caller, given in self.arguments(parameter):
             is_called |= caller.function is not parameter[0] and given.kind != "none"
             for value in leaves(given) if caller.phase != "data" else ():
                 if value.on_cpu or value.cpu_origins or value.kind in ("plain", "none", "array"):
                     if not value.may_be_placed:
                         continue
-                if not value.anchors:
+                if not (value.anchors or is_closed):
                     return None
                 for root in value.roots:
+                    if is_closed and root.basis == "held":
+                        continue
                     if root.basis != "input" or root.model_input or not root.function:
                         return None
                     further.append((root.function, root.parameter))
         return further if is_called else None
+
+    def _ends_in_numpy(self, parameter: Parameter) -> bool:
+        """Whether a bare `.numpy()` outside model code shows that it has to be on the CPU."""
+        if parameter not in self._for_numpy:
+            self._for_numpy[parameter] = False  # It may be recursive.
+            summary = self.solver.finished(parameter[0])
+            events = summary.events if summary and summary.phase != "model" else ()
+            self._for_numpy[parameter] = any(self._converts(parameter, each) for each in events)
+        return self._for_numpy[parameter]
+
+    def _converts(self, parameter: Parameter, event: Event) -> bool:
+        function = parameter[0]
+
+        def is_from_it(value: Value) -> bool:
+            roots = value.roots if value.follows_device else ()
+            return any((root.function, root.parameter) == parameter for root in roots)
+
+        if isinstance(event, OnCpu):
+            is_bare = event.consumer == EXPLICIT and not is_detached(
+                function, event.operand.register
+            )
+            is_shown = is_bare and is_from_it(event.operand.value)
+        elif isinstance(event, Calls):
+            passed = [n for n, value in enumerate(event.given or ()) if value and is_from_it(value)]
+            is_shown = any(self._ends_in_numpy((event.callee.data, n)) for n in passed)
+        else:
+            return False
+        # A branch may be there for the CPU alone, or for another type.
+        return is_shown and all(each.kind == "loop" for each in function.order.blocks(event.at))
+
+
+def is_detached(function: Function, register: int | None) -> bool:
+    """Whether the expression detaches its tensor, which shows that it comes from a model."""
+    while (op := function.op(register))[0] in ("call", "attribute", "item"):
+        if op[2] in ("detach", "data"):
+            return True
+        register = op[1]
+    return False
 
 
 def _may_set(event: Does, known: Class, name: str, is_near: bool) -> bool:

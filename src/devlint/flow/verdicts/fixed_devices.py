@@ -193,7 +193,9 @@ def captured(case: Case, group: list[Origin]) -> Facts:
                 for seen in case.seen(placement, "placed")
             )
         ]
-        is_used = _in_model(case, placements) and origin.name.strip("_") == "device"
+        # What is moved again, and goes nowhere before that, was sent there only to be worked on.
+        staying = [p for p in placements if case.seen(p, *ESCAPES) or not case.seen(p, "moved")]
+        is_used = _in_model(case, staying) and origin.name.strip("_") == "device"
         if is_used or any(map(case.conflicts, placements)):
             options = [_replace_uses(case, placements)]
             yield facts.CapturedDevice(*_fixed(case, origin, placements, options))

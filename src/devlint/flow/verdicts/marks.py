@@ -11,8 +11,9 @@ from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import ESCAPES, Seen
-from devlint.ir.code import operands
-from devlint.knowledge import names
+from devlint.ir.code import Op, operands
+from devlint.knowledge import names, words
+from devlint.project.symbols import Function
 
 _HANDING_ON = ("bind", "copy", "sequence", "unpack", "choose", "collect", "iterate")
 
@@ -142,6 +143,8 @@ def _reads(case: Case, point: Point, group: list[Origin]) -> bool:
 
 def loads(case: Case, group: list[Origin]) -> Facts:
     origin, point = group[0], case.point(group[0])
+    if _has_its_device(point):
+        return
     moves = [each for each in case.seen(origin, "moved") if each.other and each.other.may_be_placed]
     uses = [*case.seen(origin, "loaded"), *moves]
     if not uses and point.op[3] and _is_named_as_weights(point, point.op[3][0]):
@@ -151,6 +154,24 @@ def loads(case: Case, group: list[Origin]) -> Facts:
         is_copied = is_copied and all(_copies_weights(case, use.point) for use in uses)
         places: Any = tuple((each.effect, case.span(each.point)) for each in uses)
         yield facts.UnmappedLoad(case.span(origin), places, is_copied)
+
+
+def _has_its_device(load: Point) -> bool:
+    """Whether a guard or a fallback is there, or this very run has written the file."""
+    function = load.function
+    if load.context.gpu or "runtimeerror" in function.order.caught(load.at):
+        return True
+    earlier = (op for op in function.code.ops[: load.at] if op[0] == "call")
+    if any(op[2] == "backward" or _is_save(function, op) for op in earlier):
+        return True
+    path = function.path(load.op[3][0]) if load.op[3] else ""
+    methods = function.owner.methods if function.owner and function.own_attributes([path]) else ()
+    saves = ((each, op) for each in methods for op in each.calls(words("save")))
+    return any(_is_save(each, op) and path in map(each.path, op[3][1:]) for each, op in saves)
+
+
+def _is_save(function: Function, call: Op) -> bool:
+    return function.module.resolve(function.callee(call)) == "torch.save"
 
 
 def _is_named_as_weights(point: Point, register: int) -> bool:

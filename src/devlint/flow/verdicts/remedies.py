@@ -11,7 +11,7 @@ from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point, Scene
 from devlint.flow.verdicts.tracing import ESCAPES, Conflict
 from devlint.flow.verdicts.witnesses import lineage
-from devlint.knowledge import ecosystem
+from devlint.knowledge import ecosystem, names
 from devlint.project import roles
 
 AtBirth = Callable[[Case, Origin, Device], Remedy]
@@ -39,7 +39,7 @@ def is_doubtful(remedy: Remedy) -> bool:
 
 
 def device_at_birth(
-    case: Case, origin: Origin, avoid: str = "", seen: frozenset[Origin] = frozenset()
+    case: Case, origin: Origin, avoid: str = "", seen: set[Origin] | None = None
 ) -> Device | None:
     """Where the value should be from the start. A meeting that always comes has the first say."""
     points = ((case.point(origin, each.point), each) for each in case.conflicts(origin))
@@ -53,13 +53,14 @@ def device_at_birth(
     return None
 
 
-def doubt_about(
-    case: Case, origin: Origin, code: str, seen: frozenset[Origin] = frozenset()
-) -> str:
+def doubt_about(case: Case, origin: Origin, code: str, seen: set[Origin] | None = None) -> str:
     """Why a run that works today may notice that the value starts on this device.
 
-    If the value is sure to meet that device, it is there already in each run that works.
+    If the value is sure to meet that device, it is there already in each run that works. The
+    other CPU tensors that it meets have to move too: `seen` has those that were asked already.
     """
+    seen = set() if seen is None else seen
+    seen.add(origin)
     conflicts, failing, astray = case.conflicts(origin), set[Scene](), set[Scene]()
     for conflict in conflicts:
         birth, root = case.point(origin, conflict.point), conflict.point.scene.root
@@ -79,7 +80,7 @@ def doubt_about(
     for effect, point, _, other in case.seen(origin, "companion", *ESCAPES):
         is_failing = is_doomed or point.scene.root in failing
         if effect == "companion":
-            if not _follows(case, other, targets, is_failing, seen | {origin}):
+            if not _follows(case, other, targets, is_failing, seen):
                 return _ELSEWHERE
         elif not is_failing and not (effect == "returned" and _is_internal(case, point)):
             return _ELSEWHERE
@@ -118,13 +119,13 @@ def _is_internal(case: Case, point: Point) -> bool:
     function, name = point.function, point.function.name
     if roles.is_entry(function, case.solver.extensions) or not case.is_here(point):
         return False
-    is_private = name.startswith("_") and not name.endswith("__")
-    is_helper = is_private or (function.owner is not None and root.summary.phase == "model")
+    is_method = function.owner is not None and root.summary.phase == "model"
+    is_helper = names.is_private(name) or is_method
     return is_helper and not case.evidence.has_unseen_users(function)
 
 
 def _follows(
-    case: Case, other: Value, targets: set[object], is_failing: bool, seen: frozenset[Origin]
+    case: Case, other: Value, targets: set[object], is_failing: bool, seen: set[Origin]
 ) -> bool:
     if not other.cpu_origins:
         is_on_cpu = other.on_cpu or other.kind == "array"

@@ -30,7 +30,8 @@ def _dataset(frame: Frame, call: Call, name: str) -> Value:
     in_module = frame.receiver is not None and frame.receiver.basis == "owner"
     is_handed_in = in_module and not any(frame.function.calls(operations.SENDING))
     given = call.leaves
-    if any(each.has_basis("chosen") or (is_handed_in and each.follows_device) for each in given):
+    is_moved = any(each.has_basis("chosen") or (each.moved and not each.on_cpu) for each in given)
+    if is_moved or (is_handed_in and any(each.follows_device for each in given)):
         return Value(anchors=(Anchor("chosen"),))
     return UNKNOWN
 

@@ -77,18 +77,29 @@ def _placement(frame: Frame, call: Call, name: str, first: Value) -> Value:
     is_unaffected = name == "from_numpy" and not (frame.context.no_gpu or frame.phase == "data")
     if not (frame.makes_cpu_tensors or is_unaffected):
         return Value(on_cpu=frame.phase == "data")
-    is_given = first.ref or any(
-        -len(frame.summary.parameters) <= (n or 0) < 0 for n in call.registers
-    )
-    role = ""
+    return Value(origins=(frame.origin("factory", name, _role(frame, call, name, first)),))
+
+
+def _role(frame: Frame, call: Call, name: str, first: Value) -> str:
+    """What the arguments say about the tensor's purpose."""
+    parameters = range(-len(frame.summary.parameters), 0)
+    is_given = first.ref or any(each in parameters for each in call.registers)
     if "pin_memory" in call.keywords:
-        role = "pinned"
-    elif name == "randperm" or (name == "from_numpy" and is_given):
-        role = "suits cpu"  # An order to index by, or the caller's array.
-    elif name in factories.SIZED or name in factories.LEGACY:
-        is_empty = any(leaf.data == 0 for leaf in leaves(first)) and name in factories.SIZED
-        role = "empty" if is_empty or not call.everything else ""
-    return Value(origins=(frame.origin("factory", name, role),))
+        return "pinned"
+    if name == "randperm" or (name == "from_numpy" and is_given):
+        return "suits cpu"  # An order to index by, or the caller's array.
+    sizes = [leaf.data for value in call.values for leaf in leaves(value)]
+    if name in factories.SIZED or (name in factories.LEGACY and first.rank == 0):
+        return "empty" if 0 in sizes else "single" if {*sizes} == {1} else ""
+    if name not in factories.WRAPPING:
+        return ""
+    if not call.everything or (first.exact and not first.items):
+        return "empty" if name in factories.LEGACY else "single"
+    function, data = frame.function, next(iter(call.registers), None)
+    parts = function.subtree(data) if data is not None else []
+    if all(n in function.constants or function.op(n)[0] in ("sequence", "unary") for n in parts):
+        return "single" if len(sizes) == 1 else ""
+    return "" if call.values[1:] else "host data"
 
 
 def _rank(call: Call, name: str, first: Value) -> int | None:

@@ -127,7 +127,9 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
     if name in layers.STATEFUL or name == "Sequential":
         if name.startswith("Embedding"):
             meetings.need_dtype(frame, first, "int")
-        met = meetings.meet(frame, [callee, *meetings.flatten(frame, call.operands)])
+        sizes = [each for key, each in call.keywords.items() if key in layers.SIZE_ARGUMENTS]
+        given = [each for each in call.operands if each not in sizes]
+        met = meetings.meet(frame, [callee, *meetings.flatten(frame, given)])
         output = met.placed_like(dtype="float")
     elif name in layers.LOSSES:
         if name in ("CrossEntropyLoss", "NLLLoss"):

@@ -14,6 +14,7 @@ from devlint.flow.values import (
     LIKELY,
     MANY,
     NUMBER,
+    PARAMETER,
     PLAIN,
     SHAPE,
     UNSHOWN,
@@ -183,6 +184,8 @@ def _of_one_tensor(frame: Frame, call: Call, value: Value, name: str) -> Value:
         made = made._replace(marks=views.after_method(frame, call, value, name))
     if value.alias and name in ops.KEEPS_STRIDES:
         made = made._replace(alias=value.alias)
+    if value.data is PARAMETER and name in ops.MAY_RETURN_SELF:
+        made = made._replace(data=PARAMETER)
     if value.is_count or name == "sum" or name == "count_nonzero":
         made = made._replace(is_count=True)
     if value.origins and (name in _RANDOM or name == "pin_memory"):
