@@ -33,6 +33,7 @@ class Meeting(NamedTuple):
     at: Span
     other: Span | None
     call: Span | None  # The call that leads there, if it is in another file.
+    name: str  # A variable that the other side comes from.
 
 
 class Move(NamedTuple):
@@ -72,6 +73,7 @@ class CpuTensor(Misplaced):
     omitted: str  # The device parameter that this call leaves out.
     returned_to: tuple[Span, ...]
     escapes: tuple[tuple[Escape, Span], ...]  # How it leaves model code, if it meets nothing.
+    fills: tuple[Span, ...]  # Where values from a device are copied into it.
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ class UnmovedLayer(Misplaced):
 class PlainAttribute(Misplaced):
     name: str
     is_placed: bool  # It was sent to a device once.
+    in_module: bool
     can_be_buffer: bool
 
 
@@ -113,6 +116,7 @@ class CudaMove(Misplaced):
     """`.cuda()`, `.cuda(x.device)`, `.type(torch.cuda.FloatTensor)` or such a constructor."""
 
     form: Literal["method", "following", "cast", "constructor"]
+    is_guarded: bool  # It only runs when a GPU is in use.
     may_add_device: bool  # It is in a script that has no use for the name `device`.
 
 
@@ -127,6 +131,7 @@ class FixedDevice(Misplaced):
 @dataclass(frozen=True)
 class CudaLiteral(FixedDevice):
     is_omitted: bool  # `name` is a parameter whose default is CUDA.
+    is_guarded: bool
 
 
 @dataclass(frozen=True)
@@ -186,6 +191,9 @@ class StridedState(Fact):
 class ArrayConversion(Fact):
     consumer: str
     operand: Span | None
+    name: str  # A variable that the operand comes from.
+    raises_at: Span  # In another file, if `at` is a call that leads there.
+    caller: Span | None  # The call that passes the tensor in.
     tensors: tuple[Span, ...]  # All that need bringing back, or none if one can't be.
     are_tensors: bool
 
@@ -198,6 +206,7 @@ class DeviceLengths(Fact):
     is_operand: bool
     can_move: bool
     is_tensor: bool
+    packing: Span
     caller: Span | None
 
 

@@ -41,9 +41,8 @@ def check(**given: Any) -> int:
         styled = summary.statistics(found, as_json=not for_people)
     else:
         contents = {task.path: task.data for task in tasks if task.data is not None}
-        styled = report.render(
-            output_format, report.Report(found, options.project_root(), contents)
-        )
+        root, columns = options.project_root(), output.columns(given["output_file"])
+        styled = report.render(output_format, report.Report(found, root, contents, columns))
     if for_people and (found or not baseline):
         styled += summary.totals(found)
     output.show(styled, given["output_file"])

@@ -36,7 +36,7 @@ def fix(**given: Any) -> int:
         fixed = outcome.changes[0].after if outcome.changes else given["input"]
         contents = {task.path: fixed for task in tasks}
         output.show_bytes(fixed)
-    left = report.Report(outcome.left, options.project_root(), contents)
+    left = report.Report(outcome.left, options.project_root(), contents, output.columns())
     styled = report.render(given["output_format"], left)
     if given["output_format"] in report.FOR_PEOPLE:
         if outcome.changes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -35,6 +36,11 @@ def note(styled: Styled) -> None:
 def show_bytes(data: bytes) -> None:
     with _guarded(sys.stdout):
         sys.stdout.buffer.write(data)
+
+
+def columns(output_file: str | None = None) -> int | None:
+    """The width of the terminal, if the report goes to one."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() and not output_file else None
 
 
 def is_coloured(stream: TextIO) -> bool:

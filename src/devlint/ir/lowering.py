@@ -215,8 +215,8 @@ class _Function(ExpressionLowering):
 
     def on_Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
-            if type(target) is ast.Name and target.id in self.variables:
-                self.bind(target.id, ("unknown",), node)
+            if type(target) is ast.Attribute or getattr(target, "id", None) in self.variables:
+                self.assign(target, self.emit(("unknown",), node), node)
 
     def on_If(self, node: ast.If) -> None:
         test = self.value(node.test)

@@ -42,6 +42,7 @@ PARALLEL = words("DataParallel DistributedDataParallel")
 REGISTERED_TENSORS = words("Parameter Buffer")
 WEIGHT_NAMES = words("weight bias")
 
+INTERNALS = words("weight forward _modules _parameters")
 REGISTERING_METHODS = words("register_buffer register_parameter add_module register_module")
 TENSOR_ITERATORS = words("parameters buffers")
 # A class that overrides one of these moves its own attributes.

@@ -8,6 +8,8 @@ from devlint.knowledge import words
 MODELS = words("model _model module net network")
 LOSSES = words("criterion loss_fn loss_fct loss_func loss_function")
 SETTINGS = words("args opt opts options config cfg conf hparams params flags settings")
+# Methods that are called with a model's inputs or outputs, whatever their class.
+RUNNING_METHODS = words("__call__ forward update step compute")
 # Parameters with these names hold neither numbers nor settings.
 TENSORS = words("""
     img imgs image images boxes bboxes logits preds feats embeddings hidden_states pixel_values
@@ -24,6 +26,10 @@ _DATA_CLASSES = tuple(
     CollatorMixin ProcessorMixin ImageProcessingMixin""".split()
 )
 _COLLATING = words("collate collator collater collation collating")
+_DATA_MODULES = words("""
+    data dataset datasets dataio dataloader dataloaders datamodule datamodules preprocess
+    preprocessing
+""")
 _HOST = words("cpu host np numpy")
 _GPU = words("cuda gpu gpus ngpu ngpus multigpu usecuda usegpu")
 _NO_GPU = words("nocuda nogpu")
@@ -75,6 +81,11 @@ def is_collating(name: str) -> bool:
 
 def is_data_class(name: str) -> bool:
     return name.endswith(_DATA_CLASSES) or is_collating(name)
+
+
+def is_data_module(name: str) -> bool:
+    """Whether a file or folder of this name is for loading and preparing data."""
+    return not _DATA_MODULES.isdisjoint(split(name))
 
 
 def is_private(name: str) -> bool:

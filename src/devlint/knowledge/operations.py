@@ -124,6 +124,7 @@ ARRAYS_OR_TENSORS = words("""
 # Views that can leave an RNN state non-contiguous.
 TRANSPOSING = words("transpose permute swapaxes movedim t")
 EXPANDING = words("expand expand_as broadcast_to")
+LAYOUT_QUESTIONS = words("is_contiguous stride")
 KEEPS_STRIDES = words("detach requires_grad")
 MAY_RETURN_SELF = words("float contiguous")  # A new tensor is both already.
 KEEPS_ORDER = words("clone tanh relu sigmoid")
@@ -138,12 +139,16 @@ KEEPS_DTYPE = words("t transpose permute squeeze tril triu flip clone detach con
 # Methods that send a tensor or module to a device, and all those that may change where it is.
 SENDING = words("to cuda")
 MOVES = SENDING | words("cpu xpu to_empty")
+# Code that names one of these has been written with a GPU in mind.
+DEVICE_AWARE = MOVES | words("device is_cuda type_as detach")
 # Methods of a module that return it.
 CHAINING = MOVES | words("eval train float double half bfloat16 requires_grad_ apply")
 FILLING = words("append insert add extend update setdefault")
 CHANGING = MOVES | FILLING
 SKIPPING = words("skipif skipunless")
 BROADCASTING = words("where complex polar")
+
+ARITHMETIC_METHODS = words("__add__ __sub__ __mul__ __truediv__ __matmul__ __torch_function__")
 
 # Tests of what a value is, and classes that no tensor belongs to.
 TENSOR_TESTS = words("is_tensor is_torch_tensor")

@@ -6,7 +6,7 @@ name.
 
 from typing import Literal
 
-Tool = Literal["script", "trace", "fx", "layer surgery"]
+Tool = Literal["script", "trace", "fx", "layer surgery", "hooks"]
 
 
 def _entries(text: str) -> tuple[str, ...]:
@@ -22,7 +22,8 @@ TOOLS: dict[Tool, tuple[str, ...]] = {
         to_onnx, to_torchscript
     """),
     "fx": _entries("""
-        symbolic_trace, fx.Tracer, prepare_fx, prepare_qat_fx, create_feature_extractor
+        symbolic_trace, fx.Tracer, prepare_fx, prepare_qat_fx, fuse_fx, convert_fx, make_fx,
+        create_feature_extractor, get_graph_node_names
     """),
     # Afterwards a layer's `weight` may be missing, a method, or a copy on its old device.
     "layer surgery": _entries("""
@@ -30,6 +31,12 @@ TOOLS: dict[Tool, tuple[str, ...]] = {
         spectral_norm, weight_norm, register_parametrization, parametrizations.orthogonal,
         l1_unstructured, random_unstructured, global_unstructured, ln_structured,
         random_structured, custom_from_mask, get_peft_model, FullyShardedDataParallel,
-        fully_shard, setattr named_children, setattr named_modules, add_module named_children
+        fully_shard, setattr named_children, setattr named_modules, add_module named_children,
+        set_submodule
+    """),
+    # These run before a layer, and may move it or replace its input.
+    "hooks": _entries("""
+        register_forward_pre_hook, register_module_forward_pre_hook, add_hook_to_module,
+        cpu_offload, dispatch_model, enable_sequential_cpu_offload, enable_model_cpu_offload
     """),
 }

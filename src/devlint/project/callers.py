@@ -34,11 +34,11 @@ def mentions(function: Function, name: str) -> set[int | None]:
     return found | ({None} if name in function.constants.values() else set())
 
 
-def setters(module: Module, name: str) -> list[Function]:
-    """The functions that may assign an attribute of this name."""
+def setters(module: Module, name: str = "") -> list[Function]:
+    """The functions that may assign an attribute of this name, or of a computed one."""
     paths = ((each, path) for each in module.functions() for path, _ in each.code.changes)
-    changing = [each for each, path in paths if path.endswith(f".{name}")]
-    return changing + module.mentioning("setattr")
+    changing = [each for each, path in paths if name and path.endswith(f".{name}")]
+    return changing + module.mentioning("setattr", "vars", "__dict__")
 
 
 def prepares_data(project: Project, symbol: Function | Class) -> bool:

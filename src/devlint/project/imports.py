@@ -118,6 +118,11 @@ class Project:
 
         return self.files.remember(self._memo, folder, compute)
 
+    def dotted_path(self, module: Module) -> list[str]:
+        """The names of its folders and its file, within its project."""
+        _, root = self._bounds(os.path.dirname(module.path))
+        return os.path.splitext(module.path.removeprefix(root))[0].split(os.sep)
+
     def holding(self, module: Module, phrases: Iterable[str]) -> Iterator[Module]:
         """The modules of the same project that hold all the words of one phrase."""
         home, root = self._bounds(os.path.dirname(module.path))

@@ -22,6 +22,7 @@ class Report:
     diagnostics: Sequence[Diagnostic]
     root: str  # The project's folder, for formats whose paths are relative to it.
     contents: Mapping[str, bytes] = field(default_factory=dict)  # Files that aren't on disk.
+    columns: int | None = None  # Those of the terminal, if it goes to one.
 
     def in_project(self, path: str) -> str:
         try:

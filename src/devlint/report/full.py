@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 import unicodedata
 from functools import lru_cache
 
@@ -13,6 +14,7 @@ from devlint.source.text import SourceError, decode
 
 _FRAME = "bold blue"
 _MAX_WIDTH = 200
+_COLUMNS = 80  # For labels in output that goes to no terminal.
 
 
 def render(report: Report) -> Styled:
@@ -32,19 +34,22 @@ def render(report: Report) -> Styled:
         for step in (cause, *each.related):
             places.setdefault((step.filename, step.cell), []).append(step)
         margin = " " * len(str(max(step.location.row for step in (cause, *each.related))))
-        out += [(f"{each.severity}[{each.code}]", style), (f" {printable(each.message)}\n", "bold")]
+        heading = f"{each.severity}[{each.code}]"
+        message = _prose(each.message, len(heading) + 1, report.columns)
+        out += [(heading, style), (f" {message}\n", "bold")]
         for (path, cell), steps in places.items():
             arrow = "-->" if steps[0] is cause else ":::"
             out += [
                 (f"{margin}{arrow} ", _FRAME),
                 (position(path, cell, steps[0].location) + "\n", ""),
             ]
-            out += _snippet(cells(path).get(cell, []), steps, cause, style, margin)
+            room = (report.columns or _COLUMNS) - len(f"{margin} | ")
+            out += _snippet(cells(path).get(cell, []), steps, cause, style, margin, room)
         if help_text := _help(each):
             out += [
                 (f"{margin} = ", _FRAME),
                 ("help", "bold cyan"),
-                (f": {printable(help_text)}\n", ""),
+                (f": {_prose(help_text, len(f'{margin} = help: '), report.columns)}\n", ""),
             ]
         out.append(("\n", ""))
     return out
@@ -55,7 +60,7 @@ def _help(found: Diagnostic) -> str:
 
 
 def _snippet(
-    lines: list[str], steps: list[Related], cause: Related, style: str, margin: str
+    lines: list[str], steps: list[Related], cause: Related, style: str, margin: str, room: int
 ) -> Styled:
     out: Styled = []
     previous = None
@@ -73,11 +78,29 @@ def _snippet(
             shown = _shown(line[left:right]) + "..." * (len(line) > right)
             out += [(f"{row:>{len(margin)}} | ", _FRAME), (shown + "\n", "")]
         marks = ("^" if step is cause else "-") * max(_width(line[start : min(end, right)]), 1)
-        label = f"{marks} {printable(step.message)}".rstrip()
-        out += [(f"{margin} | ", _FRAME), (" " * _width(line[left:start]), "")]
-        out += [(label, style if step is cause else _FRAME), ("\n", "")]
+        for indent, text in _label(_width(line[left:start]), marks, printable(step.message), room):
+            out += [(f"{margin} | ", _FRAME), (" " * indent, "")]
+            out += [(text, style if step is cause else _FRAME), ("\n", "")]
         previous = row
     return out
+
+
+def _label(indent: int, marks: str, label: str, room: int) -> list[tuple[int, str]]:
+    """Its lines, each with its indent. It goes below the marks if it doesn't fit beside them."""
+    if not label or indent + len(marks) + 1 + _width(label) <= room:
+        return [(indent, f"{marks} {label}".rstrip())]
+    below = max(min(indent, room - _width(label)), 0)
+    return [(indent, marks), *((below, each) for each in _wrapped(label, room))]
+
+
+def _prose(text: str, indent: int, columns: int | None) -> str:
+    """A terminal would break it anywhere. Elsewhere it stays on one line, to be searched."""
+    lines = _wrapped(printable(text), columns - indent) if columns else [printable(text)]
+    return f"\n{' ' * indent}".join(lines)
+
+
+def _wrapped(text: str, room: int) -> list[str]:
+    return textwrap.wrap(text, max(room, 1), break_long_words=False, break_on_hyphens=False)
 
 
 def _shown(text: str) -> str:

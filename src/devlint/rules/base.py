@@ -48,7 +48,14 @@ class Rule(cst.CSTVisitor):
 
     def met(self, meetings: Sequence[Meeting]) -> str:
         """What the value meets first, in words."""
-        return self.quote(meetings[0].other, "a tensor on another device")
+        _, other, _, name = meetings[0]
+        return self.quote(
+            other, f"a tensor from `{name}`" if name else "a tensor on another device"
+        )
+
+    def meets(self, meetings: Sequence[Meeting], words: str) -> str:
+        """The end of a message that names the other side, if there is one."""
+        return f"{words} {self.met(meetings)}" if meetings else ""
 
     def report(
         self,

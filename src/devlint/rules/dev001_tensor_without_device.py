@@ -64,9 +64,12 @@ class TensorWithoutDevice(Rule):
                 advice = "create it on the device of the tensor that it meets"
                 self.report(node, "error", message, "created on the CPU", trace, fix, advice)
             else:
-                message = f"{subject}, wherever the model is"
+                is_buffer = fact.fills and fact.escapes[0][0] == "returned"
+                ending = " that is filled and returned" if is_buffer else ", wherever the model is"
+                message = subject + ending
+                trace += [(at, "filled from a value that may be on a GPU") for at in fact.fills[:1]]
                 trace += [(at, _ESCAPES[how]) for how, at in fact.escapes]
-                advice = "create it on the device of the model or of its input"
+                advice = "create it on the device of the input"
                 self.report(node, "warning", message, "created on the CPU", trace, fix, advice)
 
     visit_Name = visit_Attribute = visit_Call

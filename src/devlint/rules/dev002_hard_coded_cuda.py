@@ -7,7 +7,7 @@ from devlint.facts import CudaLiteral, CudaMove, DeviceType, FixedDevice
 from devlint.rules.base import Rule, failures
 from devlint.rules.fixes import cuda, moves
 
-_ELSEWHERE = "on the CPU or on another GPU"
+_ELSEWHERE = {False: "on the CPU or on another GPU", True: "on another GPU"}  # By guard.
 _CALLEES = {"method": "`.cuda()`", "cast": "A CUDA tensor type"}
 
 
@@ -64,9 +64,9 @@ class HardCodedCuda(Rule):
                 "error" if fact.meetings else "warning",
                 message,
                 "needs a GPU" if fact.form == "following" else "always the current GPU",
-                failures(fact.meetings, _ELSEWHERE),
+                failures(fact.meetings, _ELSEWHERE[fact.is_guarded]),
                 cuda.fix(self.editor, node, fact),
-                "use `.to(...)` with the device of the model or of its input",
+                "use `.to(...)` with a device that is passed in, or read from a tensor",
             )
 
     def visit_SimpleString(self, node: cst.CSTNode) -> None:
@@ -74,26 +74,25 @@ class HardCodedCuda(Rule):
             subject = f'`"{fact.name}"` hard-codes the device'
             if fact.is_omitted:
                 subject = f"Without `{fact.name}`, this call uses CUDA"
-            self._report_device(node, fact, subject, moves.best(self.editor, fact))
+            self._report_device(node, fact, subject, moves.best(self.editor, fact), fact.is_guarded)
 
     def visit_Attribute(self, node: cst.Attribute) -> None:
         for fact in self.facts(node, DeviceType):
             subject = f"{self.quote(node, '`device.type`')} drops the index of the GPU"
             direct = self.editor.fix("remove `.type`", [(node, cuda.DropAttribute())])
             fix = direct if fact.is_direct else moves.best(self.editor, fact)
-            self._report_device(node, fact, subject, fix)
+            self._report_device(node, fact, subject, fix, is_guarded=True)
 
     def _report_device(
-        self, node: cst.CSTNode, fact: FixedDevice, subject: str, fix: Fix | None
+        self, node: cst.CSTNode, fact: FixedDevice, subject: str, fix: Fix | None, is_guarded: bool
     ) -> None:
         self.report(
             node,
             "error" if fact.meetings else "warning",
-            f"{subject} for a value that meets {self.met(fact.meetings)}"
-            if fact.meetings
-            else subject,
+            subject + self.meets(fact.meetings, " for a value that meets"),
             "always the current GPU",
-            failures(fact.meetings, _ELSEWHERE) + [(use, "used here") for use in fact.uses],
+            failures(fact.meetings, _ELSEWHERE[is_guarded])
+            + [(use, "used here") for use in fact.uses],
             fix,
-            "use the device of the model or of its input",
+            "use a device that is passed in, or read from a tensor",
         )

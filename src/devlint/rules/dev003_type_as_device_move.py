@@ -46,7 +46,10 @@ class TypeAsDeviceMove(Rule):
 
     def visit_Call(self, node: cst.Call) -> None:
         for fact in self.facts(node, CastMove) if node.args else ():
-            trace = [(use, "needs the original dtype here") for use in fact.needing_dtype]
+            step = (
+                "raises here for floats" if fact.makes_floats else "needs the original dtype here"
+            )
+            trace = [(use, step) for use in fact.needing_dtype]
             method = cst.ensure_type(node.func, cst.Attribute).attr.value
             raises = fact.has_device or (bool(trace) and fact.makes_floats)
             message = f"`{method}` moves a CPU tensor under the name of a dtype cast"

@@ -57,7 +57,8 @@ class DeviceCapturedInInit(Rule):
             self.report(
                 node,
                 "error" if fact.meetings else "warning",
-                f"`self.{fact.name}` is set once, and goes stale when the module is moved",
+                f"`self.{fact.name}` is set once, and goes stale when the module is moved"
+                + self.meets(fact.meetings, "; a tensor on it meets"),
                 "captured here",
                 [*uses[:2], *failures(fact.meetings[:2], "once the module has moved"), *uses[2:]],
                 moves.best(self.editor, fact),

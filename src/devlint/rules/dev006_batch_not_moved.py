@@ -58,7 +58,7 @@ class BatchNotMoved(Rule):
                 "never moved",
                 [*failures(fact.meetings), (fact.source, "the batch is taken here")],
                 moves.best(self.editor, fact),
-                "move the batch to the model's device",
+                "move the batch to the device of what it meets",
             )
 
     visit_Assign = visit_AnnAssign = visit_NamedExpr = visit_Call

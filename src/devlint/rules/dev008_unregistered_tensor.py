@@ -66,10 +66,10 @@ class UnregisteredTensor(Rule):
                 node,
                 "error",
                 f"{name} is a plain tensor that stays {place}, but it meets {other}",
-                "neither a parameter nor a buffer",
+                "neither a parameter nor a buffer" if fact.in_module else "never moved",
                 [*failures(fact.meetings, when), (fact.source, "created here")],
                 fix,
-                "register it as a buffer, or move it where it is used",
+                "register it as a buffer, or " * fact.in_module + "move it where it is used",
             )
 
     visit_AnnAssign = visit_Attribute = visit_Assign

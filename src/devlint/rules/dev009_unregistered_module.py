@@ -62,7 +62,8 @@ class UnregisteredModule(Rule):
             self.report(
                 node,
                 "error" if fact.meetings else "warning",
-                f"`self.{fact.name}` holds layers in a plain container, so they stay on the CPU",
+                f"`self.{fact.name}` holds layers in a plain container, so they stay on the CPU"
+                + self.meets(fact.meetings, " and meet"),
                 "not registered",
                 [*failures(fact.meetings), (fact.source, "a layer with weights")],
                 self._wrap(node, fact.container) if fact.container else None,

@@ -53,7 +53,8 @@ class DiscardedMove(Rule):
             self.report(
                 node.value,
                 "error" if fact.meetings else "warning",
-                f"The result of this call is discarded, so {receiver} stays as it is",
+                f"The result of this call is discarded, so {receiver} stays as it is"
+                + self.meets(fact.meetings, " and meets"),
                 "returns a copy",
                 failures(fact.meetings),
                 self.editor.fix("assign the result", changes, doubt),

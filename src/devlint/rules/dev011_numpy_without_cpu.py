@@ -46,16 +46,23 @@ class NumpyWithoutCpu(Rule):
 
     def visit_Call(self, node: cst.CSTNode) -> None:
         for fact in self.facts(node, ArrayConversion):
-            subject = self.quote(fact.operand, "A tensor")
+            subject = self.quote(
+                fact.operand, f"A tensor from `{fact.name}`" if fact.name else "A tensor"
+            )
             changes = [(self.editor.node(at), AppendMethod("cpu")) for at in fact.tensors]
             doubt = "" if fact.are_tensors else "the value may not be a tensor"
             self.report(
                 node,
                 "error",
                 f"{subject} may be on a GPU when {fact.consumer} converts it to an array",
-                "raises on a GPU",
-                fix=self.editor.fix("add `.cpu()`", changes, doubt),
-                advice="call `.cpu()` on the tensor first",
+                "raises on a GPU" if fact.raises_at == fact.at else "passes it on",
+                [
+                    (fact.raises_at, "raises here on a GPU"),
+                    (fact.operand, "may be on a GPU"),
+                    (fact.caller, "passed in here"),
+                ],
+                self.editor.fix("add `.cpu()`", changes, doubt),
+                "call `.cpu()` on the tensor first",
             )
 
     visit_Subscript = visit_Call

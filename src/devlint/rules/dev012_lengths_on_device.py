@@ -48,12 +48,13 @@ class LengthsOnDevice(Rule):
         for fact in self.facts(node, DeviceLengths) if isinstance(node, cst.BaseExpression) else ():
             subject = self.quote(node if fact.is_operand else None, "The lengths")
             changes = [(node, AppendMethod("cpu"))] if fact.can_move else []
+            verb = "raises" if fact.raises else "may raise"
             self.report(
                 node,
                 "error" if fact.raises else "warning",
                 f"{subject} may be on a GPU, but packing needs them on the CPU",
-                "raises on a GPU",
-                [(fact.caller, "moved and passed in here")],
+                "not brought to the CPU",
+                [(fact.packing, f"{verb} here on a GPU"), (fact.caller, "passed in here")],
                 self.editor.fix(
                     "add `.cpu()`", changes, "" if fact.is_tensor else "it may be a list"
                 ),

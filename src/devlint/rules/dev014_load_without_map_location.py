@@ -50,9 +50,6 @@ class LoadWithoutMapLocation(Rule):
                 "warning",
                 "`torch.load` without `map_location` needs the device that the file was saved from",
                 "restores each tensor to its old device",
-                [
-                    (at, f"{how} into a model here" if how == "loaded" else f"{how} here")
-                    for how, at in fact.uses
-                ],
+                [(at, f"{how} here") for how, at in fact.uses],
                 self.editor.fix('pass `map_location="cpu"`', [change], doubt),
             )

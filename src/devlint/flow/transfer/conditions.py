@@ -55,7 +55,8 @@ def assume(frame: Frame, register: int, holds: bool) -> None:
     is_relation = kind in ("compare", "call")
     about = _narrow_by(frame, op, holds) if is_relation else (value, "true", None, holds)
     # What has replaced a parameter on some branch is most often of the type that it wanted.
-    if about and (path := about[0].alias if about[1] == "type" and holds else about[0].path):
+    is_type = about and about[1] == "type" and (holds or about[0].anchors == (about[0].alias,))
+    if about and (path := about[0].alias if is_type else about[0].path):
         if len(tests) == MAX_SET:
             widenings["tests"] += 1
             tests = tests[1:]
@@ -66,6 +67,9 @@ def assume(frame: Frame, register: int, holds: bool) -> None:
 def _narrow_by(frame: Frame, op: Op, holds: bool) -> tuple[Any, ...] | None:
     """Returns the test as a subject, a relation, its operand and its truth."""
     registers = frame.registers
+    asked = _layout_asked(frame, op)
+    if asked and holds == (op[1] not in DENYING):
+        _narrow(frame, asked, lambda old: old._replace(marks=(), alias=None))
     if op[0] == "call":
         types = tested_types(frame, op)
         if types is None:
@@ -90,6 +94,13 @@ def _narrow_by(frame: Frame, op: Op, holds: bool) -> tuple[Any, ...] | None:
             if frame.function.op(side)[0] == "attribute":
                 _narrow(frame, frame.ops[side][1], _without_cpu_origins)
     return (subject, "equals", other.data, is_equal) if type(other.data) is str else None
+
+
+def _layout_asked(frame: Frame, test: Op) -> int | None:
+    """The tensor of `x.is_contiguous()`, or of a comparison with `x.stride()`."""
+    parts = frame.function.subtree(test[2][0]) if test[0] == "compare" else ()
+    calls = (op for op in (test, *map(frame.function.op, parts)) if op[0] == "call")
+    return next((op[1] for op in calls if op[2] in operations.LAYOUT_QUESTIONS), None)
 
 
 def tested_types(frame: Frame, op: Op) -> frozenset[str] | None:

@@ -92,7 +92,7 @@ def short_circuit(frame: Frame, op: Op) -> int:
         right = result = _aside(frame, end, other, test, name == "and")
         if known is None and right.kind != "flag":
             sure = left if name == "and" or not left.doubtful else left._replace(doubtful=False)
-            result = join(sure, right)
+            result = frame.either(sure, right)
         result = left if left.kind == "flag" else result
         result = result._replace(exact=False) if result.kind == "flag" else result
     frame.registers[at] = result
@@ -143,7 +143,13 @@ def _shape(value: Value) -> object:
         return [*map(_shape, value.items)]
     is_decisive = value.kind == "none" or (value.kind == "plain" and not value.doubtful)
     is_placed = value.may_be_placed
-    return is_placed, value.origins, value.marks, is_decisive and (value.kind, value.data)
+    return (
+        is_placed,
+        is_placed and value.doubtful,
+        value.origins,
+        value.marks,
+        is_decisive and (value.kind, value.data),
+    )
 
 
 def _within(frame: Frame, end: int, **settings: bool) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
-from devlint.flow.paths import Paths
+from devlint.flow.paths import Paths, extend
 from devlint.flow.summary import Context, Does, Effect, Summary
 from devlint.flow.transfer.objects import Objects, Summaries
 from devlint.flow.values import (
@@ -173,9 +173,17 @@ class Frame:
 
     def either(self, a: Value, b: Value) -> Value:
         """Join what two branches give."""
+        for given, default in ((a, b), (b, a)) if a.kind == "device" == b.kind else ():
+            if (path := given.path) and self._is_optional(path) and not default.alias:
+                if default.anchors and not default.origins:  # As after `if device is None:`.
+                    return Value("device", (extend(self.paths, path, ("or", default)),))
         if a.anchors != b.anchors:
             self.summary.alternatives.append((a, b))
         return join(a, b)
+
+    def _is_optional(self, path: Anchor) -> bool:
+        is_own = path.function is self.function and not path.depth
+        return is_own and self.summary.defaults[path.parameter] is NONE
 
     def settle(self, values: Iterable[Value]) -> None:
         """Note that these have been moved or registered in place."""

@@ -173,6 +173,10 @@ def move_module(frame: Frame, module: Operand, to: Value) -> Value:
     moved = moved._replace(ref=None, alias=None)
     frame.note("model moved", moved)
     updates.update(frame, register, moved)
+    op = frame.function.op(register)
+    whole = frame.registers[op[1]] if op[0] in ("item", "attribute") else UNKNOWN
+    if to.on_cpu and whole.kind == "module" and whole.has_basis("chosen"):  # Now it is split.
+        updates.update(frame, op[1], whole._replace(anchors=()))
     return moved
 
 

@@ -9,7 +9,8 @@ from devlint.facts import Device, Form, Meeting, Move, Remedy, Span
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Does, Summary
 from devlint.flow.values import Origin, Value, leaves
-from devlint.flow.verdicts import placeholders
+from devlint.flow.verdicts import placeholders, sources
+from devlint.flow.verdicts.changes import Changes
 from devlint.flow.verdicts.evidence import Evidence
 from devlint.flow.verdicts.proofs import Proofs
 from devlint.flow.verdicts.scenes import Point
@@ -28,9 +29,16 @@ class Case:
     def __init__(self, project: Project, solver: Solver, module: Module) -> None:
         self.solver, self.module = solver, module
         self.tracer, self.evidence = Tracer(solver, module), Evidence(project, solver)
-        self.proofs = Proofs(self.evidence)
+        self.proofs, self.changes = Proofs(self.evidence), Changes(self.evidence)
+        self._others: dict[Module, Case] = {}
         self._tools: dict[Tool, bool] = {}
         self._conflicts: dict[Origin, list[Conflict]] = {}
+
+    def of(self, module: Module) -> Case:
+        """That of another file."""
+        if module not in self._others:
+            self._others[module] = Case(self.evidence.project, self.solver, module)
+        return self._others[module]
 
     def profile(self, known: Class) -> roles.Profile:
         return roles.profile(known, self.solver.extensions)
@@ -122,7 +130,8 @@ class Case:
         root = point.scene.root
         is_passed_in = point.scene.is_called and origin.function is root.function
         is_wary = is_passed_in and root.summary.phase != "model"
-        is_on_gpu = any(self.evidence.may_be_on_gpu(v, is_wary) for _, v in conflict.others)
+        others, is_cuda = (value for _, value in conflict.others), origin.cause == "cuda"
+        is_on_gpu = any(self.evidence.may_be_on_gpu(each, is_wary, is_cuda) for each in others)
         if not is_on_gpu or self.evidence.prepares_data(root.function):
             return False
         is_assumed = not any(self.evidence.is_sent_to_gpu(v) for _, v in conflict.others)
@@ -149,7 +158,7 @@ class Case:
                 values = leaves(self.solver.summary(writer).stores.get(stored.name, Value("none")))
                 if any(value.kind != "none" and not value.origins for value in values):
                     return True
-        return profile.moves_itself or self.evidence.is_set_from_outside(owner, stored.name)
+        return profile.moves_itself or self.changes.is_set_from_outside(owner, stored.name)
 
     def point(self, origin: Origin, near: Point | None = None) -> Point:
         """Where it is made, in the terms of the root from which it reached `near`."""
@@ -215,11 +224,12 @@ class Case:
         found = []
         for point, _, others, _, _ in conflicts:
             call = next(each for each in point.stack() if self.is_here(each))
+            name = sources.name_of(point, others[0])
             if call is point:
                 other = self.operand_span(point, others[0].register)
-                found.append(Meeting(self.span(point), other, None))
+                found.append(Meeting(self.span(point), other, None, name))
             else:
-                found.append(Meeting(self.span(point), None, self.span(call)))
+                found.append(Meeting(self.span(point), None, self.span(call), name))
         return tuple(dict.fromkeys(found))
 
 

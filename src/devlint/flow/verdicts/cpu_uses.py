@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from devlint import facts
 from devlint.flow.values import CERTAIN, LIKELY, leaves
-from devlint.flow.verdicts import witnesses
+from devlint.flow.verdicts import sources
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
 from devlint.flow.verdicts.evidence import EXPLICIT, is_detached
@@ -32,7 +32,7 @@ def _in_this_file(case: Case, use: CpuUse) -> CpuUse | None:
     while not case.is_here(point) and point.scene.caller and point.scene.event:
         arguments = map(point.scene.caller.scene.operand, point.scene.event.call.operands)
         value = use.operand.value
-        lineage = witnesses.lineage(value).union(value.anchors, value.roots)
+        lineage = sources.lineage(value).union(value.anchors, value.roots)
         given = [o for o in arguments if lineage & {*o.value.anchors, *o.value.roots}]
         if not given:
             return None
@@ -44,18 +44,39 @@ def _arrays(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
     failing = [(use, here) for use, here in group if _converts_gpu_tensor(case, use, here)]
     if not failing:
         return
-    first = failing[0][1]
+    raising, first = failing[0]
+    caller = first.point.scene.caller if first.point.scene.is_called else None
     operands = [
         case.spans(here.point, here.operand.register) if use == here else []
         for use, here in failing
     ]
+    is_enough = all(operands) and not _goes_back(first.point)
     yield facts.ArrayConversion(
         case.span(first.point),
         first.consumer,
         case.operand_span(first.point, first.operand.register),
-        tuple(dict.fromkeys(span for spans in operands for span in spans)) if all(operands) else (),
+        sources.name_of(first.point, first.operand),
+        case.span(raising.point),
+        caller and case.span(caller),
+        tuple(dict.fromkeys(span for spans in operands for span in spans)) if is_enough else (),
         all(_is_tensor(case, here) for _, here in failing),
     )
+
+
+def _goes_back(point: Point) -> bool:
+    """Whether the array meets a tensor or is written to, which `.cpu()` wouldn't mend."""
+    ops, summary = point.function.code.ops, point.scene.summary
+    holders = {point.at}
+    for at, op in enumerate(ops[point.at + 1 :], point.at + 1):
+        if op[0] == "bind":
+            holders = holders | {op[1]} if op[2] in holders else holders - {op[1]}
+        elif op[0] == "store_item" and op[1] in holders and ops[point.at][2] == "numpy":
+            return True
+        elif op[0] == "operate" and holders & {*op[2:]}:
+            others = (summary.value(each, at) for each in op[2:] if each not in holders)
+            if any(each.follows_device and each.evidence >= LIKELY for each in others):
+                return True
+    return False
 
 
 def _is_tensor(case: Case, use: CpuUse) -> bool:
@@ -65,7 +86,7 @@ def _is_tensor(case: Case, use: CpuUse) -> bool:
         return False
     value = point.scene.summary.value(register, point.at)
     if use.consumer == EXPLICIT:  # Only a tensor has that method, unless the project adds one.
-        return not case.evidence.may_override(case.module, value, "numpy")
+        return not case.changes.may_override(case.module, value, "numpy")
     return case.proofs.is_tensor(point.scene.summary, point.at, value)
 
 
@@ -116,5 +137,6 @@ def _lengths(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
             is_operand=bool(span),
             can_move=bool(span) and use == here,
             is_tensor=_is_tensor(case, here),
+            packing=case.span(use.point),
             caller=caller and case.span(caller),
         )

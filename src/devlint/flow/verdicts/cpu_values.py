@@ -28,13 +28,11 @@ def misplaced(case: Case, origin: Origin, options: list[Remedy]) -> Misplacement
 
 def tensors(case: Case, group: list[Origin]) -> Facts:
     origin = next((each for each in group if case.conflicts(each)), group[0])
-    escapes: list[Seen] = []
-    if conflicts := case.conflicts(origin):
-        options = remedies.ranked(case, origin, _place)
-    elif escapes := _escapes_from_model(case, origin) or _filled_and_returned(case, origin):
-        options = [_guessed(case, origin)]
-    else:
+    conflicts = case.conflicts(origin)
+    escapes = [] if conflicts else _escapes(case, origin)
+    if not (conflicts or escapes) or _is_reported_at_source(case, origin):
         return
+    options = remedies.ranked(case, origin, _place) if conflicts else [_guessed(case, origin)]
     calls = [[*case.point(origin, each.point).stack()][1:][-1:] for each in conflicts]
     yield facts.CpuTensor(
         *misplaced(case, origin, options),
@@ -42,7 +40,22 @@ def tensors(case: Case, group: list[Origin]) -> Facts:
         omitted=origin.name if origin.role == "omitted" else "",
         returned_to=tuple(case.span(call) for each in calls for call in each),
         escapes=tuple((each.effect, case.span(each.point)) for each in escapes),  # type: ignore[misc]
+        fills=tuple(case.span(each.point) for each in _fills(case, origin)),
     )
+
+
+def _escapes(case: Case, origin: Origin) -> list[Seen]:
+    return _escapes_from_model(case, origin) or _filled_and_returned(case, origin)
+
+
+def _is_reported_at_source(case: Case, origin: Origin) -> bool:
+    """Whether it comes from another file, which has a finding for it that is at least as grave."""
+    source = origin.source
+    if source is None or source.function.module is case.module:
+        return False
+    home = case.of(source.function.module)
+    is_warned = source.cause == "factory" and not case.conflicts(origin) and _escapes(home, source)
+    return bool(home.conflicts(source) or is_warned)
 
 
 def _place(case: Case, origin: Origin, device: Device) -> Remedy:
@@ -118,11 +131,16 @@ def _filled_and_returned(case: Case, origin: Origin) -> list[Seen]:
     returns = [s for s in case.seen(origin, "returned") if s.point.function is origin.function]
     if not returns or case.seen(origin, "needs cpu", "moved") or origin.role == "pinned":
         return []
-    if any(each.other.cpu_origins and each.other.rank for each in case.seen(origin, "companion")):
+    companions = (each.other for each in case.seen(origin, "companion") if each.other.rank)
+    if any(not case.seen(other, "filled") for each in companions for other in each.cpu_origins):
         return []  # It brings the values to the host, where the work goes on.
-    fills = (each for each in case.seen(origin, "filled") if not each.point.scene.is_called)
-    is_filled = any(case.evidence.may_be_on_gpu(each.other) for each in fills)
+    is_filled = bool(_fills(case, origin))
     return returns if is_filled and not case.evidence.prepares_data(origin.function) else []
+
+
+def _fills(case: Case, origin: Origin) -> list[Seen]:
+    fills = (each for each in case.seen(origin, "filled") if not each.point.scene.is_called)
+    return [each for each in fills if case.evidence.may_be_on_gpu(each.other)]
 
 
 def _guessed(case: Case, origin: Origin) -> Remedy:
@@ -179,10 +197,14 @@ def plates(case: Case, group: list[Origin]) -> Facts:
 
 def attributes(case: Case, group: list[Origin]) -> Facts:
     for origin in filter(case.conflicts, group):
+        if _is_reported_at_source(case, origin):
+            continue
+        owner = (origin.source or origin).function.owner
         yield facts.PlainAttribute(
             *misplaced(case, origin, [remedies.at_use(case, origin)]),
             name=origin.name,
             is_placed=origin.cause == "placed attribute",
+            in_module=bool(owner and case.profile(owner).is_module),
             can_be_buffer=_can_be_buffer(case, origin),
         )
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Calls, Does, Event, OnCpu, Summary
-from devlint.flow.values import UNKNOWN, UNSHOWN, Anchor, Origin, Value, leaves
-from devlint.knowledge import names
-from devlint.project import callers, roles, usage
+from devlint.flow.values import UNSHOWN, Anchor, Origin, Value, leaves
+from devlint.knowledge import names, operations
+from devlint.project import callers, roles
 from devlint.project.imports import Project
-from devlint.project.symbols import Class, Function, Module
+from devlint.project.symbols import Function
 
 Parameter = tuple[Function, int]
 EXPLICIT = "`.numpy()`"
@@ -21,16 +21,20 @@ class Evidence:
         self.project, self.solver = project, solver
         self._on_cpu: dict[Parameter, bool] = {}
         self._for_numpy: dict[Parameter, bool] = {}
-        self._set: dict[tuple[Class, str], bool] = {}
         self._data: dict[object, bool] = {}
         self._calls: dict[Function, dict[Function, list[tuple[Summary, Calls]]]] = {}
 
-    def may_be_on_gpu(self, value: Value, is_wary: bool = False) -> bool:
-        """If wary, the device of an unknown value doesn't count: it may be the caller's CPU."""
+    def may_be_on_gpu(self, value: Value, is_wary: bool = False, or_cpu: bool = False) -> bool:
+        """If wary, the device of an unknown value doesn't count: it may be the caller's CPU.
+
+        With `or_cpu`, an argument counts wherever its callers have it.
+        """
         anchors = [a for a in value.anchors if value.kind != "unknown" or a.shown > UNSHOWN]
         roots = [root for anchor in anchors for root in anchor.roots if root.basis != "held"]
         assumed = [root for root in roots if root.basis == "input" and not root.model_input]
         if any(self._is_running(root) for root in roots if root not in assumed):
+            return True
+        if or_cpu and any(root.function for root in assumed):
             return True
         return any(
             not (self._is_given_cpu((a.function, a.parameter)) if a.function else is_wary)
@@ -66,47 +70,11 @@ class Evidence:
                     if isinstance(event, Does) and event.effect == effect:
                         yield summary, event
 
-    def is_set_from_outside(self, known: Class, name: str) -> bool:
-        """Whether a user of the class assigns the attribute to what may be an instance."""
-        if (known, name) not in self._set:
-            self._set[known, name] = any(
-                _may_set(event, known, name, is_near=module is known.module)
-                for module in self.project.users(known, name)
-                for _, event in self.effects(callers.setters(module, name), "assigned")
-            )
-        return self._set[known, name]
-
     def is_left_to_caller(self, origin: Origin) -> bool:
         """Whether some caller moves or registers this result, and so expects it on the CPU."""
         found = map(self.solver.summary, callers.possible_callers(self.project, origin.function))
         settled = (each for outer in found for s in outer.with_closures() for each in s.settled)
         return any(origin in (each, each.source) for each in settled)
-
-    def never_gets_device(self, known: Class) -> bool:
-        family = (
-            roles.profile(c, self.solver.extensions) for c in (known, *self.subclasses(known))
-        )
-        is_lacking = all(each.lacks_device for each in family)
-        return is_lacking and not self.is_set_from_outside(known, "device")
-
-    def subclasses(self, known: Class) -> Iterator[Class]:
-        classes = (each for module in self.project.users(known) for each in module.classes())
-        return (each for each in classes if known in each.ancestors[1:])
-
-    def replacements(self, known: Class, name: str) -> Iterator[Value]:
-        """What subclasses and users put in place of one of the class's attributes or methods."""
-        for each in self.subclasses(known):
-            writers = roles.profile(each, self.solver.extensions).own_writers.get(name, ())
-            yield from (self.solver.summary(w).stores.get(name, UNKNOWN) for w in writers)
-            yield from [UNKNOWN] * (name in each.code.methods or name in each.code.variables)
-        yield from [UNKNOWN] * self.is_set_from_outside(known, name)
-
-    def may_override(self, module: Module, value: Value, method: str) -> bool:
-        """Whether the value may be an object of the project's with a method of this name."""
-        if type(value.data) is Class:
-            return value.data.method(method) is not None
-        classes = usage.classes_defining(self.project, module, method)
-        return value.kind == "unknown" and any(classes)
 
     def has_unseen_users(self, function: Function) -> bool:
         """Whether the project names it, other than in the calls that its own file shows."""
@@ -127,12 +95,23 @@ class Evidence:
         pending = [(anchor.function, anchor.parameter)] if anchor.function else []
         seen = set(pending)
         for parameter in pending if not anchor.depth else ():
+            if parameter[1] == parameter[0].takes_receiver:
+                yield from self._handed_on(parameter[0])
             for _, value in self.arguments(parameter):
                 yield value
                 path = value.path
                 if path and path.function and not path.depth:
                     pending += {(path.function, path.parameter)} - seen
                     seen.add((path.function, path.parameter))
+
+    def _handed_on(self, function: Function) -> Iterator[Value]:
+        """Constants that unseen code is given to call it with, as in `partial(function, 0.5)`."""
+        for caller in callers.possible_callers(self.project, function):
+            for summary in self.solver.summary(caller).with_closures():
+                for at, op in enumerate(summary.function.code.ops):
+                    if op[0] == "call" and op[3] and summary.value(op[3][0], at).data is function:
+                        given = (summary.value(each, at) for each in op[3][1:2])
+                        yield from (each for each in given if each.kind == "plain")
 
     def arguments(self, parameter: Parameter) -> Iterator[tuple[Summary, Value]]:
         """Each caller in the project, with what it passes."""
@@ -176,12 +155,11 @@ class Evidence:
             return None
         if self._ends_in_numpy(parameter):
             return []
-        # All the callers of a private helper are in sight, so one of them has to show a device.
         function, further, is_called = parameter[0], [], False
-        is_closed = (
-            names.is_private(function.name)
-            and self.solver.summary(function.outermost).phase != "model"
-        )
+        is_model_code = roles.phase(function.outermost, self.solver.extensions) == "model"
+        is_expected = is_model_code or self._expects_gpu(parameter)
+        # All the callers of a private helper are in sight, so one of them has to show a device.
+        is_closed = not is_expected or (names.is_private(function.name) and not is_model_code)
         for caller, given in self.arguments(parameter):
             is_called |= caller.function is not parameter[0] and given.kind != "none"
             for value in leaves(given) if caller.phase != "data" else ():
@@ -196,7 +174,24 @@ class Evidence:
                     if root.basis != "input" or root.model_input or not root.function:
                         return None
                     further.append((root.function, root.parameter))
-        return further if is_called else None
+        return further if is_called or not is_expected else None
+
+    def _expects_gpu(self, parameter: Parameter) -> bool:
+        """Whether anything but a caller suggests that the argument may be on a device."""
+        function, number = parameter[0].outermost, parameter[1]
+        if _handles_devices(parameter[0]) or _handles_devices(function):
+            return True
+        if any(map(names.is_data_module, self.project.dotted_path(function.module))):
+            return False
+        if any("tensor" in each for each in parameter[0].code.parameters[number].types):
+            return True
+        if function.owner is None:
+            return not names.is_private(function.name)
+        is_called_like_model = function.name in names.RUNNING_METHODS
+        is_module = roles.profile(function.owner, self.solver.extensions).is_module
+        return (
+            is_called_like_model or is_module or any(map(_handles_devices, function.owner.methods))
+        )
 
     def _ends_in_numpy(self, parameter: Parameter) -> bool:
         """Whether a bare `.numpy()` outside model code shows that it has to be on the CPU."""
@@ -228,6 +223,10 @@ class Evidence:
         return is_shown and all(each.kind == "loop" for each in function.order.blocks(event.at))
 
 
+def _handles_devices(function: Function) -> bool:
+    return not operations.DEVICE_AWARE.isdisjoint((*function.code.mentions, *function.code.slots))
+
+
 def is_detached(function: Function, register: int | None) -> bool:
     """Whether the expression detaches its tensor, which shows that it comes from a model."""
     while (op := function.op(register))[0] in ("call", "attribute", "item"):
@@ -235,14 +234,3 @@ def is_detached(function: Function, register: int | None) -> bool:
             return True
         register = op[1]
     return False
-
-
-def _may_set(event: Does, known: Class, name: str, is_near: bool) -> bool:
-    holder = event.operand.value
-    if event.other not in (name, None) or not holder.items:
-        return False
-    parts = leaves(holder.items[0])
-    is_placed = any(part.may_be_placed or part == UNKNOWN for part in parts)
-    if type(holder.data) is Class:  # A computed name counts only if it may be given a moved value.
-        return known in holder.data.ancestors and (is_placed or bool(event.other))
-    return is_near and holder.data is None and bool(event.other) and is_placed

@@ -57,7 +57,12 @@ def _cuda_move(case: Case, origin: Origin) -> Facts:
             device = Device(device.code, "the object may have a `cuda` or `to` method of its own")
     move = case.remedy(origin, "replace", device)
     form: Any = origin.role
-    yield facts.CudaMove(*misplaced(case, origin, [move]), form=form, may_add_device=may_add)
+    yield facts.CudaMove(*misplaced(case, origin, [move]), form, _is_guarded(point), may_add)
+
+
+def _is_guarded(point: Point) -> bool:
+    """Whether a flag or an input says that a GPU is in use. That there is one says less."""
+    return bool(point.context.gpu - {"hardware"})
 
 
 def _may_have_own_move(case: Case, point: Point) -> bool:
@@ -66,7 +71,7 @@ def _may_have_own_move(case: Case, point: Point) -> bool:
     if value.kind == "unknown" and case.proofs.is_tensor(summary, point.at, value):
         return False
     methods = ("cuda", "to") if value.kind != "unknown" else ("cuda",)
-    return any(case.evidence.may_override(case.module, value, name) for name in methods)
+    return any(case.changes.may_override(case.module, value, name) for name in methods)
 
 
 def _may_add_device(case: Case, function: Function) -> bool:
@@ -119,8 +124,8 @@ def _literal(case: Case, origin: Origin) -> Facts:
     if origin.role == "omitted":
         device = _device_for(case, placements[0])
         options = [case.remedy(origin, "creation", device, origin.name)]
-    is_omitted = origin.role == "omitted"
-    yield facts.CudaLiteral(*_fixed(case, origin, placements, options), is_omitted)
+    is_omitted, is_guarded = origin.role == "omitted", _is_guarded(case.point(origin))
+    yield facts.CudaLiteral(*_fixed(case, origin, placements, options), is_omitted, is_guarded)
 
 
 def device_types(case: Case, group: list[Origin]) -> Facts:
@@ -184,6 +189,10 @@ def _replace_uses(case: Case, placements: list[Origin]) -> Remedy:
 
 def captured(case: Case, group: list[Origin]) -> Facts:
     for origin in (each for each in group if each.role == "device"):
+        made = case.point(origin).scene.summary.origins
+        twins = (each for each in made if each._replace(at=origin.at) == origin)
+        if any(each.at < origin.at and case.placements(each) for each in twins):
+            continue  # Another branch captures it too, and has the finding.
         placements = [
             placement
             for placement in case.placements(origin)
@@ -193,12 +202,20 @@ def captured(case: Case, group: list[Origin]) -> Facts:
                 for seen in case.seen(placement, "placed")
             )
         ]
-        # What is moved again, and goes nowhere before that, was sent there only to be worked on.
-        staying = [p for p in placements if case.seen(p, *ESCAPES) or not case.seen(p, "moved")]
+        staying = [each for each in placements if not _is_round_trip(each)]
         is_used = _in_model(case, staying) and origin.name.strip("_") == "device"
         if is_used or any(map(case.conflicts, placements)):
             options = [_replace_uses(case, placements)]
             yield facts.CapturedDevice(*_fixed(case, origin, placements, options))
+
+
+def _is_round_trip(placement: Origin) -> bool:
+    """Whether a tensor is sent away to be worked on, and a result is sent back to where it was."""
+    function, op = placement.function, placement.function.op(placement.at)
+    sent = function.path(op[1]) if op[0] == "call" and op[2] == "to" else ""
+    later = (each for each in function.code.ops[placement.at :] if each[0] == "call")
+    targets = (function.path(each[3][0]) for each in later if each[2] == "to" and each[3])
+    return bool(sent) and f"{sent}.device" in targets
 
 
 def early(case: Case, group: list[Origin]) -> Facts:
@@ -211,7 +228,7 @@ def early(case: Case, group: list[Origin]) -> Facts:
 def missing(case: Case, group: list[Origin]) -> Facts:
     for origin in (each for each in group if each.role == "device"):
         owner = origin.function.outermost.owner
-        if owner and case.evidence.never_gets_device(owner):
+        if owner and case.changes.never_gets_device(owner):
             placements = case.placements(origin)
             device = _device_instead(case, origin, placements)
             move = case.remedy(origin, "replace", device)

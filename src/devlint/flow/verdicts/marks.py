@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from devlint import facts
-from devlint.flow.summary import Calls
+from devlint.flow.summary import Calls, Does, Event
 from devlint.flow.values import MANY, UNSHOWN, Origin, leaves
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import ESCAPES, Seen
 from devlint.ir.code import Op, operands
-from devlint.knowledge import names, words
+from devlint.knowledge import names, operations, words
 from devlint.project.symbols import Function
 
 _HANDING_ON = ("bind", "copy", "sequence", "unpack", "choose", "collect", "iterate")
@@ -52,6 +52,9 @@ def casts(case: Case, group: list[Origin]) -> Facts:
         doubt = ""
     elif "class" in sure:
         doubt = "" if source.rank == 1 else "the labels may be meant as probabilities"
+    is_met = any(point.always_reaches(each.point) for each in _seen(case, group, "companion"))
+    if point.op[2] == "type" and not (is_met or sure):
+        doubt = doubt or "on a second GPU, the result moves there from the current one"
     spans = tuple(case.span(each.point) for each in uses)
     at, made_at = case.span(origin), case.source(origin)
     yield facts.CastMove(at, has_device, made_at, spans, makes_floats, doubt)
@@ -110,14 +113,30 @@ def _is_only_state(case: Case, group: list[Origin], uses: list[Seen]) -> bool:
     for scene in {point.scene for point in on_the_way | births}:
         start = min([point.at for point in births if point.scene is scene], default=-1)
         end = max([_last_run(point) for point in on_the_way if point.scene is scene], default=-1)
-        for event in scene.summary.events:
-            may_write = isinstance(event, Calls) or getattr(event, "effect", "") == "written"
-            if may_write and start < event.at < end and Point(scene, event.at) not in on_the_way:
+        written = {each.at for each in scene.summary.events if _is_write(each)}
+        for point in (Point(scene, at) for at in range(start + 1, end)):
+            if point not in on_the_way and (point.at in written or _may_write(point)):
                 return False
+        before = scene.function.code.ops[: max(start, 0)]
+        if any(op[0] == "with" and start < op[2] <= end for op in before):
+            return False  # A copy that is made under `no_grad` wants no gradients.
         for point in (Point(scene, at) for at in range(start + 1, len(scene.function.code.ops))):
             if point not in on_the_way and _reads(case, point, group):
                 return False
     return True
+
+
+def _is_write(event: Event) -> bool:
+    return isinstance(event, Calls) or (isinstance(event, Does) and event.effect == "written")
+
+
+def _may_write(point: Point) -> bool:
+    """Whether it calls a layer or a callback, or names the tensor that takes its result."""
+    if point.op[0] != "call":
+        return False
+    is_known = point.value(point.op[1]).kind not in ("module", "object", "function", "unknown")
+    is_tensor_method = point.op[2] in operations.ONLY_TENSORS | operations.ARRAYS_OR_TENSORS
+    return not (is_known or is_tensor_method) or bool({"out", "inplace"} & dict(point.op[4]).keys())
 
 
 def _last_run(point: Point) -> int:
@@ -193,7 +212,7 @@ def _goes_straight_in(load: Origin, call: Point) -> bool:
     given = arguments[0]
     while (op := load.function.op(given))[0] == "item":
         given = op[1]
-    return bool(given == load.at) and "assign" not in dict(keywords)
+    return bool(given == load.at) and not {"assign", ""} & dict(keywords).keys()
 
 
 def _copies_weights(case: Case, call: Point) -> bool:
@@ -202,7 +221,7 @@ def _copies_weights(case: Case, call: Point) -> bool:
     if receiver.kind == "unknown":
         return names.is_model(call.function.path(call.op[1]).rpartition(".")[2])
     hooks = ("load_state_dict", "set_extra_state", "_load_from_state_dict")
-    is_own = any(case.evidence.may_override(case.module, receiver, hook) for hook in hooks)
+    is_own = any(case.changes.may_override(case.module, receiver, hook) for hook in hooks)
     return receiver.kind == "module" and not is_own
 
 

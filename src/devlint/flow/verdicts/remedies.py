@@ -9,9 +9,9 @@ from devlint.flow.values import Operand, Origin, Value, leaves
 from devlint.flow.verdicts import spelling, witnesses
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point, Scene
+from devlint.flow.verdicts.sources import lineage
 from devlint.flow.verdicts.tracing import ESCAPES, Conflict
-from devlint.flow.verdicts.witnesses import lineage
-from devlint.knowledge import ecosystem, names
+from devlint.knowledge import ecosystem, names, operations
 from devlint.project import roles
 
 AtBirth = Callable[[Case, Origin, Device], Remedy]
@@ -71,8 +71,10 @@ def doubt_about(case: Case, origin: Origin, code: str, seen: set[Origin] | None 
     is_doomed = case.tracer.root(origin.function).root in failing
     if not is_doomed and astray - failing:
         return "it meets other devices on other paths"
-    if doubt := _if_observed(case, origin, conflicts):
+    if doubt := if_handled(conflicts):
         return doubt
+    if not origin.is_cpu and case.seen(origin, "written") and _copies_attribute(origin):
+        return "it is written in place, and a move that does nothing makes no copy"
     shares_memory = origin.name == "from_numpy" and case.seen(origin, "written")
     if origin.is_cpu and (shares_memory or case.seen(origin, "needs cpu")):
         return _ELSEWHERE
@@ -87,24 +89,18 @@ def doubt_about(case: Case, origin: Origin, code: str, seen: set[Origin] | None 
     return ""
 
 
+def _copies_attribute(origin: Origin) -> bool:
+    op = origin.function.op(origin.at)
+    is_move = op[0] == "call" and op[2] in operations.SENDING
+    return is_move and origin.function.op(op[1])[0] == "attribute"
+
+
 def _is_inevitable(origin: Origin, birth: Point, conflict: Conflict) -> bool:
     calls = {event.at for event in conflict.point.scene.root.summary.received.get(origin, ())}
     is_replaceable = origin.is_cpu and conflict.operand.value.anchors
     # A value that is tied to a GPU can't have been meant for a loop that never runs.
     is_reached = birth.always_reaches(conflict.point, loops_run=not origin.is_cpu)
     return is_reached and len(calls) < 2 and not is_replaceable
-
-
-def _if_observed(case: Case, origin: Origin, conflicts: list[Conflict]) -> str:
-    if doubt := if_handled(conflicts):
-        return doubt
-    is_operand = all(
-        each.point.function is origin.function and each.operand.register == origin.at
-        for each in conflicts
-    )
-    if not is_operand and origin.function.index and case.uses("fx"):
-        return "the project uses `torch.fx`, under which the value would become a proxy"
-    return ""
 
 
 def if_handled(conflicts: list[Conflict]) -> str:
@@ -127,12 +123,13 @@ def _is_internal(case: Case, point: Point) -> bool:
 def _follows(
     case: Case, other: Value, targets: set[object], is_failing: bool, seen: set[Origin]
 ) -> bool:
-    if not other.cpu_origins:
+    if not other.origins:
         is_on_cpu = other.on_cpu or other.kind == "array"
         return not is_on_cpu and (is_failing or bool(targets & lineage(other)))
-    for partner in other.cpu_origins if other.rank != 0 else ():
-        if partner not in seen:
-            is_here = partner.cause == "factory" and partner.function.module is case.module
+    for partner in other.origins:
+        if partner not in seen and not (partner.is_cpu and other.rank == 0):
+            is_made = partner.cause == "factory" or not partner.is_cpu
+            is_here = is_made and partner.function.module is case.module
             device = device_at_birth(case, partner, "", seen) if is_here else None
             if not device or device.doubt:
                 return False
@@ -142,7 +139,7 @@ def _follows(
 def at_use(case: Case, origin: Origin) -> Remedy:
     """Move the operand at each operation that raises. Where it didn't, the move does nothing."""
     moves: dict[object, Move] = {}
-    for conflict in case.conflicts(origin):
+    for conflict in sorted(case.conflicts(origin), key=lambda each: each.point.scene.depth):
         places = _places(case, origin, conflict)
         options = (_move_at(case, origin, conflict, *place) for place in places)
         found = min(filter(None, options), key=is_doubtful, default=())
@@ -158,7 +155,8 @@ def _move_at(
     device = spelling.for_conflict(case, point, conflict)
     if device is None:
         return ()
-    doubt = device.doubt or if_handled([conflict]) or _if_no_tensor(case, origin, point, operand)
+    doubt = device.doubt or if_handled(case.conflicts(origin))
+    doubt = doubt or _if_no_tensor(case, origin, point, operand)
     if point is not conflict.point and not point.always_reaches(conflict.point, loops_run=True):
         doubt = doubt or _if_shared(case, origin, conflict, point)
     return tuple(_move_operand(case, origin, conflict, point, operand, Device(device.code, doubt)))
@@ -175,7 +173,7 @@ def _if_no_tensor(case: Case, origin: Origin, point: Point, operand: Operand) ->
     owner, is_stored = origin.function.owner, origin.cause in ("attribute", "placed attribute")
     if owner and (is_stored or origin.function is not point.function.outermost):
         name = origin.name if is_stored else origin.function.name
-        if any(each.kind != "tensor" for each in case.evidence.replacements(owner, name)):
+        if any(each.kind != "tensor" for each in case.changes.replacements(owner, name)):
             return f"other code replaces `{name}`"
     return ""
 

@@ -18,11 +18,11 @@ from devlint.flow.values import (
     Operand,
     Value,
 )
-from devlint.flow.verdicts import witnesses
+from devlint.flow.verdicts import sources, witnesses
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
+from devlint.flow.verdicts.sources import OWNER, lineage
 from devlint.flow.verdicts.tracing import Conflict
-from devlint.flow.verdicts.witnesses import OWNER, lineage
 from devlint.knowledge import layers
 from devlint.project.symbols import Function
 
@@ -48,7 +48,9 @@ def candidates(case: Case, point: Point, conflict: Conflict, avoid: str = "") ->
     """Each way to write that device, starting with the one that a reader would expect."""
     targets = lineage(*(operand.value for operand in conflict.others))
     has_fixed_target = any(operand.value.origins for operand in conflict.others)
-    others = [part for operand in conflict.others for part in _spellings(conflict.point, operand)]
+    others = [
+        part for operand in conflict.others for part in sources.spellings(conflict.point, operand)
+    ]
     met = {there.function.path(operand.register) for there, operand in others}
     if point.is_default:
         return
@@ -62,6 +64,7 @@ def candidates(case: Case, point: Point, conflict: Conflict, avoid: str = "") ->
 
     def graded(code: str, name: str, value: Value) -> Device:
         doubt = witnesses.of_variable(case, point, name, is_met)
+        doubt = doubt or witnesses.of_meeting(case, point, conflict, name in met)
         return Device(code, doubt or witnesses.of_choice(conflict, name, value))
 
     for name, value in usable(_devices(case, point)):
@@ -75,13 +78,14 @@ def candidates(case: Case, point: Point, conflict: Conflict, avoid: str = "") ->
                 yield graded(f"{name}.device", name, value)
     is_models = OWNER in targets or any(getattr(each, "model_input", False) for each in targets)
     if is_models and (own := live(case, point)):
-        yield own
+        yield Device(own.code, own.doubt or witnesses.of_meeting(case, point, conflict, False))
     yield from (graded(f"{name}.device", name, value) for name, value in presumed)
     if is_met:
         for there, operand in others:
             if device := _of_operand(case, point, conflict, there, operand):
-                doubt = witnesses.of_choice(conflict, device.code, operand.value)
-                yield Device(device.code, device.doubt or doubt)
+                doubt = device.doubt or witnesses.of_meeting(case, point, conflict, True)
+                doubt = doubt or witnesses.of_choice(conflict, device.code, operand.value)
+                yield Device(device.code, doubt)
 
 
 def live(case: Case, point: Point) -> Device | None:
@@ -135,40 +139,6 @@ def is_bound(point: Point, code: str) -> bool:
     slot = point.slot(code.partition(".")[0].partition("[")[0])
     value = slot and point.value(slot)
     return not value or not (value.doubtful or value.kind in _WITHOUT_DEVICE)
-
-
-def _spellings(point: Point, operand: Operand) -> Iterator[tuple[Point, Operand]]:
-    """The operand and its sources. For a parameter, the caller's argument and its sources too."""
-    while True:
-        parts = [*_with_sources(point, operand)]
-        yield from ((point, part) for part in parts)
-        scene, (register, value) = point.scene, parts[-1]
-        if not (scene.caller and scene.event and scene.event.given):
-            return
-        path = register and register < 0 and scene.summary.value(register, point.at).path
-        is_parameter = path and path.function is scene.function and not path.depth
-        given = scene.event.given[path.parameter] if path and is_parameter else None
-        point, found = scene.caller, None
-        for each in scene.event.call.operands:  # One of `*args` has no register, but is the same.
-            if each.value is given or (register is None and point.scene.bound(each.value) == value):
-                found = found or Operand(each.register, value)
-        if found is None:
-            return
-        operand = found
-
-
-def _with_sources(point: Point, operand: Operand) -> Iterator[Operand]:
-    """The operand, then what it is made from on the same device: `x[0].abs()`, `x[0]` and `x`."""
-    yield operand
-    register, targets = operand.register, lineage(operand.value)
-    op = point.function.op(None if register == point.at else register)
-    parts = {"item": op[1:2], "operate": op[2:]}.get(op[0], ())
-    for part in (op[1], *op[3][:1]) if op[0] == "call" else parts:
-        value = Point(point.scene, register or 0).value(part)
-        is_array = value.evidence >= ARRAY_LIKE and value.kind != "module"
-        if is_array and value.follows_device and not value.origins and value.rank:
-            if targets & lineage(value):
-                yield from _with_sources(point, Operand(part, value))
 
 
 def _is_tensor(point: Point, value: Value, is_operand: bool) -> bool:

@@ -130,7 +130,14 @@ class Tracer:
             function, values = event.callee.data, event.given
             if function.outermost is not function or _ASKING & self.solver.summary(function).traits:
                 return True
+            if any(each and self._is_asking_callback(each) for each in values):
+                return True
         return any(map(_has_origin, values))
+
+    def _is_asking_callback(self, value: Value) -> bool:
+        function = value.data if value.kind == "function" else None
+        is_own = function and function.module is self.module and function.outermost is function
+        return bool(function and is_own and _ASKING & self.solver.summary(function).traits)
 
     def _reads_late_origins(self, summary: Summary) -> bool:
         owner = summary.function.owner
@@ -144,6 +151,8 @@ class Tracer:
 
     def _is_notable(self, value: Value, callee: Summary) -> bool:
         if value.kind == "loader" or not self.settled.issuperset(value.origins):
+            return True
+        if self._is_asking_callback(value):
             return True
         if any(mark.cause != "view" or "rnn" in callee.traits for mark in value.marks):
             return True
@@ -231,7 +240,8 @@ class Tracer:
         point, operand, others = met[:3]
         devices = [o for o in others if o.value.follows_device and o.value.may_be_placed]
         for mark in operand.value.marks:
-            if mark.cause == "placed plate" and any(o.value.evidence > UNSHOWN for o in devices):
+            is_placed = mark.cause in ("placed plate", "cast")
+            if is_placed and any(o.value.evidence > UNSHOWN for o in devices):
                 self.record(mark).effects.append(Seen("companion", point, operand, UNKNOWN))
         for origin in operand.value.origins:
             record = self.record(origin)
@@ -245,8 +255,8 @@ class Tracer:
                     if is_unplaced and not is_excused:
                         record.effects.append(Seen("combined", point, operand, None))
             else:
-                unplaced = (o.value for o in others if o not in against and not o.value.origins)
-                record.effects += [Seen("companion", point, operand, v) for v in unplaced]
+                rest = (o.value for o in others if o not in against and not o.value.cpu_origins)
+                record.effects += [Seen("companion", point, operand, value) for value in rest]
             if against and self._can_raise(point, on_gpu=origin.is_cpu):
                 record.conflicts.append(met._replace(others=against))
 

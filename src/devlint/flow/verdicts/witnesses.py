@@ -5,23 +5,11 @@ from __future__ import annotations
 from devlint.flow.values import ARRAY_LIKE, Value
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
+from devlint.flow.verdicts.sources import OWNER, lineage
 from devlint.flow.verdicts.tracing import Conflict
-from devlint.knowledge import ecosystem
+from devlint.knowledge import ecosystem, operations
 
-OWNER = "owner"  # Stands for every method's `self`.
 _SCRIPTED = "the project uses TorchScript, which can't compile {}"
-
-
-def lineage(*values: Value) -> set[object]:
-    """The anchors that are on the same device as these."""
-    found: set[object] = set()
-    for anchor in (anchor for value in values for anchor in value.anchors):
-        is_placed = anchor.basis in ("chosen", "owner") or anchor.peers or not anchor.function
-        if is_placed or anchor.shown > 0:
-            wholes = [w for w in anchor.wholes if w.moved_whole or w.evidence >= ARRAY_LIKE]
-            for each in (anchor, *anchor.peers, *anchor.sources, *wholes):
-                found.add(OWNER if each.basis == "owner" and each.function else each)
-    return found
 
 
 def of_variable(case: Case, point: Point, name: str, is_met: bool = False) -> str:
@@ -33,6 +21,8 @@ def of_variable(case: Case, point: Point, name: str, is_met: bool = False) -> st
             return f"`{name}` may have changed by the time that the closure runs"
     if not slot:
         is_global = "." not in name
+        if is_global and point.function.outermost is not point.scene.root.function:
+            return f"only one caller shows that `{name}` is the device"
         return if_scripted(case, point, f"the global `{name}`") if is_global else ""
     blocks = point.function.order.blocks(point.at)
     if any(block.kind == "generator" for block in blocks) and _is_rebound(point, slot):
@@ -63,6 +53,14 @@ def of_tensor(case: Case, point: Point, code: str, value: Value, is_met: bool = 
     """`value` is in the terms of the point's own function."""
     if not case.proofs.is_tensor(point.scene.summary, point.at, value, ARRAY_LIKE, is_met):
         return f"`{code}` may not be a tensor here"
+    closures = map(point.function.module.function, point.function.code.closures)
+    if any((code, "=") in each.code.changes for each in closures):
+        return f"a closure may have changed `{code}`"
+    if value.kind == "unknown" and case.changes.may_be_imitated(point.function, point.slot(code)):
+        return f"`{code}` may be one of the project's objects that act like tensors"
+    if point.function.name == "forward" and value.path and case.uses("hooks"):
+        if case.proofs.shown(point.scene.summary, point.at, value) < ARRAY_LIKE:
+            return f"the project has hooks, which may replace `{code}`"
     if value.ref and any(each.rank == 0 for each in case.evidence.given(value.ref)):
         return f"a caller gives a scalar for `{code}`, which may be on the CPU"
     return of_attribute(case, point, code)
@@ -73,7 +71,7 @@ def of_attribute(case: Case, point: Point, code: str) -> str:
     function, (first, *rest) = point.function.outermost, code.partition("[")[0].split(".")
     is_own = function.takes_self and first == function.code.parameters[0].name
     if is_own and rest and function.owner:
-        if any(v.kind != "tensor" for v in case.evidence.replacements(function.owner, rest[0])):
+        if any(v.kind != "tensor" for v in case.changes.replacements(function.owner, rest[0])):
             return f"other code replaces `{first}.{rest[0]}`"
     return ""
 
@@ -82,8 +80,10 @@ def may_be_reworked(case: Case, point: Point, layer: str) -> bool:
     """Whether the layer may be replaced, wrapped, parametrised or quantised."""
     name, owner = layer.rpartition(".")[2], point.function.outermost.owner
     near = (f for f in point.function.module.functions() if f.outermost.owner in (None, owner))
-    stores = sum(op[0] == "store" and op[2] == name for each in near for op in each.code.ops)
-    return stores > 1 or case.uses("layer surgery") or bool(of_attribute(case, point, layer))
+    stored = [op[2] for each in near for op in each.code.ops if op[0] == "store"]
+    if stored.count(name) > 1 or case.uses("layer surgery") or of_attribute(case, point, layer):
+        return True
+    return bool(owner and case.changes.reaches_into(owner, name))
 
 
 def of_live_device(case: Case, point: Point, code: str) -> str:
@@ -97,6 +97,27 @@ def of_live_device(case: Case, point: Point, code: str) -> str:
 
 def if_scripted(case: Case, point: Point, what: str) -> str:
     return _SCRIPTED.format(what) if point.function.index and case.uses("script") else ""
+
+
+def of_meeting(case: Case, point: Point, conflict: Conflict, is_operand: bool) -> str:
+    """Why what the value meets may not be where the witness is, or may not have to be."""
+    others = [other.value for other in conflict.others]
+    if point.scene.root.summary.phase == "model" and case.uses("fx"):
+        return "the project uses `torch.fx`, under which the value would become a proxy"
+    if not conflict.operand.value.cpu_origins and all(each.rank == 0 for each in others):
+        return "it only meets a scalar, which may be on the CPU"
+    if any(each.kind == "module" for each in others) and case.uses("hooks"):
+        return "the project has hooks, which may move a layer or its input"
+    if OWNER not in lineage(*others):
+        return ""
+    end = next((each.at for each in conflict.point.stack() if each.scene is point.scene), 0)
+    calls = (Point(point.scene, at) for at in range(point.at + 1, end))
+    moves = (each for each in calls if each.op[0] == "call" and each.op[2] in operations.MOVES)
+    if any(each.value(each.op[1]).kind == "module" for each in moves):
+        return "a layer is moved before they meet"
+    owner = conflict.point.function.outermost.owner
+    is_split = not is_operand and owner and case.changes.moves_parts_of(owner)
+    return "the model's parts may be on different devices" if is_split else ""
 
 
 def of_choice(conflict: Conflict, code: str, witness: Value) -> str:

@@ -118,6 +118,7 @@ def unknown_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Va
         item = paths.part_of(frame.paths, value, ("item", None))
         return sequence([item if name == "values" else sequence([UNKNOWN, item])], exact=False)
     if name == "update":
+        _update_attributes(frame, call, receiver.register)
         for given in call.everything:
             frame.settle_moved(given)
             frame.settle([value] if any(leaf.anchors for leaf in leaves(given)) else [])
@@ -125,3 +126,12 @@ def unknown_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Va
         item = paths.part_of(frame.paths, value, ("item", elements.key_of(call.values[0])))
         return doubted(item) if name == "get" else item
     return None
+
+
+def _update_attributes(frame: Frame, call: Call, register: int | None) -> None:
+    """`vars(holder).update(...)` and its kin assign attributes by computed names."""
+    op = frame.function.op(register)
+    is_vars = op[0] == "call" and frame.function.callee(op) == "vars" and op[3]
+    if is_vars or (op[0] == "attribute" and op[2] == "__dict__"):
+        holder = frame.registers[op[3][0] if is_vars else op[1]]
+        frame.note("assigned", holder._replace(items=(join_all(call.leaves),)))

@@ -94,7 +94,7 @@ def _role(frame: Frame, call: Call, name: str, first: Value) -> str:
     if name not in factories.WRAPPING:
         return ""
     if not call.everything or (first.exact and not first.items):
-        return "empty" if name in factories.LEGACY else "single"
+        return "empty"
     function, data = frame.function, next(iter(call.registers), None)
     parts = function.subtree(data) if data is not None else []
     if all(n in function.constants or function.op(n)[0] in ("sequence", "unary") for n in parts):

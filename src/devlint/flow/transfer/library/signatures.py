@@ -41,7 +41,9 @@ def _apply(frame: Frame, call: Call, name: str) -> Value:
         "Like": met.placed_like(like),
         "Reduced": met.placed_like(like, None),
         "CpuVector": Value("tensor", rank=1, on_cpu=True),
-        "Shape": sequence(()) if not call.everything or (first.exact and not first.items) else SHAPE,
+        "Shape": sequence(())
+        if not call.everything or (first.exact and not first.items)
+        else SHAPE,
         "Kept": roles["Kept"][0].value if roles["Kept"] else UNKNOWN,
         "Unknown": UNKNOWN,
     }

@@ -1,0 +1,68 @@
+"""What an operand gets its device from, in its own function and in the callers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from devlint.flow.values import ARRAY_LIKE, Operand, Value
+from devlint.flow.verdicts.scenes import Point
+
+OWNER = "owner"  # Stands for every method's `self`.
+
+
+def lineage(*values: Value) -> set[object]:
+    """The anchors that are on the same device as these."""
+    found: set[object] = set()
+    for anchor in (anchor for value in values for anchor in value.anchors):
+        is_placed = anchor.basis in ("chosen", "owner") or anchor.peers or not anchor.function
+        if is_placed or anchor.shown > 0:
+            wholes = [w for w in anchor.wholes if w.moved_whole or w.evidence >= ARRAY_LIKE]
+            for each in (anchor, *anchor.peers, *anchor.sources, *wholes):
+                found.add(OWNER if each.basis == "owner" and each.function else each)
+    return found
+
+
+def spellings(point: Point, operand: Operand) -> Iterator[tuple[Point, Operand]]:
+    """The operand and its sources. For a parameter, the caller's argument and its sources too."""
+    while True:
+        parts = [*_with_sources(point, operand)]
+        yield from ((point, part) for part in parts)
+        scene, (register, value) = point.scene, parts[-1]
+        if not (scene.caller and scene.event and scene.event.given):
+            return
+        path = register and register < 0 and scene.summary.value(register, point.at).path
+        is_parameter = path and path.function is scene.function and not path.depth
+        given = scene.event.given[path.parameter] if path and is_parameter else None
+        point, found = scene.caller, None
+        for each in scene.event.call.operands:  # One of `*args` has no register, but is the same.
+            if each.value is given or (register is None and point.scene.bound(each.value) == value):
+                found = found or Operand(each.register, value)
+        if found is None:
+            return
+        operand = found
+
+
+def _with_sources(point: Point, operand: Operand) -> Iterator[Operand]:
+    """The operand, then what it is made from on the same device: `x[0].abs()`, `x[0]` and `x`."""
+    yield operand
+    register, targets = operand.register, lineage(operand.value)
+    op = point.function.op(None if register == point.at else register)
+    parts = {"item": op[1:2], "operate": op[2:]}.get(op[0], ())
+    for part in (op[1], *op[3][:1]) if op[0] == "call" else parts:
+        value = Point(point.scene, register or 0).value(part)
+        is_array = value.evidence >= ARRAY_LIKE and value.kind != "module"
+        if is_array and value.follows_device and not value.origins and value.rank:
+            if targets & lineage(value):
+                yield from _with_sources(point, Operand(part, value))
+
+
+def name_of(point: Point, operand: Operand) -> str:
+    """A variable that the operand is computed from, in the outermost function that has one."""
+    targets, found = {*operand.value.roots}, ""
+    for there, (register, _) in spellings(point, operand):
+        function = there.function
+        parts = () if register is None or register == there.at else function.subtree(register)
+        named = (each for each in parts if function.path(each) and there.value(each).roots)
+        shared = (function.path(each) for each in named if targets & {*there.value(each).roots})
+        found = next(shared, function.callee(there.op) if register == there.at else found)
+    return found
