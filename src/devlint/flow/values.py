@@ -206,6 +206,7 @@ class Operand(NamedTuple):
 _new = tuple.__new__
 _REST, _NO_ITEMS = Value()[8:], Value()[11:]
 PARAMETER = object()  # As the `data` of a tensor that `nn.Parameter` has wrapped.
+MIXED = object()  # As that of a tensor which is something else, besides None, on some path.
 UNKNOWN = Value()
 UNBOUND = Value(doubtful=True)
 PLAIN = Value("plain")
@@ -336,7 +337,7 @@ def join(a: Value, b: Value) -> Value:
         a.items if same_items or (same and kind != "object") else (),
         same_items and a.exact and b.exact and len(a.items) == len(b.items),
         max(a.depth, b.depth),
-        a.data if same else PARAMETER if PARAMETER is a.data or PARAMETER is b.data else None,
+        _joined_data(a, b, kind == "tensor" and is_mixed, same),
         False,
     )
     return _new(Value, joined)
@@ -350,6 +351,14 @@ def _joined_kind(a: Value, b: Value) -> tuple[Kind, bool]:
         if one.kind in ("tensor", "device") and other.kind in ("unknown", "plain"):
             return one.kind, one.kind == "device" or other.evidence < ARRAY_LIKE
     return "unknown", True
+
+
+def _joined_data(a: Value, b: Value, is_mixed: bool, same: bool) -> Any:
+    if same:
+        return a.data
+    if PARAMETER is a.data or PARAMETER is b.data:
+        return PARAMETER
+    return MIXED if is_mixed or MIXED is a.data or MIXED is b.data else None
 
 
 def _joined_alias(a: Value, b: Value) -> Anchor | None:

@@ -105,6 +105,10 @@ TO_PYTHON = words("""
     is_floating_point is_complex is_tensor backward register_hook
 """)
 
+CPU_ONLY = words("apply_ map_ map2_")
+# A class with one of these leaves the move to its callers, as `Tensor` does.
+TO_ARRAY = words("numpy __array__")
+
 PLAIN_ATTRIBUTES = words("shape ndim requires_grad is_leaf is_sparse layout")
 FALSE_WHEN_PLAIN = words("requires_grad is_cuda is_sparse is_meta is_quantized")
 TENSOR_ATTRIBUTES = words("data T mT H real imag grad")

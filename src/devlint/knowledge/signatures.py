@@ -15,6 +15,7 @@ SIGNATURES = {
     f"{_RNN}.PackedSequence": "data: On -> Packed",
     f"{_RNN}.pad_packed_sequence": "sequence: Near -> Tensor, CpuVector",
     f"{_RNN}.pad_sequence": "sequences: Near -> Tensor",
+    "torch.nn.functional.ctc_loss": "log_probs: On -> Reduced",
     "torch.autograd.grad": "outputs: Near, inputs, grad_outputs: Near -> Tensors",
     "torch.autograd.Variable": "data: Kept -> Kept",
     "torch.Size": " -> Shape",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from devlint.knowledge.tools import TOOLS, Tool
 from devlint.project.imports import Project
-from devlint.project.symbols import Class, Module
+from devlint.project.symbols import Class, Function, Module
 
 
 def uses(project: Project, module: Module, tool: Tool) -> bool:
@@ -21,12 +21,19 @@ def _uses(module: Module, entries: list[list[str]]) -> bool:
     groups += [[*each.decorators] for each in module.code.functions if each.decorators]
     for function in module.mentioning(*[parts[0].rpartition(".")[2] for parts in entries]):
         groups.append([*map(function.spelling, range(len(function.code.ops)))])
-    for group in groups:
-        names = [f".{_qualified(module, name)}" for name in set(group) if name]
-        for parts in entries:
-            if all(any(name.endswith(f".{part}") for name in names) for part in parts):
-                return True
-    return False
+    return any(_matches(module, group, entries) for group in groups)
+
+
+def is_used_by(function: Function, tool: Tool) -> bool:
+    spellings = [function.callee(op) for op in function.code.ops if op[0] == "call"]
+    return _matches(function.module, spellings, [entry.split() for entry in TOOLS[tool]])
+
+
+def _matches(module: Module, spellings: list[str], entries: list[list[str]]) -> bool:
+    names = [f".{_qualified(module, name)}" for name in set(spellings) if name]
+    return any(
+        all(any(n.endswith(f".{part}") for n in names) for part in parts) for parts in entries
+    )
 
 
 def _qualified(module: Module, name: str) -> str:

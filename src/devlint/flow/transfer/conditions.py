@@ -11,6 +11,7 @@ from devlint.flow.transfer.operators import DENYING
 from devlint.flow.values import (
     ARRAY,
     MAX_SET,
+    MIXED,
     NONE,
     PLAIN,
     REFUTED,
@@ -169,7 +170,7 @@ def _without_cpu_origins(value: Value) -> Value:
 
 
 def _if_present(value: Value) -> Value:
-    is_sure = value.doubtful and (value.kind != "unknown" or value.ref)
+    is_sure = value.doubtful and (value.kind != "unknown" or value.ref) and value.data is not MIXED
     return doubted(value, False) if is_sure else value
 
 

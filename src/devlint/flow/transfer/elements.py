@@ -183,5 +183,7 @@ def bind(frame: Frame, op: Op) -> Value:
                 frame.summary.parts[value.origins[0]] = (before,)
         elif (path := value.path) and path.wholes and path.function is frame.function:
             path.variable = path.variable or (frame.at, frame.slots[~slot], is_part)
+    if value.origins and (frame.slots[~slot], "=") in frame.function.code.changes:
+        frame.note("put away", value)  # Into a global, or a variable of the function around it.
     frame.bind(slot, value)
     return value

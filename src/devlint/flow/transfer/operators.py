@@ -76,7 +76,10 @@ def augment(frame: Frame, op: Op) -> Value:
     is_item = frame.function.op(target)[0] == "item"
     if is_item:
         frame.note("written", frame.registers[frame.ops[target][1]], target)
-    if left.is_container or left.evidence <= UNSHOWN:
+    if left.kind == "module":  # A `ModuleList` or `ParameterList` registers what it is given.
+        frame.settle([frame.registers[given]])
+        return left
+    if left.is_container or frame.registers[given].is_container or left.evidence <= UNSHOWN:
         result = operate(frame, op)
     else:
         result = updates.add_in_place(frame, target, given)

@@ -17,6 +17,8 @@ def update(frame: Frame, register: int | None, value: Value) -> None:
     op = frame.ops[register]
     if op[0] == "global":
         outer = symbols.enclosing(frame, op[1])
+        if not outer and value.is_container:
+            frame.note("put away", value)
         (outer or frame).set(outer.slot_of[op[1]] if outer else op[2], value)
     elif op[0] == "attribute":
         attributes.store(frame, frame.registers[op[1]], op[2], op[3], value, rebinds=False)

@@ -13,7 +13,7 @@ from devlint.flow.verdicts import placeholders, sources
 from devlint.flow.verdicts.changes import Changes
 from devlint.flow.verdicts.evidence import Evidence
 from devlint.flow.verdicts.proofs import Proofs
-from devlint.flow.verdicts.scenes import Point
+from devlint.flow.verdicts.scenes import Point, Scene
 from devlint.flow.verdicts.tracing import Conflict, Record, Seen, Tracer, signature
 from devlint.ir.layout import CALLEE
 from devlint.knowledge import operations, words
@@ -130,7 +130,8 @@ class Case:
         root = point.scene.root
         is_passed_in = point.scene.is_called and origin.function is root.function
         is_wary = is_passed_in and root.summary.phase != "model"
-        others, is_cuda = (value for _, value in conflict.others), origin.cause == "cuda"
+        others = [value for _, value in conflict.others if not is_wary or _is_shown_by(root, value)]
+        is_cuda = origin.cause == "cuda"
         is_on_gpu = any(self.evidence.may_be_on_gpu(each, is_wary, is_cuda) for each in others)
         if not is_on_gpu or self.evidence.prepares_data(root.function):
             return False
@@ -231,6 +232,12 @@ class Case:
             else:
                 found.append(Meeting(self.span(point), None, self.span(call), name))
         return tuple(dict.fromkeys(found))
+
+
+def _is_shown_by(root: Scene, value: Value) -> bool:
+    """Whether its device is more than an assumption about some callback's own parameter."""
+    homes = (each.function if each.basis == "input" else None for each in value.roots)
+    return any(each is None or each.outermost is root.function for each in homes)
 
 
 def _is_turned_away(origin: Origin, point: Point) -> bool:

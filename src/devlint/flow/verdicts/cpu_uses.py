@@ -7,12 +7,12 @@ from devlint.flow.values import CERTAIN, LIKELY, leaves
 from devlint.flow.verdicts import sources
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
-from devlint.flow.verdicts.evidence import EXPLICIT, is_detached
+from devlint.flow.verdicts.evidence import is_detached
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import CpuUse
-from devlint.knowledge import ecosystem
+from devlint.knowledge import ecosystem, operations
 
-_PACKING = "`pack_padded_sequence`"
+_EXPLICIT, _PACKING = "`.numpy()`", "`pack_padded_sequence`"
 
 
 def conversions(case: Case) -> Facts:
@@ -85,14 +85,16 @@ def _is_tensor(case: Case, use: CpuUse) -> bool:
     if register is None:
         return False
     value = point.scene.summary.value(register, point.at)
-    if use.consumer == EXPLICIT:  # Only a tensor has that method, unless the project adds one.
+    if use.consumer == _EXPLICIT:  # Only a tensor has that method, unless the project adds one.
         return not case.changes.may_override(case.module, value, "numpy")
     return case.proofs.is_tensor(point.scene.summary, point.at, value)
 
 
 def _converts_gpu_tensor(case: Case, use: CpuUse, here: CpuUse) -> bool:
     value, evidence = use.operand.value, case.evidence
-    if use.consumer == EXPLICIT:
+    if use.point.function.name in operations.TO_ARRAY and not use.point.scene.is_called:
+        return False
+    if use.consumer == _EXPLICIT:
         is_torch = not case.module.packages & ecosystem.OTHER_FRAMEWORKS
         is_from_model = is_torch and is_detached(here.point.function, here.operand.register)
         value = value._replace(kind="tensor")

@@ -8,12 +8,11 @@ from devlint.flow.solver import Solver
 from devlint.flow.summary import Calls, Does, Event, OnCpu, Summary
 from devlint.flow.values import UNSHOWN, Anchor, Origin, Value, leaves
 from devlint.knowledge import names, operations
-from devlint.project import callers, roles
+from devlint.project import callers, roles, usage
 from devlint.project.imports import Project
 from devlint.project.symbols import Function
 
 Parameter = tuple[Function, int]
-EXPLICIT = "`.numpy()`"
 
 
 class Evidence:
@@ -50,9 +49,15 @@ class Evidence:
         return False
 
     def _is_running(self, root: Anchor) -> bool:
-        """A module that is being built hasn't moved yet."""
+        """A module hasn't moved while it is built, or if it is exported or kept on the CPU."""
         function = root.function if root.basis == "owner" else None
-        return not function or roles.phase(function, self.solver.extensions) != "building"
+        phase = roles.phase(function, self.solver.extensions) if function else "model"
+        if function is None or phase != "other":
+            return phase != "building"
+        if usage.is_used_by(function, "trace"):
+            return False
+        given = [value for _, value in self.arguments((function, 0))]
+        return not given or not all(value.on_cpu for value in given)
 
     def prepares_data(self, function: Function) -> bool:
         symbol = function.outermost.owner or function.outermost
@@ -158,8 +163,9 @@ class Evidence:
         function, further, is_called = parameter[0], [], False
         is_model_code = roles.phase(function.outermost, self.solver.extensions) == "model"
         is_expected = is_model_code or self._expects_gpu(parameter)
-        # All the callers of a private helper are in sight, so one of them has to show a device.
-        is_closed = not is_expected or (names.is_private(function.name) and not is_model_code)
+        # Where the callers in sight may be all there are, one of them has to show a device.
+        is_public = _is_declared(parameter) and not names.is_private(function.name)
+        is_closed = not is_expected or not (is_public or is_model_code)
         for caller, given in self.arguments(parameter):
             is_called |= caller.function is not parameter[0] and given.kind != "none"
             for value in leaves(given) if caller.phase != "data" else ():
@@ -178,12 +184,12 @@ class Evidence:
 
     def _expects_gpu(self, parameter: Parameter) -> bool:
         """Whether anything but a caller suggests that the argument may be on a device."""
-        function, number = parameter[0].outermost, parameter[1]
+        function = parameter[0].outermost
         if _handles_devices(parameter[0]) or _handles_devices(function):
             return True
         if any(map(names.is_data_module, self.project.dotted_path(function.module))):
             return False
-        if any("tensor" in each for each in parameter[0].code.parameters[number].types):
+        if _is_declared(parameter):
             return True
         if function.owner is None:
             return not names.is_private(function.name)
@@ -194,7 +200,7 @@ class Evidence:
         )
 
     def _ends_in_numpy(self, parameter: Parameter) -> bool:
-        """Whether a bare `.numpy()` outside model code shows that it has to be on the CPU."""
+        """Whether a bare `.numpy()` or the like, outside model code, needs it on the CPU."""
         if parameter not in self._for_numpy:
             self._for_numpy[parameter] = False  # It may be recursive.
             summary = self.solver.finished(parameter[0])
@@ -209,11 +215,13 @@ class Evidence:
             roots = value.roots if value.follows_device else ()
             return any((root.function, root.parameter) == parameter for root in roots)
 
-        if isinstance(event, OnCpu):
-            is_bare = event.consumer == EXPLICIT and not is_detached(
-                function, event.operand.register
+        if isinstance(event, OnCpu | Does):
+            register, value = event.operand
+            is_needed = isinstance(event, OnCpu) or event.effect == "needs cpu"
+            is_bare = (
+                is_needed and value.kind != "distribution" and not is_detached(function, register)
             )
-            is_shown = is_bare and is_from_it(event.operand.value)
+            is_shown = is_bare and is_from_it(value)
         elif isinstance(event, Calls):
             passed = [n for n, value in enumerate(event.given or ()) if value and is_from_it(value)]
             is_shown = any(self._ends_in_numpy((event.callee.data, n)) for n in passed)
@@ -221,6 +229,10 @@ class Evidence:
             return False
         # A branch may be there for the CPU alone, or for another type.
         return is_shown and all(each.kind == "loop" for each in function.order.blocks(event.at))
+
+
+def _is_declared(parameter: Parameter) -> bool:
+    return any("tensor" in each for each in parameter[0].code.parameters[parameter[1]].types)
 
 
 def _handles_devices(function: Function) -> bool:

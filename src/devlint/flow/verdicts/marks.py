@@ -165,14 +165,27 @@ def loads(case: Case, group: list[Origin]) -> Facts:
     if _has_its_device(point):
         return
     moves = [each for each in case.seen(origin, "moved") if each.other and each.other.may_be_placed]
+    is_weights = point.op[3] and _is_named_as_weights(point, point.op[3][0])
+    # Cached data is moved too, but is most often saved from the CPU.
+    moves = [each for each in moves if is_weights or _moves_model(each.point)]
     uses = [*case.seen(origin, "loaded"), *moves]
-    if not uses and point.op[3] and _is_named_as_weights(point, point.op[3][0]):
+    if not uses and is_weights:
         uses = case.seen(origin, "returned", "stored")
     if uses:
         is_copied = all(u.effect == "loaded" and _goes_straight_in(origin, u.point) for u in uses)
         is_copied = is_copied and all(_copies_weights(case, use.point) for use in uses)
         places: Any = tuple((each.effect, case.span(each.point)) for each in uses)
         yield facts.UnmappedLoad(case.span(origin), places, is_copied)
+
+
+def _moves_model(move: Point) -> bool:
+    """Whether what is moved, or what the result is assigned to, is named like a model."""
+    function, after = (
+        move.function,
+        move.function.op(min(move.at + 1, len(move.function.code.ops) - 1)),
+    )
+    paths = [function.path(move.op[1]), function.path(after[1]) if after[0] == "bind" else ""]
+    return any(map(names.is_model, paths))
 
 
 def _has_its_device(load: Point) -> bool:

@@ -71,7 +71,9 @@ def _placement(frame: Frame, call: Call, name: str, first: Value) -> Value:
     if name in factories.FROM_DATA or name in factories.SPARSE or name == "Tensor":
         if first.evidence > LIKELY and first.kind != "packed":
             return UNKNOWN if first.kind == "unknown" and first.evidence == ARRAY_LIKE else first
-        may_inherit = name != "tensor" and name != "Tensor" and first.kind == "unknown"
+        may_inherit = first.kind == "unknown" and (
+            name not in ("tensor", "Tensor") or first.evidence == LIKELY
+        )
         if may_inherit or (name in factories.SPARSE and not first.is_container):
             return UNKNOWN
     is_unaffected = name == "from_numpy" and not (frame.context.no_gpu or frame.phase == "data")

@@ -93,6 +93,8 @@ def _type_destination(frame: Frame, call: Call, receiver: Value, given: Operand)
     if value.kind == "tensor type":
         return _cast_destination(frame, call, receiver, value)
     if name.startswith("torch.cuda.") and name[11:] in factories.LEGACY:
+        if frame.context.gpu and receiver.follows_device:
+            return None  # A tensor that is on a GPU already stays on that one.
         is_spelled_here = "cuda" in (spelled or name).split(".")
         return devices.current_gpu(frame, "cast") if is_spelled_here else UNKNOWN
     if name.startswith("torch.") and name[6:] in factories.LEGACY:

@@ -93,6 +93,9 @@ def _irregular_method(frame: Frame, call: Call, receiver: Operand, name: str) ->
         if "force" not in call.keywords or call.value(None, "force").data is False:
             meetings.require_cpu(frame, receiver, "`.numpy()`")
         return ARRAY
+    if name in ops.CPU_ONLY:
+        frame.note("needs cpu", value)
+        return value
     if name == "get_device":
         return doubted(devices.of(frame, value))
     if name in known_factories.NEW:
@@ -223,4 +226,4 @@ def _rank(call: Call, value: Value, name: str) -> int | None:
     if rank is not None and rank >= 0 and dim.value.kind == "plain":
         return max(rank - 1, 0)
     # Wrongly assuming dimensions would blame a legal 0-dim CPU tensor.
-    return None if value.cpu_origins or not rank else ASSUMED
+    return None if value.cpu_origins or not rank or dim.value.data == 0 else ASSUMED
