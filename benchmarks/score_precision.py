@@ -51,10 +51,8 @@ def print_table(entries):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("group", choices=[*GROUPS, "first-look"])
-    group = parser.parse_args().group
-    is_record = group == "first-look"
-    print_table(read("first-look.jsonl") if is_record else labelled_findings(GROUPS[group]))
+    parser.add_argument("group", choices=GROUPS)
+    print_table(labelled_findings(GROUPS[parser.parse_args().group]))
 
 
 if __name__ == "__main__":

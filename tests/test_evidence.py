@@ -5,6 +5,7 @@ can be executed are in `fixtures/snippets/evidence.txt`.
 """
 
 import pytest
+from support import reported, write
 
 from devlint import check_source
 
@@ -173,3 +174,80 @@ def restore(model, path):
 """
     assert codes(source) == ["DEV014"]
     assert codes(source.replace("model.load_state_dict", "print")) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "is_reported"),
+    [
+        ("pkg/layers/ops.py", "", True),
+        ("pkg/datasets/ops.py", "", False),
+        ("pkg/data_utils.py", "", False),
+        ("pkg/datasets/ops.py", "print(x.device)", True),
+    ],
+)
+def test_arguments_in_data_modules_are_on_the_cpu_unless_the_code_asks(path, body, is_reported):
+    code = f"import torch\ndef shift(x: torch.Tensor):\n    {body}\n    return x + torch.ones(4)\n"
+    write({path: code})
+    assert reported() == [f"{path}:4 DEV001"] * is_reported
+
+
+def test_many_cpu_tensors_that_meet_each_other_are_all_fixed():
+    names = [f"part{number}" for number in range(16)]
+    births = "".join(f"    {name} = torch.ones(4)\n" for name in names)
+    joined = f"    return x * torch.stack([{', '.join(names)}])\n"
+    found = check_source(f"import torch\ndef spread(x: torch.Tensor):\n{births}{joined}")
+    assert [each.fix.applicability for each in found] == ["safe"] * len(names)
+
+
+@pytest.mark.parametrize(
+    ("script", "imports", "is_reported"),
+    [
+        ("train.py", "from net.rays import cast", False),
+        ("train.py", "from net import model", False),
+        ("train.py", "import json", True),
+        ("examples/train.py", "from net.rays import cast", True),
+    ],
+)
+def test_default_device_of_the_script_that_imports_a_file(script, imports, is_reported):
+    setting = 'if __name__ == "__main__":\n    torch.set_default_device("cuda")\n'
+    write(
+        {
+            "net/__init__.py": "",
+            "net/model.py": "from .rays import cast\n",
+            "net/rays.py": "import torch\ndef cast(x):\n    return x.abs() + torch.eye(4)\n",
+            script: f"import torch\n{imports}\n{setting}",
+        }
+    )
+    assert reported() == ["net/rays.py:3 DEV001"] * is_reported
+
+
+@pytest.mark.parametrize(("base", "expected"), [("object", ["DEV008"]), ("Transform", [])])
+def test_unseen_base_may_move_the_attributes(base, expected):
+    source = f"""\
+import torch
+from toolkit import Transform
+
+class Shift({base}):
+    def __init__(self):
+        self.mean = torch.ones(4)
+
+    def __call__(self, x: torch.Tensor):
+        return x - self.mean
+"""
+    assert codes(source) == expected
+
+
+@pytest.mark.parametrize(("setup", "expected"), [("pass", ["DEV006"]), ("L.Fabric().launch()", [])])
+def test_loader_argument_may_come_from_fabric(setup, expected):
+    source = f"""\
+import lightning as L
+import torch
+
+def main():
+    {setup}
+
+def validate(val_loader, device):
+    weights = torch.ones(4).to(device)
+    return [torch.dot(batch, weights) for batch in val_loader]
+"""
+    assert codes(source) == expected

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from devlint.diagnostic import Location
 
 Escape = Literal["returned", "stored", "put away", "passed", "combined"]
+Elsewhere = Literal["cpu", "gpu", "both"]  # Which of the CPU and a second GPU.
 Form = Literal["creation", "result", "halves", "before", "after", "replace"]
 
 
@@ -116,7 +117,7 @@ class CudaMove(Misplaced):
     """`.cuda()`, `.cuda(x.device)`, `.type(torch.cuda.FloatTensor)` or such a constructor."""
 
     form: Literal["method", "following", "cast", "constructor"]
-    is_guarded: bool  # It only runs when a GPU is in use.
+    fails_on: Elsewhere
     may_add_device: bool  # It is in a script that has no use for the name `device`.
 
 
@@ -131,7 +132,7 @@ class FixedDevice(Misplaced):
 @dataclass(frozen=True)
 class CudaLiteral(FixedDevice):
     is_omitted: bool  # `name` is a parameter whose default is CUDA.
-    is_guarded: bool
+    fails_on: Elsewhere
 
 
 @dataclass(frozen=True)

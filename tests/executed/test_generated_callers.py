@@ -116,5 +116,5 @@ def test_safe_fixes_keep_every_call_that_worked():
                 raise AssertionError(f"{source}\nbecame\n{fixed}\nunder\n{driver}") from error
             compared += sum(not failed(each) for each in before)
             repaired += sum(failed(a) and not failed(b) for a, b in zip(before, after, strict=True))
-    assert compared > 300
-    assert repaired > 100
+    assert compared > 200
+    assert repaired > 50

@@ -157,6 +157,7 @@ IRREGULAR_ARGUMENTS = {
     "PackedSequence": lambda d: (V.to(d), torch.tensor([2, 1])),
     "pad_packed_sequence": lambda d: (rnn.pack_sequence([V.to(d)]),),
     "pad_sequence": lambda d: ([V.to(d), V.to(d)],),
+    "ctc_loss": lambda d: (M.to(d)[:, None], torch.tensor([[1]]), [3], [1]),
     "grad": gradient_arguments,
     "Variable": lambda d: (V.to(d),),
     "Size": lambda d: ([2, 3],),
@@ -164,6 +165,7 @@ IRREGULAR_ARGUMENTS = {
 }
 RESULTS = {
     "Tensor": lambda result: result.is_cuda,
+    "Reduced": lambda result: result.is_cuda,
     "Kept": lambda result: result.is_cuda,
     "Tensors": lambda result: all(each.is_cuda for each in result),
     "Packed": lambda result: isinstance(result, rnn.PackedSequence) and result.data.is_cuda,

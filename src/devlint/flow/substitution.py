@@ -14,6 +14,7 @@ from devlint.flow.values import (
     GIVEN,
     LIKELY,
     NUMBER,
+    REFUTED,
     UNKNOWN,
     UNSHOWN,
     Anchor,
@@ -52,7 +53,7 @@ class Binding:
     def lookup(self, anchor: Anchor) -> Value | None:
         """The argument at a path, or None if the path isn't one that is bound here."""
         if anchor.function is not self.function:
-            return self.outer.lookup(anchor) if self.outer else None
+            return self._of_receiver(anchor) or (self.outer.lookup(anchor) if self.outer else None)
         if anchor.parent is None:
             return self.given[anchor.parameter]
         if anchor not in self._found:
@@ -62,6 +63,14 @@ class Binding:
                 found = named_batch(found, self.function, *anchor.variable)
             self._found[anchor] = found
         return self._found[anchor]
+
+    def _of_receiver(self, anchor: Anchor) -> Value | None:
+        """A plain object holds the device that its constructor was given."""
+        receiver = self.given[0] if self.given and self.function.takes_self else None
+        if not (receiver and receiver.kind == "object" and receiver.exact) or anchor.depth:
+            return None
+        is_own = anchor.basis == "chosen" and anchor.function is receiver.data.method("__init__")
+        return receiver.items[anchor.parameter] if is_own and anchor.function else None
 
     def _step(self, whole: Value, step: tuple[Any, ...]) -> Value:
         name, kind = step[0], whole.kind
@@ -95,6 +104,9 @@ class Binding:
             if given.anchors or given.kind not in ("unknown", "plain") or value.kind != "device":
                 if given.kind != "unknown" or value.kind in ("unknown", "plain"):
                     return given if given.kind != "none" or not given.origins else doubted(UNKNOWN)
+        if given and value.kind == "unknown" and value.evidence == REFUTED and value.anchors:
+            if given.evidence >= LIKELY:  # A tensor doesn't get past the test that this did.
+                return Value(origins=value.origins, rank=value.rank, marks=value.marks)
         made = self._placed(value)
         if given and given.is_container and value.kind == "unknown":
             return join(given, made) if made.origins or made.marks else doubted(given)

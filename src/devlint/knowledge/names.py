@@ -28,7 +28,7 @@ _DATA_CLASSES = tuple(
 _COLLATING = words("collate collator collater collation collating")
 _DATA_MODULES = words("""
     data dataset datasets dataio dataloader dataloaders datamodule datamodules preprocess
-    preprocessing
+    preprocessing plot plots plotting vis viz visualize visualizer visualization
 """)
 _HOST = words("cpu host np numpy")
 _GPU = words("cuda gpu gpus ngpu ngpus multigpu usecuda usegpu")
@@ -84,7 +84,7 @@ def is_data_class(name: str) -> bool:
 
 
 def is_data_module(name: str) -> bool:
-    """Whether a file or folder of this name is for loading and preparing data."""
+    """Whether a file or folder of this name is for loading, preparing or plotting data."""
     return not _DATA_MODULES.isdisjoint(split(name))
 
 

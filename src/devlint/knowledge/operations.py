@@ -98,6 +98,7 @@ REDUCTIONS = words("""
     sum mean prod std var norm amax amin argmax argmin any all logsumexp nansum nanmean trace det
     count_nonzero vector_norm max min median
 """)
+PICKING = words("max min argmax argmin")
 SPLITTING = words("chunk split unbind tensor_split")
 WITH_INDICES = words("sort topk kthvalue mode cummax cummin")
 TO_PYTHON = words("""
@@ -128,6 +129,7 @@ ARRAYS_OR_TENSORS = words("""
 # Views that can leave an RNN state non-contiguous.
 TRANSPOSING = words("transpose permute swapaxes movedim t")
 EXPANDING = words("expand expand_as broadcast_to")
+PLACEMENT_QUESTIONS = words("device type is_cuda get_device")
 LAYOUT_QUESTIONS = words("is_contiguous stride")
 KEEPS_STRIDES = words("detach requires_grad")
 MAY_RETURN_SELF = words("float contiguous")  # A new tensor is both already.

@@ -121,7 +121,7 @@ class Project:
     def dotted_path(self, module: Module) -> list[str]:
         """The names of its folders and its file, within its project."""
         _, root = self._bounds(os.path.dirname(module.path))
-        return os.path.splitext(module.path.removeprefix(root))[0].split(os.sep)
+        return os.path.splitext(os.path.relpath(module.path, root))[0].split(os.sep)
 
     def holding(self, module: Module, phrases: Iterable[str]) -> Iterator[Module]:
         """The modules of the same project that hold all the words of one phrase."""

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 
+from devlint.knowledge import factories
 from devlint.knowledge.tools import TOOLS, Tool
+from devlint.project import roles
 from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function, Module
 
@@ -44,3 +47,25 @@ def _qualified(module: Module, name: str) -> str:
 def classes_defining(project: Project, module: Module, method: str) -> Iterator[Class]:
     for each in (module, *project.holding(module, [f"def+{method}"])):
         yield from (known for known in each.classes() if method in known.code.methods)
+
+
+def is_run_under_default_device(project: Project, module: Module) -> bool:
+    """Whether a script that sets one, at the project's top or beside the file, imports it."""
+    for script in project.holding(module, sorted(factories.DEFAULT_DEVICE_SETTERS)):
+        is_beside = os.path.dirname(script.path) == os.path.dirname(module.path)
+        is_script = "__main__" in script.function(0).constants.values()
+        if is_script and (is_beside or len(project.dotted_path(script)) == 1):
+            if roles.sets_default_device(script) and module in _imported_by(script):
+                return True
+    return False
+
+
+def _imported_by(script: Module) -> Iterator[Module]:
+    found = [script]
+    for module in found:
+        entries = (*module.code.names.values(), *module.code.star_imports)
+        for entry in (each for each in entries if each[0] == "import"):
+            for symbol in (module.imported(entry), module.imported((*entry[:2], "", entry[3]))):
+                if isinstance(symbol, Module) and symbol not in found:
+                    found.append(symbol)
+                    yield symbol

@@ -25,7 +25,10 @@ class TensorWithoutDevice(Rule):
     It is an error in any function when the tensor is traced to an operation that raises. In model
     code it is a warning when the tensor is returned, stored or passed on without being moved.
     A buffer that is filled from the device and then returned is a warning in any function.
-    Legal uses aren't reported: 0-dim arithmetic, indexing a GPU tensor, or moving it first.
+
+    Legal uses aren't reported: 0-dim arithmetic, indexing a GPU tensor, or moving it first. Nor
+    are placeholders that give way before use, lengths and indices that are computed on the host,
+    or [code that is shown to be for the CPU](accuracy.md#what-counts-as-evidence).
 
     ### Wrong
 

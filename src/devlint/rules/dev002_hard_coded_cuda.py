@@ -3,11 +3,11 @@ from __future__ import annotations
 import libcst as cst
 
 from devlint.diagnostic import Fix
-from devlint.facts import CudaLiteral, CudaMove, DeviceType, FixedDevice
+from devlint.facts import CudaLiteral, CudaMove, DeviceType, Elsewhere, FixedDevice
 from devlint.rules.base import Rule, failures
 from devlint.rules.fixes import cuda, moves
 
-_ELSEWHERE = {False: "on the CPU or on another GPU", True: "on another GPU"}  # By guard.
+_ELSEWHERE = {"cpu": "on the CPU", "gpu": "on another GPU", "both": "on the CPU or on another GPU"}
 _CALLEES = {"method": "`.cuda()`", "cast": "A CUDA tensor type"}
 
 
@@ -64,7 +64,7 @@ class HardCodedCuda(Rule):
                 "error" if fact.meetings else "warning",
                 message,
                 "needs a GPU" if fact.form == "following" else "always the current GPU",
-                failures(fact.meetings, _ELSEWHERE[fact.is_guarded]),
+                failures(fact.meetings, _ELSEWHERE[fact.fails_on]),
                 cuda.fix(self.editor, node, fact),
                 "use `.to(...)` with a device that is passed in, or read from a tensor",
             )
@@ -74,24 +74,29 @@ class HardCodedCuda(Rule):
             subject = f'`"{fact.name}"` hard-codes the device'
             if fact.is_omitted:
                 subject = f"Without `{fact.name}`, this call uses CUDA"
-            self._report_device(node, fact, subject, moves.best(self.editor, fact), fact.is_guarded)
+            self._report_device(node, fact, subject, moves.best(self.editor, fact), fact.fails_on)
 
     def visit_Attribute(self, node: cst.Attribute) -> None:
         for fact in self.facts(node, DeviceType):
             subject = f"{self.quote(node, '`device.type`')} drops the index of the GPU"
             direct = self.editor.fix("remove `.type`", [(node, cuda.DropAttribute())])
             fix = direct if fact.is_direct else moves.best(self.editor, fact)
-            self._report_device(node, fact, subject, fix, is_guarded=True)
+            self._report_device(node, fact, subject, fix, "gpu")
 
     def _report_device(
-        self, node: cst.CSTNode, fact: FixedDevice, subject: str, fix: Fix | None, is_guarded: bool
+        self,
+        node: cst.CSTNode,
+        fact: FixedDevice,
+        subject: str,
+        fix: Fix | None,
+        fails_on: Elsewhere,
     ) -> None:
         self.report(
             node,
             "error" if fact.meetings else "warning",
             subject + self.meets(fact.meetings, " for a value that meets"),
             "always the current GPU",
-            failures(fact.meetings, _ELSEWHERE[is_guarded])
+            failures(fact.meetings, _ELSEWHERE[fails_on])
             + [(use, "used here") for use in fact.uses],
             fix,
             "use a device that is passed in, or read from a tensor",

@@ -19,6 +19,10 @@ class TypeAsDeviceMove(Rule):
 
     A dtype cast of a tensor that is 0-dim, or already on the device, isn't reported.
 
+    The two differ in a traced graph: `type_as(x)` goes on following `x`, while `.to(x)` freezes
+    the example's device and dtype. So a working `type_as` isn't reported in a project that traces
+    or exports its models. If other people trace yours, ignore this rule.
+
     ### Wrong
 
     ```python
@@ -39,7 +43,8 @@ class TypeAsDeviceMove(Rule):
 
     Uses `.to(x)`, which does the same and says so. Where the result is used as a mask or an
     index, it uses `.to(x.device)`, which keeps the dtype. That is unsafe unless any other dtype
-    is sure to raise.
+    is sure to raise. The fix for `.type(x.type())` is safe only if the result is sure to meet
+    a tensor on the device of `x`.
     """
 
     reads = (CastMove,)

@@ -17,7 +17,8 @@ class DeviceCapturedInInit(Rule):
         RuntimeError: Expected all tensors to be on the same device
 
     A device that is used only to build parameters isn't reported. Nor is a property, a module that
-    refreshes the device in `to` or `_apply`, or a class that isn't a module.
+    refreshes the device in `to` or `_apply`, or a class that isn't a module. Sending an input to
+    the device and the result back to the input's isn't reported either.
 
     ### Wrong
 

@@ -49,8 +49,9 @@ class NonContiguousHiddenState(Rule):
 
     ### Fix
 
-    Adds `.contiguous()` after the view, or at the RNN if something is written in place between
-    the two. The fix is unsafe when it has to copy a view that is written through.
+    Adds `.contiguous()` after the view. If other code reads the view, or may write to its memory
+    before the RNN runs, the copy is made at the RNN instead. The fix is unsafe where that can't be
+    done.
     """
 
     reads = (StridedState,)

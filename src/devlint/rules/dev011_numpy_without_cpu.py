@@ -18,7 +18,8 @@ class NumpyWithoutCpu(Rule):
 
     It is reported for a model's inputs, weights and outputs, and for tensors that the code has
     moved. A function's own argument is reported only when it is detached first, which shows that
-    it comes from a model.
+    it comes from a model. Fields and nested entries of an argument, such as `batch["meta"]["id"]`,
+    count only if Lightning or the code has moved them.
 
     ### Wrong
 
@@ -39,7 +40,7 @@ class NumpyWithoutCpu(Rule):
     ### Fix
 
     Adds `.cpu()`, which does nothing to a CPU tensor. It is unsafe when the value may not be a
-    tensor.
+    tensor. There is no fix if the array meets the tensor again, or is written through.
     """
 
     reads = (ArrayConversion,)

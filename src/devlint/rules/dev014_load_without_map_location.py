@@ -16,8 +16,9 @@ class LoadWithoutMapLocation(Rule):
         RuntimeError: Attempting to deserialize object on a CUDA device but
         torch.cuda.is_available() is False
 
-    It is reported when the result goes into a model or to a chosen device, or is kept and comes
-    from a path that is named like weights. Other data isn't reported.
+    It is reported when the result goes into a model, or is named like weights and is moved or
+    kept. Other data isn't reported. Nor is a load behind a test for the GPU, or one of a file
+    that the same run has saved.
 
     ### Wrong
 

@@ -90,11 +90,21 @@ def _narrow_by(frame: Frame, op: Op, holds: bool) -> tuple[Any, ...] | None:
     if other.kind == "none":
         _narrow(frame, left, (lambda old: NONE) if is_equal else _if_present)
         return subject, "none", None, is_equal
-    if subject.kind == "device" == other.kind and is_equal:
-        for side in (left, right):
-            if frame.function.op(side)[0] == "attribute":
-                _narrow(frame, frame.ops[side][1], _without_cpu_origins)
+    sides = [each for side in (left, right) for each in _placement_asked(frame, side)]
+    if is_equal and (len(sides) == 2 or subject.kind == "device" == other.kind):
+        for side in sides:
+            _narrow(frame, side, _without_cpu_origins)
     return (subject, "equals", other.data, is_equal) if type(other.data) is str else None
+
+
+def _placement_asked(frame: Frame, register: int) -> list[int]:
+    """The tensor of `x.device`, `x.data.type()` and the like, if it is one of those."""
+    op = frame.function.op(register)
+    if op[0] not in ("attribute", "call") or op[2] not in operations.PLACEMENT_QUESTIONS:
+        return []
+    while (inner := frame.function.op(op[1]))[0] == "attribute" and inner[2] in ("data", "device"):
+        op = inner
+    return [op[1]]
 
 
 def _layout_asked(frame: Frame, test: Op) -> int | None:

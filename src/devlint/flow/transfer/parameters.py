@@ -31,6 +31,8 @@ def bind(frame: Frame) -> None:
     function, summary, extensions = frame.function, frame.summary, frame.solver.extensions
     is_entry = roles.is_entry(function, extensions)
     is_test = names.is_test(function.name) and "pytest" in frame.module.packages and not is_entry
+    traits = roles.profile(function.owner, extensions).traits if function.owner else set()
+    may_be_lightning = not traits.isdisjoint(("lightning", "unknown"))
     first = int(function.takes_receiver)
     for number, parameter in enumerate(function.code.parameters):
         anchor = Anchor("held" if frame.phase in ("data", "building") or is_test else "input")
@@ -45,7 +47,7 @@ def bind(frame: Frame) -> None:
                     anchor.evidence = LIKELY
                 if function.name in ecosystem.LIGHTNING_BATCH_HOOKS:
                     is_batch = number == first or parameter.name == "batch"
-                    anchor.moved_whole = anchor.is_batch = is_batch
+                    anchor.moved_whole, anchor.is_batch = is_batch, is_batch and may_be_lightning
             value = _assumed(frame, parameter, anchor, default)
         anchor.declared = anchor.evidence
         summary.parameters.append(anchor)
@@ -109,7 +111,8 @@ def _is_number(value: Value) -> bool:
 def _moves_things(frame: Frame) -> bool:
     """Whether a loader that the function is given is likely to leave the moving to it."""
     function, is_placed = frame.function, frame.module.packages & ecosystem.PLACING_LOADERS
-    if frame.phase != "other" or frame.enclosing or is_placed:
+    is_prepared = not ecosystem.PLACING_OBJECTS.isdisjoint(frame.module.mentions)
+    if frame.phase != "other" or frame.enclosing or is_placed or is_prepared:
         return False
     for op in function.calls(operations.SENDING):
         given = [*op[3][:1], *(register for _, register in op[4])]

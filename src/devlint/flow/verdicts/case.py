@@ -122,7 +122,7 @@ class Case:
         callee = point.function.callee_name(point.op) if point.op[0] == "call" else ""
         if self.first(origin).role == "empty" and callee not in operations.JOINING:
             return False
-        if self._is_placeholder(origin) or _is_turned_away(origin, point):
+        if _is_turned_away(origin, point):
             return False
         stored = origin.source if origin.source and origin.source.cause in _STORED else origin
         if stored.cause in _STORED and self.is_replaced(stored, point):
@@ -133,16 +133,41 @@ class Case:
         others = [value for _, value in conflict.others if not is_wary or _is_shown_by(root, value)]
         is_cuda = origin.cause == "cuda"
         is_on_gpu = any(self.evidence.may_be_on_gpu(each, is_wary, is_cuda) for each in others)
-        if not is_on_gpu or self.evidence.prepares_data(root.function):
+        if not is_on_gpu or self.evidence.prepares_data(root.function) or self.is_harmless(origin):
             return False
+        if self.evidence.is_cpu_test(root.function) and origin.is_cpu:
+            return False
+        if conflict.opaque and origin.is_cpu and not origin.is_creation:
+            if all(each.data is None for each in others) and self.changes.feed_themselves(
+                self.module
+            ):
+                return False
         is_assumed = not any(self.evidence.is_sent_to_gpu(v) for _, v in conflict.others)
         is_own = origin.cause == "factory" and origin.function is root.function
-        return not (is_own and is_assumed and self.evidence.is_left_to_caller(origin))
+        if not (is_own and is_assumed):
+            return True
+        works_on_host = root.summary.phase != "model" and any(
+            map(self.is_staging, root.summary.origins)
+        )
+        return not (works_on_host or self.evidence.is_left_to_caller(origin))
 
-    def _is_placeholder(self, origin: Origin) -> bool:
+    def is_harmless(self, origin: Origin) -> bool:
+        """Whether it is a placeholder, or the program's default device puts it on the GPU."""
         made = self.first(origin)
+        if made.is_creation and made.name != "from_numpy" and self._has_default_device:
+            return True
         kept = origin.source or origin if origin.cause == "attribute" else made
         return placeholders.is_placeholder(self.solver, made, kept)
+
+    @cached_property
+    def _has_default_device(self) -> bool:
+        return usage.is_run_under_default_device(self.evidence.project, self.module)
+
+    def is_staging(self, buffer: Origin) -> bool:
+        """Whether values are copied into it for work that goes on among other CPU tensors."""
+        companions = (each.other for each in self.seen(buffer, "companion") if each.other.rank != 0)
+        others = (origin for each in companions for origin in each.cpu_origins)
+        return bool(self.seen(buffer, "filled")) and any(not self.seen(o, "filled") for o in others)
 
     def is_replaced(self, stored: Origin, use: Point | None = None) -> bool:
         """Whether something may put another value into the attribute, or move it, before a use."""
@@ -235,9 +260,10 @@ class Case:
 
 
 def _is_shown_by(root: Scene, value: Value) -> bool:
-    """Whether its device is more than an assumption about some callback's own parameter."""
-    homes = (each.function if each.basis == "input" else None for each in value.roots)
-    return any(each is None or each.outermost is root.function for each in homes)
+    """Whether its device is more than an assumption about a parameter that other code gives."""
+    own = root.function.owner.ancestors if root.function.owner else ()
+    homes = (each.function if each.basis != "owner" else None for each in value.roots)
+    return any(not f or f.outermost is root.function or f.outermost.owner in own for f in homes)
 
 
 def _is_turned_away(origin: Origin, point: Point) -> bool:

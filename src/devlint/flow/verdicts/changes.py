@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.flow.summary import Does
+from devlint.flow.summary import Does, Summary
 from devlint.flow.values import UNKNOWN, Value, leaves
 from devlint.flow.verdicts.evidence import Evidence
 from devlint.ir.code import operands
-from devlint.knowledge import layers, operations
+from devlint.knowledge import ecosystem, layers, operations
 from devlint.project import callers, roles, usage
 from devlint.project.symbols import Class, Function, Module
+
+_RUNNING = sorted(ecosystem.MODEL_METHODS)
 
 
 class Changes:
@@ -91,6 +93,21 @@ class Changes:
             bool(is_defined) or not profile.is_closed or any("device" in each for each in declared)
         )
 
+    def feed_themselves(self, module: Module) -> bool:
+        """Whether the project has models that move their own inputs, as an unknown one then may."""
+
+        def has_one(each: Module) -> bool:
+            models = (known for known in each.classes() if self._profile(known).is_module)
+            methods = [
+                method for known in models for method in known.methods if method.name in _RUNNING
+            ]
+            return any(_moves_input(*move) for move in self.evidence.effects(methods, "moved"))
+
+        others = self.project.holding(module, [f"def+{name} device" for name in _RUNNING])
+        return has_one(module) or self.project.remember(
+            module, "feed", lambda: any(map(has_one, others))
+        )
+
     def _using(self, known: Class) -> Iterator[Function]:
         return (each for module in self.project.users(known) for each in module.functions())
 
@@ -122,6 +139,13 @@ class Changes:
                 if holder and last in layers.INTERNALS and not is_own:
                     return True
         return False
+
+
+def _moves_input(summary: Summary, move: Does) -> bool:
+    """Whether it sends its first argument, or a part of it, to where the model is."""
+    given = move.operand.value.alias
+    is_first = given and given.function is summary.function and given.parameter == 1
+    return bool(is_first and move.other and move.other.has_basis("owner", "chosen"))
 
 
 def _may_set(event: Does, known: Class, name: str, is_near: bool) -> bool:

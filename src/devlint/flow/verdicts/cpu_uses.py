@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from devlint import facts
-from devlint.flow.values import CERTAIN, LIKELY, leaves
+from devlint.flow.values import CERTAIN, LIKELY, Anchor, leaves
 from devlint.flow.verdicts import sources
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
@@ -104,8 +104,29 @@ def _converts_gpu_tensor(case: Case, use: CpuUse, here: CpuUse) -> bool:
         if value.rank is None or not (value.is_tensor or is_output) or _is_for_arrays(use.point):
             return False
         is_from_model = False
+    if all(map(_may_stay_behind, value.roots)) or _writes_out_weights(case, use):
+        return False
     is_on_gpu = (is_from_model or evidence.is_sent_to_gpu(value)) and evidence.may_be_on_gpu(value)
     return is_on_gpu and not evidence.prepares_data(use.point.scene.root.function)
+
+
+def _writes_out_weights(case: Case, use: CpuUse) -> bool:
+    """Whether a method outside model code reads its own weights. Only a caller can fail there."""
+    function, root = use.point.function, use.point.scene.root
+    parts = [] if use.operand.register is None else function.subtree(use.operand.register)
+    owner, calls = root.function.owner, (op for op in map(function.op, parts) if op[0] == "call")
+    runs_layer = any(function.callee(op).count(".") < 2 for op in calls if function.path(op[1]))
+    is_own = function.own_attributes(map(function.path, parts)) and not runs_layer
+    if not (is_own and owner) or root.summary.phase != "other":
+        return False
+    is_assumed = all(each.basis == "owner" for each in use.operand.value.roots)
+    return is_assumed and "lightning" not in case.profile(owner).traits
+
+
+def _may_stay_behind(root: Anchor) -> bool:
+    """A field of an argument, or a nested entry, may be left out when a batch is moved by hand."""
+    is_field = root.step[:1] == ("attribute",) or root.depth > 1
+    return is_field and root.basis == "input" and not root.is_batch
 
 
 def _is_for_arrays(point: Point) -> bool:
@@ -126,7 +147,10 @@ def _lengths(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
         value = here.operand.value
         # An argument that serves as nothing but lengths may well be kept on the CPU.
         is_counted = value.is_count and evidence.may_be_on_gpu(value)
-        if is_counted or evidence.is_sent_to_gpu(value, by_model=False):
+        # One of an unknown model's several results may well be a list.
+        is_part = value.kind == "unknown" and value.ref and value.ref.evidence < LIKELY
+        is_listed = is_part and not any(root.is_batch for root in value.roots) and not value.moved
+        if is_counted or (evidence.is_sent_to_gpu(value, by_model=False) and not is_listed):
             failing.append((use, here))
         # A tensor that the model derives from its arguments, as when it sorts the batch.
         elif value.evidence == CERTAIN and value.ref is None and evidence.is_sent_to_gpu(value):

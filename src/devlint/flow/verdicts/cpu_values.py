@@ -8,12 +8,10 @@ from devlint import facts
 from devlint.facts import Device, Remedy
 from devlint.flow.summary import Call
 from devlint.flow.values import CERTAIN, UNBOUND, Origin, Value, leaves
-from devlint.flow.verdicts import remedies, spelling
+from devlint.flow.verdicts import escapes, remedies, spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
-from devlint.flow.verdicts.tracing import ESCAPES, Seen
-from devlint.knowledge import factories, words
-from devlint.project import roles
+from devlint.knowledge import factories
 
 _NEW_WEIGHTS = "the layer still gets new weights on each call"
 Facts = Iterator[facts.Fact]
@@ -29,8 +27,8 @@ def misplaced(case: Case, origin: Origin, options: list[Remedy]) -> Misplacement
 def tensors(case: Case, group: list[Origin]) -> Facts:
     origin = next((each for each in group if case.conflicts(each)), group[0])
     conflicts = case.conflicts(origin)
-    escapes = [] if conflicts else _escapes(case, origin)
-    if not (conflicts or escapes) or _is_reported_at_source(case, origin):
+    leaving = [] if conflicts else escapes.notable(case, origin)
+    if not (conflicts or leaving) or _is_reported_at_source(case, origin):
         return
     options = remedies.ranked(case, origin, _place) if conflicts else [_guessed(case, origin)]
     calls = [[*case.point(origin, each.point).stack()][1:][-1:] for each in conflicts]
@@ -39,13 +37,9 @@ def tensors(case: Case, group: list[Origin]) -> Facts:
         factory="" if origin.role == "omitted" else origin.name,
         omitted=origin.name if origin.role == "omitted" else "",
         returned_to=tuple(case.span(call) for each in calls for call in each),
-        escapes=tuple((each.effect, case.span(each.point)) for each in escapes),  # type: ignore[misc]
-        fills=tuple(case.span(each.point) for each in _fills(case, origin)),
+        escapes=tuple((each.effect, case.span(each.point)) for each in leaving),  # type: ignore[misc]
+        fills=tuple(case.span(each.point) for each in escapes.fills(case, origin)),
     )
-
-
-def _escapes(case: Case, origin: Origin) -> list[Seen]:
-    return _escapes_from_model(case, origin) or _filled_and_returned(case, origin)
 
 
 def _is_reported_at_source(case: Case, origin: Origin) -> bool:
@@ -54,7 +48,9 @@ def _is_reported_at_source(case: Case, origin: Origin) -> bool:
     if source is None or source.function.module is case.module:
         return False
     home = case.of(source.function.module)
-    is_warned = source.cause == "factory" and not case.conflicts(origin) and _escapes(home, source)
+    is_warned = (
+        source.cause == "factory" and not case.conflicts(origin) and escapes.notable(home, source)
+    )
     return bool(home.conflicts(source) or is_warned)
 
 
@@ -72,75 +68,6 @@ def _place(case: Case, origin: Origin, device: Device) -> Remedy:
         return case.remedy(origin, "creation", device, name)
     value = point.scene.summary.values[origin.at]
     return () if value.is_container or value.doubtful else case.remedy(origin, "result", device)
-
-
-def _escapes_from_model(case: Case, origin: Origin) -> list[Seen]:
-    if case.point(origin).scene.summary.phase != "model" or origin.name == "type":
-        return []
-    first = case.first(origin)
-    if _is_for_cpu(case, origin) or first.role in ("pinned", "suits cpu", "empty"):
-        return []
-    if case.point(origin).scene.summary.values[origin.at].rank == 0:
-        if not case.seen(origin, "filled"):
-            return []  # A scalar works anywhere.
-    escapes = (each for each in case.seen(origin, *ESCAPES) if case.is_here(each.point))
-    running = (each for each in escapes if each.point.scene.root.summary.phase == "model")
-    found = [each for each in running if not case.tracer.is_settled(origin, each.point)]
-    if first.role == "host data":  # Lengths, indices and records start on the host, and suit it.
-        return [each for each in found if each.effect == "combined" or _feeds_own_part(each)]
-    return [
-        each for each in found if each.effect != "put away" and _may_be_used(case, origin, each)
-    ]
-
-
-def _is_for_cpu(case: Case, origin: Origin) -> bool:
-    """Whether the code moves it, or uses it in a way that only suits the CPU."""
-    companions = (each.other for each in case.seen(origin, "companion"))
-    is_among_cpu = any(each.cpu_origins or each.on_cpu for each in companions)
-    return is_among_cpu or bool(case.seen(origin, "needs cpu", "moved"))
-
-
-def _feeds_own_part(seen: Seen) -> bool:
-    """Whether it is passed to something that a module holds, which is most likely a layer."""
-    op, function = seen.point.op, seen.point.function
-    if seen.effect != "passed" or op[0] != "call":
-        return False
-    callee = function.callee(op)
-    return callee.count(".") == 1 and bool(function.outermost.own_attributes([callee]))
-
-
-def _may_be_used(case: Case, origin: Origin, seen: Seen) -> bool:
-    if seen.effect != "returned":
-        return True
-    root = seen.point.scene.root
-    if seen.point.scene is not root or not roles.is_entry(root.function, case.solver.extensions):
-        return False  # Its callers are followed, and a closure's result is no output.
-    # A `forward` that computes with NumPy, as metrics do, returns to the CPU on purpose.
-    if all(any(root.function.calls(words(name))) for name in ("cpu", "numpy")):
-        return False
-    taken = [
-        each
-        for each in case.seen(origin, "companion", *ESCAPES)
-        if each.point.scene.root is not root
-    ]
-    return not taken or any(each.point.op[0] not in ("item", "store_item") for each in taken)
-
-
-def _filled_and_returned(case: Case, origin: Origin) -> list[Seen]:
-    """Copying GPU values into a CPU buffer is legal, but leaves the result on the CPU."""
-    returns = [s for s in case.seen(origin, "returned") if s.point.function is origin.function]
-    if not returns or case.seen(origin, "needs cpu", "moved") or origin.role == "pinned":
-        return []
-    companions = (each.other for each in case.seen(origin, "companion") if each.other.rank)
-    if any(not case.seen(other, "filled") for each in companions for other in each.cpu_origins):
-        return []  # It brings the values to the host, where the work goes on.
-    is_filled = bool(_fills(case, origin))
-    return returns if is_filled and not case.evidence.prepares_data(origin.function) else []
-
-
-def _fills(case: Case, origin: Origin) -> list[Seen]:
-    fills = (each for each in case.seen(origin, "filled") if not each.point.scene.is_called)
-    return [each for each in fills if case.evidence.may_be_on_gpu(each.other)]
 
 
 def _guessed(case: Case, origin: Origin) -> Remedy:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Calls, Does, Event, OnCpu, Summary
 from devlint.flow.values import UNSHOWN, Anchor, Origin, Value, leaves
-from devlint.knowledge import names, operations
+from devlint.knowledge import ecosystem, names, operations
 from devlint.project import callers, roles, usage
 from devlint.project.imports import Project
 from devlint.project.symbols import Function
@@ -58,6 +58,13 @@ class Evidence:
             return False
         given = [value for _, value in self.arguments((function, 0))]
         return not given or not all(value.on_cpu for value in given)
+
+    def is_cpu_test(self, function: Function) -> bool:
+        """Whether it is in a file of unit tests, and names no device."""
+        module, is_framed = function.module, function.module.packages & ecosystem.TEST_FRAMEWORKS
+        is_tested = is_framed or "tests" in self.project.dotted_path(module)
+        is_model_code = roles.phase(function, self.solver.extensions) == "model"
+        return bool(is_tested) and not (is_model_code or _handles_devices(function))
 
     def prepares_data(self, function: Function) -> bool:
         symbol = function.outermost.owner or function.outermost
@@ -185,8 +192,13 @@ class Evidence:
     def _expects_gpu(self, parameter: Parameter) -> bool:
         """Whether anything but a caller suggests that the argument may be on a device."""
         function = parameter[0].outermost
-        if _handles_devices(parameter[0]) or _handles_devices(function):
+        if function.name == "__getitem__":  # No search finds its callers, and it serves data.
+            return False
+        if _handles_devices(parameter[0]):
             return True
+        if function is not parameter[0]:  # A callback gets whatever its maker's code gives it.
+            is_aware = _handles_devices(function) and not names.is_test(function.name)
+            return is_aware or _is_declared(parameter)
         if any(map(names.is_data_module, self.project.dotted_path(function.module))):
             return False
         if _is_declared(parameter):

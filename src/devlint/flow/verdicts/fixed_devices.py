@@ -57,12 +57,14 @@ def _cuda_move(case: Case, origin: Origin) -> Facts:
             device = Device(device.code, "the object may have a `cuda` or `to` method of its own")
     move = case.remedy(origin, "replace", device)
     form: Any = origin.role
-    yield facts.CudaMove(*misplaced(case, origin, [move]), form, _is_guarded(point), may_add)
+    yield facts.CudaMove(*misplaced(case, origin, [move]), form, _fails_on(origin, point), may_add)
 
 
-def _is_guarded(point: Point) -> bool:
-    """Whether a flag or an input says that a GPU is in use. That there is one says less."""
-    return bool(point.context.gpu - {"hardware"})
+def _fails_on(origin: Origin, point: Point) -> facts.Elsewhere:
+    if point.context.gpu - {"hardware"}:  # That there is a GPU doesn't say that it is in use.
+        return "gpu"
+    # A tensor type leaves a tensor on the GPU that it is on.
+    return "cpu" if origin.role == "cast" and point.value(point.op[1]).follows_device else "both"
 
 
 def _may_have_own_move(case: Case, point: Point) -> bool:
@@ -124,8 +126,8 @@ def _literal(case: Case, origin: Origin) -> Facts:
     if origin.role == "omitted":
         device = _device_for(case, placements[0])
         options = [case.remedy(origin, "creation", device, origin.name)]
-    is_omitted, is_guarded = origin.role == "omitted", _is_guarded(case.point(origin))
-    yield facts.CudaLiteral(*_fixed(case, origin, placements, options), is_omitted, is_guarded)
+    is_omitted, fails_on = origin.role == "omitted", _fails_on(origin, case.point(origin))
+    yield facts.CudaLiteral(*_fixed(case, origin, placements, options), is_omitted, fails_on)
 
 
 def device_types(case: Case, group: list[Origin]) -> Facts:

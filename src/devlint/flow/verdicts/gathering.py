@@ -7,7 +7,7 @@ from collections.abc import Callable
 from devlint.facts import Fact
 from devlint.flow.solver import Solver
 from devlint.flow.values import Cause, Origin
-from devlint.flow.verdicts import cpu_uses, cpu_values, fixed_devices, marks
+from devlint.flow.verdicts import checkpoints, cpu_uses, cpu_values, fixed_devices, marks, states
 from devlint.flow.verdicts.case import Case
 from devlint.project.imports import Project
 from devlint.project.symbols import Module
@@ -27,9 +27,9 @@ _VERDICTS: dict[Cause, Callable[[Case, list[Origin]], cpu_values.Facts]] = {
     "captured": fixed_devices.captured,
     "early": fixed_devices.early,
     "missing": fixed_devices.missing,
-    "view": marks.views,
+    "view": states.views,
     "cast": marks.casts,
-    "load": marks.loads,
+    "load": checkpoints.loads,
     "autoguide": marks.autoguides,
     "moved parameter": marks.moved_parameters,
 }

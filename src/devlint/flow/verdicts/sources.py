@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.flow.values import ARRAY_LIKE, Operand, Value
+from devlint.flow.values import ARRAY_LIKE, Operand, Value, leaves
 from devlint.flow.verdicts.scenes import Point
 
 OWNER = "owner"  # Stands for every method's `self`.
@@ -61,8 +61,12 @@ def name_of(point: Point, operand: Operand) -> str:
     targets, found = {*operand.value.roots}, ""
     for there, (register, _) in spellings(point, operand):
         function = there.function
-        parts = () if register is None or register == there.at else function.subtree(register)
-        named = (each for each in parts if function.path(each) and there.value(each).roots)
-        shared = (function.path(each) for each in named if targets & {*there.value(each).roots})
-        found = next(shared, function.callee(there.op) if register == there.at else found)
+        if register == there.at:
+            found = function.callee(there.op)
+            continue
+        for each in function.subtree(there.at if register is None else register):
+            roots = (root for leaf in leaves(there.value(each)) for root in leaf.roots)
+            if function.path(each) and not targets.isdisjoint(roots):
+                found = function.path(each)
+                break
     return found

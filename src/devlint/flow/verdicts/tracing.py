@@ -293,7 +293,8 @@ class Tracer:
         if "needs cpu" not in callee.traits:
             if "origin" not in callee.traits or callee.function.module is not self.module:
                 return False
-        arguments = given[callee.function.takes_self :]
+        is_unmoved = callee.function.takes_self and given and not given[0].has_basis("chosen")
+        arguments = given[bool(is_unmoved) :]
         return any(leaf.follows_device for value in arguments for leaf in leaves(value))
 
     def enter(

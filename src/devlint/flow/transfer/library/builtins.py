@@ -35,6 +35,8 @@ _RESULTS = {
 
 def model(name: str) -> Model | None:
     package, _, short = name.partition(".")
+    if name in ("builtins.isinstance", "torch.is_tensor"):
+        return _type_test
     if package == "builtins" and short in _RESULTS:
         return lambda frame, call, name: _RESULTS[short]
     if name in ("collections.OrderedDict", "collections.defaultdict"):
@@ -42,13 +44,15 @@ def model(name: str) -> Model | None:
     return _function if package == "builtins" else None
 
 
+def _type_test(frame: Frame, call: Call, qualified: str) -> Value:
+    first = call.value(0)
+    types = first.kind == "tensor" and not first.alias and conditions.tested_types(frame, frame.op)
+    known = decide(first, "type", types) if types else None
+    return NUMBER if known is None else constant(known)
+
+
 def _function(frame: Frame, call: Call, qualified: str) -> Value | None:
     name, first = qualified[9:], call.value(0)
-    if name == "isinstance":
-        is_known = first.kind == "tensor" and not first.alias
-        types = is_known and conditions.tested_types(frame, frame.op)
-        known = decide(first, "type", types) if types else None
-        return NUMBER if known is None else constant(known)
     if name == "range":
         for value in call.values:
             value.observe(REFUTED)

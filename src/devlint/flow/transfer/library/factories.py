@@ -55,6 +55,8 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
     if name == "normal" and not (call.get(2, "size") and first.kind == "plain"):
         met = meetings.meet(frame, (), call.operands[:2])
         return met.placed_like(rank=MANY if call.get(2, "size") else met.rank)
+    if name in factories.SIZED and not call.everything:
+        return UNKNOWN  # It raises on any device.
     if name in factories.SIZED or name in ("arange", "eye", "randperm", "from_numpy"):
         for value in call.values:
             value.observe(REFUTED)

@@ -61,7 +61,7 @@ def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
         is_placed = "data" in profile.traits and any(placing)
         return made._replace(anchors=(Anchor("chosen"),)) if is_placed else made
     constructor, given = known.method("__init__"), call.everything
-    if not any(v.anchors or v.origins or v.items or v.kind == "loader" for v in given):
+    if not any(v.anchors or v.origins or v.items or v.on_cpu or v.kind == "loader" for v in given):
         return made
     depth = 1 + max([value.depth for value in given])
     if profile.moves_itself or depth > MAX_DEPTH or call.starred or call.options:

@@ -102,6 +102,8 @@ def _irregular_method(frame: Frame, call: Call, receiver: Operand, name: str) ->
         shape = call.value(0, "size")
         rank = None if name == "new_tensor" else 0 if shape.exact and not shape.items else MANY
         return factories.like(frame, call, value, rank)
+    if name == "copy_" and value.origins and call.value(0).follows_device:
+        frame.note("filled", value, call.value(0))
     return _fill(frame, value, is_random=False) if name == "copy_" else None
 
 
@@ -226,4 +228,5 @@ def _rank(call: Call, value: Value, name: str) -> int | None:
     if rank is not None and rank >= 0 and dim.value.kind == "plain":
         return max(rank - 1, 0)
     # Wrongly assuming dimensions would blame a legal 0-dim CPU tensor.
-    return None if value.cpu_origins or not rank or dim.value.data == 0 else ASSUMED
+    may_be_position = dim.value.data == 0 and name in ops.PICKING  # Most often in a vector.
+    return None if value.cpu_origins or not rank or may_be_position else ASSUMED

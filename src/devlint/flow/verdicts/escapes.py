@@ -1,0 +1,80 @@
+"""How a CPU tensor that meets nothing gets to code that may want it on the device."""
+
+from __future__ import annotations
+
+from devlint.flow.values import Origin
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.tracing import ESCAPES, Seen
+from devlint.knowledge import words
+from devlint.project import roles
+
+
+def notable(case: Case, origin: Origin) -> list[Seen]:
+    found = _from_model(case, origin) or _filled_and_returned(case, origin)
+    return [] if found and case.is_harmless(origin) else found
+
+
+def _from_model(case: Case, origin: Origin) -> list[Seen]:
+    if case.point(origin).scene.summary.phase != "model" or origin.name == "type":
+        return []
+    first = case.first(origin)
+    if _is_for_cpu(case, origin) or first.role in ("pinned", "suits cpu", "empty"):
+        return []
+    if case.point(origin).scene.summary.values[origin.at].rank == 0:
+        if not case.seen(origin, "filled"):
+            return []  # A scalar works anywhere.
+    escapes = (each for each in case.seen(origin, *ESCAPES) if case.is_here(each.point))
+    running = (each for each in escapes if each.point.scene.root.summary.phase == "model")
+    found = [each for each in running if not case.tracer.is_settled(origin, each.point)]
+    if first.role == "host data":  # Lengths, indices and records start on the host, and suit it.
+        return [each for each in found if each.effect == "combined" or _feeds_own_part(each)]
+    return [
+        each for each in found if each.effect != "put away" and _may_be_used(case, origin, each)
+    ]
+
+
+def _is_for_cpu(case: Case, origin: Origin) -> bool:
+    """Whether the code moves it, or uses it in a way that only suits the CPU."""
+    companions = (each.other for each in case.seen(origin, "companion"))
+    is_among_cpu = any(each.cpu_origins or each.on_cpu for each in companions)
+    return is_among_cpu or bool(case.seen(origin, "needs cpu", "moved"))
+
+
+def _feeds_own_part(seen: Seen) -> bool:
+    """Whether it is passed to something that a module holds, which is most likely a layer."""
+    op, function = seen.point.op, seen.point.function
+    if seen.effect != "passed" or op[0] != "call":
+        return False
+    callee = function.callee(op)
+    return callee.count(".") == 1 and bool(function.outermost.own_attributes([callee]))
+
+
+def _may_be_used(case: Case, origin: Origin, seen: Seen) -> bool:
+    if seen.effect != "returned":
+        return True
+    root = seen.point.scene.root
+    if seen.point.scene is not root or not roles.is_entry(root.function, case.solver.extensions):
+        return False  # Its callers are followed, and a closure's result is no output.
+    # A `forward` that computes with NumPy, as metrics do, returns to the CPU on purpose.
+    if all(any(root.function.calls(words(name))) for name in ("cpu", "numpy")):
+        return False
+    taken = [
+        each
+        for each in case.seen(origin, "companion", *ESCAPES)
+        if each.point.scene.root is not root
+    ]
+    return not taken or any(each.point.op[0] not in ("item", "store_item") for each in taken)
+
+
+def _filled_and_returned(case: Case, origin: Origin) -> list[Seen]:
+    """Copying GPU values into a CPU buffer is legal, but leaves the result on the CPU."""
+    returns = [s for s in case.seen(origin, "returned") if s.point.function is origin.function]
+    if not returns or case.seen(origin, "needs cpu", "moved") or origin.role == "pinned":
+        return []
+    is_filled = fills(case, origin) and not case.is_staging(origin)
+    return returns if is_filled and not case.evidence.prepares_data(origin.function) else []
+
+
+def fills(case: Case, origin: Origin) -> list[Seen]:
+    found = (each for each in case.seen(origin, "filled") if not each.point.scene.is_called)
+    return [each for each in found if case.evidence.may_be_on_gpu(each.other)]
