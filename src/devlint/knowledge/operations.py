@@ -149,6 +149,7 @@ MOVES = SENDING | words("cpu xpu to_empty")
 DEVICE_AWARE = MOVES | words("device is_cuda type_as detach")
 # Methods of a module that return it.
 CHAINING = MOVES | words("eval train float double half bfloat16 requires_grad_ apply")
+MODULE_ONLY = words("eval parameters")  # Methods which show that an unknown value is a module.
 FILLING = words("append insert add extend update setdefault")
 CHANGING = MOVES | FILLING
 SKIPPING = words("skipif skipunless")

@@ -10,7 +10,7 @@ from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
 from devlint.flow.verdicts.scenes import Point
 from devlint.ir.code import Op
-from devlint.knowledge import names, words
+from devlint.knowledge import names, operations, words
 from devlint.project.symbols import Function
 
 
@@ -86,7 +86,9 @@ def _copies_weights(case: Case, call: Point) -> bool:
     """Whether this is torch's own `load_state_dict`. Another may keep the tensors as they are."""
     receiver = call.value(call.op[1])
     if receiver.kind == "unknown":
-        return names.is_model(call.function.path(call.op[1]).rpartition(".")[2])
+        function, path = call.function, call.function.path(call.op[1])
+        used_as_model = (function.path(op[1]) for op in function.calls(operations.MODULE_ONLY))
+        return bool(path) and (path in used_as_model or names.is_model(path.rpartition(".")[2]))
     hooks = ("load_state_dict", "set_extra_state", "_load_from_state_dict")
     is_own = any(case.changes.may_override(case.module, receiver, hook) for hook in hooks)
     return receiver.kind == "module" and not is_own

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from devlint import facts
-from devlint.flow.values import CERTAIN, LIKELY, Anchor, leaves
+from devlint.flow.values import CERTAIN, LIKELY, Anchor, Operand, leaves
 from devlint.flow.verdicts import sources
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
 from devlint.flow.verdicts.evidence import is_detached
-from devlint.flow.verdicts.scenes import Point
+from devlint.flow.verdicts.scenes import Point, Scene
 from devlint.flow.verdicts.tracing import CpuUse
 from devlint.knowledge import ecosystem, operations
 
@@ -34,6 +34,9 @@ def _in_this_file(case: Case, use: CpuUse) -> CpuUse | None:
         value = use.operand.value
         lineage = sources.lineage(value).union(value.anchors, value.roots)
         given = [o for o in arguments if lineage & {*o.value.anchors, *o.value.roots}]
+        if not given and _is_left_to_callers(case, use) and point.scene.caller.op[2]:
+            receiver = point.scene.caller.op[1]
+            given = [Operand(receiver, point.scene.caller.value(receiver))]
         if not given:
             return None
         point, operand = point.scene.caller, given[0]
@@ -112,15 +115,23 @@ def _converts_gpu_tensor(case: Case, use: CpuUse, here: CpuUse) -> bool:
 
 def _writes_out_weights(case: Case, use: CpuUse) -> bool:
     """Whether a method outside model code reads its own weights. Only a caller can fail there."""
-    function, root = use.point.function, use.point.scene.root
+    is_assumed = all(each.basis == "owner" for each in use.operand.value.roots)
+    return is_assumed and _reads_weights_for(case, use, use.point.scene.root)
+
+
+def _is_left_to_callers(case: Case, use: CpuUse) -> bool:
+    return _reads_weights_for(case, use, use.point.scene)
+
+
+def _reads_weights_for(case: Case, use: CpuUse, method: Scene) -> bool:
+    function, owner = use.point.function, method.function.owner
     parts = [] if use.operand.register is None else function.subtree(use.operand.register)
-    owner, calls = root.function.owner, (op for op in map(function.op, parts) if op[0] == "call")
+    calls = (op for op in map(function.op, parts) if op[0] == "call")
     runs_layer = any(function.callee(op).count(".") < 2 for op in calls if function.path(op[1]))
     is_own = function.own_attributes(map(function.path, parts)) and not runs_layer
-    if not (is_own and owner) or root.summary.phase != "other":
+    if not (is_own and owner) or method.summary.phase != "other":
         return False
-    is_assumed = all(each.basis == "owner" for each in use.operand.value.roots)
-    return is_assumed and "lightning" not in case.profile(owner).traits
+    return "lightning" not in case.profile(owner).traits
 
 
 def _may_stay_behind(root: Anchor) -> bool:
