@@ -297,6 +297,14 @@ def doubted(value: Value, doubtful: bool = True) -> Value:
     return value if value.doubtful is doubtful else _new(Value, (*value[:8], doubtful, *value[9:]))
 
 
+def made_from(result: Value, *operands: Value) -> Value:
+    """What arrays can do too gives a tensor for sure only if one of its operands is one."""
+    is_mixed = any(each.data is MIXED and each.doubtful for each in operands)
+    if is_mixed and result.kind == "tensor" and not any(each.is_tensor for each in operands):
+        return result._replace(doubtful=True, data=MIXED)
+    return result
+
+
 def join(a: Value, b: Value) -> Value:
     """A value that is either of two."""
     if a is b or a == b:
@@ -337,7 +345,7 @@ def join(a: Value, b: Value) -> Value:
         a.items if same_items or (same and kind != "object") else (),
         same_items and a.exact and b.exact and len(a.items) == len(b.items),
         max(a.depth, b.depth),
-        _joined_data(a, b, kind == "tensor" and is_mixed, same),
+        _joined_data(a, b, is_mixed and (kind == "tensor" or "array" in (a.kind, b.kind)), same),
         False,
     )
     return _new(Value, joined)

@@ -20,6 +20,7 @@ from devlint.flow.values import (
     Operand,
     Value,
     join_all,
+    made_from,
     map_leaves,
     sequence,
 )
@@ -63,8 +64,8 @@ def evaluate(frame: Frame, op: Op) -> Value:
     if kind == "tensor":
         made = placed.placed_like(rank=rank, dtype=whole.dtype)
         if marks or whole.doubtful or whole.is_count:
-            return made._replace(marks=marks, doubtful=whole.doubtful, is_count=whole.is_count)
-        return made
+            made = made._replace(marks=marks, doubtful=whole.doubtful, is_count=whole.is_count)
+        return made_from(made, whole)
     key = key_of(first) if len(given) == 1 else None
     if type(key) is str or (key is not None and whole.evidence <= LIKELY):
         rank = ASSUMED

@@ -15,6 +15,7 @@ from devlint.flow.values import (
     Operand,
     Value,
     join_all,
+    made_from,
     mapping,
     mixture,
     sequence,
@@ -47,8 +48,8 @@ def operate(frame: Frame, op: Op) -> Value:
     if operator == "MatMult":
         a.observe(LIKELY)
         b.observe(LIKELY)
-        return meetings.meet(frame, operands)._replace(rank=product_rank(a, b))
-    result = meetings.meet(frame, (), operands)
+        return made_from(meetings.meet(frame, operands), a, b)._replace(rank=product_rank(a, b))
+    result = made_from(meetings.meet(frame, (), operands), a, b)
     if a.dtype == "bool" == b.dtype and operator in ("BitAnd", "BitOr"):
         result = result._replace(dtype="bool")
     plates = (a.marks or b.marks) and [m for m in a.marks + b.marks if m.cause == "placed plate"]
@@ -119,7 +120,8 @@ def compare(frame: Frame, op: Op) -> Value:
         return NUMBER
     if left.kind == "plain" == right.kind:
         return NUMBER
-    return meetings.meet(frame, (), [*map(frame.operand, registers)])._replace(dtype="bool")
+    met = meetings.meet(frame, (), [*map(frame.operand, registers)])
+    return made_from(met, left, right)._replace(dtype="bool")
 
 
 def build_sequence(frame: Frame, op: Op) -> Value:

@@ -140,13 +140,22 @@ def at_use(case: Case, origin: Origin) -> Remedy:
     """Move the operand at each operation that raises. Where it didn't, the move does nothing."""
     moves: dict[object, Move] = {}
     for conflict in sorted(case.conflicts(origin), key=lambda each: each.point.scene.depth):
-        places = _places(case, origin, conflict)
+        places = (p for p in _places(case, origin, conflict) if not _is_relayed(conflict, *p))
         options = (_move_at(case, origin, conflict, *place) for place in places)
         found = min(filter(None, options), key=is_doubtful, default=())
         if not found:
             return ()
         moves = {move.at: move for move in found} | moves
     return tuple(reversed(moves.values()))
+
+
+def _is_relayed(conflict: Conflict, call: Point, operand: Operand) -> bool:
+    """Whether an argument is only handed on. The ends of the chain know as much about it."""
+    register, caller = operand.register, call.scene.caller
+    if call is conflict.point or caller is None or register is None or register >= 0:
+        return False
+    path = call.scene.summary.value(register, call.at).path
+    return bool(path and path.function is call.function and not path.depth)
 
 
 def _move_at(

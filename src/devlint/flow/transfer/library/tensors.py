@@ -22,6 +22,7 @@ from devlint.flow.values import (
     Value,
     derive,
     doubted,
+    made_from,
     sequence,
 )
 from devlint.knowledge import factories as known_factories
@@ -75,6 +76,7 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
             if made.kind == "unknown" and not made.ref:
                 frame.shows(made, max(value.evidence, ARRAY_LIKE))
         is_tensor = found.kind == "unknown" and name in ops.ONLY_TENSORS
+        found = found if name in ops.ONLY_TENSORS else made_from(found, value)
         return found._replace(kind="tensor", ref=None) if is_tensor else found
     if base in ("unsqueeze", "squeeze"):
         updates.update(frame, receiver.register, found)
