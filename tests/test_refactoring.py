@@ -213,8 +213,10 @@ def test_import_cycle_in_any_order_of_checking(project, cycle):
         imports = "".join(f"from {other} import {other}\n" for other in bodies if other != name)
         write({f"{name}.py": with_its_model(name, body) + imports})
     alone = {name: check_paths(f"{name}.py") for name in bodies}
+    # One defect is reported in one file: that which makes the tensor.
     assert {name: set(verdicts(found)) for name, found in alone.items()} == {
-        name: {("DEV001", "error")} for name in bodies
+        name: {("DEV001", "error")} if "torch.ones" in body else set()
+        for name, body in bodies.items()
     }
     for order in permutations(bodies):
         run = Run(Resolver())
