@@ -9,7 +9,7 @@ from devlint.flow.values import Operand, Origin, Value, leaves
 from devlint.flow.verdicts import spelling, witnesses
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point, Scene
-from devlint.flow.verdicts.sources import lineage
+from devlint.flow.verdicts.sources import lineage, parameter_in
 from devlint.flow.verdicts.tracing import ESCAPES, Conflict
 from devlint.knowledge import ecosystem, names, operations
 from devlint.project import roles
@@ -151,11 +151,8 @@ def at_use(case: Case, origin: Origin) -> Remedy:
 
 def _is_relayed(conflict: Conflict, call: Point, operand: Operand) -> bool:
     """Whether an argument is only handed on. The ends of the chain know as much about it."""
-    register, caller = operand.register, call.scene.caller
-    if call is conflict.point or caller is None or register is None or register >= 0:
-        return False
-    path = call.scene.summary.value(register, call.at).path
-    return bool(path and path.function is call.function and not path.depth)
+    is_link = call is not conflict.point and call.scene.caller is not None
+    return is_link and parameter_in(call, operand.register) is not None
 
 
 def _move_at(

@@ -30,9 +30,8 @@ def spellings(point: Point, operand: Operand) -> Iterator[tuple[Point, Operand]]
         scene, (register, value) = point.scene, parts[-1]
         if not (scene.caller and scene.event and scene.event.given):
             return
-        path = register and register < 0 and scene.summary.value(register, point.at).path
-        is_parameter = path and path.function is scene.function and not path.depth
-        given = scene.event.given[path.parameter] if path and is_parameter else None
+        number = parameter_in(point, register)
+        given = None if number is None else scene.event.given[number]
         point, found = scene.caller, None
         for each in scene.event.call.operands:  # One of `*args` has no register, but is the same.
             if each.value is given or (register is None and point.scene.bound(each.value) == value):
@@ -40,6 +39,12 @@ def spellings(point: Point, operand: Operand) -> Iterator[tuple[Point, Operand]]
         if found is None:
             return
         operand = found
+
+
+def parameter_in(point: Point, register: int | None) -> int | None:
+    """The number of the function's own parameter, if this variable holds one whole."""
+    path = register and register < 0 and point.scene.summary.value(register, point.at).path
+    return path.parameter if path and path.function is point.function and not path.depth else None
 
 
 def _with_sources(point: Point, operand: Operand) -> Iterator[Operand]:

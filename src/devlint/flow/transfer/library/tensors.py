@@ -75,9 +75,9 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
         for made in (found, *found.items[:1]):
             if made.kind == "unknown" and not made.ref:
                 frame.shows(made, max(value.evidence, ARRAY_LIKE))
-        is_tensor = found.kind == "unknown" and name in ops.ONLY_TENSORS
-        found = found if name in ops.ONLY_TENSORS else made_from(found, value)
-        return found._replace(kind="tensor", ref=None) if is_tensor else found
+        if name not in ops.ONLY_TENSORS:
+            return made_from(found, value)
+        return found._replace(kind="tensor", ref=None) if found.kind == "unknown" else found
     if base in ("unsqueeze", "squeeze"):
         updates.update(frame, receiver.register, found)
         return found
