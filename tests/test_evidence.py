@@ -5,7 +5,7 @@ can be executed are in `fixtures/snippets/evidence.txt`.
 """
 
 import pytest
-from support import reported, write
+from support import findings, reported, write
 
 from devlint import check_source
 
@@ -251,3 +251,73 @@ def validate(val_loader, device):
     return [torch.dot(batch, weights) for batch in val_loader]
 """
     assert codes(source) == expected
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("torch.float32", ["DEV009"]), ("kind", [])])
+def test_tensor_type_may_move_a_model(kind, expected):
+    source = f"""\
+import torch
+
+def main(x, kind, device):
+    model = torch.nn.Linear(4, 4)
+    model.type({kind})
+    return model(x.to(device))
+"""
+    assert codes(source) == expected
+
+
+@pytest.mark.parametrize(("item", "expected"), [("row", 1), ("row.to(self.device)", 0)])
+def test_dataset_of_the_project_may_place_its_items(item, expected):
+    write(
+        {
+            "rows.py": f"""\
+                import torch
+                class Rows(torch.utils.data.Dataset):
+                    def __getitem__(self, index):
+                        row = torch.ones(4)
+                        return {item}
+                def get(name):
+                    return globals()[name]()
+            """,
+            "m.py": """\
+                import torch
+                from rows import get
+                def run(name, device):
+                    weights = torch.ones(4).to(device)
+                    loader = torch.utils.data.DataLoader(get(name))
+                    return [torch.dot(batch, weights) for batch in loader]
+            """,
+        }
+    )
+    assert len(reported()) == expected
+
+
+def test_project_ends_at_a_root_that_is_a_package():
+    helper = "import torch\ndef shift(x):\n    return x.abs() + torch.ones(4)\n"
+    stranger = "import torch\nfrom app.util import shift\nshift(torch.ones(4))\n"
+    write({"app/__init__.py": "", "app/util.py": helper, "other/m.py": stranger})
+    assert reported("app") == []
+    write({"app/pyproject.toml": ""})
+    assert len(reported("app")) == 1
+
+
+def test_lengths_are_blamed_and_not_the_rows_that_they_sort():
+    write(
+        {
+            "packing.py": """\
+                from torch.nn.utils.rnn import pack_padded_sequence
+                def pack(rows, lengths):
+                    return pack_padded_sequence(rows, lengths)
+            """,
+            "m.py": """\
+                import torch
+                from packing import pack
+                class Model(torch.nn.Module):
+                    def forward(self, x):
+                        lengths = x.ne(0).sum(dim=1)
+                        return pack(x.float(), lengths)
+            """,
+        }
+    )
+    (found,) = findings()
+    assert found["message"].startswith("`lengths`")

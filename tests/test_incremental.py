@@ -20,7 +20,8 @@ HELPER = "import torch\ndef shift(x):\n    return x.abs() + torch.ones(4)\n"
 CPU_CALLER = "import torch\nfrom pkg.ops import shift\ndef run():\n    shift(torch.zeros(4))\n"
 RAMP = "import torch\ndef ramp(x):\n    return torch.arange(4)\n"
 COLLATE = (
-    "import torch\nclass Pad:\n    def __call__(self, x):\n        return x.abs() + torch.ones(4)\n"
+    "import torch\nclass Pad:\n    def __call__(self, x: torch.Tensor):\n"
+    "        return x + torch.ones(4)\n"
 )
 LOADER = (
     "from torch.utils.data import DataLoader\nfrom pkg.pad import Pad\nrows = DataLoader([], {})\n"

@@ -81,7 +81,12 @@ def test_no_crash_is_claimed_that_cannot_happen(line, when):
 @pytest.mark.parametrize(
     "code",
     [
-        "def copy(x: torch.Tensor):\n    out = torch.zeros(4)\n    out[:2] = x\n    return out\n",
+        """
+        def copy(x: torch.Tensor) -> torch.Tensor:
+            out = torch.zeros(4)
+            out[:2] = x
+            return out
+        """,
         "def send(x):\n    return x.cuda()\n",
         """
         class Meter:

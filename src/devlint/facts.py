@@ -66,6 +66,7 @@ class Misplaced(Fact):
     meetings: tuple[Meeting, ...]
     source: Span | None  # What it was first made from.
     remedies: tuple[Remedy, ...]
+    is_sure: bool  # It has a meeting, and no step of the way there is a guess.
 
 
 @dataclass(frozen=True)
@@ -197,6 +198,7 @@ class ArrayConversion(Fact):
     caller: Span | None  # The call that passes the tensor in.
     tensors: tuple[Span, ...]  # All that need bringing back, or none if one can't be.
     are_tensors: bool
+    is_shown: bool  # It comes from a model or a move, and is not just taken to.
 
 
 @dataclass(frozen=True)

@@ -167,7 +167,7 @@ RESULTS = {
     "Tensor": lambda result: result.is_cuda,
     "Reduced": lambda result: result.is_cuda,
     "Kept": lambda result: result.is_cuda,
-    "Tensors": lambda result: all(each.is_cuda for each in result),
+    "Gradients": lambda result: all(each.is_cuda for each in result),
     "Packed": lambda result: isinstance(result, rnn.PackedSequence) and result.data.is_cuda,
     "CpuVector": lambda result: result.is_cpu and result.dim() == 1,
     "Shape": lambda result: isinstance(result, torch.Size),

@@ -50,7 +50,7 @@ def combine(values: Sequence[Value], rank: int | None) -> Value:
         if value.origins or value.on_cpu or value.moved or not value.anchors:
             is_plain = False
     if kind == "array":
-        return ARRAY
+        return ARRAY._replace(rank=rank)
     # Arithmetic with numbers keeps a value's kind, so later uses are still evidence about it.
     ref = values[0].ref if len(values) == 1 and kind == "unknown" else None
     anchors: tuple[Anchor, ...] = ()

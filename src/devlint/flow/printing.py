@@ -12,7 +12,7 @@ def show_value(value: Value) -> str:
         items = "; ".join(map(show_value, value.items))
         return f"({items})" if value.exact else f"[{items}]"
     places = ["cpu" if origin.is_cpu else origin.cause for origin in value.origins]
-    places += ["cpu on purpose"] * value.on_cpu
+    places += ["cpu on purpose"] * (value.on_cpu and value.kind != "array")
     roots = dict.fromkeys(map(_anchor, value.roots))
     if roots and all(origin.is_cpu for origin in value.origins):
         places.append(f"like {' and '.join(roots)}")

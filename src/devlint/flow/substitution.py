@@ -23,6 +23,7 @@ from devlint.flow.values import (
     Value,
     derive,
     doubted,
+    holding,
     join,
     leaves,
     union,
@@ -95,7 +96,7 @@ class Binding:
 
     def __call__(self, value: Value) -> Value:
         if value.items and value.kind != "module":
-            value = value._replace(items=tuple(map(self, value.items)))
+            value = holding(value, tuple(map(self, value.items)))
         alias = value.alias
         given = alias and self.lookup(alias)
         if given is None and not value.anchors:
@@ -105,7 +106,8 @@ class Binding:
                 if given.kind != "unknown" or value.kind in ("unknown", "plain"):
                     return given if given.kind != "none" or not given.origins else doubted(UNKNOWN)
         if given and value.kind == "unknown" and value.evidence == REFUTED and value.anchors:
-            if given.evidence >= LIKELY:  # A tensor doesn't get past the test that this did.
+            # A tensor doesn't get past the test that this did.
+            if given.evidence >= LIKELY or given.origins:
                 return Value(origins=value.origins, rank=value.rank, marks=value.marks)
         made = self._placed(value)
         if given and given.is_container and value.kind == "unknown":
@@ -167,14 +169,18 @@ class Binding:
         rest = (union(place.moved, moved), on_cpu, value.doubtful, ref, None, *value[11:])
         return Value._make((*placed, value.marks, *rest))
 
+    def truth(self, test: Test) -> bool | None:
+        """Whether the test's relation holds for these arguments, where that is sure."""
+        given = self.lookup(test.subject)
+        if given and test.relation == "true" and decide(given, "empty", None) is False:
+            return True
+        return decide(given, test.relation, test.operand) if given else None
+
     def decide(self, tests: tuple[Test, ...]) -> tuple[Test, ...] | None:
         """The tests that are still open, in the caller's terms, or None if one of them fails."""
         remaining = []
         for test in tests:
-            given = self.lookup(test.subject)
-            known = given and decide(given, test.relation, test.operand)
-            if given and test.relation == "true" and decide(given, "empty", None) is False:
-                known = True
+            given, known = self.lookup(test.subject), self.truth(test)
             if known is None and (path := given.path if given else test.subject):
                 remaining.append(test._replace(subject=path))
             elif known is not None and known != test.holds:

@@ -110,6 +110,7 @@ class Context(NamedTuple):
     no_gpu: bool = False
     catches_errors: bool = False
     default_device: bool = False
+    asked: tuple[Anchor, ...] = ()  # What that input follows.
 
 
 class Same(NamedTuple):

@@ -64,6 +64,7 @@ class Anchor:
     declared = UNSHOWN  # Its evidence before any use, as from an annotation.
     presumed = False  # Nothing but arithmetic suggests that it is a tensor.
     model_input = False
+    is_guessed = False  # It is the output of something that is only named like a model.
     moved_whole = False  # Every tensor in it is on one device.
     is_batch = False  # Lightning has moved it.
     automatic = False  # The current GPU if there is one, and otherwise the CPU.
@@ -80,6 +81,10 @@ class Anchor:
     @property
     def roots(self) -> tuple[Anchor, ...]:
         return self.sources or (self,)
+
+
+# No device. Among an anchor's sources, it says that unseen code stands between it and the others.
+UNSEEN = Anchor("held")
 
 
 class Origin(NamedTuple):
@@ -165,7 +170,7 @@ class Value(NamedTuple):
 
     @property
     def roots(self) -> list[Anchor]:
-        return [root for anchor in self.anchors for root in anchor.roots]
+        return [root for anchor in self.anchors for root in anchor.roots if root is not UNSEEN]
 
     @property
     def may_be_placed(self) -> bool:
@@ -261,6 +266,15 @@ def sequence(
         widenings["depth"] += 1
         return UNKNOWN
     return _new(Value, (kind, *UNKNOWN[1:11], tuple(items), exact, depth, data, False))
+
+
+def holding(value: Value, items: tuple[Value, ...]) -> Value:
+    """The same closure, object or container with these in it, unless they are nested too deeply."""
+    depth = 1 + max([item.depth for item in items], default=0)
+    if depth > MAX_DEPTH:
+        widenings["depth"] += 1
+        return UNKNOWN
+    return value._replace(items=items, depth=depth)
 
 
 def mixture(items: Sequence[Value]) -> Value:

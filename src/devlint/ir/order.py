@@ -90,6 +90,12 @@ class Order:
             return later in loop
         return raises or name not in ("raise", "assume")
 
+    def is_fallback(self, at: int) -> bool:
+        """Whether it is in an `except` clause."""
+        later = (block.head + 1 for block in self.blocks(at) if block.start > block.head + 1)
+        heads = (n for n in later if self._ops[n - 1][0] == "either")
+        return any(self._ops[n][0] == "catch" for n in heads)
+
     def caught(self, at: int) -> set[str]:
         """The names, in lower case, of the errors that are handled around an operation."""
         attempts = (block for block in self.blocks(at) if block.kind == "attempt")

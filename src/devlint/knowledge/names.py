@@ -9,7 +9,7 @@ MODELS = words("model _model module net network")
 LOSSES = words("criterion loss_fn loss_fct loss_func loss_function")
 SETTINGS = words("args opt opts options config cfg conf hparams params flags settings")
 # Methods that are called with a model's inputs or outputs, whatever their class.
-RUNNING_METHODS = words("__call__ forward update step compute")
+RUNNING_METHODS = words("forward backward update step compute")
 # Parameters with these names hold neither numbers nor settings.
 TENSORS = words("""
     img imgs image images boxes bboxes logits preds feats embeddings hidden_states pixel_values
@@ -28,8 +28,10 @@ _DATA_CLASSES = tuple(
 _COLLATING = words("collate collator collater collation collating")
 _DATA_MODULES = words("""
     data dataset datasets dataio dataloader dataloaders datamodule datamodules preprocess
-    preprocessing plot plots plotting vis viz visualize visualizer visualization
+    preprocessing plot plots plotting plotly vis viz visualize visualizer visualization
 """)
+_PREPARING = _DATA_MODULES | words("transform transforms frontend frontends augmentations")
+_SCORING = words("loss criterion metric matcher assigner")
 _HOST = words("cpu host np numpy")
 _GPU = words("cuda gpu gpus ngpu ngpus multigpu usecuda usegpu")
 _NO_GPU = words("nocuda nogpu")
@@ -86,6 +88,15 @@ def is_data_class(name: str) -> bool:
 def is_data_module(name: str) -> bool:
     """Whether a file or folder of this name is for loading, preparing or plotting data."""
     return not _DATA_MODULES.isdisjoint(split(name))
+
+
+def is_preparing(name: str) -> bool:
+    return not _PREPARING.isdisjoint(split(name))
+
+
+def scores_outputs(name: str) -> bool:
+    """Whether a class of this name is given what a model returns."""
+    return not _SCORING.isdisjoint(split(name))
 
 
 def is_private(name: str) -> bool:

@@ -107,6 +107,7 @@ TO_PYTHON = words("""
 """)
 
 CPU_ONLY = words("apply_ map_ map2_")
+NUMPY_BRIDGES = words("numpy from_numpy")
 # A class with one of these leaves the move to its callers, as `Tensor` does.
 TO_ARRAY = words("numpy __array__")
 
@@ -146,7 +147,10 @@ KEEPS_DTYPE = words("t transpose permute squeeze tril triu flip clone detach con
 SENDING = words("to cuda")
 MOVES = SENDING | words("cpu xpu to_empty")
 # Code that names one of these has been written with a GPU in mind.
-DEVICE_AWARE = MOVES | words("device is_cuda type_as detach")
+NAMING_DEVICES = SENDING | words("device is_cuda")
+DEVICE_AWARE = MOVES | NAMING_DEVICES | words("type_as detach")
+# What is done with a tensor that may be on any device.
+FOLLOWING = words("device is_cuda get_device type_as cpu new new_zeros new_ones new_full")
 # Methods of a module that return it.
 CHAINING = MOVES | words("eval train float double half bfloat16 requires_grad_ apply")
 MODULE_ONLY = words("eval parameters")  # Methods which show that an unknown value is a module.

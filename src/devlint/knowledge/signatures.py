@@ -3,9 +3,9 @@
 A parameter is a tensor `On` the device that it shares with the others, `Near` it if it may also be
 a container, a number or a 0-dim CPU tensor, `OnCpu` if it has to be there, `Kept` if it is the
 result, or has no role.
-The result is a `Tensor`, a list of `Tensors` or a `Packed` sequence on that device, a `CpuVector`,
-a `Shape`, `Unknown`, or a tuple of those. `Like` has the kind of the first parameter, and
-`Reduced` may also be 0-dim.
+The result is a `Tensor` or a `Packed` sequence on that device, a `CpuVector`, a `Shape`,
+`Unknown`, or a tuple of those. `Like` has the kind of the first parameter, `Reduced` may also be
+0-dim, and `Gradients` are where the `Kept` tensors are.
 """
 
 _RNN = "torch.nn.utils.rnn"
@@ -16,7 +16,7 @@ SIGNATURES = {
     f"{_RNN}.pad_packed_sequence": "sequence: Near -> Tensor, CpuVector",
     f"{_RNN}.pad_sequence": "sequences: Near -> Tensor",
     "torch.nn.functional.ctc_loss": "log_probs: On -> Reduced",
-    "torch.autograd.grad": "outputs: Near, inputs, grad_outputs: Near -> Tensors",
+    "torch.autograd.grad": "outputs: Near, inputs: Kept, grad_outputs: Near -> Gradients",
     "torch.autograd.Variable": "data: Kept -> Kept",
     "torch.Size": " -> Shape",
     "torch.save": " -> Unknown",

@@ -59,8 +59,8 @@ def _data_code(function: Function, op: Op) -> list[int]:
         return [v for k, v in zip(*op[1:], strict=True) if constants.get(k) == "collate_fn"]
     if op[0] != "call":
         return []
-    if function.callee_name(op) in ecosystem.COMPOSING and op[3]:
-        return function.subtree(op[3][0])
     given = [register for name, register in op[4] if name in ecosystem.DATA_ARGUMENTS]
+    if function.callee_name(op) in ecosystem.COMPOSING and op[3]:
+        given = function.subtree(op[3][0])
     binds = function.code.ops if given else ()
     return given + [each[2] for each in binds if each[0] == "bind" and each[1] in given]

@@ -109,7 +109,7 @@ class Project:
             home = above = folder
             while self._is_package(above) and above != os.path.dirname(above):
                 home, above = above, os.path.dirname(above)
-            root = above
+            root = home
             while not any(self.files.exists(os.path.join(root, name)) for name in _ROOT_MARKERS):
                 if root == os.path.dirname(root):
                     return home, above

@@ -179,6 +179,25 @@ class Function:
     def order(self) -> Order:
         return Order(self.code.ops)
 
+    @cached_property
+    def sole_bindings(self) -> dict[int, int | None]:
+        """What each local variable is assigned, or None if it has more than one value."""
+        found: dict[int, int | None] = dict.fromkeys(range(-len(self.code.parameters), 0))
+        for op in self.code.ops:
+            if op[0] == "bind":
+                found[op[1]] = None if op[1] in found else op[2]
+        return found
+
+    @cached_property
+    def validations(self) -> set[int]:
+        """The tests, with their parts, that are asserted or that decide whether to raise."""
+        ops = self.code.ops
+        tests = [op[1] for op in ops if op[0] == "assume"]
+        tests += [
+            op[1] for op in ops if op[0] == "if" and ("raise",) in (ops[n - 1] for n in op[2:])
+        ]
+        return {part for test in tests for part in self.subtree(test)}
+
     def path(self, register: int | None) -> str:
         return path_of(self.code.ops, self.code.slots, register)
 

@@ -55,12 +55,12 @@ def is_run_under_default_device(project: Project, module: Module) -> bool:
         is_beside = os.path.dirname(script.path) == os.path.dirname(module.path)
         is_script = "__main__" in script.function(0).constants.values()
         if is_script and (is_beside or len(project.dotted_path(script)) == 1):
-            if roles.sets_default_device(script) and module in _imported_by(script):
+            if roles.sets_default_device(script) and module in imported_by(script):
                 return True
     return False
 
 
-def _imported_by(script: Module) -> Iterator[Module]:
+def imported_by(script: Module) -> Iterator[Module]:
     found = [script]
     for module in found:
         entries = (*module.code.names.values(), *module.code.star_imports)

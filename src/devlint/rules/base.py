@@ -8,7 +8,7 @@ from typing import ClassVar, TypeVar
 import libcst as cst
 
 from devlint.diagnostic import Diagnostic, Fix, Related, Severity
-from devlint.facts import Fact, Meeting, Span
+from devlint.facts import Fact, Meeting, Misplaced, Span
 from devlint.rules import catalogue
 from devlint.rules.fixes.editor import Editor
 from devlint.source.tree import code_of
@@ -76,6 +76,10 @@ class Rule(cst.CSTVisitor):
         self.diagnostics.append(
             Diagnostic(self.code, name, severity, message, *at, steps, fix, None, label, advice)
         )
+
+
+def certainty(fact: Misplaced) -> Severity:
+    return "error" if fact.is_sure else "warning"
 
 
 def failures(meetings: Sequence[Meeting], when: str = "on a GPU") -> list[Step]:

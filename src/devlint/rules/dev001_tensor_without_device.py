@@ -3,9 +3,10 @@ from __future__ import annotations
 import libcst as cst
 
 from devlint.facts import CpuTensor
-from devlint.rules.base import Rule, failures
+from devlint.rules.base import Rule, certainty, failures
 from devlint.rules.fixes import moves
 
+_LABEL = "created on the CPU"
 _ESCAPES = {
     "returned": "returned here",
     "stored": "stored here",
@@ -65,7 +66,7 @@ class TensorWithoutDevice(Rule):
                 trace += [(call, "returned to here") for call in fact.returned_to[:2]]
                 trace += failures(fact.meetings[1:])
                 advice = "create it on the device of the tensor that it meets"
-                self.report(node, "error", message, "created on the CPU", trace, fix, advice)
+                self.report(node, certainty(fact), message, _LABEL, trace, fix, advice)
             else:
                 is_buffer = fact.fills and fact.escapes[0][0] == "returned"
                 ending = " that is filled and returned" if is_buffer else ", wherever the model is"
@@ -73,7 +74,7 @@ class TensorWithoutDevice(Rule):
                 trace += [(at, "filled from a value that may be on a GPU") for at in fact.fills[:1]]
                 trace += [(at, _ESCAPES[how]) for how, at in fact.escapes]
                 advice = "create it on the device of the input"
-                self.report(node, "warning", message, "created on the CPU", trace, fix, advice)
+                self.report(node, "warning", message, _LABEL, trace, fix, advice)
 
     visit_Name = visit_Attribute = visit_Call
 

@@ -3,7 +3,7 @@ from __future__ import annotations
 import libcst as cst
 
 from devlint.facts import CpuBatch
-from devlint.rules.base import Rule, failures
+from devlint.rules.base import Rule, certainty, failures
 from devlint.rules.fixes import moves
 
 
@@ -53,7 +53,7 @@ class BatchNotMoved(Rule):
         for fact in self.facts(node, CpuBatch):
             self.report(
                 node,
-                "error",
+                certainty(fact),
                 f"This batch is on the CPU when it meets {self.met(fact.meetings)}",
                 "never moved",
                 [*failures(fact.meetings), (fact.source, "the batch is taken here")],

@@ -3,7 +3,7 @@ from __future__ import annotations
 import libcst as cst
 
 from devlint.facts import MovedParameter, PlainAttribute
-from devlint.rules.base import Rule, failures
+from devlint.rules.base import Rule, certainty, failures
 from devlint.rules.fixes import moves
 from devlint.rules.fixes.registering import MoveInside, RegisterBuffer
 
@@ -64,7 +64,7 @@ class UnregisteredTensor(Rule):
                 fix = self.editor.fix("register it as a buffer", [(node, RegisterBuffer())], doubt)
             self.report(
                 node,
-                "error",
+                certainty(fact),
                 f"{name} is a plain tensor that stays {place}, but it meets {other}",
                 "neither a parameter nor a buffer" if fact.in_module else "never moved",
                 [*failures(fact.meetings, when), (fact.source, "created here")],

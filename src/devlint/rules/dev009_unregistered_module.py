@@ -4,7 +4,7 @@ import libcst as cst
 
 from devlint.diagnostic import Fix
 from devlint.facts import ListedLayers, UnmovedLayer
-from devlint.rules.base import Rule, failures
+from devlint.rules.base import Rule, certainty, failures
 from devlint.rules.fixes import moves
 from devlint.rules.fixes.registering import WrapValue
 
@@ -84,7 +84,7 @@ class UnregisteredModule(Rule):
             layer = self.quote(node.func, "This layer")
             self.report(
                 node,
-                "error",
+                certainty(fact),
                 f"{layer} is built on the CPU and meets {self.met(fact.meetings)}",
                 "never moved",
                 failures(fact.meetings),

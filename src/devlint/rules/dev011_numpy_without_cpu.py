@@ -16,10 +16,11 @@ class NumpyWithoutCpu(Rule):
         TypeError: can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() to copy the
         tensor to host memory first.
 
-    It is reported for a model's inputs, weights and outputs, and for tensors that the code has
-    moved. A function's own argument is reported only when it is detached first, which shows that
-    it comes from a model. Fields and nested entries of an argument, such as `batch["meta"]["id"]`,
-    count only if Lightning or the code has moved them.
+    It is an error for a model's inputs, weights and outputs, and for tensors that the code has
+    moved. It is a warning where the code only suggests a GPU: for a function's own argument that
+    is detached first, and for the result of something that is named like a model. Fields and
+    nested entries of an argument, such as `batch["meta"]["id"]`, count only if Lightning or the
+    code has moved them.
 
     ### Wrong
 
@@ -54,7 +55,7 @@ class NumpyWithoutCpu(Rule):
             doubt = "" if fact.are_tensors else "the value may not be a tensor"
             self.report(
                 node,
-                "error",
+                "error" if fact.is_shown else "warning",
                 f"{subject} may be on a GPU when {fact.consumer} converts it to an array",
                 "raises on a GPU" if fact.raises_at == fact.at else "passes it on",
                 [

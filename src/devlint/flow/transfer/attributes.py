@@ -135,6 +135,8 @@ def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebin
         frame.assigned[name] = (slot, frame.at)
     if value.marks and is_own and holder.kind == "module":
         frame.note("assigned", value, name)
+    if is_own and value.data is PARAMETER and not holder.data.method("__init__"):
+        settled.update(settling(value.origins))  # The class is a mixin for modules.
     if holder.kind == "module" and (value.kind == "module" or value.data is PARAMETER):
         if frame.phase != "model" or value.kind != "module":
             settled.update(settling(value.origins))
@@ -155,11 +157,20 @@ def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebin
             frame.settle(leaf for leaf in leaves(value) if leaf.kind == "module")
     if is_own and not frame.builds:
         stores, kept = frame.summary.stores, map_leaves(value, lambda v: v._replace(moved=()))
-        stores[name] = join(stores[name], kept) if name in stores else kept
+        earlier = _not_overwritten(frame, stores[name]) if name in stores else kept
+        stores[name] = join(earlier, kept)
     elif not is_own and value.kind != "none":
         frame.note("assigned", holder._replace(items=(value,)), name)
     if slot:
         frame.remember(slot, value)
+
+
+def _not_overwritten(frame: Frame, stored: Value) -> Value:
+    """An attribute's earlier value, without the new tensors that this store is sure to replace."""
+    function, order = frame.function, frame.function.order
+    own = (each for each in stored.origins if each.is_creation and each.function is function)
+    gone = [each for each in own if order.follows(each.at, frame.at, True, raises=False)]
+    return stored._replace(origins=tuple([each for each in stored.origins if each not in gone]))
 
 
 def _as_built(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Value:

@@ -45,12 +45,15 @@ def assume(frame: Frame, register: int, holds: bool) -> None:
         assume(frame, op[1], holds)
         assume(frame, op[2], holds)
         return
+    if register < 0 and (earlier := _earlier_test(frame, register, holds)):
+        assume(frame, earlier, holds)
     value, outer = frame.registers[register], frame.context
-    gpu, no_gpu, tests = outer.gpu, outer.no_gpu, outer.tests
+    gpu, no_gpu, tests, asked = outer.gpu, outer.no_gpu, outer.tests, outer.asked
     with_gpu = value.data if value.kind == "flag" else _named_for_gpu(frame, register)
     if with_gpu == holds:
         subject = value.items[0] if value.kind == "flag" and value.items else UNKNOWN
         gpu |= {"input" if subject.anchors else subject.data or "flag"}
+        asked = subject.anchors or asked
     elif with_gpu is not None:
         no_gpu = True
     is_relation = kind in ("compare", "call")
@@ -62,7 +65,18 @@ def assume(frame: Frame, register: int, holds: bool) -> None:
             widenings["tests"] += 1
             tests = tests[1:]
         tests += (Test(path, *about[1:]),)
-    frame.enter(Context._make((outer, (register, holds), tests, gpu, no_gpu, outer[5], outer[6])))
+    frame.enter(Context._make((outer, (register, holds), tests, gpu, no_gpu, *outer[5:7], asked)))
+
+
+def _earlier_test(frame: Frame, slot: int, holds: bool) -> int | None:
+    """The test of a type whose answer a variable holds, unless that would vouch for a tensor.
+
+    What was tested may have been computed on since then.
+    """
+    test = frame.function.sole_bindings.get(slot)
+    op = frame.function.op(test)
+    types = tested_types(frame, op) if op[0] == "call" else None
+    return test if types and not (holds and "tensor" in types) else None
 
 
 def _narrow_by(frame: Frame, op: Op, holds: bool) -> tuple[Any, ...] | None:
@@ -86,6 +100,11 @@ def _narrow_by(frame: Frame, op: Op, holds: bool) -> tuple[Any, ...] | None:
     is_equal = (op[1] not in DENYING) == holds
     if op[1] not in ("Is", "IsNot", "Eq", "NotEq"):
         return None
+    if length[0] == "call" and len(length[3]) == 1 and frame.function.callee(length) == "type":
+        tested, classes = length[3][0], _classes(frame, right)
+        subject = _current(frame, tested)
+        _narrow(frame, tested, lambda old: _of_type(old, classes, is_equal))
+        return subject, "type", classes, is_equal
     subject, other = _current(frame, left), registers[right]
     if other.kind == "none":
         _narrow(frame, left, (lambda old: NONE) if is_equal else _if_present)
@@ -121,7 +140,11 @@ def tested_types(frame: Frame, op: Op) -> frozenset[str] | None:
         return frozenset({"tensor"})
     if name != "isinstance" or len(op[3]) != 2:
         return None
-    registers, found = [op[3][1]], set()
+    return _classes(frame, op[3][1])
+
+
+def _classes(frame: Frame, expression: int) -> frozenset[str]:
+    registers, found = [expression], set()
     for register in registers:
         if frame.function.op(register)[0] == "operate":
             registers += frame.ops[register][2:]

@@ -114,14 +114,17 @@ def assertion(frame: Frame, op: Op) -> int:
 def loop(frame: Frame, op: Op) -> int:
     at, end, context, summary = frame.at, int(op[1]), frame.context, frame.summary
     history, contexts, registers = len(summary.history), len(summary.contexts), frame.registers
+    entering: Changes = {}
     for is_first in (True, False):
         mark, exits = frame.mark(), list[Changes]()
         frame.loops.append((mark, exits))
         frame.solver.run(frame, at + 1, end)
-        exits += [frame.changes_since(mark)] if frame.live else []
+        completed = [frame.changes_since(mark)] if frame.live else []
+        exits += completed
         frame.loops.pop()
         frame.roll_back(mark)
         before = {s: registers[s] for each in exits for s in each if registers[s] is not UNBOUND}
+        entering = before if is_first else entering
         frame.merge([{}, *exits])
         frame.live = True
         frame.enter(context)
@@ -134,7 +137,20 @@ def loop(frame: Frame, op: Op) -> int:
         del summary.history[history:], summary.contexts[contexts:]
         summary.history += [(at, *change) for change in frame.changes_since(mark).items()]
         frame.at = at
+    _drop_starting_values(frame, entering, completed or exits)
     return end
+
+
+def _drop_starting_values(frame: Frame, before: Changes, exits: list[Changes]) -> None:
+    """A loop is taken to run, so a CPU tensor that a full pass replaces doesn't outlast it."""
+    for slot, old in before.items():
+        if old.cpu_origins and all(slot in each for each in exits):
+            left = {origin for each in exits for origin in each[slot].origins}
+            gone = [each for each in old.origins if each.is_creation and each not in left]
+            value = frame.registers[slot]
+            frame.set(
+                slot, value._replace(origins=tuple(o for o in value.origins if o not in gone))
+            )
 
 
 def _shape(value: Value) -> object:

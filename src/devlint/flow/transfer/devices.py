@@ -110,4 +110,6 @@ def placement(frame: Frame, device: Operand, is_new: bool = False) -> Value:
 def current_gpu(frame: Frame, form: str) -> Value:
     """The placement of a tensor that this operation sends to the current GPU."""
     frame.traits.add("places")
-    return Value(anchors=(Anchor("chosen"),), origins=(frame.origin("cuda", "", form),))
+    # Behind `if x.is_cuda`, it is on a GPU only when `x` is.
+    anchors = frame.context.asked or (Anchor("chosen"),)
+    return Value(anchors=anchors, origins=(frame.origin("cuda", "", form),))

@@ -16,7 +16,7 @@ from devlint.flow.transfer import (
 )
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import moves
-from devlint.flow.values import PLAIN, UNKNOWN, Value
+from devlint.flow.values import PLAIN, UNKNOWN, Value, holding
 from devlint.ir.code import Op
 
 
@@ -41,7 +41,7 @@ def _closure(frame: Frame, op: Op) -> Value:
         frame.uncalled[function] = frame.at
     # It holds its maker's arguments, in terms of which the variables around it are known.
     given = tuple(frame.arguments) if frame.function is function.outermost else ()
-    return Value("function", items=given, data=function)
+    return holding(Value("function", data=function), given)
 
 
 def _yield(frame: Frame, op: Op) -> Value:

@@ -76,7 +76,8 @@ def evaluate(frame: Frame, op: Op) -> Value:
 
 def require_cpu_indices(frame: Frame, indices: Sequence[int]) -> None:
     for index in indices:
-        if frame.registers[index].rank:
+        value = frame.registers[index]  # One element serves as a number, wherever it is.
+        if value.rank and (value.rank >= MANY or value.dtype == "bool"):
             meetings.require_cpu(frame, frame.operand(index), "NumPy")
 
 

@@ -168,6 +168,8 @@ def move_module(frame: Frame, module: Operand, to: Value) -> Value:
     if frame.is_self(value):
         if to.on_cpu:
             frame.amend(no_gpu=True)
+        # A module that goes to its stored device keeps that device true.
+        frame.summary.settled.update(o.source for o in fixed if o.cause == "captured" and o.source)
         return moved
     note_move(frame, value, to)
     moved = moved._replace(ref=None, alias=None)
@@ -182,6 +184,9 @@ def move_module(frame: Frame, module: Operand, to: Value) -> Value:
 
 def note_move(frame: Frame, value: Value, to: Value) -> None:
     """If a parameter turns out to be a module, the caller sees it move."""
+    # The device of an unknown value is most often the module's own.
+    is_known = any(root.function or root.basis != "input" for root in to.roots)
+    known = to.anchors if is_known else ()
     for anchor in (value.alias, *value.moved):
         if isinstance(anchor, Anchor) and not anchor.depth and anchor.function is frame.function:
-            frame.summary.moves[anchor.parameter] = Value("tensor", to.anchors)
+            frame.summary.moves[anchor.parameter] = Value("tensor", known)

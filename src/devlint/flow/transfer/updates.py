@@ -33,23 +33,38 @@ def store_item(frame: Frame, op: Op) -> Value:
     is_batch = is_unknown and any(origin.cause == "batch" for origin in whole.origins)
     if whole.is_container or is_batch or (is_unknown and len(indices) == 1):
         frame.settle_moved(value)
-    if whole.is_container:
+    if whole.is_container and not whole.exact and _is_rewritten(frame, op):
+        update(frame, register, sequence([value], False, whole.kind))
+    elif whole.is_container:
         update(frame, register, _with_element(frame, register, indices, value))
     elif whole.kind == "module":
         frame.settle([value])
     elif whole.kind == "array":
         keys = [frame.registers[index] for index in indices]
         is_part = value.rank == 2 or any(k.data is ... or elements.is_slice(k) for k in keys)
-        elements.require_cpu_indices(frame, (given, *indices) if is_part else indices)
+        elements.require_cpu_indices(frame, indices)
+        if is_part and value.rank:
+            meetings.require_cpu(frame, frame.operand(given), "NumPy")
     elif is_batch:
-        frame.settle([whole] if value.anchors else [])
+        frame.settle([whole] if value.anchors or value.moved else [])
     elif whole.evidence > LIKELY:
         elements.store_in_tensor(frame, frame.operand(register), indices, frame.operand(given))
     else:
         frame.note("put away", value)
         if whole.alias:
             frame.note("written", whole)
+            frame.settle([whole] if value.moved and not value.on_cpu else [])
+        is_variable = frame.function.op(register)[0] in ("", "global")
+        if is_unknown and value.kind == "array" and is_variable and not whole.origins:
+            update(frame, register, UNKNOWN)  # Its other entries may be arrays too.
     return UNKNOWN
+
+
+def _is_rewritten(frame: Frame, store: Op) -> bool:
+    """Whether it is `items[i] = f(items[i])`, which is done to each element in turn."""
+    parts = map(frame.function.op, frame.function.subtree(store[3]))
+    is_variable = any(frame.function.path(each) for each in store[2])
+    return is_variable and ("item", *store[1:3]) in parts
 
 
 def _with_element(frame: Frame, register: int, indices: tuple[int, ...], value: Value) -> Value:

@@ -8,10 +8,11 @@ from functools import cached_property
 from devlint.facts import Device, Form, Meeting, Move, Remedy, Span
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Does, Summary
-from devlint.flow.values import Origin, Value, leaves
-from devlint.flow.verdicts import placeholders, sources
+from devlint.flow.values import UNSHOWN, Origin, Value, leaves
+from devlint.flow.verdicts import guards, placeholders, sources
 from devlint.flow.verdicts.changes import Changes
 from devlint.flow.verdicts.evidence import Evidence
+from devlint.flow.verdicts.intent import mentions_any
 from devlint.flow.verdicts.proofs import Proofs
 from devlint.flow.verdicts.scenes import Point, Scene
 from devlint.flow.verdicts.tracing import Conflict, Record, Seen, Tracer, signature
@@ -20,7 +21,7 @@ from devlint.knowledge import operations, words
 from devlint.knowledge.tools import Tool
 from devlint.project import roles, usage
 from devlint.project.imports import Project
-from devlint.project.symbols import Class, Function, Module
+from devlint.project.symbols import Class, Module
 
 _STORED = ("attribute", "placed attribute", "listed layers", "captured")
 
@@ -108,48 +109,82 @@ class Case:
 
     def _can_happen(self, origin: Origin, conflict: Conflict) -> bool:
         point = conflict.point
+        if not guards.can_pass(origin, self.point(origin), point) or self._is_gone(origin, point):
+            return False
+        return self._may_meet_gpu(origin, conflict) and not self._is_by_design(origin, conflict)
+
+    def _is_gone(self, origin: Origin, point: Point) -> bool:
+        """Whether the value has been moved, or has given way, by this point."""
         if origin.is_creation and self.tracer.is_settled(origin, point):
-            return False
-        then, now = self.point(origin).guards(), point.guards()
-        opposed = {
-            (_shape(f, test), not holds)
-            for f, test, holds in then
-            if test < 0 or (f, test, not holds) not in now
-        }
-        if opposed and any((_shape(f, test), holds) in opposed for f, test, holds in now - then):
-            return False
-        # Only joining can use an empty tensor. Before anything else, it will have been replaced.
+            return True
+        # An empty tensor is used only by joining, and by code that doesn't ask if it is empty.
         callee = point.function.callee_name(point.op) if point.op[0] == "call" else ""
-        if self.first(origin).role == "empty" and callee not in operations.JOINING:
-            return False
-        if _is_turned_away(origin, point):
-            return False
+        is_joined = callee in operations.JOINING and not guards.has_measured(origin, point)
+        if self.first(origin).role == "empty" and not is_joined:
+            return True
+        made = self.first(origin)
+        is_returned = made.function not in (each.function for each in point.stack())
+        if is_returned and made.role == "single" and placeholders.is_replaced(self.solver, made):
+            return True
         stored = origin.source if origin.source and origin.source.cause in _STORED else origin
-        if stored.cause in _STORED and self.is_replaced(stored, point):
-            return False
-        root = point.scene.root
-        is_passed_in = point.scene.is_called and origin.function is root.function
+        is_replaced = stored.cause in _STORED and self.is_replaced(stored, point)
+        return is_replaced or self.is_harmless(origin)
+
+    def _may_meet_gpu(self, origin: Origin, conflict: Conflict) -> bool:
+        root = conflict.point.scene.root
+        is_passed_in = conflict.point.scene.is_called and origin.function is root.function
         is_wary = is_passed_in and root.summary.phase != "model"
         others = [value for _, value in conflict.others if not is_wary or _is_shown_by(root, value)]
+        if origin.cause == "layer":  # What its own methods have stored is where it is.
+            others = [value for value in others if not _is_from_other_object(root, value)]
+        if origin.is_cpu and not mentions_any(root.function, operations.SENDING):
+            others = [value for value in others if not self.evidence.rests_on_name(value)]
         is_cuda = origin.cause == "cuda"
-        is_on_gpu = any(self.evidence.may_be_on_gpu(each, is_wary, is_cuda) for each in others)
-        if not is_on_gpu or self.evidence.prepares_data(root.function) or self.is_harmless(origin):
+        if not any(self.evidence.may_be_on_gpu(each, is_wary, is_cuda) for each in others):
             return False
-        if self.evidence.is_cpu_test(root.function) and origin.is_cpu:
-            return False
-        if conflict.opaque and origin.is_cpu and not origin.is_creation:
-            if all(each.data is None for each in others) and self.changes.feed_themselves(
-                self.module
-            ):
-                return False
-        is_assumed = not any(self.evidence.is_sent_to_gpu(v) for _, v in conflict.others)
-        is_own = origin.cause == "factory" and origin.function is root.function
-        if not (is_own and is_assumed):
+        is_unknown = conflict.opaque and all(each.data is None for each in others)
+        is_fed = is_unknown and origin.is_cpu and not origin.is_creation
+        return not (is_fed and self.changes.feed_themselves(self.module))
+
+    def _is_by_design(self, origin: Origin, conflict: Conflict) -> bool:
+        """Whether the code that they meet in is meant to have both where this one is."""
+        root, evidence = conflict.point.scene.root, self.evidence
+        is_cpu_test = origin.is_cpu and evidence.is_cpu_test(root.function)
+        if is_cpu_test or evidence.prepares_data(root.function):
             return True
-        works_on_host = root.summary.phase != "model" and any(
-            map(self.is_staging, root.summary.origins)
-        )
-        return not (works_on_host or self.evidence.is_left_to_caller(origin))
+        if any(evidence.is_sent_to_gpu(value) for _, value in conflict.others):
+            return False
+        # From here on, the other side is only assumed to be on a GPU.
+        if origin.cause in ("captured", "placed attribute"):
+            return True  # Callers of a method put their arguments where the object says.
+        if origin.is_cpu and self._is_converted_too(conflict):
+            return True
+        if origin.cause != "factory" or origin.function is not root.function:
+            return False
+        buffers = root.summary.origins if root.summary.phase != "model" else ()
+        return any(map(self.is_staging, buffers)) or evidence.is_left_to_caller(origin)
+
+    def _is_converted_too(self, conflict: Conflict) -> bool:
+        """Whether each run that gets there also hands the other side to NumPy."""
+        point, roots = conflict.point, {root for _, v in conflict.others for root in v.roots}
+        for there, (_, value), *_ in self.tracer.cpu_uses:
+            if value.evidence > UNSHOWN and not roots.isdisjoint(value.roots):
+                if there.precedes(point) or point.always_reaches(there, loops_run=True):
+                    return True
+        return False
+
+    def is_sure(self, origin: Origin, conflict: Conflict) -> bool:
+        """Whether both sides are shown to get there, and not just allowed to."""
+        use, others = conflict.point, [value for _, value in conflict.others]
+        if all(map(self.evidence.is_guessed, others)) or not guards.are_decided(use):
+            return False
+        birth = self.point(origin, use)
+        if birth.always_reaches(use, loops_run=True):
+            return True
+        # One method leaves it for another, and nothing shows in which order they are called.
+        is_left = origin.is_creation and birth.scene.root is not use.scene.root
+        is_left = is_left and bool(origin.function.outermost.owner)
+        return not is_left and any(map(self.evidence.is_sent_to_gpu, others))
 
     def is_harmless(self, origin: Origin) -> bool:
         """Whether it is a placeholder, or the program's default device puts it on the GPU."""
@@ -266,23 +301,7 @@ def _is_shown_by(root: Scene, value: Value) -> bool:
     return any(not f or f.outermost is root.function or f.outermost.owner in own for f in homes)
 
 
-def _is_turned_away(origin: Origin, point: Point) -> bool:
-    """Whether a guard asks the value for something that a plain CPU tensor isn't."""
-    scenes = {each.function: each.scene for each in point.stack()}
-    for function, test, holds in point.guards() if origin.is_cpu else ():
-        op = function.op(test)
-        if holds and op[0] == "attribute" and op[2] in operations.FALSE_WHEN_PLAIN:
-            if origin in Point(scenes[function], test).value(op[1]).origins:
-                return True
-    return False
-
-
-def _shape(function: Function, register: int) -> object:
-    """Equal for two tests that are written alike."""
-    ops, constants = function.code.ops, function.constants
-    return tuple(
-        tuple(part for part in ops[each] if type(part) is str)
-        if each >= 0
-        else function.path(each) or repr(constants[each])
-        for each in function.subtree(register)
-    )
+def _is_from_other_object(root: Scene, value: Value) -> bool:
+    own = root.function.owner.ancestors if root.function.owner else ()
+    homes = (each.function if each.basis == "owner" else None for each in value.roots)
+    return all(home and home.outermost.owner not in own for home in homes)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from devlint import facts
-from devlint.flow.values import CERTAIN, LIKELY, Anchor, Operand, leaves
-from devlint.flow.verdicts import sources
+from devlint.flow.values import CERTAIN, LIKELY, Anchor, Value
+from devlint.flow.verdicts import guards, sources
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
-from devlint.flow.verdicts.evidence import is_detached
+from devlint.flow.verdicts.intent import is_detached
 from devlint.flow.verdicts.scenes import Point, Scene
 from devlint.flow.verdicts.tracing import CpuUse
 from devlint.knowledge import ecosystem, operations
@@ -28,19 +28,16 @@ def conversions(case: Case) -> Facts:
 
 def _in_this_file(case: Case, use: CpuUse) -> CpuUse | None:
     """A use in an imported file is reported at the argument that leads there."""
-    point, operand = use.point, use.operand
-    while not case.is_here(point) and point.scene.caller and point.scene.event:
-        arguments = map(point.scene.caller.scene.operand, point.scene.event.call.operands)
-        value = use.operand.value
-        lineage = sources.lineage(value).union(value.anchors, value.roots)
-        given = [o for o in arguments if lineage & {*o.value.anchors, *o.value.roots}]
-        if not given and _is_left_to_callers(case, use) and point.scene.caller.op[2]:
-            receiver = point.scene.caller.op[1]
-            given = [Operand(receiver, point.scene.caller.value(receiver))]
-        if not given:
+    point, operand, own = use.point, use.operand, use.own
+    while not case.is_here(point) and point.scene.caller:
+        given = sources.argument_behind(point.scene, own)
+        if given is None:
             return None
-        point, operand = point.scene.caller, given[0]
-    return CpuUse(point, operand, use.consumer)
+        point, own = point.scene.caller, given.value
+        if given.register == point.op[1] and not _is_left_to_callers(case, use):
+            return None  # It is the receiver, and the method has its own finding.
+        operand = point.scene.operand(given)
+    return CpuUse(point, operand, use.consumer, own)
 
 
 def _arrays(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
@@ -63,7 +60,12 @@ def _arrays(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
         caller and case.span(caller),
         tuple(dict.fromkeys(span for spans in operands for span in spans)) if is_enough else (),
         all(_is_tensor(case, here) for _, here in failing),
+        any(_is_shown(case, use.operand.value) for use, _ in failing),
     )
+
+
+def _is_shown(case: Case, value: Value) -> bool:
+    return case.evidence.is_sent_to_gpu(value) and not case.evidence.is_guessed(value)
 
 
 def _goes_back(point: Point) -> bool:
@@ -97,16 +99,25 @@ def _converts_gpu_tensor(case: Case, use: CpuUse, here: CpuUse) -> bool:
     value, evidence = use.operand.value, case.evidence
     if use.point.function.name in operations.TO_ARRAY and not use.point.scene.is_called:
         return False
+    if value.kind == "module" or not guards.are_decided(use.point):
+        return False
     if use.consumer == _EXPLICIT:
         is_torch = not case.module.packages & ecosystem.OTHER_FRAMEWORKS
         is_from_model = is_torch and is_detached(here.point.function, here.operand.register)
         value = value._replace(kind="tensor")
     else:
-        is_likely = value.ref and value.ref.evidence >= LIKELY and not value.doubtful
+        # That it has a shape is no sign of a tensor, where an array is what is wanted.
+        wholes = (value.ref, *value.ref.wholes) if value.ref and not value.doubtful else ()
+        is_likely = any(each.declared >= LIKELY for each in wholes) and value.evidence >= LIKELY
         is_output = is_likely and evidence.is_sent_to_gpu(value, by_model=False)
-        if value.rank is None or not (value.is_tensor or is_output) or _is_for_arrays(use.point):
+        if value.rank is None or not (value.is_tensor or is_output):
+            return False
+        if guards.may_keep_tensors_out(use.point, value):
             return False
         is_from_model = False
+    is_field = use.operand.value.kind != "tensor" and all(map(_is_field, use.own.roots))
+    if is_field and not case.is_here(use.point):
+        return False
     if all(map(_may_stay_behind, value.roots)) or _writes_out_weights(case, use):
         return False
     is_on_gpu = (is_from_model or evidence.is_sent_to_gpu(value)) and evidence.may_be_on_gpu(value)
@@ -136,20 +147,11 @@ def _reads_weights_for(case: Case, use: CpuUse, method: Scene) -> bool:
 
 def _may_stay_behind(root: Anchor) -> bool:
     """A field of an argument, or a nested entry, may be left out when a batch is moved by hand."""
-    is_field = root.step[:1] == ("attribute",) or root.depth > 1
-    return is_field and root.basis == "input" and not root.is_batch
+    return _is_field(root) and root.basis == "input" and not root.is_batch
 
 
-def _is_for_arrays(point: Point) -> bool:
-    """Whether it is in a branch that has found something to be a NumPy array."""
-    scenes = {each.function: each.scene for each in point.stack()}
-    for function, test, holds in point.guards():
-        op = function.op(test)
-        if holds and op[0] == "call" and len(op[3]) == 2:
-            types = leaves(scenes[function].summary.value(op[3][1], test))
-            if any(each.data == "numpy.ndarray" for each in types):
-                return True
-    return False
+def _is_field(root: Anchor) -> bool:
+    return root.step[:1] == ("attribute",) or root.depth > 1
 
 
 def _lengths(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from devlint import facts
 from devlint.facts import Device, Remedy
@@ -11,17 +11,22 @@ from devlint.flow.values import CERTAIN, UNBOUND, Origin, Value, leaves
 from devlint.flow.verdicts import escapes, remedies, spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
-from devlint.knowledge import factories
+from devlint.knowledge import factories, names
+from devlint.project import usage
+from devlint.project.symbols import Function, Module
 
 _NEW_WEIGHTS = "the layer still gets new weights on each call"
 Facts = Iterator[facts.Fact]
-Misplacement = tuple[facts.Span, tuple[facts.Meeting, ...], facts.Span | None, tuple[Remedy, ...]]
+Misplacement = tuple[
+    facts.Span, tuple[facts.Meeting, ...], facts.Span | None, tuple[Remedy, ...], bool
+]
 
 
 def misplaced(case: Case, origin: Origin, options: list[Remedy]) -> Misplacement:
     """The fields that every `Misplaced` has."""
     meetings = case.meetings(case.conflicts(origin))
-    return case.span(origin), meetings, case.source(origin), tuple(filter(None, options))
+    is_sure = any(case.is_sure(origin, each) for each in case.conflicts(origin))
+    return case.span(origin), meetings, case.source(origin), tuple(filter(None, options)), is_sure
 
 
 def tensors(case: Case, group: list[Origin]) -> Facts:
@@ -43,15 +48,23 @@ def tensors(case: Case, group: list[Origin]) -> Facts:
 
 
 def _is_reported_at_source(case: Case, origin: Origin) -> bool:
-    """Whether it comes from another file, which has a finding for it that is at least as grave."""
+    """Whether it comes from another file, and has a finding there or where it first came in."""
     source = origin.source
     if source is None or source.function.module is case.module:
         return False
+    twins = (each for each in case.origins() if each.source == source and case.conflicts(each))
+    first = next(twins, origin)
+    if first != origin and _raising(case, origin) <= _raising(case, first):
+        return True
     home = case.of(source.function.module)
     is_warned = (
         source.cause == "factory" and not case.conflicts(origin) and escapes.notable(home, source)
     )
     return bool(home.conflicts(source) or is_warned)
+
+
+def _raising(case: Case, origin: Origin) -> set[tuple[Function, int]]:
+    return {(each.point.function, each.point.at) for each in case.conflicts(origin)}
 
 
 def _place(case: Case, origin: Origin, device: Device) -> Remedy:
@@ -87,16 +100,45 @@ def batches(case: Case, group: list[Origin]) -> Facts:
     ways = (0, -1) if all(each_ranked) else ()
     options = tuple(tuple(move for each in each_ranked for move in each[way]) for way in ways)
     first = failing[0]
-    yield facts.CpuBatch(case.span(first), case.meetings(conflicts), case.source(first), options)
+    is_sure = any(case.is_sure(each, met) for each in failing for met in case.conflicts(each))
+    is_sure = is_sure and _is_shown_loader(case, first)
+    meetings = case.meetings(conflicts)
+    yield facts.CpuBatch(case.span(first), meetings, case.source(first), options, is_sure)
+
+
+def _given_as_loader(case: Case, origin: Origin) -> list[Value] | None:
+    """What callers pass, if the batch is from a parameter that is only named like a loader."""
+    first = origin.source or origin
+    if first.role != "assumed" or first.function.module is not case.module:
+        return None
+    return [value for _, value in case.evidence.arguments((first.function, int(first.name)))]
+
+
+def _is_shown_loader(case: Case, origin: Origin) -> bool:
+    given = _given_as_loader(case, origin)
+    return given is None or any(value.kind == "loader" and not value.alias for value in given)
 
 
 def _is_placed_loader(case: Case, origin: Origin) -> bool:
-    """Whether a parameter that is named like a loader is given one that moves its batches."""
-    first = origin.source or origin
-    if first.role != "assumed" or first.function.module is not case.module:
-        return False
-    given = (value for _, value in case.evidence.arguments((first.function, int(first.name))))
-    return any(value.kind == "object" or value.data == "placed" for value in given)
+    """Whether the loader, or the dataset behind it, may be one that moves its batches."""
+    given = _given_as_loader(case, origin)
+    if given is None:
+        is_loaded = (origin.source or origin).role != "tokenizer"
+        return is_loaded and _place_data(case, usage.imported_by(case.module))
+    if any(value.kind == "object" or value.data == "placed" for value in given):
+        return True
+    others = case.evidence.project.holding(case.module, ["__getitem__", "collate_fn"])
+    return not _is_shown_loader(case, origin) and _place_data(case, others)
+
+
+def _place_data(case: Case, modules: Iterable[Module]) -> bool:
+    """Whether one of these has a dataset or a collate function that gives tensors on a device."""
+    for function in (each for module in modules for each in module.functions()):
+        if function.name == "__getitem__" or names.is_collating(function.name):
+            summary = case.solver.finished(function)
+            if summary and summary.phase == "data" and "places" in summary.traits:
+                return True
+    return False
 
 
 def _move_batch(case: Case, origin: Origin, device: Device) -> Remedy:
@@ -185,7 +227,11 @@ def discarded_moves(case: Case, group: list[Origin]) -> Facts:
     call = Point(point.scene, point.op[1])
     before, after = call.value(call.op[1]), point.value(call.at)
     conflicts = case.conflicts(origin)
-    if not (conflicts or _is_tensor(before) or (after.kind == "unknown" and _is_tensor(after))):
+    is_tensor = _is_tensor(before) or (after.kind == "unknown" and _is_tensor(after))
+    may_be_module = (
+        before.doubtful or names.is_model(origin.name) or _is_set_elsewhere(point, before)
+    )
+    if not conflicts and (may_be_module or not is_tensor):
         return
     # Assigning a plain tensor over a parameter raises, and assigning a global makes it local.
     is_global = "." not in origin.name and call.op[1] >= 0 and bool(origin.function.index)
@@ -198,6 +244,13 @@ def discarded_moves(case: Case, group: list[Origin]) -> Facts:
         target="" if is_fixed else origin.name,
         is_needed=always_fails and keeps_dtype and not case.seen(origin, "needs cpu"),
     )
+
+
+def _is_set_elsewhere(point: Point, value: Value) -> bool:
+    """Whether it is an attribute that other methods assign, perhaps to something else."""
+    path = point.function.path(point.function.op(point.op[1])[1])
+    late = point.scene.summary.late_reads
+    return not value.origins and not late.isdisjoint(point.function.own_attributes([path]))
 
 
 def _is_tensor(value: Value) -> bool:

@@ -7,11 +7,13 @@ from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.tracing import ESCAPES, Seen
 from devlint.knowledge import words
 from devlint.project import roles
+from devlint.project.symbols import Function
 
 
 def notable(case: Case, origin: Origin) -> list[Seen]:
     found = _from_model(case, origin) or _filled_and_returned(case, origin)
-    return [] if found and case.is_harmless(origin) else found
+    is_excused = found and (case.is_harmless(origin) or case.evidence.is_cpu_test(origin.function))
+    return [] if is_excused else found
 
 
 def _from_model(case: Case, origin: Origin) -> list[Seen]:
@@ -71,8 +73,16 @@ def _filled_and_returned(case: Case, origin: Origin) -> list[Seen]:
     returns = [s for s in case.seen(origin, "returned") if s.point.function is origin.function]
     if not returns or case.seen(origin, "needs cpu", "moved") or origin.role == "pinned":
         return []
-    is_filled = fills(case, origin) and not case.is_staging(origin)
+    # A plain function's buffer is as often an image or a table that is meant for the host.
+    is_meant = case.point(origin).scene.summary.phase == "model" or _gives_tensor(origin.function)
+    sources = (each.other for each in fills(case, origin))
+    is_shown = any(is_meant or case.evidence.is_sent_to_gpu(each) for each in sources)
+    is_filled = is_shown and not case.is_staging(origin)
     return returns if is_filled and not case.evidence.prepares_data(origin.function) else []
+
+
+def _gives_tensor(function: Function) -> bool:
+    return function.code.returns.rpartition(".")[2] == "Tensor"
 
 
 def fills(case: Case, origin: Origin) -> list[Seen]:

@@ -5,21 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from devlint.flow.solver import Solver
-from devlint.flow.summary import Calls, Does, Event, OnCpu, Summary
-from devlint.flow.values import UNSHOWN, Anchor, Origin, Value, leaves
+from devlint.flow.summary import Calls, Does, Summary
+from devlint.flow.values import UNSEEN, UNSHOWN, Anchor, Origin, Value, leaves
+from devlint.flow.verdicts.intent import Intent, Parameter, is_declared, mentions_any
 from devlint.knowledge import ecosystem, names, operations
 from devlint.project import callers, roles, usage
 from devlint.project.imports import Project
-from devlint.project.symbols import Function
-
-Parameter = tuple[Function, int]
+from devlint.project.symbols import Class, Function
 
 
 class Evidence:
     def __init__(self, project: Project, solver: Solver) -> None:
         self.project, self.solver = project, solver
-        self._on_cpu: dict[Parameter, bool] = {}
-        self._for_numpy: dict[Parameter, bool] = {}
+        self.intent = Intent(project, solver)
+        self._on_cpu: dict[bool, dict[Parameter, bool]] = {False: {}, True: {}}
         self._data: dict[object, bool] = {}
         self._calls: dict[Function, dict[Function, list[tuple[Summary, Calls]]]] = {}
 
@@ -35,10 +34,15 @@ class Evidence:
             return True
         if or_cpu and any(root.function for root in assumed):
             return True
-        return any(
-            not (self._is_given_cpu((a.function, a.parameter)) if a.function else is_wary)
-            for a in assumed
-        )
+        if any(not each.function for each in assumed) and not is_wary:
+            return True
+        parameters = [(each.function, each.parameter) for each in assumed if each.function]
+        open_ = [each for each in parameters if not self._is_given_cpu(each)]
+        # Beside an argument that is on the CPU, one that no caller gives is no sign of a GPU.
+        return bool(open_) and (open_ == parameters or not all(map(self._is_omitted, open_)))
+
+    def _is_omitted(self, parameter: Parameter) -> bool:
+        return all(value.kind == "none" for _, value in self.arguments(parameter))
 
     def is_sent_to_gpu(self, value: Value, by_model: bool = True) -> bool:
         """Whether the code shows that the value runs on the device, beyond allowing it."""
@@ -47,6 +51,16 @@ class Evidence:
             if is_input or (root.basis in ("chosen", "owner") and self._is_running(root)):
                 return True
         return False
+
+    def is_guessed(self, value: Value) -> bool:
+        """Whether its device is only taken to be that of what unseen code was given, or named."""
+        return any(UNSEEN in each.sources for each in value.anchors) or self.rests_on_name(value)
+
+    def rests_on_name(self, value: Value) -> bool:
+        """Whether nothing shows its device but the name of what was called to get it."""
+        rest = tuple([root for root in value.roots if not root.is_guessed])
+        is_named = any(root.is_guessed for root in value.roots)
+        return is_named and not self.is_sent_to_gpu(Value(anchors=rest))
 
     def _is_running(self, root: Anchor) -> bool:
         """A module hasn't moved while it is built, or if it is exported or kept on the CPU."""
@@ -61,19 +75,25 @@ class Evidence:
 
     def is_cpu_test(self, function: Function) -> bool:
         """Whether it is in a file of unit tests, and names no device."""
-        module, is_framed = function.module, function.module.packages & ecosystem.TEST_FRAMEWORKS
-        is_tested = is_framed or "tests" in self.project.dotted_path(module)
         is_model_code = roles.phase(function, self.solver.extensions) == "model"
-        return bool(is_tested) and not (is_model_code or _handles_devices(function))
+        users = function.module.functions() if is_model_code else [function]
+        is_plain = not any(mentions_any(each, operations.NAMING_DEVICES) for each in users)
+        is_framed = function.module.packages & ecosystem.TEST_FRAMEWORKS
+        return is_plain and bool(is_framed or "tests" in self.project.dotted_path(function.module))
 
     def prepares_data(self, function: Function) -> bool:
         symbol = function.outermost.owner or function.outermost
         if symbol not in self._data:
-            owner = function.outermost.owner
-            is_module = owner and roles.profile(owner, self.solver.extensions).is_module
-            may_be = bool(symbol.name) and not is_module
-            self._data[symbol] = may_be and callers.prepares_data(self.project, symbol)
+            self._data[symbol] = bool(symbol.name) and self._is_data_code(symbol)
         return self._data[symbol]
+
+    def _is_data_code(self, symbol: Function | Class) -> bool:
+        if isinstance(symbol, Class) and roles.profile(symbol, self.solver.extensions).is_module:
+            if self.intent.has_weights(symbol):
+                return False
+            if self.intent.is_host_transform(symbol):
+                return True
+        return callers.prepares_data(self.project, symbol)
 
     def effects(self, functions: list[Function], effect: str) -> Iterator[tuple[Summary, Does]]:
         for outer in dict.fromkeys(each.outermost for each in functions):
@@ -141,37 +161,40 @@ class Evidence:
 
     def _is_given_cpu(self, start: Parameter) -> bool:
         """Whether it has callers, and none of them gives it a value that may be elsewhere."""
+        # What its own code says outranks what is only assumed about its callers' arguments.
+        is_wary = self.intent.expects_cpu(start)
+        on_cpu = self._on_cpu[is_wary]
         leads_to: dict[Parameter, Parameter | None] = {start: None}
         pending = [start]
         while pending:
             parameter: Parameter | None = pending.pop()
             further = None
-            if parameter and parameter not in self._on_cpu:
-                further = self._depends_on(parameter)
-            elif parameter and self._on_cpu[parameter]:
+            if parameter and parameter not in on_cpu:
+                further = self._depends_on(parameter, is_wary)
+            elif parameter and on_cpu[parameter]:
                 continue
             if further is None:
                 while parameter:
-                    self._on_cpu[parameter], parameter = False, leads_to[parameter]
+                    on_cpu[parameter], parameter = False, leads_to[parameter]
                 return False
             for each in further:
                 if each not in leads_to:
                     leads_to[each] = parameter
                     pending.append(each)
-        self._on_cpu.update(dict.fromkeys(leads_to, True))
+        on_cpu.update(dict.fromkeys(leads_to, True))
         return True
 
-    def _depends_on(self, parameter: Parameter) -> list[Parameter] | None:
+    def _depends_on(self, parameter: Parameter, is_wary: bool) -> list[Parameter] | None:
         """The callers' parameters that have to be on the CPU as well, or None if it may not be."""
         if parameter[1] == 0 and parameter[0].takes_self:
             return None
-        if self._ends_in_numpy(parameter):
+        if self.intent.ends_in_numpy(parameter):
             return []
         function, further, is_called = parameter[0], [], False
         is_model_code = roles.phase(function.outermost, self.solver.extensions) == "model"
-        is_expected = is_model_code or self._expects_gpu(parameter)
+        is_expected = is_model_code or (not is_wary and self.intent.expects_gpu(parameter))
         # Where the callers in sight may be all there are, one of them has to show a device.
-        is_public = _is_declared(parameter) and not names.is_private(function.name)
+        is_public = is_declared(parameter) and not names.is_private(function.name)
         is_closed = not is_expected or not (is_public or is_model_code)
         for caller, given in self.arguments(parameter):
             is_called |= caller.function is not parameter[0] and given.kind != "none"
@@ -188,73 +211,3 @@ class Evidence:
                         return None
                     further.append((root.function, root.parameter))
         return further if is_called or not is_expected else None
-
-    def _expects_gpu(self, parameter: Parameter) -> bool:
-        """Whether anything but a caller suggests that the argument may be on a device."""
-        function = parameter[0].outermost
-        if function.name == "__getitem__":  # No search finds its callers, and it serves data.
-            return False
-        if _handles_devices(parameter[0]):
-            return True
-        if function is not parameter[0]:  # A callback gets whatever its maker's code gives it.
-            is_aware = _handles_devices(function) and not names.is_test(function.name)
-            return is_aware or _is_declared(parameter)
-        if any(map(names.is_data_module, self.project.dotted_path(function.module))):
-            return False
-        if _is_declared(parameter):
-            return True
-        if function.owner is None:
-            return not names.is_private(function.name)
-        is_called_like_model = function.name in names.RUNNING_METHODS
-        is_module = roles.profile(function.owner, self.solver.extensions).is_module
-        return (
-            is_called_like_model or is_module or any(map(_handles_devices, function.owner.methods))
-        )
-
-    def _ends_in_numpy(self, parameter: Parameter) -> bool:
-        """Whether a bare `.numpy()` or the like, outside model code, needs it on the CPU."""
-        if parameter not in self._for_numpy:
-            self._for_numpy[parameter] = False  # It may be recursive.
-            summary = self.solver.finished(parameter[0])
-            events = summary.events if summary and summary.phase != "model" else ()
-            self._for_numpy[parameter] = any(self._converts(parameter, each) for each in events)
-        return self._for_numpy[parameter]
-
-    def _converts(self, parameter: Parameter, event: Event) -> bool:
-        function = parameter[0]
-
-        def is_from_it(value: Value) -> bool:
-            roots = value.roots if value.follows_device else ()
-            return any((root.function, root.parameter) == parameter for root in roots)
-
-        if isinstance(event, OnCpu | Does):
-            register, value = event.operand
-            is_needed = isinstance(event, OnCpu) or event.effect == "needs cpu"
-            is_bare = (
-                is_needed and value.kind != "distribution" and not is_detached(function, register)
-            )
-            is_shown = is_bare and is_from_it(value)
-        elif isinstance(event, Calls):
-            passed = [n for n, value in enumerate(event.given or ()) if value and is_from_it(value)]
-            is_shown = any(self._ends_in_numpy((event.callee.data, n)) for n in passed)
-        else:
-            return False
-        # A branch may be there for the CPU alone, or for another type.
-        return is_shown and all(each.kind == "loop" for each in function.order.blocks(event.at))
-
-
-def _is_declared(parameter: Parameter) -> bool:
-    return any("tensor" in each for each in parameter[0].code.parameters[parameter[1]].types)
-
-
-def _handles_devices(function: Function) -> bool:
-    return not operations.DEVICE_AWARE.isdisjoint((*function.code.mentions, *function.code.slots))
-
-
-def is_detached(function: Function, register: int | None) -> bool:
-    """Whether the expression detaches its tensor, which shows that it comes from a model."""
-    while (op := function.op(register))[0] in ("call", "attribute", "item"):
-        if op[2] in ("detach", "data"):
-            return True
-        register = op[1]
-    return False

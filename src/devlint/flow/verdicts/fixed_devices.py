@@ -99,11 +99,12 @@ def _device_for(case: Case, origin: Origin) -> Device | None:
 
 def _fixed(
     case: Case, origin: Origin, placements: list[Origin], options: list[Remedy]
-) -> tuple[Span, tuple[Meeting, ...], None, tuple[Remedy, ...], str, tuple[Span, ...]]:
+) -> tuple[Span, tuple[Meeting, ...], None, tuple[Remedy, ...], bool, str, tuple[Span, ...]]:
     """The fields that every `FixedDevice` has."""
     meetings = case.meetings([conflict for each in placements for conflict in case.conflicts(each)])
     uses = tuple(span for each in placements for span in _spans(case, each) or [case.span(each)])
-    return case.span(origin), meetings, None, tuple(filter(None, options)), origin.name, uses
+    remedies = tuple(filter(None, options))
+    return case.span(origin), meetings, None, remedies, bool(meetings), origin.name, uses
 
 
 def _spans(case: Case, placement: Origin) -> list[Span]:

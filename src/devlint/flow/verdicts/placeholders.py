@@ -19,6 +19,8 @@ def is_placeholder(solver: Solver, made: Origin, kept: Origin) -> bool:
     """
     if made.role not in ("single", "empty"):
         return False
+    if made.role == "empty" and kept is made and is_replaced(solver, made):
+        return True
     owner, functions = kept.function.owner, [made.function]
     if kept.cause == "attribute" and owner:
         functions = roles.profile(owner, solver.extensions).writers(kept.name)
@@ -32,6 +34,12 @@ def is_placeholder(solver: Solver, made: Origin, kept: Origin) -> bool:
                 if is_first_pass or _inspects(summary, block, kept) or _ends_modes(summary, block):
                     return True
     return False
+
+
+def is_replaced(solver: Solver, made: Origin) -> bool:
+    """Whether the function that makes it goes on, on some path, to put something in its place."""
+    summary = solver.finished(made.function)
+    return bool(summary and any(at > made.at for at in _replacements(summary, made)))
 
 
 def _holds(summary: Summary, register: int, at: int, origin: Origin) -> bool:

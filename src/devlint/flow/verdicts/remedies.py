@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from devlint.facts import Device, Move, Remedy
-from devlint.flow.values import Operand, Origin, Value, leaves
+from devlint.flow.values import UNSHOWN, Operand, Origin, Value, leaves
 from devlint.flow.verdicts import spelling, witnesses
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point, Scene
@@ -162,10 +162,23 @@ def _move_at(
     if device is None:
         return ()
     doubt = device.doubt or if_handled(case.conflicts(origin))
-    doubt = doubt or _if_no_tensor(case, origin, point, operand)
+    doubt = (
+        doubt or _if_no_tensor(case, origin, point, operand) or _if_met_earlier(case, origin, point)
+    )
     if point is not conflict.point and not point.always_reaches(conflict.point, loops_run=True):
         doubt = doubt or _if_shared(case, origin, conflict, point)
     return tuple(_move_operand(case, origin, conflict, point, operand, Device(device.code, doubt)))
+
+
+def _if_met_earlier(case: Case, origin: Origin, use: Point) -> str:
+    """Whether it has met, on its way, a tensor whose device isn't known."""
+    for _, point, _, other in case.seen(origin, "companion"):
+        callee = point.function.callee_name(point.op) if point.op[0] == "call" else ""
+        is_tensor = callee in operations.JOINING or (other.evidence > UNSHOWN and other.rank != 0)
+        is_index = point.op[0] in ("item", "store_item")
+        if is_tensor and not (is_index or other.origins or other.on_cpu) and point.precedes(use):
+            return "it may fail earlier, where it meets another tensor"
+    return ""
 
 
 def _if_no_tensor(case: Case, origin: Origin, point: Point, operand: Operand) -> str:

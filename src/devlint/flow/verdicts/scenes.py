@@ -87,14 +87,21 @@ class Point(NamedTuple):
             yield point
             point = point.scene.caller
 
+    def own_guards(self) -> Iterator[tuple[int, bool]]:
+        """The tests in its own function that lead here, each with its truth."""
+        context: Context | None = self.context
+        while context:
+            yield from [context.guard] if context.guard else ()
+            context = context.parent
+
     def guards(self) -> set[tuple[Function, int, bool]]:
-        found: set[tuple[Function, int, bool]] = set()
-        for point in self.stack():
-            context: Context | None = point.context
-            while context:
-                found.update([(point.function, *context.guard)] if context.guard else ())
-                context = context.parent
-        return found
+        return {(each.function, *guard) for each in self.stack() for guard in each.own_guards()}
+
+    def precedes(self, later: Point) -> bool:
+        """Whether it has run, in the function that both are in or under, when the other does."""
+        there = {point.scene: point.at for point in later.stack()}
+        shared = next((point for point in self.stack() if point.scene in there), None)
+        return bool(shared and shared.function.order.precedes(shared.at, there[shared.scene]))
 
     def always_reaches(self, later: Point, loops_run: bool = False) -> bool:
         """Whether a run that gets here either raises or goes on to the other point."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.flow.values import ARRAY_LIKE, Operand, Value, leaves
-from devlint.flow.verdicts.scenes import Point
+from devlint.flow.values import ARRAY_LIKE, UNSEEN, Operand, Value, leaves
+from devlint.flow.verdicts.scenes import Point, Scene
 
 OWNER = "owner"  # Stands for every method's `self`.
 
@@ -19,7 +19,7 @@ def lineage(*values: Value) -> set[object]:
             wholes = [w for w in anchor.wholes if w.moved_whole or w.evidence >= ARRAY_LIKE]
             for each in (anchor, *anchor.peers, *anchor.sources, *wholes):
                 found.add(OWNER if each.basis == "owner" and each.function else each)
-    return found
+    return found - {UNSEEN}
 
 
 def spellings(point: Point, operand: Operand) -> Iterator[tuple[Point, Operand]]:
@@ -39,6 +39,20 @@ def spellings(point: Point, operand: Operand) -> Iterator[tuple[Point, Operand]]
         if found is None:
             return
         operand = found
+
+
+def argument_behind(scene: Scene, value: Value) -> Operand | None:
+    """What the call gives that puts one of the callee's values on a device. A receiver is last."""
+    call, event = scene.caller, scene.event
+    if not (call and event and event.given):
+        return None
+    given = [event.given[r.parameter] for r in value.roots if r.function is scene.function]
+    receiver = Operand(call.op[1], call.scene.summary.value(call.op[1], call.at))
+    for operand in (*event.call.operands, receiver):
+        for leaf in leaves(call.scene.bound(operand.value)):
+            if leaf.follows_device and any(operand.value is each for each in given):
+                return operand
+    return None
 
 
 def parameter_in(point: Point, register: int | None) -> int | None:

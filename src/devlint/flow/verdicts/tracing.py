@@ -25,7 +25,7 @@ from devlint.flow.transfer.frame import settling
 from devlint.flow.transfer.library.layers import starts_with_weights
 from devlint.flow.values import UNKNOWN, UNSHOWN, Layer, Operand, Origin, Value, leaves
 from devlint.flow.verdicts.scenes import Point, Scene, SolvedObjects
-from devlint.knowledge import layers
+from devlint.knowledge import ecosystem, layers
 from devlint.project.symbols import Class, Function, Module
 
 # The traits by which a function has something to ask of its callers' values.
@@ -54,6 +54,7 @@ class CpuUse(NamedTuple):
     point: Point
     operand: Operand
     consumer: str
+    own: Value  # The operand in the terms of its own function.
 
 
 @dataclass
@@ -173,14 +174,15 @@ class Tracer:
         else:
             operand = scene.operand(event.operand)
             self._do(point, "needs cpu", operand, None)
-            if operand.value.follows_device and self._can_raise(point, on_gpu=True):
-                self.cpu_uses.append(CpuUse(point, operand, event.consumer))
+            is_probe = any(each.context.catches_errors for each in point.stack())
+            if operand.value.follows_device and not is_probe and self._can_raise(point, True):
+                self.cpu_uses.append(CpuUse(point, operand, event.consumer, event.operand.value))
 
     def _can_raise(self, point: Point, on_gpu: bool) -> bool:
         for each in point.stack():
             context = each.context
             is_on_cpu = (on_gpu and context.no_gpu) or each.scene.summary.phase == "data"
-            if is_on_cpu or context.catches_errors:
+            if is_on_cpu or each.function.order.is_fallback(each.at):
                 return False
         return True
 
@@ -265,7 +267,8 @@ class Tracer:
         callee = scene.bound(event.callee)
         function, receiver = callee.data, next(iter(callee.items), None)
         if type(function) is Class and callee.kind != "class" and not callee.cpu_origins:
-            function, receiver = function.call_method, callee
+            named = function.method(point.op[2]) if point.op[2] in ecosystem.MODEL_METHODS else None
+            function, receiver = named or function.call_method, callee
         if type(function) is not Function or not (inner := self.solver.finished(function)):
             for operand in map(scene.operand, call.operands):
                 self._do(point, "passed", operand, None)

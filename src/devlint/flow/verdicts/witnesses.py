@@ -104,8 +104,8 @@ def of_meeting(case: Case, point: Point, conflict: Conflict, is_operand: bool) -
     others = [other.value for other in conflict.others]
     if point.scene.root.summary.phase == "model" and case.uses("fx"):
         return "the project uses `torch.fx`, under which the value would become a proxy"
-    if not conflict.operand.value.cpu_origins and all(each.rank == 0 for each in others):
-        return "it only meets a scalar, which may be on the CPU"
+    if not conflict.operand.value.cpu_origins and not any(each.rank for each in others):
+        return "what it meets may be a scalar on the CPU"
     if any(each.kind == "module" for each in others) and case.uses("hooks"):
         return "the project has hooks, which may move a layer or its input"
     if OWNER not in lineage(*others):

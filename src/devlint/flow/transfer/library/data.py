@@ -26,9 +26,9 @@ def _load(frame: Frame, call: Call, name: str) -> Value:
 
 
 def _dataset(frame: Frame, call: Call, name: str) -> Value:
-    # What a module is handed is where the caller keeps the module, unless the module moves itself.
-    in_module = frame.receiver is not None and frame.receiver.basis == "owner"
-    is_handed_in = in_module and not any(frame.function.calls(operations.SENDING))
+    # What an object's method is handed is where the object works, unless it only now goes there.
+    moved = (frame.function.path(op[1]) for op in frame.function.calls(operations.SENDING))
+    is_handed_in = frame.receiver and frame.slots[0] not in (p.partition(".")[0] for p in moved)
     given = call.leaves
     is_moved = any(each.has_basis("chosen") or (each.moved and not each.on_cpu) for each in given)
     if is_moved or (is_handed_in and any(each.follows_device for each in given)):
@@ -37,7 +37,9 @@ def _dataset(frame: Frame, call: Call, name: str) -> Value:
 
 
 def _loader(frame: Frame, call: Call, name: str) -> Value:
-    if frame.context.default_device or call.options or call.value(0, "dataset").has_basis("chosen"):
+    rows = call.value(0, "dataset")
+    is_placed = rows.has_basis("chosen") or (rows.is_tensor and rows.may_be_placed)
+    if frame.context.default_device or call.options or is_placed:
         return _PLACED
     collate = call.keywords.get("collate_fn")
     if collate is None or collate.value.kind == "none":

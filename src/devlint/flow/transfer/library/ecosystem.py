@@ -90,7 +90,8 @@ def _divergence(frame: Frame, call: Call, name: str) -> Value:
 def _distribution(frame: Frame, call: Call, name: str) -> Value:
     given = [each for each in call.operands if each.value.kind != "sequence"]
     met = meetings.meet(frame, (), given)
-    return met.placed_like("distribution", met.rank)._replace(data=met.kind == "plain" or None)
+    rank = None if name.endswith(".Categorical") else met.rank  # Its samples lack a dimension.
+    return met.placed_like("distribution", rank)._replace(data=met.kind == "plain" or None)
 
 
 def distribution_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value:

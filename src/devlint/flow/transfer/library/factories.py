@@ -60,6 +60,8 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
     if name in factories.SIZED or name in ("arange", "eye", "randperm", "from_numpy"):
         for value in call.values:
             value.observe(REFUTED)
+    if name == "from_numpy" and any(origin.cause == "batch" for origin in first.origins):
+        frame.settle([first])  # The loader gives arrays.
     place = _placement(frame, call, name, first)
     return place.placed_like("tensor", _rank(call, name, first), _dtype(call, name, first))
 

@@ -84,7 +84,7 @@ def _recurrent_states(call: Call, name: str) -> int | None:
 def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | None:
     """A method that every `nn.Module` has."""
     register, module = receiver
-    if name in operations.MOVES:
+    if name in moves.MOVES - {"type_as"}:
         to = moves.destination(frame, call, name, module)
         while (op := frame.function.op(register))[0] == "call":  # As in `model.eval().cpu()`.
             register = op[1] if op[2] in operations.CHAINING else None

@@ -10,6 +10,7 @@ from devlint.flow.values import (
     MANY,
     MAX_DEPTH,
     UNKNOWN,
+    UNSEEN,
     UNSHOWN,
     Anchor,
     Operand,
@@ -19,7 +20,7 @@ from devlint.flow.values import (
     leaves,
     union,
 )
-from devlint.knowledge import ecosystem, names
+from devlint.knowledge import ecosystem, layers, names
 from devlint.project import roles
 from devlint.project.symbols import Class
 
@@ -46,8 +47,10 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
     module = Value("module", rank=MANY, data=known)
     traits = frame.solver.summary(constructor).traits if constructor else set()
     frame.traits.update(traits & {"weights"})
-    may_move = not profile.is_closed or "places" in traits or profile.moves_parts
-    if may_move or "weights" not in traits:
+    places = "places" in traits or profile.moves_parts
+    if places and frame.phase == "building":
+        frame.traits.add("places")
+    if places or not profile.is_closed or "weights" not in traits:
         return module
     return built(frame, call, module, known.name, has_weights=True)
 
@@ -59,7 +62,9 @@ def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
         methods = (method for ancestor in known.ancestors for method in ancestor.methods)
         placing = ("places" in frame.solver.summary(method).traits for method in methods)
         is_placed = "data" in profile.traits and any(placing)
-        return made._replace(anchors=(Anchor("chosen"),)) if is_placed else made
+        rows = (each for each in call.leaves if each.follows_device and each.evidence > UNSHOWN)
+        anchors = union((), [anchor for each in rows for anchor in each.anchors])
+        return made._replace(anchors=(Anchor("chosen"),) if is_placed else anchors)
     constructor, given = known.method("__init__"), call.everything
     if not any(v.anchors or v.origins or v.items or v.on_cpu or v.kind == "loader" for v in given):
         return made
@@ -151,20 +156,24 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
                 anchors = union(anchors, leaf.anchors)
             elif leaf.on_cpu or leaf.cpu_origins:
                 is_fed_cpu = True
+    is_given = model.alias and (model.alias.depth == 0 or model.alias.parent is frame.receiver)
+    gives_weights = frame.op[2].removeprefix("named_") in layers.TENSOR_ITERATORS
     if model.kind == "unknown" and not is_placed:
-        if model.alias and (model.alias.depth == 0 or model.alias.parent is frame.receiver):
-            # A caller or another method may show where it is.
+        if model.alias and is_given:  # A caller or another method may show where it is.
             anchors = union(anchors, model.anchors if model.alias.basis == "held" else ())
         if not is_fed_cpu and _is_named_as_model(frame):  # One that is handed in may be anywhere.
             assumed = Anchor("input")
-            assumed.model_input = True
+            assumed.model_input, assumed.is_guessed = True, not gives_weights
             anchors = union(anchors, [assumed])
     if not anchors:
         return UNKNOWN
     holder, name = frame.registers[frame.op[1]], frame.op[2]  # Its methods may return anything.
     is_method = holder.kind == "unknown" and name and name not in ecosystem.MODEL_METHODS
     is_model = is_placed and not is_method and not (model.kind == "unknown" and model.ref is None)
-    return anchored(derive(anchors, LIKELY if is_model else UNSHOWN))
+    if is_model:
+        return anchored(derive(anchors, LIKELY))
+    # What is handed in and called is a model or a loss. Any other code may move its result.
+    return anchored(derive(anchors if is_given or gives_weights else (*anchors, UNSEEN)))
 
 
 def _is_named_as_model(frame: Frame) -> bool:

@@ -99,6 +99,7 @@ def _type_destination(frame: Frame, call: Call, receiver: Value, given: Operand)
         return devices.current_gpu(frame, "cast") if is_spelled_here else UNKNOWN
     if name.startswith("torch.") and name[6:] in factories.LEGACY:
         if not (receiver.follows_device and receiver.may_be_placed and frame.makes_cpu_tensors):
+            frame.note("needs cpu", Value(origins=receiver.origins))  # It would come back here.
             return None if receiver.cpu_origins else UNKNOWN
         return Value(origins=(frame.origin("factory", "type"),))
     return None if spelled.endswith(".dtype") else UNKNOWN
@@ -136,6 +137,8 @@ def move(frame: Frame, call: Call, operand: Operand, name: str) -> Value:
         moved = union(moved, [origin for origin in receiver.origins if origin not in to.origins])
         moved = union(moved, [receiver.alias] if receiver.alias else [])
         marks += tuple(m for m in receiver.marks if m.cause == "view" and not receiver.cpu_origins)
+    elif to.has_basis("chosen") and name in operations.SENDING:
+        frame.note("moved", receiver, to)
     if receiver.kind == "unknown":
         project_calls.note_move(frame, receiver, to)
     is_fresh = frame.function.op(register)[0] == "call"

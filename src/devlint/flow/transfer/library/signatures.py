@@ -8,7 +8,7 @@ from devlint.flow.summary import Call
 from devlint.flow.transfer import meetings
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import CERTAIN, SHAPE, UNKNOWN, Operand, Value, sequence
+from devlint.flow.values import CERTAIN, SHAPE, UNKNOWN, Operand, Value, join_all, leaves, sequence
 from devlint.knowledge.signatures import SIGNATURES
 
 
@@ -34,9 +34,10 @@ def _apply(frame: Frame, call: Call, name: str) -> Value:
     met = meetings.meet(frame, *(meetings.flatten(frame, roles[role]) for role in ("On", "Near")))
     first = call.value(0, parameters[0][0])
     like = "unknown" if first.is_container else first.kind
+    kept = roles["Kept"][0].value if roles["Kept"] else UNKNOWN
     known = {
         "Tensor": met.placed_like(),
-        "Tensors": sequence([met.placed_like()], exact=False),
+        "Gradients": sequence([join_all(leaves(kept)).placed_like()], exact=False),
         "Packed": met.placed_like("packed"),
         "Like": met.placed_like(like),
         "Reduced": met.placed_like(like, None),
@@ -44,7 +45,7 @@ def _apply(frame: Frame, call: Call, name: str) -> Value:
         "Shape": sequence(())
         if not call.everything or (first.exact and not first.items)
         else SHAPE,
-        "Kept": roles["Kept"][0].value if roles["Kept"] else UNKNOWN,
+        "Kept": kept,
         "Unknown": UNKNOWN,
     }
     return known[results[0]] if len(results) == 1 else sequence([known[each] for each in results])

@@ -94,7 +94,7 @@ def _irregular_method(frame: Frame, call: Call, receiver: Operand, name: str) ->
     if name == "numpy":
         if "force" not in call.keywords or call.value(None, "force").data is False:
             meetings.require_cpu(frame, receiver, "`.numpy()`")
-        return ARRAY
+        return ARRAY._replace(on_cpu=True)  # If a branch converts, the other had no tensor.
     if name in ops.CPU_ONLY:
         frame.note("needs cpu", value)
         return value
@@ -124,7 +124,7 @@ def _operation(frame: Frame, rest: Call, first: Operand, name: str, form: str = 
         return found._replace(dtype="bool") if name in ops.COMPARISONS else found
     if name in ops.BOUNDS:
         # Beside a Python number, a 0-dim tensor is read as a number too.
-        has_number = any(bound.kind != "tensor" for bound in rest.everything)
+        has_number = any(bound.kind != "tensor" or bound.path for bound in rest.everything)
         strict, lenient = ([], rest.operands) if has_number else (rest.operands, [])
         met = meetings.meet(frame, [first, *strict], lenient, form)
         return met._replace(rank=first.value.rank, is_count=first.value.is_count)
