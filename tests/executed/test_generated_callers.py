@@ -106,7 +106,7 @@ def program(chance):
 
 def test_safe_fixes_keep_every_call_that_worked():
     chance, compared, repaired = random.Random(0), 0, 0
-    for source in (program(chance) for _ in range(250)):
+    for source in (program(chance) for _ in range(420)):
         fixed = fix_source(source)
         for driver in map(DRIVER.format, range(CALLERS)) if fixed != source else ():
             before, after = run_everywhere(source, driver), run_everywhere(fixed, driver)
@@ -116,5 +116,5 @@ def test_safe_fixes_keep_every_call_that_worked():
                 raise AssertionError(f"{source}\nbecame\n{fixed}\nunder\n{driver}") from error
             compared += sum(not failed(each) for each in before)
             repaired += sum(failed(a) and not failed(b) for a, b in zip(before, after, strict=True))
-    assert compared > 200
-    assert repaired > 50
+    assert compared > 300
+    assert repaired > 100

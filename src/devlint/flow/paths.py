@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from devlint.flow.joins import join_all
 from devlint.flow.values import (
     ASSUMED,
     GIVEN,
@@ -19,7 +20,6 @@ from devlint.flow.values import (
     Value,
     anchored,
     derive,
-    join_all,
     union,
     widenings,
 )

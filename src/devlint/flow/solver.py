@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import sys
 
+from devlint.flow.joins import join_all, sequence
 from devlint.flow.summary import Call, Calls, Summary
 from devlint.flow.transfer import control, dispatch, parameters
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import MAX_SET, UNBOUND, Value, join_all, sequence, widenings
+from devlint.flow.values import MAX_SET, UNBOUND, Value, widenings
 from devlint.project.files import Files
 from devlint.project.roles import Extensions
 from devlint.project.symbols import Function

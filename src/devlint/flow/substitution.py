@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from devlint.flow import paths
+from devlint.flow.joins import holding, join
 from devlint.flow.placement import broadcast_rank, combine
 from devlint.flow.summary import Test
 from devlint.flow.values import (
@@ -23,8 +24,6 @@ from devlint.flow.values import (
     Value,
     derive,
     doubted,
-    holding,
-    join,
     leaves,
     union,
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint.flow.joins import join
 from devlint.flow.transfer import devices, symbols
 from devlint.flow.transfer.frame import Frame, settling
 from devlint.flow.values import (
@@ -18,7 +19,6 @@ from devlint.flow.values import (
     Cause,
     Origin,
     Value,
-    join,
     leaves,
     map_leaves,
     union,

@@ -5,19 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
+from devlint.flow.joins import join, mapping, sequence
 from devlint.flow.substitution import decide
 from devlint.flow.transfer.conditions import assume
 from devlint.flow.transfer.frame import Changes, Frame
-from devlint.flow.values import (
-    NONE,
-    UNBOUND,
-    UNKNOWN,
-    Value,
-    join,
-    mapping,
-    sequence,
-    widenings,
-)
+from devlint.flow.values import NONE, UNBOUND, UNKNOWN, Value, widenings
 from devlint.ir.code import Op
 from devlint.knowledge import ecosystem
 

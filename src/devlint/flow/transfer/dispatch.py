@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from devlint.flow.joins import holding
 from devlint.flow.transfer import (
     attributes,
     calls,
@@ -16,7 +17,7 @@ from devlint.flow.transfer import (
 )
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import moves
-from devlint.flow.values import PLAIN, UNKNOWN, Value, holding
+from devlint.flow.values import PLAIN, UNKNOWN, Value
 from devlint.ir.code import Op
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from devlint.flow import paths
+from devlint.flow.joins import join_all, sequence
 from devlint.flow.substitution import named_batch
 from devlint.flow.transfer import meetings, views
 from devlint.flow.transfer.frame import Frame
@@ -19,10 +20,8 @@ from devlint.flow.values import (
     UNSHOWN,
     Operand,
     Value,
-    join_all,
     made_from,
     map_leaves,
-    sequence,
 )
 from devlint.ir.code import Op
 

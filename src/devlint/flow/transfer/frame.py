@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
+from devlint.flow.joins import join
 from devlint.flow.paths import Paths, extend
 from devlint.flow.summary import Context, Does, Effect, Summary
 from devlint.flow.transfer.objects import Objects, Summaries
@@ -19,7 +20,6 @@ from devlint.flow.values import (
     Origin,
     Value,
     doubted,
-    join,
     leaves,
 )
 from devlint.ir.code import Op

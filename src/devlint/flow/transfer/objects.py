@@ -7,20 +7,10 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from devlint.flow import paths
+from devlint.flow.joins import join_all, sequence
 from devlint.flow.substitution import Binding
 from devlint.flow.summary import Summary
-from devlint.flow.values import (
-    MANY,
-    UNKNOWN,
-    UNSHOWN,
-    Value,
-    anchored,
-    doubted,
-    join_all,
-    sequence,
-    union,
-    variable,
-)
+from devlint.flow.values import MANY, UNKNOWN, UNSHOWN, Value, anchored, doubted, union, variable
 from devlint.knowledge import layers, operations
 from devlint.project import roles
 from devlint.project.symbols import Class, Function

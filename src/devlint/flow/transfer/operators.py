@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint.flow.joins import join_all, mapping, mixture, sequence
 from devlint.flow.substitution import decide
 from devlint.flow.transfer import devices, elements, meetings, updates
 from devlint.flow.transfer.frame import Frame, constant
@@ -14,11 +15,7 @@ from devlint.flow.values import (
     UNSHOWN,
     Operand,
     Value,
-    join_all,
     made_from,
-    mapping,
-    mixture,
-    sequence,
 )
 from devlint.ir.code import Op
 

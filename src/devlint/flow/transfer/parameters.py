@@ -2,19 +2,9 @@
 
 from __future__ import annotations
 
+from devlint.flow.joins import join
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import (
-    CERTAIN,
-    GIVEN,
-    LIKELY,
-    MANY,
-    Anchor,
-    Kind,
-    Value,
-    anchored,
-    doubted,
-    join,
-)
+from devlint.flow.values import CERTAIN, GIVEN, LIKELY, MANY, Anchor, Kind, Value, anchored, doubted
 from devlint.ir.code import Parameter
 from devlint.knowledge import ecosystem, factories, names, operations, words
 from devlint.project import roles

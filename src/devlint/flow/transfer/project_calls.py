@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint.flow.joins import join_all, mapping, sequence
 from devlint.flow.substitution import Binding
 from devlint.flow.summary import Call, Calls, Summary, Test
 from devlint.flow.transfer import devices, symbols, updates
@@ -18,11 +19,8 @@ from devlint.flow.values import (
     Origin,
     Value,
     derive,
-    join_all,
     leaves,
     map_leaves,
-    mapping,
-    sequence,
     variable,
 )
 from devlint.knowledge import names

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
+from devlint.flow.joins import sequence
 from devlint.flow.transfer import devices
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.objects import Summaries
@@ -16,7 +17,6 @@ from devlint.flow.values import (
     Value,
     leaves,
     map_leaves,
-    sequence,
     union,
     variable,
 )

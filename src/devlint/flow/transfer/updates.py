@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from devlint.flow.joins import mapping, sequence
 from devlint.flow.transfer import attributes, elements, meetings, symbols
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import LIKELY, UNKNOWN, Value, mapping, sequence
+from devlint.flow.values import LIKELY, UNKNOWN, Value
 from devlint.ir.code import Op
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from devlint.flow.joins import join_all
 from devlint.flow.substitution import Binding
 from devlint.flow.summary import Calls, Context, Summary
 from devlint.flow.transfer.objects import Member, Objects
-from devlint.flow.values import UNKNOWN, Operand, Value, derive, join_all, map_leaves
+from devlint.flow.values import UNKNOWN, Operand, Value, derive, map_leaves
 from devlint.ir.code import Op
 from devlint.project.symbols import Function
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from devlint.flow import paths
+from devlint.flow.joins import join_all, mapping, mixture, sequence
 from devlint.flow.substitution import decide
 from devlint.flow.summary import Call
 from devlint.flow.transfer import conditions, elements, symbols, updates
@@ -17,11 +18,7 @@ from devlint.flow.values import (
     Operand,
     Value,
     doubted,
-    join_all,
     leaves,
-    mapping,
-    mixture,
-    sequence,
 )
 from devlint.knowledge import operations, words
 

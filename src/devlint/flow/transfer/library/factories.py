@@ -2,21 +2,12 @@
 
 from __future__ import annotations
 
+from devlint.flow.joins import join_all
 from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import (
-    ARRAY_LIKE,
-    CERTAIN,
-    LIKELY,
-    MANY,
-    REFUTED,
-    UNKNOWN,
-    Value,
-    join_all,
-    leaves,
-)
+from devlint.flow.values import ARRAY_LIKE, CERTAIN, LIKELY, MANY, REFUTED, UNKNOWN, Value, leaves
 from devlint.knowledge import factories
 
 

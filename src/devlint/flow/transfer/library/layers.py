@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from devlint.flow import paths
+from devlint.flow.joins import join_all, mapping, sequence
 from devlint.flow.summary import Call
 from devlint.flow.transfer import meetings, project_calls, updates, views
 from devlint.flow.transfer.frame import Frame
@@ -18,9 +19,6 @@ from devlint.flow.values import (
     Layer,
     Operand,
     Value,
-    join_all,
-    mapping,
-    sequence,
     union,
 )
 from devlint.knowledge import ecosystem, layers, operations

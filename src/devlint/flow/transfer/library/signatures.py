@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from functools import cache
 
+from devlint.flow.joins import join_all, sequence
 from devlint.flow.summary import Call
 from devlint.flow.transfer import meetings
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import CERTAIN, SHAPE, UNKNOWN, Operand, Value, join_all, leaves, sequence
+from devlint.flow.values import CERTAIN, SHAPE, UNKNOWN, Operand, Value, leaves
 from devlint.knowledge.signatures import SIGNATURES
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint.flow.joins import sequence
 from devlint.flow.summary import Call, Same
 from devlint.flow.transfer import devices, elements, meetings, operators, updates, views
 from devlint.flow.transfer.frame import Frame
@@ -23,7 +24,6 @@ from devlint.flow.values import (
     derive,
     doubted,
     made_from,
-    sequence,
 )
 from devlint.knowledge import factories as known_factories
 from devlint.knowledge import operations as ops

@@ -1,0 +1,172 @@
+"""Values that stand for several: either side of a branch, or the elements of a container."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+from devlint.flow.values import (
+    ARRAY_LIKE,
+    LIKELY,
+    MANY,
+    MAX_DEPTH,
+    MAX_SET,
+    MIXED,
+    PARAMETER,
+    PLAIN,
+    UNKNOWN,
+    UNSHOWN,
+    Anchor,
+    Kind,
+    Rank,
+    Value,
+    anchored,
+    derive,
+    doubted,
+    leaves,
+    union,
+    widenings,
+)
+
+_NAMED = {"object", "function", "class", "namespace", "library", "flag"}
+_new = tuple.__new__
+
+
+def sequence(
+    items: Sequence[Value], exact: bool = True, kind: Kind = "sequence", data: Any = None
+) -> Value:
+    if len(items) > (MAX_SET if exact else 1):
+        if exact:
+            widenings["sequence"] += 1
+        items, exact = [join_all(items)], False
+    depth = 1
+    for item in items:
+        if item.depth >= depth:
+            depth = item.depth + 1
+    if depth > MAX_DEPTH:
+        widenings["depth"] += 1
+        return UNKNOWN
+    return _new(Value, (kind, *UNKNOWN[1:11], tuple(items), exact, depth, data, False))
+
+
+def holding(value: Value, items: tuple[Value, ...]) -> Value:
+    """The same closure, object or container with these in it, unless they are nested too deeply."""
+    depth = 1 + max([item.depth for item in items], default=0)
+    if depth > MAX_DEPTH:
+        widenings["depth"] += 1
+        return UNKNOWN
+    return value._replace(items=items, depth=depth)
+
+
+def mixture(items: Sequence[Value]) -> Value:
+    """A list that holds all of these at once. CPU tensors stay apart from placed ones."""
+    whole = sequence(items, exact=False)
+    if not (whole.items and whole.items[0].cpu_origins):
+        return whole
+    sides = [i for i in items if i.cpu_origins], [i for i in items if i.follows_device]
+    return whole._replace(items=tuple(map(join_all, sides))) if all(sides) else whole
+
+
+def mapping(items: Sequence[Value], keys: Sequence[object] | None = None) -> Value:
+    made = sequence(items, keys is not None, "mapping")
+    return made._replace(data=tuple(keys)) if keys is not None and made.exact else made
+
+
+def join_all(values: Sequence[Value]) -> Value:
+    return reduce(join, values) if values else UNKNOWN
+
+
+def join(a: Value, b: Value) -> Value:
+    """A value that is either of two."""
+    if a is b or a == b:
+        return a
+    if a.kind == "none" or b.kind == "none":
+        other = b if a.kind == "none" else a
+        return doubted(PLAIN if other.kind == "plain" else other)
+    if a.is_container or b.is_container:
+        return _join_containers(a, b)
+    kind, is_mixed = _joined_kind(a, b)
+    anchors, doubtful = union(a.anchors, b.anchors), a.doubtful or b.doubtful or is_mixed
+    if kind == "device":  # A choice between devices isn't hard-coded, or sure to be the CPU.
+        is_fixed = a.origins and b.origins and not a.cpu_origins and not b.cpu_origins
+        origins = union(a.origins, b.origins) if is_fixed else ()
+        if not anchors and a.on_cpu != b.on_cpu and is_mixed:
+            anchors = (Anchor("chosen"),)
+        return Value(kind, anchors, origins, on_cpu=a.on_cpu and b.on_cpu, doubtful=doubtful)
+    if is_mixed and kind == "tensor":  # What may be a number says nothing about the tensor.
+        tensor, other = (a, b) if a.kind == "tensor" else (b, a)
+        anchors = anchors if tensor.anchors or tensor.origins or other.evidence > 0 else ()
+    origins, moved = union(a.origins, b.origins), union(a.moved, b.moved)
+    if origins and moved:  # A move on one side only is almost always guarded by the need for it.
+        origins = tuple([origin for origin in origins if origin not in moved])
+    same = a.kind == b.kind and a.data == b.data
+    same_items = same and (kind == "module" or a.items == b.items)
+    joined = (
+        kind if same or kind not in _NAMED else "unknown",
+        anchors,
+        origins,
+        a.rank if a.rank == b.rank else _joined_rank(a, b),
+        a.dtype if a.dtype == b.dtype else None,
+        union(a.marks, b.marks),
+        moved,
+        a.on_cpu or b.on_cpu,
+        doubtful,
+        a.ref if a.ref is b.ref else None,
+        None if a.ref and a.ref is b.ref and a.alias is not b.alias else _joined_alias(a, b),
+        a.items if same_items or (same and kind != "object") else (),
+        same_items and a.exact and b.exact and len(a.items) == len(b.items),
+        max(a.depth, b.depth),
+        _joined_data(a, b, is_mixed and (kind == "tensor" or "array" in (a.kind, b.kind)), same),
+        False,
+    )
+    return _new(Value, joined)
+
+
+def _joined_kind(a: Value, b: Value) -> tuple[Kind, bool]:
+    """The kind to go on with, and whether it holds on one side only."""
+    if a.kind == b.kind:
+        return a.kind, a.kind == "unknown" and (a.evidence > 0) != (b.evidence > 0)
+    for one, other in ((a, b), (b, a)):
+        if one.kind in ("tensor", "device") and other.kind in ("unknown", "plain"):
+            return one.kind, one.kind == "device" or other.evidence < ARRAY_LIKE
+    return "unknown", True
+
+
+def _joined_data(a: Value, b: Value, is_mixed: bool, same: bool) -> Any:
+    if same:
+        return a.data
+    if PARAMETER is a.data or PARAMETER is b.data:
+        return PARAMETER
+    return MIXED if is_mixed or MIXED is a.data or MIXED is b.data else None
+
+
+def _joined_alias(a: Value, b: Value) -> Anchor | None:
+    return b.alias if not a.alias or (b.alias and b.alias.depth < a.alias.depth) else a.alias
+
+
+def _joined_rank(a: Value, b: Value) -> Rank:
+    if bool(a.cpu_origins) != bool(b.cpu_origins):
+        return a.rank if a.cpu_origins else b.rank  # It matters for the CPU side alone.
+    return min(a.rank, b.rank, MANY) if a.rank and b.rank else None
+
+
+def _join_containers(a: Value, b: Value) -> Value:
+    if a.kind != b.kind:
+        # Say, one tensor or a tuple of them. Nothing is blamed for being on the CPU after that.
+        parts = leaves(a) + leaves(b)
+        marks = union((), [mark for part in parts for mark in part.marks])
+        made = UNKNOWN
+        if parts and all(part.follows_device and not part.origins for part in parts):
+            evidence = min(LIKELY, *[max(part.evidence, UNSHOWN) for part in parts])
+            made = anchored(derive(union((), [x for p in parts for x in p.anchors]), evidence))
+        return made._replace(marks=marks, doubtful=True, alias=_joined_alias(a, b))
+    is_alike = a.data == b.data
+    if a.exact and b.exact and len(a.items) == len(b.items) and (is_alike or a.kind == "sequence"):
+        items, data = tuple(map(join, a.items, b.items)), a.data if is_alike else None
+        made = a._replace(items=items, depth=max(a.depth, b.depth), data=data)
+    elif any(len(side.items) > 1 and not side.exact for side in (a, b)):
+        made = mixture(a.items + b.items)
+    else:
+        made = sequence(a.items + b.items, False, a.kind)
+    return doubted(made) if a.doubtful or b.doubtful else made
