@@ -5,7 +5,7 @@ can be executed are in `fixtures/snippets/evidence.txt`.
 """
 
 import pytest
-from support import findings, reported, write
+from support import BUG, findings, reported, write
 
 from devlint import check_source
 
@@ -321,3 +321,46 @@ def test_lengths_are_blamed_and_not_the_rows_that_they_sort():
     )
     (found,) = findings()
     assert found["message"].startswith("`lengths`")
+
+
+def test_tensor_type_that_refuses_a_gpu_tensor_gets_no_fix():
+    (found,) = check_source(BUG.replace("torch.ones(4)", "torch.BoolTensor(x == 0)"))
+    assert (found.code, found.fix) == ("DEV001", None)
+
+
+@pytest.mark.parametrize(("imports", "expected"), [("torch", ["DEV011"]), ("pytest, torch", [])])
+def test_conversion_in_a_test_that_moves_nothing(imports, expected):
+    body = "def forces(model, batch):\n    return model(batch).detach().numpy()\n"
+    assert codes(f"import {imports}\n{body}") == expected
+
+
+@pytest.mark.parametrize(("other", "expected"), [("focal", ["DEV001"]), ("centres", [])])
+def test_value_that_is_computed_from_the_cpu_argument_is_not_its_other_side(other, expected):
+    source = f"""\
+import torch
+
+def rays(poses, focal, scaled):
+    centres = poses.abs()
+    if scaled:
+        centres = centres * focal
+    return torch.cat([{other}, poses])
+
+def main(device):
+    return rays(torch.ones(4), torch.ones(4, device=device), False)
+"""
+    assert codes(source) == expected
+
+
+@pytest.mark.parametrize(("test", "expected"), [("", 1), ("if n is None: ", 0)])
+def test_special_case_of_another_file_is_not_warned_of(test, expected):
+    helper = f"import torch\ndef hessian(n):\n    {test}return torch.zeros(4, 4)\n    return n\n"
+    user = "from util import hessian\n" + BUG.replace("x + torch.ones(4)", "hessian(self.size)")
+    write({"util.py": helper, "m.py": user})
+    assert len(reported()) == expected
+
+
+def test_closures_that_hold_closures_are_bounded():
+    wrap = "def wrap(a, b):\n    def both(x):\n        return a(x) + b(x)\n    return both\n"
+    chain = "    f = wrap(f, f)\n" * 40  # Unfolded, it has 2**40 leaves.
+    use = f"def run(f, x):\n{chain}    return f(x)\n"
+    assert codes(wrap + use + BUG) == ["DEV001"]

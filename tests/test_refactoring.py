@@ -203,7 +203,7 @@ def test_recursion_in_any_order_of_definition(cycle):
         found = [(d.code, d.severity, lines[d.location.row - 1]) for d in check_source(source)]
         outcomes.add(tuple(sorted(found)))
     (outcome,) = outcomes
-    assert {each[:2] for each in outcome} == {("DEV001", "error")}
+    assert {each[:2] for each in outcome} == {("DEV001", "warning")}  # No call decides `n`.
 
 
 @pytest.mark.parametrize("cycle", [name for name in CYCLES if name != "recursion"])
@@ -215,7 +215,7 @@ def test_import_cycle_in_any_order_of_checking(project, cycle):
     alone = {name: check_paths(f"{name}.py") for name in bodies}
     # One defect is reported in one file: that which makes the tensor.
     assert {name: set(verdicts(found)) for name, found in alone.items()} == {
-        name: {("DEV001", "error")} if "torch.ones" in body else set()
+        name: {("DEV001", "warning")} if "torch.ones" in body else set()
         for name, body in bodies.items()
     }
     for order in permutations(bodies):

@@ -97,6 +97,8 @@ def join(a: Value, b: Value) -> Value:
     if is_mixed and kind == "tensor":  # What may be a number says nothing about the tensor.
         tensor, other = (a, b) if a.kind == "tensor" else (b, a)
         anchors = anchors if tensor.anchors or tensor.origins or other.evidence > 0 else ()
+    if {a.kind, b.kind} == {"tensor", "array"}:  # What follows is written for one of the two.
+        anchors = ()
     origins, moved = union(a.origins, b.origins), union(a.moved, b.moved)
     if origins and moved:  # A move on one side only is almost always guarded by the need for it.
         origins = tuple([origin for origin in origins if origin not in moved])

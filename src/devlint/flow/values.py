@@ -171,6 +171,10 @@ class Value(NamedTuple):
         return [root for anchor in self.anchors for root in anchor.roots if root is not UNSEEN]
 
     @property
+    def is_from_unseen_code(self) -> bool:
+        return any(UNSEEN in anchor.sources for anchor in self.anchors)
+
+    @property
     def may_be_placed(self) -> bool:
         """Whether a caller, its module or the code may have put it on an accelerator."""
         return self.has_basis("input", "owner", "chosen")

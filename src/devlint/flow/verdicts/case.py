@@ -12,7 +12,6 @@ from devlint.flow.values import UNSHOWN, Origin, Value, leaves
 from devlint.flow.verdicts import guards, placeholders, sources
 from devlint.flow.verdicts.changes import Changes
 from devlint.flow.verdicts.evidence import Evidence
-from devlint.flow.verdicts.intent import mentions_any
 from devlint.flow.verdicts.proofs import Proofs
 from devlint.flow.verdicts.scenes import Point, Scene
 from devlint.flow.verdicts.tracing import Conflict, Record, Seen, Tracer, signature
@@ -101,6 +100,9 @@ class Case:
                 key = (*((p.function, p.at) for p in each.point.stack()), each.operand.register)
                 if key not in found and self._can_happen(origin, each):
                     found[key] = each
+            # What is computed from it can be elsewhere only after an earlier failure.
+            if all(sources.is_fed_by(origin, c.point, c.others) for c in found.values()):
+                found = {}
             own = origin.function.outermost
             self._conflicts[origin] = sorted(
                 found.values(), key=lambda c: c.point.scene.root.function is not own
@@ -137,8 +139,6 @@ class Case:
         others = [value for _, value in conflict.others if not is_wary or _is_shown_by(root, value)]
         if origin.cause == "layer":  # What its own methods have stored is where it is.
             others = [value for value in others if not _is_from_other_object(root, value)]
-        if origin.is_cpu and not mentions_any(root.function, operations.SENDING):
-            others = [value for value in others if not self.evidence.rests_on_name(value)]
         is_cuda = origin.cause == "cuda"
         if not any(self.evidence.may_be_on_gpu(each, is_wary, is_cuda) for each in others):
             return False
@@ -176,9 +176,10 @@ class Case:
     def is_sure(self, origin: Origin, conflict: Conflict) -> bool:
         """Whether both sides are shown to get there, and not just allowed to."""
         use, others = conflict.point, [value for _, value in conflict.others]
-        if all(map(self.evidence.is_guessed, others)) or not guards.are_decided(use):
-            return False
         birth = self.point(origin, use)
+        is_decided = guards.are_decided(birth) and guards.are_decided(use)
+        if not is_decided or all(map(self.evidence.is_guessed, others)):
+            return False
         if birth.always_reaches(use, loops_run=True):
             return True
         # One method leaves it for another, and nothing shows in which order they are called.

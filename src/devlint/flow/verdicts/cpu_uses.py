@@ -7,7 +7,7 @@ from devlint.flow.values import CERTAIN, LIKELY, Anchor, Value
 from devlint.flow.verdicts import guards, sources
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
-from devlint.flow.verdicts.intent import is_detached
+from devlint.flow.verdicts.intent import is_detached, mentions_any
 from devlint.flow.verdicts.scenes import Point, Scene
 from devlint.flow.verdicts.tracing import CpuUse
 from devlint.knowledge import ecosystem, operations
@@ -91,7 +91,8 @@ def _is_tensor(case: Case, use: CpuUse) -> bool:
         return False
     value = point.scene.summary.value(register, point.at)
     if use.consumer == _EXPLICIT:  # Only a tensor has that method, unless the project adds one.
-        return not case.changes.may_override(case.module, value, "numpy")
+        is_torch = value.kind == "tensor" or not case.evidence.is_guessed(use.operand.value)
+        return is_torch and not case.changes.may_override(case.module, value, "numpy")
     return case.proofs.is_tensor(point.scene.summary, point.at, value)
 
 
@@ -120,8 +121,22 @@ def _converts_gpu_tensor(case: Case, use: CpuUse, here: CpuUse) -> bool:
         return False
     if all(map(_may_stay_behind, value.roots)) or _writes_out_weights(case, use):
         return False
+    if _is_host_code(case, use):
+        return False
     is_on_gpu = (is_from_model or evidence.is_sent_to_gpu(value)) and evidence.may_be_on_gpu(value)
     return is_on_gpu and not evidence.prepares_data(use.point.scene.root.function)
+
+
+def _is_host_code(case: Case, use: CpuUse) -> bool:
+    """Whether code that moves nothing is a test, or has the value from unseen code or the CPU."""
+    root, value = use.point.scene.root, use.operand.value
+    if root.summary.phase == "model" or mentions_any(root.function, operations.SENDING):
+        return False
+    is_unnamed = value.is_from_unseen_code and not any(each.is_guessed for each in value.roots)
+    if is_unnamed or case.evidence.is_test_code(root.function):
+        return True
+    made = (each.function for each in root.summary.origins if each.cause == "factory")
+    return root.function in made and all(each.basis == "owner" for each in value.roots)
 
 
 def _writes_out_weights(case: Case, use: CpuUse) -> bool:

@@ -20,7 +20,8 @@ def _from_model(case: Case, origin: Origin) -> list[Seen]:
     if case.point(origin).scene.summary.phase != "model" or origin.name == "type":
         return []
     first = case.first(origin)
-    if _is_for_cpu(case, origin) or first.role in ("pinned", "suits cpu", "empty"):
+    is_fallback = origin.source and case.point(first).guards()  # As in another file's special case.
+    if is_fallback or _is_for_cpu(case, origin) or first.role in ("pinned", "suits cpu", "empty"):
         return []
     if case.point(origin).scene.summary.values[origin.at].rank == 0:
         if not case.seen(origin, "filled"):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Calls, Does, Summary
-from devlint.flow.values import UNSEEN, UNSHOWN, Anchor, Origin, Value, leaves
+from devlint.flow.values import UNSHOWN, Anchor, Origin, Value, leaves
 from devlint.flow.verdicts.intent import Intent, Parameter, is_declared, mentions_any
 from devlint.knowledge import ecosystem, names, operations
 from devlint.project import callers, roles, usage
@@ -54,10 +54,8 @@ class Evidence:
 
     def is_guessed(self, value: Value) -> bool:
         """Whether its device is only taken to be that of what unseen code was given, or named."""
-        return any(UNSEEN in each.sources for each in value.anchors) or self.rests_on_name(value)
-
-    def rests_on_name(self, value: Value) -> bool:
-        """Whether nothing shows its device but the name of what was called to get it."""
+        if value.is_from_unseen_code:
+            return True
         rest = tuple([root for root in value.roots if not root.is_guessed])
         is_named = any(root.is_guessed for root in value.roots)
         return is_named and not self.is_sent_to_gpu(Value(anchors=rest))
@@ -78,8 +76,11 @@ class Evidence:
         is_model_code = roles.phase(function, self.solver.extensions) == "model"
         users = function.module.functions() if is_model_code else [function]
         is_plain = not any(mentions_any(each, operations.NAMING_DEVICES) for each in users)
+        return is_plain and self.is_test_code(function)
+
+    def is_test_code(self, function: Function) -> bool:
         is_framed = function.module.packages & ecosystem.TEST_FRAMEWORKS
-        return is_plain and bool(is_framed or "tests" in self.project.dotted_path(function.module))
+        return bool(is_framed) or "tests" in self.project.dotted_path(function.module)
 
     def prepares_data(self, function: Function) -> bool:
         symbol = function.outermost.owner or function.outermost

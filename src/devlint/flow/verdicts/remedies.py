@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from devlint.facts import Device, Move, Remedy
-from devlint.flow.values import UNSHOWN, Operand, Origin, Value, leaves
+from devlint.flow.values import Operand, Origin, Value, leaves
 from devlint.flow.verdicts import spelling, witnesses
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point, Scene
@@ -15,11 +15,14 @@ from devlint.knowledge import ecosystem, names, operations
 from devlint.project import roles
 
 AtBirth = Callable[[Case, Origin, Device], Remedy]
+_EARLIER = "it may fail earlier, where it meets another value"
 _ELSEWHERE = "other code may need the value where it is"
 
 
 def ranked(case: Case, origin: Origin, at_birth: AtBirth) -> list[Remedy]:
     """Safe ones first. Among those, the one that changes least in the runs that work today."""
+    if case.first(origin).role == "refusing":
+        return []
     device, early = device_at_birth(case, origin), Remedy()
     if device and not case.seen(origin, "needs cpu") and origin.role != "pinned":
         early = at_birth(case, origin, device)
@@ -171,13 +174,15 @@ def _move_at(
 
 
 def _if_met_earlier(case: Case, origin: Origin, use: Point) -> str:
-    """Whether it has met, on its way, a tensor whose device isn't known."""
+    """Whether it has met, on its way, a value whose device isn't known."""
+    raising = {(each.point.function, each.point.at) for each in case.conflicts(origin)}
+    for point in (each.point for each in case.tracer.record(origin).conflicts):
+        if (point.function, point.at) not in raising and point.precedes(use):
+            return _EARLIER
     for _, point, _, other in case.seen(origin, "companion"):
-        callee = point.function.callee_name(point.op) if point.op[0] == "call" else ""
-        is_tensor = callee in operations.JOINING or (other.evidence > UNSHOWN and other.rank != 0)
-        is_index = point.op[0] in ("item", "store_item")
-        if is_tensor and not (is_index or other.origins or other.on_cpu) and point.precedes(use):
-            return "it may fail earlier, where it meets another tensor"
+        is_open = other.rank != 0 and not (other.origins or other.on_cpu)
+        if is_open and point.op[0] not in ("item", "store_item") and point.precedes(use):
+            return _EARLIER
     return ""
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.flow.values import ARRAY_LIKE, UNSEEN, Operand, Value, leaves
+from devlint.flow.values import ARRAY_LIKE, UNSEEN, Operand, Origin, Value, leaves
 from devlint.flow.verdicts.scenes import Point, Scene
 
 OWNER = "owner"  # Stands for every method's `self`.
@@ -53,6 +53,19 @@ def argument_behind(scene: Scene, value: Value) -> Operand | None:
             if leaf.follows_device and any(operand.value is each for each in given):
                 return operand
     return None
+
+
+def is_fed_by(origin: Origin, point: Point, operands: list[Operand]) -> bool:
+    """Whether each of these is computed, among other things, from an argument with this origin."""
+    binding, summary = point.scene.binding, point.scene.summary
+
+    def is_fed(register: int | None) -> bool:
+        if register is None or register == point.at or not (binding and point.scene.is_called):
+            return False
+        given = filter(None, map(binding.lookup, summary.value(register, point.at).roots))
+        return any(origin in each.origins and each.rank != 0 for each in given)
+
+    return origin.cause == "factory" and all(is_fed(register) for register, _ in operands)
 
 
 def parameter_in(point: Point, register: int | None) -> int | None:

@@ -108,6 +108,8 @@ def of_meeting(case: Case, point: Point, conflict: Conflict, is_operand: bool) -
         return "what it meets may be a scalar on the CPU"
     if any(each.kind == "module" for each in others) and case.uses("hooks"):
         return "the project has hooks, which may move a layer or its input"
+    if not is_operand and _is_set_up_elsewhere(conflict):
+        return "another method decides where the layer is"
     if OWNER not in lineage(*others):
         return ""
     end = next((each.at for each in conflict.point.stack() if each.scene is point.scene), 0)
@@ -118,6 +120,15 @@ def of_meeting(case: Case, point: Point, conflict: Conflict, is_operand: bool) -
     owner = conflict.point.function.outermost.owner
     is_split = not is_operand and owner and case.changes.moves_parts_of(owner)
     return "the model's parts may be on different devices" if is_split else ""
+
+
+def _is_set_up_elsewhere(conflict: Conflict) -> bool:
+    """Whether what is called is in an attribute that is assigned after the object is built."""
+    point, function = conflict.point, conflict.point.function
+    if point.op[0] != "call" or not any(o.value.has_basis("chosen") for o in conflict.others):
+        return False
+    paths = [function.callee(point.op), *map(function.path, function.subtree(point.op[1]))]
+    return not point.scene.summary.late_reads.isdisjoint(function.own_attributes(paths))
 
 
 def of_choice(conflict: Conflict, code: str, witness: Value) -> str:

@@ -90,8 +90,10 @@ def _divergence(frame: Frame, call: Call, name: str) -> Value:
 def _distribution(frame: Frame, call: Call, name: str) -> Value:
     given = [each for each in call.operands if each.value.kind != "sequence"]
     met = meetings.meet(frame, (), given)
-    rank = None if name.endswith(".Categorical") else met.rank  # Its samples lack a dimension.
-    return met.placed_like("distribution", rank)._replace(data=met.kind == "plain" or None)
+    dtype = "int" if name.endswith(".Categorical") else None
+    return met.placed_like("distribution", met.rank, dtype)._replace(
+        data=met.kind == "plain" or None
+    )
 
 
 def distribution_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value:
@@ -104,7 +106,8 @@ def distribution_method(frame: Frame, call: Call, receiver: Operand, name: str) 
         return UNKNOWN
     frame.note("needs cpu", value)  # A seed gives other numbers on a GPU.
     shape = call.value(0, "sample_shape")
-    rank = MANY if call.everything and not (shape.exact and not shape.items) else value.rank
+    own = None if value.dtype == "int" else value.rank  # A category is one of a dimension.
+    rank = MANY if call.everything and not (shape.exact and not shape.items) else own
     if value.data and frame.makes_cpu_tensors:  # Made of numbers, it draws on the CPU.
         return Value("tensor", origins=(frame.origin("factory", name),), rank=rank)
     return value.placed_like(rank=rank)

@@ -7,7 +7,17 @@ from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import ARRAY_LIKE, CERTAIN, LIKELY, MANY, REFUTED, UNKNOWN, Value, leaves
+from devlint.flow.values import (
+    ARRAY_LIKE,
+    CERTAIN,
+    LIKELY,
+    MANY,
+    REFUTED,
+    UNKNOWN,
+    UNSHOWN,
+    Value,
+    leaves,
+)
 from devlint.knowledge import factories
 
 
@@ -21,7 +31,8 @@ def model(name: str) -> Model | None:
 def _cuda_type(frame: Frame, call: Call, name: str) -> Value:
     # An alias is chosen once, and most often by a test for the GPU.
     is_spelled_here = "cuda" in frame.function.callee(frame.op).split(".")
-    place = devices.current_gpu(frame, "constructor") if is_spelled_here else UNKNOWN
+    is_fixed = is_spelled_here and "device" not in call.keywords and not call.options
+    place = devices.current_gpu(frame, "constructor") if is_fixed else UNKNOWN
     return place.placed_like(dtype=factories.LEGACY[name[11:]])
 
 
@@ -83,6 +94,9 @@ def _role(frame: Frame, call: Call, name: str, first: Value) -> str:
     is_given = first.ref or any(each in parameters for each in call.registers)
     if "pin_memory" in call.keywords:
         return "pinned"
+    is_tensor = first.follows_device and (first.evidence > UNSHOWN or first.dtype == "bool")
+    if name in factories.LEGACY and is_tensor:
+        return "refusing"  # It raises for a tensor on a GPU, before any move could help.
     if name == "randperm" or (name == "from_numpy" and is_given):
         return "suits cpu"  # An order to index by, or the caller's array.
     sizes = [leaf.data for value in call.values for leaf in leaves(value)]

@@ -158,8 +158,12 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
                 is_fed_cpu = True
     is_given = model.alias and (model.alias.depth == 0 or model.alias.parent is frame.receiver)
     gives_weights = frame.op[2].removeprefix("named_") in layers.TENSOR_ITERATORS
-    if model.kind == "unknown" and not is_placed:
-        if model.alias and is_given:  # A caller or another method may show where it is.
+    holder, name = frame.registers[frame.op[1]], frame.op[2]  # Its methods may return anything.
+    is_method = holder.kind == "unknown" and name and name not in ecosystem.MODEL_METHODS
+    if is_placed and not is_method and not (model.kind == "unknown" and model.ref is None):
+        return anchored(derive(anchors, LIKELY)) if anchors else UNKNOWN
+    if model.kind == "unknown":
+        if model.alias and is_given and not is_placed:  # Other code may show where it is.
             anchors = union(anchors, model.anchors if model.alias.basis == "held" else ())
         if not is_fed_cpu and _is_named_as_model(frame):  # One that is handed in may be anywhere.
             assumed = Anchor("input")
@@ -167,11 +171,6 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
             anchors = union(anchors, [assumed])
     if not anchors:
         return UNKNOWN
-    holder, name = frame.registers[frame.op[1]], frame.op[2]  # Its methods may return anything.
-    is_method = holder.kind == "unknown" and name and name not in ecosystem.MODEL_METHODS
-    is_model = is_placed and not is_method and not (model.kind == "unknown" and model.ref is None)
-    if is_model:
-        return anchored(derive(anchors, LIKELY))
     # What is handed in and called is a model or a loss. Any other code may move its result.
     return anchored(derive(anchors if is_given or gives_weights else (*anchors, UNSEEN)))
 
