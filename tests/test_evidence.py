@@ -364,3 +364,53 @@ def test_closures_that_hold_closures_are_bounded():
     chain = "    f = wrap(f, f)\n" * 40  # Unfolded, it has 2**40 leaves.
     use = f"def run(f, x):\n{chain}    return f(x)\n"
     assert codes(wrap + use + BUG) == ["DEV001"]
+
+
+@pytest.mark.parametrize(("holder", "expected"), [("self.log", 1), ("self.model", 0)])
+def test_trainer_may_give_a_device_to_models_that_it_never_imports(holder, expected):
+    engine = f"class Engine:\n    def place(self, device):\n        {holder}.device = device\n"
+    write({"engine.py": engine, "m.py": BUG.replace("torch.ones(4)", "x.to(self.device)")})
+    assert len(reported()) == expected
+
+
+@pytest.mark.parametrize(("base", "expected"), [("object", 1), ("torch.jit.ScriptModule", 0)])
+def test_script_module_registers_its_parameters(base, expected):
+    source = f"""\
+import torch
+
+class Cell({base}):
+    def __init__(self):
+        super().__init__()
+        self.bias = torch.nn.Parameter(torch.ones(4))
+
+    def forward(self, x: torch.Tensor):
+        return x + self.bias
+"""
+    assert len(codes(source)) == expected
+
+
+@pytest.mark.parametrize(("imports", "expected"), [("torch", 1), ("torch, tensorflow", 0)])
+def test_model_may_belong_to_either_of_two_frameworks(imports, expected):
+    source = f"""\
+import {imports}
+
+class Scorer:
+    def use_torch(self, model, device):
+        self.model = model.to(device)
+
+    def score(self, rows):
+        return self.model(rows).numpy()
+"""
+    assert len(codes(source)) == expected
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("torch", 1), ("torch.cuda", 0)])
+def test_tensor_type_that_a_guard_has_found(kind, expected):
+    source = f"""\
+import torch
+
+def halve(x):
+    if x.type() == "{kind}.LongTensor":
+        return (x / 2).type(torch.cuda.LongTensor)
+"""
+    assert len(codes(source)) == expected

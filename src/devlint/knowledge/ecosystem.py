@@ -24,6 +24,7 @@ BASES = {
             words("Module Sequential ModuleList ModuleDict _Loss _WeightedLoss"), "module closed"
         ),
         **dict.fromkeys(words("*Dataset *Sampler DataLoader *DataPipe"), "data"),
+        **dict.fromkeys(words("ScriptModule GraphModule"), "module"),
     },
     "torchvision": {"*Dataset": "data", "*Folder": "data"},
     "lightning": _LIGHTNING,

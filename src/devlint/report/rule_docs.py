@@ -24,8 +24,10 @@ def manual() -> str:
 <!-- Generated from the rules' docstrings by `make docs`. -->
 
 An **error** has been traced to an operation that raises. A **warning** ties the code to one
-placement, without a traced failure. **Model code** is a module's `forward`, Lightning's step and
-batch hooks, a metric's `update` and `compute`, and whatever they call.
+placement without such a trace, or has one that
+[rests on a guess](accuracy.md#errors-and-warnings).
+**Model code** is a module's `forward`, Lightning's step and batch hooks, a metric's `update` and
+`compute`, and whatever they call.
 
 A fix is **safe** when code that ran before gives the same results afterwards: the same dtypes,
 seeded random values, autograd leaves and checkpoint keys. Each fix is graded on its own, and an

@@ -25,7 +25,8 @@ class TensorWithoutDevice(Rule):
 
     It is an error in any function when the tensor is traced to an operation that raises. In model
     code it is a warning when the tensor is returned, stored or passed on without being moved.
-    A buffer that is filled from the device and then returned is a warning in any function.
+    So is a buffer that is filled from the device and then returned, in model code or in a function
+    that is declared to return a tensor.
 
     Legal uses aren't reported: 0-dim arithmetic, indexing a GPU tensor, or moving it first. Nor
     are placeholders that give way before use, lengths and indices that are computed on the host,

@@ -16,7 +16,7 @@ class BatchNotMoved(Rule):
 
     Loaders that Lightning, Fabric or Accelerate handle aren't reported, and neither are those
     whose dataset or `collate_fn` moves the data. A parameter named like a loader counts as one in
-    a function that moves other things itself.
+    a function that moves other things itself. That is a warning, unless a caller shows the loader.
 
     ### Wrong
 

@@ -14,7 +14,7 @@ class DiscardedMove(Rule):
 
         RuntimeError: Expected all tensors to be on the same device
 
-    Modules and objects of unknown type aren't reported.
+    Modules aren't reported, and nor is what may be one, unless a failure is traced.
 
     ### Wrong
 

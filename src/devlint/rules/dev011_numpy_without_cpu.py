@@ -20,7 +20,8 @@ class NumpyWithoutCpu(Rule):
     moved. It is a warning where the code only suggests a GPU: for a function's own argument that
     is detached first, and for the result of something that is named like a model. Fields and
     nested entries of an argument, such as `batch["meta"]["id"]`, count only if Lightning or the
-    code has moved them.
+    code has moved them. A conversion in a helper counts only if the call settles the tests that
+    lead to it, and one in a unit test only if the test moves something.
 
     ### Wrong
 

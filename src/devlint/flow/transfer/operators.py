@@ -100,6 +100,8 @@ def compare(frame: Frame, op: Op) -> Value:
     operator, registers = op[1], list[int](op[2])
     left, right = frame.registers[registers[0]], frame.registers[registers[1]]
     differs = operator in DENYING
+    if left.kind == "tensor type" and str(right.data).startswith("torch.cuda."):
+        return devices.flag(not differs, devices.subject(left))
     if right.kind == "none" or (right.kind == "plain" and type(right.data) is str):
         is_equality = operator in ("Eq", "NotEq", "Is", "IsNot")
         relation = "none" if right.kind == "none" else "equals"

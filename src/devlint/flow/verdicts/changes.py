@@ -8,7 +8,7 @@ from devlint.flow.summary import Does, Summary
 from devlint.flow.values import UNKNOWN, Value, leaves
 from devlint.flow.verdicts.evidence import Evidence
 from devlint.ir.code import operands
-from devlint.knowledge import ecosystem, layers, operations
+from devlint.knowledge import ecosystem, layers, names, operations
 from devlint.project import callers, roles, usage
 from devlint.project.symbols import Class, Function, Module
 
@@ -50,7 +50,10 @@ class Changes:
     def never_gets_device(self, known: Class) -> bool:
         family = map(self._profile, (known, *self._subclasses(known)))
         is_lacking = all(each.lacks_device for each in family)
-        return is_lacking and not self.is_set_from_outside(known, "device")
+        if not is_lacking or self.is_set_from_outside(known, "device"):
+            return False
+        modules = (known.module, *self.project.holding(known.module, ["device"]))
+        return not any(map(_gives_models_a_device, modules))
 
     def _subclasses(self, known: Class) -> Iterator[Class]:
         classes = (each for module in self.project.users(known) for each in module.classes())
@@ -139,6 +142,13 @@ class Changes:
                 if holder and last in layers.INTERNALS and not is_own:
                     return True
         return False
+
+
+def _gives_models_a_device(module: Module) -> bool:
+    """Whether it assigns `model.device`, as a trainer may for models that it never imports."""
+    changes = (change for code in module.code.functions for change in code.changes)
+    parts = (path.rpartition(".") for path, how in changes if how == "=")
+    return any(name == "device" and names.is_model(holder) for holder, _, name in parts)
 
 
 def _moves_input(summary: Summary, move: Does) -> bool:

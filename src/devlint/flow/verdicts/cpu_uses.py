@@ -104,6 +104,8 @@ def _converts_gpu_tensor(case: Case, use: CpuUse, here: CpuUse) -> bool:
         return False
     if use.consumer == _EXPLICIT:
         is_torch = not case.module.packages & ecosystem.OTHER_FRAMEWORKS
+        if not is_torch and value.kind != "tensor" and not value.moved:
+            return False
         is_from_model = is_torch and is_detached(here.point.function, here.operand.register)
         value = value._replace(kind="tensor")
     else:

@@ -211,6 +211,8 @@ def _of_one_tensor(frame: Frame, call: Call, value: Value, name: str) -> Value:
 
 def _rank(call: Call, value: Value, name: str) -> int | None:
     rank = value.rank
+    if name == "view" and call.value(0, "dtype").kind == "dtype":
+        return rank
     if name in ("view", "reshape", "expand"):
         if len(call.values) > 1 and not call.starred:
             return len(call.values)
