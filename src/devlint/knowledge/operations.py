@@ -113,6 +113,7 @@ TO_ARRAY = words("numpy __array__")
 
 PLAIN_ATTRIBUTES = words("shape ndim requires_grad is_leaf is_sparse layout")
 FALSE_WHEN_PLAIN = words("requires_grad is_cuda is_sparse is_meta is_quantized")
+CPU_ATTRIBUTES = words("batch_sizes")  # Of a packed sequence, wherever its data is.
 TENSOR_ATTRIBUTES = words("data T mT H real imag grad")
 # Seeing one of these on an unknown value shows that it is a tensor, an array, or either.
 ONLY_TENSORS = words("""

@@ -189,6 +189,14 @@ class Function:
         return found
 
     @cached_property
+    def calls_by_operand(self) -> dict[int, list[Op]]:
+        found: dict[int, list[Op]] = {}
+        for op in self.code.ops:
+            for register in set(operands(op)) if op[0] == "call" else ():
+                found.setdefault(register, []).append(op)
+        return found
+
+    @cached_property
     def validations(self) -> set[int]:
         """The tests, with their parts, that are asserted or that decide whether to raise."""
         ops = self.code.ops

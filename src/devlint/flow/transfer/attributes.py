@@ -71,6 +71,8 @@ def _of_tensor(frame: Frame, register: int, holder: Value, name: str) -> Value:
         frame.shows(holder, EVIDENCE[name])
     if name in operations.PLAIN_ATTRIBUTES:
         return SHAPE if name == "shape" else NUMBER
+    if name in operations.CPU_ATTRIBUTES:
+        return Value(holder.kind if holder.kind == "unknown" else "tensor", rank=1, on_cpu=True)
     if name == "device":
         return devices.of(frame, holder)
     if name == "dtype":

@@ -161,8 +161,12 @@ class Case:
             return True
         if origin.cause != "factory" or origin.function is not root.function:
             return False
-        buffers = root.summary.origins if root.summary.phase != "model" else ()
-        return any(map(self.is_staging, buffers)) or evidence.is_left_to_caller(origin)
+        is_staged = root.summary.phase != "model" and root.summary in self._with_staging
+        return is_staged or evidence.is_left_to_caller(origin)
+
+    @cached_property
+    def _with_staging(self) -> set[Summary]:
+        return {each for each in self.tracer.summaries if any(map(self.is_staging, each.origins))}
 
     def _is_converted_too(self, conflict: Conflict) -> bool:
         """Whether each run that gets there also hands the other side to NumPy."""

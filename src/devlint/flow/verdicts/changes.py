@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from devlint.flow.summary import Does, Summary
 from devlint.flow.values import UNKNOWN, Value, leaves
 from devlint.flow.verdicts.evidence import Evidence
-from devlint.ir.code import operands
 from devlint.knowledge import ecosystem, layers, names, operations
 from devlint.project import callers, roles, usage
 from devlint.project.symbols import Class, Function, Module
@@ -19,6 +18,7 @@ class Changes:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.project, self.solver = evidence, evidence.project, evidence.solver
         self._set: dict[tuple[Class, str], bool] = {}
+        self._imitated: dict[tuple[Function, int], bool] = {}
         self._split: dict[Class, bool] = {}
 
     def _profile(self, known: Class) -> roles.Profile:
@@ -78,11 +78,17 @@ class Changes:
 
     def may_be_imitated(self, function: Function, slot: int) -> bool:
         """Whether a class without a `device` has all the methods that are called on a variable."""
-        uses = [op for op in function.code.ops if slot and op[0] == "call" and slot in operands(op)]
+        if (function, slot) not in self._imitated:
+            self._imitated[function, slot] = self._has_imitation(function, slot)
+        return self._imitated[function, slot]
+
+    def _has_imitation(self, function: Function, slot: int) -> bool:
+        uses = function.calls_by_operand.get(slot) if slot else None
         if not uses or any(op[1] != slot or not op[2] for op in uses):
             return False
+        methods = dict.fromkeys(op[2] for op in uses)
         for known in usage.classes_defining(self.project, function.module, uses[0][2]):
-            if all(known.method(op[2]) for op in uses) and not self._may_have_device(known):
+            if all(map(known.method, methods)) and not self._may_have_device(known):
                 if any(map(known.method, operations.ARITHMETIC_METHODS)):
                     return True
         return False

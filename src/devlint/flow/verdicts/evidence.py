@@ -73,10 +73,11 @@ class Evidence:
 
     def is_cpu_test(self, function: Function) -> bool:
         """Whether it is in a file of unit tests, and names no device."""
+        if not self.is_test_code(function):
+            return False
         is_model_code = roles.phase(function, self.solver.extensions) == "model"
         users = function.module.functions() if is_model_code else [function]
-        is_plain = not any(mentions_any(each, operations.NAMING_DEVICES) for each in users)
-        return is_plain and self.is_test_code(function)
+        return not any(mentions_any(each, operations.NAMING_DEVICES) for each in users)
 
     def is_test_code(self, function: Function) -> bool:
         is_framed = function.module.packages & ecosystem.TEST_FRAMEWORKS

@@ -18,6 +18,7 @@ Parameter = tuple[Function, int]
 class Intent:
     def __init__(self, project: Project, solver: Solver) -> None:
         self.project, self.solver = project, solver
+        self._for_cpu: dict[Parameter, bool] = {}
         self._for_numpy: dict[Parameter, bool] = {}
 
     def expects_gpu(self, parameter: Parameter) -> bool:
@@ -42,9 +43,11 @@ class Intent:
 
     def expects_cpu(self, parameter: Parameter) -> bool:
         """Whether it is sent to a device only here, or is in a file for data or plots."""
-        folders = self.project.dotted_path(parameter[0].module)
-        is_early = any(map(names.is_data_module, folders)) or self._is_sent_away(parameter, set())
-        return is_early and not self._is_asked_for_device(parameter)
+        if parameter not in self._for_cpu:
+            is_data = any(map(names.is_data_module, self.project.dotted_path(parameter[0].module)))
+            is_early = is_data or self._is_sent_away(parameter, set())
+            self._for_cpu[parameter] = is_early and not self._is_asked_for_device(parameter)
+        return self._for_cpu[parameter]
 
     def _is_asked_for_device(self, parameter: Parameter) -> bool:
         """Whether the code follows it to wherever it is, or brings it back from there."""

@@ -50,7 +50,8 @@ class Proofs:
         order, best = summary.function.order, UNSHOWN
         # A handler may expect the error that the use raises, and not an earlier one.
         is_watched = bool(order.caught(at))
-        for place, use in self._uses_in(summary).get(_key(value), ()):
+        uses, around = self._uses_in(summary), (*order.blocks(at), None)
+        for place, use in (each for block in around for each in uses.get((_key(value), block), ())):
             if isinstance(use, int) and use <= best:
                 continue
             is_ahead = place == at or (not is_watched and order.follows(at, place))
@@ -70,6 +71,7 @@ class Proofs:
         return self._at_entry[callee, number]
 
     def _uses_in(self, summary: Summary) -> dict[object, list[Use]]:
+        """By value and innermost block. A use in another block is never sure to run."""
         if summary in self._uses:
             return self._uses[summary]
         found: list[tuple[Value, Use]] = [(v, (at, shown)) for at, v, shown in summary.uses]
@@ -83,7 +85,8 @@ class Proofs:
         index = self._uses[summary] = {}
         for value, use in found:
             if value.anchors or value.origins or value.marks:
-                index.setdefault(_key(value), []).append(use)
+                block = next(summary.function.order.blocks(use[0]), None)
+                index.setdefault((_key(value), block), []).append(use)
         return index
 
 
