@@ -12,7 +12,7 @@ from devlint.diagnostic import Location
 
 Escape = Literal["returned", "stored", "put away", "passed", "combined"]
 Elsewhere = Literal["cpu", "gpu", "both"]  # Which of the CPU and a second GPU.
-Form = Literal["creation", "result", "halves", "before", "after", "replace"]
+Form = Literal["creation", "result", "halves", "before", "after", "replace", "back"]
 
 
 class Span(NamedTuple):
@@ -42,7 +42,7 @@ class Move(NamedTuple):
 
     creation: the call that makes it takes the device.     result: follow it with a move.
     halves: it is a pair of tensors.     before, after: rebind `name` beside this statement.
-    replace: it is a device, and gives way to the right one.
+    replace: it is a device, and gives way to the right one.     back: bring it to the CPU.
     """
 
     at: Span
@@ -90,7 +90,42 @@ class CpuIndices(Misplaced):
 
 @dataclass(frozen=True)
 class UnmovedLayer(Misplaced):
-    in_model: bool
+    """It is built while a model runs."""
+
+
+@dataclass(frozen=True)
+class UnmovedModel(Misplaced):
+    added: Span | None  # Where it is put into a model that has been moved.
+    is_sent_back: bool  # `at` is a call that brings it back to the CPU.
+
+
+@dataclass(frozen=True)
+class BroughtBack(Misplaced):
+    is_result: bool  # A call returns it on the CPU, without being asked to.
+
+
+@dataclass(frozen=True)
+class LeftArgument(Misplaced):
+    """`at` is its use."""
+
+
+@dataclass(frozen=True)
+class CpuGenerator(Misplaced):
+    pass
+
+
+@dataclass(frozen=True)
+class LoaderConflict(Fact):
+    setting: Literal["workers", "pinned", "shuffled"]
+    source: Span | None  # Where the GPU tensors come from.
+
+
+@dataclass(frozen=True)
+class EarlyState(Fact):
+    """An optimizer's state, before its model is moved."""
+
+    move: Span
+    is_loaded: bool
 
 
 @dataclass(frozen=True)

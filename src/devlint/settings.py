@@ -108,7 +108,10 @@ def _compiled(patterns: tuple[str, ...]) -> Any:
 
 
 def _specificity(code: str, selectors: Iterable[str]) -> int:
-    return max((len(s) for s in selectors if code.startswith(s)), default=-1)
+    """A selector of a rule's former code counts for it too, but for less than its own."""
+    former = rules.FORMER_CODES.get(code, code)
+    covering = (s for s in selectors if code.startswith(s) or former.startswith(s))
+    return max((2 * len(s) - (not code.startswith(s)) for s in covering), default=-1)
 
 
 def parse_selectors(given: Iterable[str], where: str) -> tuple[str, ...]:

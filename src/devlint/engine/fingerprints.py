@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import replace
 
+from devlint import rules
 from devlint.diagnostic import Diagnostic
 from devlint.source.logical_lines import LogicalLines
 from devlint.source.units import Units
@@ -15,6 +16,7 @@ from devlint.source.units import Units
 
 def add(found: list[Diagnostic], units: Units, statements: LogicalLines) -> list[Diagnostic]:
     def fingerprint(code: str, row: int) -> str:
+        code = rules.FORMER_CODES.get(code, code)
         identity = "\n".join([code, *units.scopes(row), statements.normalised(row)])
         return hashlib.sha256(identity.encode("utf-8", "replace")).hexdigest()[:16]
 

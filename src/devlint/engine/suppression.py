@@ -45,7 +45,8 @@ def apply(
         near = [
             each for row in statements.rows(finding.location.row) for each in by_row.get(row, ())
         ]
-        matching = [each for each in (*near, *everywhere) if each.code in (None, finding.code)]
+        covering = (None, finding.code, rules.FORMER_CODES.get(finding.code))
+        matching = [each for each in (*near, *everywhere) if each.code in covering]
         for each in matching:
             each.used = True
         return bool(matching)

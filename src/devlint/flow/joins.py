@@ -13,12 +13,14 @@ from devlint.flow.values import (
     MAX_DEPTH,
     MAX_SET,
     MIXED,
+    NONE,
     PARAMETER,
     PLAIN,
     UNKNOWN,
     UNSHOWN,
     Anchor,
     Kind,
+    Layer,
     Rank,
     Value,
     anchored,
@@ -28,8 +30,9 @@ from devlint.flow.values import (
     union,
     widenings,
 )
+from devlint.knowledge import layers
 
-_NAMED = {"object", "function", "class", "namespace", "library", "flag"}
+_NAMED = {"object", "function", "class", "namespace", "library", "flag", "transform", "dataset"}
 _new = tuple.__new__
 
 
@@ -138,9 +141,22 @@ def _joined_kind(a: Value, b: Value) -> tuple[Kind, bool]:
 def _joined_data(a: Value, b: Value, is_mixed: bool, same: bool) -> Any:
     if same:
         return a.data
+    if type(a.data) is Layer or type(b.data) is Layer:
+        return _joined_layer(a.data, b.data)
     if PARAMETER is a.data or PARAMETER is b.data:
         return PARAMETER
     return MIXED if is_mixed or MIXED is a.data or MIXED is b.data else None
+
+
+def _joined_layer(a: Any, b: Any) -> Layer | None:
+    known = [each for each in (a, b) if type(each) is Layer]
+    for each in known:  # Whatever feeds the model has to suit the wrapper, which moves its inputs.
+        if each.name in layers.PARALLEL:
+            return each
+    names = {each.name for each in known}
+    if len(known) < 2 or not (len(names) == 1 or names == {"RNN", "GRU"}):
+        return None
+    return Layer(a.name, a.states if a.states == b.states else None)
 
 
 def _joined_alias(a: Value, b: Value) -> Anchor | None:
@@ -167,6 +183,10 @@ def _join_containers(a: Value, b: Value) -> Value:
     if a.exact and b.exact and len(a.items) == len(b.items) and (is_alike or a.kind == "sequence"):
         items, data = tuple(map(join, a.items, b.items)), a.data if is_alike else None
         made = a._replace(items=items, depth=max(a.depth, b.depth), data=data)
+    elif a.kind == "mapping" and a.exact and b.exact:
+        ours, theirs = (dict(zip(side.data, side.items, strict=True)) for side in (a, b))
+        keys = [*(ours | theirs)]
+        return doubted(mapping([join(ours.get(k, NONE), theirs.get(k, NONE)) for k in keys], keys))
     elif any(len(side.items) > 1 and not side.exact for side in (a, b)):
         made = mixture(a.items + b.items)
     else:

@@ -108,7 +108,7 @@ def element(paths: Paths, whole: Value, at: tuple[Any, int]) -> Value:
         is_tensor = whole.evidence > LIKELY or any(o.role == "part" for o in whole.origins)
         return part_of(paths, whole, ("each", *at), None if is_tensor else ASSUMED)
     if kind == "loader":
-        return whole._replace(data="batch")
+        return whole._replace(exact=True)
     if kind == "module":
         return child(whole, None)
     if kind == "tensor":

@@ -84,8 +84,9 @@ class Binding:
             return self._attribute(whole, "device") if kind == "object" else whole
         if name == "each":
             found = paths.element(self._known, whole, step[1:])
-            if found.kind == "loader" and found.data == "batch":
-                return paths.batch(found, Origin("batch", step[1], step[2], "", "loader"))
+            if found.kind == "loader" and found.exact:
+                role = "assumed" if found.data else "loader"
+                return paths.batch(found, Origin("batch", step[1], step[2], "", role))
             return found
         if whole.is_container:
             return paths.item_of(whole, step[1])

@@ -120,7 +120,8 @@ class Same(NamedTuple):
     strict: Sequence[Operand]
     lenient: Sequence[Operand]
     # written: the first is changed in place. opaque: the first is a model whose code isn't known.
-    form: Literal["", "written", "opaque", "loss", "index"]
+    # drawn: the first is a generator, which fills the second.
+    form: Literal["", "written", "opaque", "loss", "index", "drawn"]
 
 
 class OnCpu(NamedTuple):
@@ -139,6 +140,7 @@ Effect = Literal[
     "returned", "stored", "put away", "passed", "combined",  # It escapes.
     "written", "moved", "settled", "needs cpu", "companion", "filled", "needs dtype", "placed",
     "cast", "loaded", "state", "guided", "assigned", "model moved", "transforms",
+    "added", "optimized",
 ]  # fmt: skip
 
 
@@ -183,6 +185,8 @@ class Summary:
     late_reads: set[str] = field(default_factory=set)  # Attributes that other methods change.
     # Whether it, or something that it calls: "places" a value on a device, builds "weights",
     # runs an "rnn", "needs cpu" arguments, or has arguments that meet an "origin" of its own.
+    # Those weights are "cpu weights", "told weights" that go to a device which a caller
+    # may leave out, or "placed weights".
     traits: set[str] = field(default_factory=set)
     # For wording fixes: each register's last value, and each change of a slot or of the context.
     values: list[Value] = field(default_factory=list)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from devlint.knowledge import layers
 from devlint.project.symbols import Function
 
 T = TypeVar("T")
@@ -13,23 +14,31 @@ T = TypeVar("T")
 # An `exact` flag depends on nothing but whether there is one.
 # sequence: "list" or the like, if known. mapping: its keys, if exact.
 # module: a `Class`, a `Layer` or None. object, class: a `Class`.
+# loader: "assumed" if it is only named like one. An `exact` one is a batch that no loop has taken.
+# transform: "converts" if it makes a CPU tensor, "converts images" if it lets tensors through.
+# A dataset is one of torchvision's that gives such tensors.
 # function: a `Function`. namespace: a `Module`. library: a qualified name.
 Kind = Literal[
     "unknown", "plain", "none", "flag", "tensor", "packed", "distribution", "array", "device",
     "dtype", "tensor type", "sequence", "mapping", "loader", "module", "object", "function",
-    "class", "namespace", "library",
+    "class", "namespace", "library", "generator", "transform", "dataset",
 ]  # fmt: skip
 # Why a value may be on an accelerator. input: the caller decides. owner: it moves with its module.
 # chosen: the code sent it there. held: nothing is assumed, but a caller or a store may tell.
 Basis = Literal["held", "input", "chosen", "owner"]
 Cause = Literal[
     "factory", "batch", "plate", "attribute", "layer", "listed layers", "discarded move",  # CPU.
+    "brought back", "generator",  # CPU too.
     "cuda", "device type", "captured", "early", "missing", "placed attribute",  # One fixed device.
     "view", "cast", "load", "placed plate", "autoguide", "moved parameter",  # Marks.
+    "loader", "weights",  # Marks too.
 ]  # fmt: skip
 Rank = int | None
 Dtype = str | None  # "bool", "int" or "float".
-_ON_CPU = {"factory", "batch", "plate", "attribute", "layer", "listed layers", "discarded move"}
+_ON_CPU = {
+    "factory", "batch", "plate", "attribute", "layer", "listed layers", "discarded move",
+    "brought back", "generator",
+}  # fmt: skip
 _BASES = {"held": 0, "input": 1, "chosen": 2, "owner": 3}
 _HOLDS_TENSORS = {"tensor", "module", "packed", "distribution"}
 
@@ -103,6 +112,11 @@ class Origin(NamedTuple):
     def is_creation(self) -> bool:
         """Whether it makes a new tensor or layer on the CPU each time that it runs."""
         return self.cause in ("factory", "layer")
+
+    @property
+    def identity(self) -> Origin:
+        """A module moves in place, so all that is known of one is settled together."""
+        return self.source or self if self.cause in ("layer", "early") else self
 
     @property
     def names_device(self) -> bool:
@@ -284,3 +298,8 @@ def variable(value: Value) -> Value:
     if value.kind == "plain" and value.data is not None and type(value.data) is not int:
         return value._replace(data=None)
     return map_leaves(value, variable) if value.items and value.is_container else value
+
+
+def is_parallel(value: Value) -> bool:
+    """Whether it may be a wrapper that sends its inputs to the model's device."""
+    return type(value.data) is Layer and value.data.name in layers.PARALLEL

@@ -24,6 +24,7 @@ BASES = {
             words("Module Sequential ModuleList ModuleDict _Loss _WeightedLoss"), "module closed"
         ),
         **dict.fromkeys(words("*Dataset *Sampler DataLoader *DataPipe"), "data"),
+        "Optimizer": "optimizer",
         **dict.fromkeys(words("ScriptModule GraphModule"), "module"),
     },
     "torchvision": {"*Dataset": "data", "*Folder": "data"},
@@ -35,6 +36,7 @@ BASES = {
         **dict.fromkeys(words("*Processor *ProcessorMixin *Extractor *Tokenizer"), "data"),
     },
     "diffusers": {"ModelMixin": "module device", "DiffusionPipeline": "device"},
+    "torch_geometric": {"MessagePassing": "module", "*Dataset": "data"},
     "pyro": {"PyroModule": "module closed"},
     "abc": {"ABC": "closed"},
     "typing": {"Generic": "closed", "Protocol": "closed"},
@@ -88,7 +90,7 @@ ARRAY_PACKAGES = words("numpy pandas sklearn matplotlib scipy seaborn")
 NOT_CONVERTING = words("""
     shape ndim size isscalar iterable dtype finfo iinfo result_type issubdtype seed title xlabel
     ylabel text figure subplot subplots savefig legend train_test_split shuffle zeros ones empty
-    eye from_dlpack reshape transpose squeeze issparse isspmatrix isspmatrix_coo isspmatrix_csc
+    eye from_dlpack reshape squeeze issparse isspmatrix isspmatrix_coo isspmatrix_csc
     isspmatrix_csr float16 float32 float64 int8 int16 int32 int64 uint8 copyto
 """)
 # NumPy functions whose result has dimensions, and ones whose result has their input's.

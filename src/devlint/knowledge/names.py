@@ -6,7 +6,6 @@ from devlint.knowledge import words
 
 # What people call a model or a loss of unknown class, and an object that holds settings.
 MODELS = words("model _model module net network")
-LOSSES = words("criterion loss_fn loss_fct loss_func loss_function")
 SETTINGS = words("args opt opts options config cfg conf hparams params flags settings")
 # Methods that are called with a model's inputs or outputs, whatever their class.
 RUNNING_METHODS = words("forward backward update step compute")
@@ -32,6 +31,7 @@ _DATA_MODULES = words("""
 """)
 _PREPARING = _DATA_MODULES | words("transform transforms frontend frontends augmentations")
 _SCORING = words("loss criterion metric matcher assigner")
+_LOSS_FUNCTIONS = [("loss", ending) for ending in ("fn", "fct", "func", "function", "f")]
 _HOST = words("cpu host np numpy")
 _GPU = words("cuda gpu gpus ngpu ngpus multigpu usecuda usegpu")
 _NO_GPU = words("nocuda nogpu")
@@ -110,6 +110,18 @@ def is_test(name: str) -> bool:
 
 def is_model(name: str) -> bool:
     return not MODELS.isdisjoint(split(name)[-1:])
+
+
+@cache
+def is_loss(name: str) -> bool:
+    """Whether a callable is named like `criterion`, `val_criterion` or `loss_fn`."""
+    found = split(name)
+    return "criterion" in found or found[-2:] in _LOSS_FUNCTIONS
+
+
+def is_pretrained_model(name: str) -> bool:
+    """Whether a Hugging Face class is named like `AutoModel` or `BertForMaskedLM`."""
+    return not {"model", "for"}.isdisjoint(split(name)) and not is_data_class(name)
 
 
 def is_weights(name: str) -> bool:

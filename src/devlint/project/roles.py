@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
-from devlint.knowledge import ecosystem, factories, layers, names, operations, words
+from devlint.knowledge import ecosystem, factories, layers, names, operations, training, words
 from devlint.project.symbols import Class, Function, Module
 
 # model: `forward`, a step or batch hook, or something that they call.
@@ -15,6 +15,7 @@ from devlint.project.symbols import Class, Function, Module
 # data: datasets and collate functions, which belong on the CPU.
 Phase = Literal["model", "building", "data", "other"]
 _ENTRIES = frozenset({"forward", *ecosystem.LIGHTNING_BATCH_HOOKS})
+_LOOKING_UP = words("getattr vars __dict__")
 _DYNAMIC = words("device __getattr__ __getattribute__")
 
 
@@ -62,13 +63,27 @@ class Profile:
         return any(map(self.known.method, layers.MOVING_METHODS))
 
     @cached_property
-    def moves_parts(self) -> bool:
-        """Whether any method sends the object, or something in it, to a device."""
+    def moved_attributes(self) -> set[str]:
+        """Those that a method sends to a device. An empty name stands for the object itself."""
+        found = set[str]().union(*(base.moved_attributes for base in self.bases))
         for method in self.known.methods:
             sent = (f"{path}." for path, how in method.code.changes if how in operations.SENDING)
-            if method.own_attributes(sent):
-                return True
-        return any(base.moves_parts for base in self.bases)
+            found.update(method.own_attributes(sent))
+        return found
+
+    @cached_property
+    def moves_by_computed_name(self) -> bool:
+        """Whether a method both looks attributes up by name, and sends things to a device."""
+        named = (set(method.code.mentions) for method in self.known.methods)
+        is_own = any(each & _LOOKING_UP and each & operations.SENDING for each in named)
+        return is_own or any(base.moves_by_computed_name for base in self.bases)
+
+    @cached_property
+    def used_as_device(self) -> set[str]:
+        """The attributes that a method passes as `device=`."""
+        methods = self.known.methods
+        paths = ((each, path) for each in methods for path in each.device_arguments)
+        return {name for m, p in paths if p.count(".") == 1 for name in m.own_attributes([p])}
 
     @cached_property
     def building(self) -> set[str]:
@@ -203,17 +218,27 @@ def reachable(starts: Iterable[Function]) -> set[Function]:
 
 def sets_default_device(module: Module) -> bool:
     """Whether anything in the file makes factories build their tensors off the CPU."""
+    return "other" in default_devices(module)
 
-    def compute() -> bool:
-        setters = factories.DEFAULT_DEVICE_SETTERS
+
+def default_devices(module: Module) -> set[str]:
+    """Those that the file sets: "cpu", "other" or both."""
+
+    def compute() -> set[str]:
+        setters, found = factories.DEFAULT_DEVICE_SETTERS, set()
         for function in module.mentioning(*setters):
             for op in function.calls(setters):
                 given = op[3][0] if op[3] else op[4][0][1] if op[4] else 0
                 text = function.code.ops[given][1:] if given >= 0 else ()
                 spelled = function.constants.get(given, function.path(given))
                 is_cpu_type = str(spelled).removeprefix("torch.") in factories.LEGACY
-                if text != ("cpu",) and spelled is not None and not is_cpu_type:
-                    return True
-        return False
+                found.add("cpu" if text == ("cpu",) or spelled is None or is_cpu_type else "other")
+        return found
 
     return module.files.remember(module.memo, ("default device",), compute)
+
+
+def runs_model(function: Function) -> bool:
+    """Whether it trains or evaluates one."""
+    decorators = (each.rpartition(".")[2] for each in function.code.decorators)
+    return not training.RUNNING.isdisjoint((*function.code.mentions, *decorators))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from devlint.ir.code import ModuleCode, Op, operands, path_of
 from devlint.ir.order import Order
-from devlint.knowledge import factories, layers
+from devlint.knowledge import factories, layers, operations
 from devlint.project.files import Files
 
 _MAX_STAR_IMPORTS = 40  # Searching more would mean reading most of a library for one name.
@@ -197,6 +197,34 @@ class Function:
         return found
 
     @cached_property
+    def device_arguments(self) -> set[str]:
+        """The variables and paths that it passes as `device=`."""
+        keywords = (each for op in self.code.ops if op[0] == "call" for each in op[4])
+        return {self.path(register) for name, register in keywords if name == "device"}
+
+    @cached_property
+    def split_batches(self) -> set[int]:
+        """The results of which some part, and not the whole, is sent to a device."""
+        found: set[int] = set()
+        bound: dict[int, tuple[Any, ...]] = {}  # The wholes that each register is a part of.
+        sources: dict[int, Any] = {}
+        for at, op in (
+            enumerate(self.code.ops) if operations.SENDING & {*self.code.mentions} else ()
+        ):
+            if op[0] == "bind":
+                bound[op[1]], sources[op[1]] = bound.get(op[2], ()), sources.get(op[2], op[2])
+            elif op[0] in ("unpack", "item", "attribute"):
+                bound[at] = (sources.get(op[1], op[1]), *bound.get(op[1], ())[:2])
+            elif op[0] == "call" and op[2]:
+                bound[at] = bound.get(op[1], ())
+                found.update(bound[at] if op[2] in operations.SENDING else ())
+        return found
+
+    @cached_property
+    def used_results(self) -> set[int]:
+        return {register for op in self.code.ops for register in operands(op)}
+
+    @cached_property
     def validations(self) -> set[int]:
         """The tests, with their parts, that are asserted or that decide whether to raise."""
         ops = self.code.ops
@@ -208,6 +236,12 @@ class Function:
 
     def path(self, register: int | None) -> str:
         return path_of(self.code.ops, self.code.slots, register)
+
+    def annotated_class(self, parameter: int) -> Class | None:
+        """The project's class that is all of a parameter's annotation."""
+        types = self.code.parameters[parameter].types
+        named = (name for name in self.module.code.names if (name.lower(),) == types)
+        return next((c for c in map(self.module.resolve, named) if isinstance(c, Class)), None)
 
     def hides(self, name: str) -> bool:
         """Whether it, or a function around it, has a variable in place of this global."""

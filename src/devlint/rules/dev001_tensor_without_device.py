@@ -77,7 +77,7 @@ class TensorWithoutDevice(Rule):
                 advice = "create it on the device of the input"
                 self.report(node, "warning", message, _LABEL, trace, fix, advice)
 
-    visit_Name = visit_Attribute = visit_Call
+    visit_Name = visit_Attribute = visit_Subscript = visit_Call
 
     def _subject(self, node: cst.CSTNode, fact: CpuTensor) -> str:
         if not isinstance(node, cst.Call):

@@ -18,7 +18,8 @@ class UnregisteredModule(Rule):
         RuntimeError: Expected all tensors to be on the same device
 
     Layers without state, such as `nn.ReLU`, aren't reported, and neither are layers that are also
-    registered or moved by hand. The common torchmetrics metrics count as layers.
+    registered or moved by hand. The common torchmetrics metrics count as layers. A model
+    that a script builds and never moves is DEV015's.
 
     ### Wrong
 
@@ -89,5 +90,5 @@ class UnregisteredModule(Rule):
                 "never moved",
                 failures(fact.meetings),
                 moves.best(self.editor, fact),
-                "build it in `__init__`" if fact.in_model else "move it to its input's device",
+                "build it in `__init__`",
             )

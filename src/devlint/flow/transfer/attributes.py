@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from devlint.flow.joins import join
-from devlint.flow.transfer import devices, symbols
+from devlint.flow.transfer import devices, guesses, symbols, weights
 from devlint.flow.transfer.frame import Frame, settling
 from devlint.flow.values import (
     ARRAY_LIKE,
@@ -60,7 +60,9 @@ def load(frame: Frame, register: int, name: str, slot: int) -> Value:
         value = SHAPE if name == "shape" else holder if name == "T" else UNKNOWN
     else:
         value = _of_tensor(frame, register, holder, name)
-    return devices.if_named(frame, name, slot, value) if value.kind == "unknown" else value
+    if value.kind != "unknown":
+        return value
+    return guesses.loader(frame, name, value) or devices.if_named(frame, name, slot, value)
 
 
 def _of_tensor(frame: Frame, register: int, holder: Value, name: str) -> Value:
@@ -123,16 +125,33 @@ def _device_attribute(frame: Frame, holder: Value) -> Value | None:
 
 def assign(frame: Frame, op: Op) -> Value:
     _, register, name, slot, given = op
-    store(frame, frame.registers[register], name, slot, frame.registers[given], rebinds=True)
+    if not add_layer(frame, register, frame.registers[given]):
+        store(frame, frame.registers[register], name, slot, frame.registers[given], rebinds=True)
     return UNKNOWN
+
+
+def add_layer(frame: Frame, holder: int, layer: Value) -> bool:
+    """A CPU layer that is put into a moved model stays there, until the model is moved again."""
+    is_on_cpu = layer.kind == "module" and layer.cpu_origins and frame.phase == "other"
+    register = weights.receiving_part(frame, holder) if is_on_cpu else None
+    if register is None:
+        return False
+    frame.note("added", layer)
+    model = frame.registers[register]._replace(origins=layer.origins)
+    frame.remember(frame.slot_behind(register), model)
+    return True
 
 
 def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebinds: bool) -> None:
     is_own, settled = frame.is_self(holder), frame.summary.settled
+    extensions = frame.solver.extensions
     if value.moved or value.items:
         frame.settle_moved(value)
     if value.origins and value.kind == "unknown":  # It may be a module, which this registers.
-        settled.update(origin for origin in value.origins if origin.cause == "layer")
+        settled.update(origin.identity for origin in value.origins if origin.cause == "layer")
+    if is_own and frame.phase == "building" and value.kind in ("module", "unknown"):
+        if value.has_basis("chosen") and not value.cpu_origins:
+            weights.note(frame, value)
     if is_own and frame.builds and (rebinds or name not in frame.assigned):
         frame.assigned[name] = (slot, frame.at)
     if value.marks and is_own and holder.kind == "module":
@@ -152,10 +171,12 @@ def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebin
     elif is_own and frame.builds:
         if value.marks or value.items:
             frame.note("stored", map_leaves(value, lambda leaf: Value(marks=leaf.marks)))
-        value = _as_built(frame, name, value, roles.profile(holder.data, frame.solver.extensions))
+        value = _as_built(frame, name, value, roles.profile(holder.data, extensions))
     else:
         frame.note("stored", value)
-        if not is_own or frame.phase != "model":
+        if is_own and holder.kind == "object":
+            value = weights.kept(frame, name, value, roles.profile(holder.data, extensions))
+        elif not is_own or frame.phase != "model":
             frame.settle(leaf for leaf in leaves(value) if leaf.kind == "module")
     if is_own and not frame.builds:
         stores, kept = frame.summary.stores, map_leaves(value, lambda v: v._replace(moved=()))
@@ -187,7 +208,8 @@ def _as_built(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Va
     if is_module and frame.receiver and name in owner.registered:
         frame.settle([value])
         return Value("tensor", (frame.receiver,), rank=value.rank)
-    if value.kind == "device" or (names.is_device(name) and value.kind != "none"):
+    is_named = names.is_device(name) or (value.path and name in owner.used_as_device)
+    if value.kind == "device" or (is_named and value.kind != "none"):
         if not is_module:
             return value if value.kind == "device" else devices.chosen(frame)
         frame.settle([value._replace(alias=None)])  # One finding is enough for an early device.
@@ -201,10 +223,11 @@ def _as_built(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Va
         return leaf._replace(origins=(made,), data=None if leaf.data is PARAMETER else leaf.data)
 
     def change(leaf: Value) -> Value:
-        loose = [each for each in leaf.cpu_origins if each not in summary.settled]
+        loose = [each for each in leaf.cpu_origins if each.identity not in summary.settled]
         if leaf.kind == "module":
-            is_listed = loose and is_module
-            return wrap("listed layers", leaf, loose) if is_listed else leaf._replace(origins=())
+            if not is_module:
+                return weights.kept(frame, name, leaf, owner)
+            return wrap("listed layers", leaf, loose) if loose else leaf._replace(origins=())
         if leaf.kind not in ("tensor", "unknown", "distribution") or (leaf.path and not loose):
             return leaf
         may_be_moved = "unknown" in owner.traits and not is_module  # By its unseen base.

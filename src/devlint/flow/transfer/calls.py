@@ -13,16 +13,21 @@ from devlint.flow.transfer.library import (
     data,
     ecosystem,
     factories,
+    generators,
+    launchers,
     layers,
+    loaders,
     models,
     moves,
+    optimizers,
     signatures,
     tensors,
+    zoos,
 )
 from devlint.flow.values import ARRAY, NONE, PLAIN, UNKNOWN, Layer, Operand, Value
 from devlint.ir.code import Op
 from devlint.knowledge import ecosystem as known
-from devlint.knowledge import names, operations
+from devlint.knowledge import libraries, names, operations
 from devlint.project.symbols import Class
 
 _SUPER = "builtins.super"
@@ -35,6 +40,16 @@ def evaluate(frame: Frame, op: Op) -> Value:
         if names.loads_weights(frame.function.callee(op)):
             for given in call.everything:
                 frame.note("loaded", given)
+    if name and (value.marks or value.alias):
+        optimizers.method(frame, value, name)
+    result = _result(frame, call, Operand(register, value), name, slot)
+    if "generator" in call.keywords and (value.kind == "library" or result.kind == "tensor"):
+        generators.draw(frame, call, result)
+    return result
+
+
+def _result(frame: Frame, call: Call, callee: Operand, name: str, slot: int) -> Value:
+    register, value = frame.op[1], callee.value
     if name:
         if value.kind == "library":
             if value.data == _SUPER:
@@ -81,6 +96,10 @@ def _method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | N
         return NONE if name in known.LOGGING_METHODS else layers.method(frame, call, receiver, name)
     if value.is_container:
         return builtins.container_method(frame, call, receiver, name)
+    if kind == "generator":
+        return value if name in ("manual_seed", "set_state") else UNKNOWN
+    if kind == "class" and name in libraries.PRETRAINED_BUILDERS and not value.data.method(name):
+        return zoos.of_own_class(frame, call, value.data)
     if kind == "distribution":
         return ecosystem.distribution_method(frame, call, receiver, name)
     if kind == "array":
@@ -120,7 +139,10 @@ def invoke(frame: Frame, call: Call, callee: Operand) -> Value:
         return models.run(frame, call, callee)
     if kind == "tensor type":
         return value.placed_like()
-    return data.tokenized(frame, call) or models.run_opaque(frame, call, callee)
+    if kind == "transform":
+        return data.apply_transform(frame, call, value)
+    found = data.tokenized(frame, call) or models.from_default_class(frame, call, value)
+    return found or models.run_opaque(frame, call, callee)
 
 
 def _library(frame: Frame, call: Call, name: str) -> Value:
@@ -136,5 +158,6 @@ def _library(frame: Frame, call: Call, name: str) -> Value:
 @cache
 def _models(name: str) -> list[Model]:
     """Each module of `library` says whether it has a model of a function."""
-    homes = (signatures, builtins, factories, moves, data, layers, tensors, ecosystem)
-    return [model for home in homes if (model := home.model(name))]
+    homes = (zoos, signatures, builtins, factories, moves, data, loaders, layers, tensors)
+    others = (optimizers, generators, launchers, ecosystem)
+    return [model for home in (*homes, *others) if (model := home.model(name))]

@@ -55,7 +55,8 @@ def assume(frame: Frame, register: int, holds: bool) -> None:
         gpu |= {"input" if subject.anchors else subject.data or "flag"}
         asked = subject.anchors or asked
     elif with_gpu is not None:
-        no_gpu = True
+        # `x.is_cuda and is_fused` may fail on a GPU too.
+        no_gpu = no_gpu or not (kind in ("and", "or") and value.items and value.items[0].anchors)
     is_relation = kind in ("compare", "call")
     about = _narrow_by(frame, op, holds) if is_relation else (value, "true", None, holds)
     # What has replaced a parameter on some branch is most often of the type that it wanted.
@@ -176,21 +177,14 @@ def _named_for_gpu(frame: Frame, register: int) -> bool | None:
     return names.means_gpu(frame.function.spelling(register))
 
 
-def _slot(frame: Frame, register: int) -> int:
-    if register < 0:
-        return register if frame.slots[~register] else 0
-    op = frame.ops[register]
-    return int(op[-1]) if op[0] in ("attribute", "global") else 0
-
-
 def _current(frame: Frame, register: int) -> Value:
     """With what earlier parts of the same test have shown."""
-    slot = _slot(frame, register)
+    slot = frame.slot_behind(register)
     return frame.registers[slot if slot and frame.registers[slot] is not UNBOUND else register]
 
 
 def _narrow(frame: Frame, register: int, change: Callable[[Value], Value]) -> None:
-    if slot := _slot(frame, register):
+    if slot := frame.slot_behind(register):
         old = _current(frame, register)
         if register >= 0 and frame.registers[slot] is UNBOUND:
             frame.outside.setdefault(slot, old)

@@ -65,6 +65,11 @@ def if_named(frame: Frame, name: str, slot: int, value: Value) -> Value:
     """An unknown value with a name such as `args.device` is a device that the user chose."""
     if not names.is_device(name) or names.is_on_host(name):
         return value
+    return assumed(frame, slot, value)
+
+
+def assumed(frame: Frame, slot: int, value: Value) -> Value:
+    """Take an unknown value for a chosen device, from here on."""
     if path := value.path:
         made = anchored(paths.extend(frame.paths, path, ("named",), "chosen"), "device", None)
     else:
@@ -91,7 +96,7 @@ def placement(frame: Frame, device: Operand, is_new: bool = False) -> Value:
         if value.evidence > LIKELY:
             return value.placed_like("unknown")
         if value.path is None:
-            return UNKNOWN
+            return _unknown_placement(frame, value, is_new)
         made = Value(anchors=(paths.extend(frame.paths, value.path, ("new",), "held"),))
         frame.note("placed", made)
         return made
@@ -105,6 +110,15 @@ def placement(frame: Frame, device: Operand, is_new: bool = False) -> Value:
     if made.origins or value.alias:
         frame.note("placed", made)
     return made
+
+
+def _unknown_placement(frame: Frame, device: Value, is_sure: bool) -> Value:
+    """A number is the index of a GPU, and whatever a factory takes as its `device` is one."""
+    is_index = device.kind == "plain" and device.rank == 0
+    if not (is_index or (is_sure and device.kind in ("unknown", "plain") and not device.anchors)):
+        return UNKNOWN
+    frame.traits.add("places")
+    return Value(anchors=chosen(frame).anchors)
 
 
 def current_gpu(frame: Frame, form: str) -> Value:

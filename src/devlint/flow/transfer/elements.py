@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from devlint.flow import paths
 from devlint.flow.joins import join_all, sequence
 from devlint.flow.substitution import named_batch
-from devlint.flow.transfer import meetings, views
+from devlint.flow.transfer import devices, guesses, meetings, symbols, views
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import (
     ARRAY_LIKE,
@@ -24,6 +24,7 @@ from devlint.flow.values import (
     map_leaves,
 )
 from devlint.ir.code import Op
+from devlint.knowledge import libraries
 
 
 def key_of(value: Value) -> object:
@@ -51,6 +52,10 @@ def evaluate(frame: Frame, op: Op) -> Value:
         return sequence(whole.items, exact=False)
     if kind == "module":
         return whole if is_slice(first) else paths.child(whole, key_of(first))
+    if kind == "library" and whole.data.endswith(".__dict__"):
+        return symbols.library(whole.data.removesuffix("__dict__") + libraries.ANY)
+    if kind == "dataset" and frame.makes_cpu_tensors and not is_slice(first):
+        return sequence([Value("tensor", origins=(frame.origin("factory"),), rank=3), UNKNOWN])
     if kind == "array":
         require_cpu_indices(frame, op[2])
         return whole._replace(rank=_rank_after(whole, given))
@@ -70,6 +75,8 @@ def evaluate(frame: Frame, op: Op) -> Value:
         rank = ASSUMED
     is_view = len(given) > 1 or is_slice(first) or first.kind == "none" or _is_array(first)
     made = paths.part_of(frame.paths, whole, ("view",) if is_view else ("item", key), rank)
+    if type(key) is str and not made.origins:
+        made = devices.if_named(frame, key, 0, made)
     return made if marks == made.marks else made._replace(marks=marks)
 
 
@@ -143,12 +150,16 @@ def taken(frame: Frame, whole: Value) -> Value:
     """The element that a loop takes. This is where a batch gets its origin."""
 
     def take(value: Value) -> Value:
-        if value.kind != "loader" or value.data != "batch":
+        if value.kind != "loader" or not value.exact:
             return value
-        name, role = (str(value.alias.parameter), "assumed") if value.alias else ("", "loader")
-        return paths.batch(value, frame.origin("batch", name, role))
+        role = "assumed" if value.alias or value.data else "loader"
+        return paths.batch(
+            value, frame.origin("batch", guesses.parameter_of(frame, value.alias), role)
+        )
 
     found = element(frame, whole)
+    if found.kind == "unknown" and whole.data != "placed":
+        return guesses.batch(frame, found)
     return map_leaves(found, take) if found.items or found.kind == "loader" else found
 
 
@@ -161,7 +172,9 @@ def unpack(frame: Frame, op: Op) -> Value:
     whole = frame.registers[register]
     if whole.kind == "sequence":
         if star is None and whole.exact:
-            return whole.items[index] if len(whole.items) == count else UNKNOWN
+            part = whole.items[index] if len(whole.items) == count else UNKNOWN
+            is_looped = frame.function.op(register)[0] == "iterate"  # As through `enumerate`.
+            return guesses.batch(frame, part) if is_looped else part
         part = join_all(whole.items)
     elif whole.kind == "unknown":
         part = paths.part_of(frame.paths, whole, ("item", index if star is None else None))
@@ -184,6 +197,8 @@ def bind(frame: Frame, op: Op) -> Value:
                 frame.summary.parts[value.origins[0]] = (before,)
         elif (path := value.path) and path.wholes and path.function is frame.function:
             path.variable = path.variable or (frame.at, frame.slots[~slot], is_part)
+    if value.kind == "unknown" and not value.alias:
+        value = guesses.loader(frame, frame.slots[~slot], value) or value
     if value.origins and (frame.slots[~slot], "=") in frame.function.code.changes:
         frame.note("put away", value)  # Into a global, or a variable of the function around it.
     frame.bind(slot, value)

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
-from devlint.flow.joins import join
-from devlint.flow.paths import Paths, extend
+from devlint.flow.joins import join, sequence
+from devlint.flow.paths import Paths, extend, part_of
 from devlint.flow.summary import Context, Does, Effect, Summary
 from devlint.flow.transfer.objects import Objects, Summaries
 from devlint.flow.values import (
@@ -92,6 +92,13 @@ class Frame:
     def operand(self, register: int) -> Operand:
         return Operand(register, self.registers[register])
 
+    def slot_behind(self, register: int | None) -> int:
+        """The variable or path that a register is, or was read from. Otherwise 0."""
+        if register is None or register < 0:
+            return register if register and self.slots[~register] else 0
+        op = self.ops[register]
+        return int(op[-1]) if op[0] in ("attribute", "global") else 0
+
     def is_self(self, value: Value) -> bool:
         return value.ref is self.receiver and value.ref is not None
 
@@ -174,16 +181,31 @@ class Frame:
     def either(self, a: Value, b: Value) -> Value:
         """Join what two branches give."""
         for given, default in ((a, b), (b, a)) if a.kind == "device" == b.kind else ():
-            if (path := given.path) and self._is_optional(path) and not default.alias:
+            if (path := given.path) and self.is_optional(path) and not default.alias:
                 if default.anchors and not default.origins:  # As after `if device is None:`.
                     return Value("device", (extend(self.paths, path, ("or", default)),))
+        if a.kind != b.kind:
+            a, b = self._spelled_like(a, b), self._spelled_like(b, a)
         if a.anchors != b.anchors:
             self.summary.alternatives.append((a, b))
         return join(a, b)
 
-    def _is_optional(self, path: Anchor) -> bool:
+    def _spelled_like(self, value: Value, other: Value) -> Value:
+        """What a tuple of CPU tensors stands in for, as a default state does, is such a tuple."""
+        is_tuple = other.kind == "sequence" and other.exact and other.items
+        if not (value.kind == "unknown" and is_tuple and all(i.cpu_origins for i in other.items)):
+            return value
+        parts = [part_of(self.paths, value, ("item", at)) for at in range(len(other.items))]
+        return doubted(sequence(parts))
+
+    def is_optional(self, path: Anchor) -> bool:
         is_own = path.function is self.function and not path.depth
         return is_own and self.summary.defaults[path.parameter] is NONE
+
+    def is_moved_in_place(self, register: int) -> bool:
+        """Whether a move of this variable has stood as a statement, which suits only a module."""
+        path = self.function.path(register)
+        return any(o.cause == "discarded move" and o.name == path for o in self.summary.origins)
 
     def settle(self, values: Iterable[Value]) -> None:
         """Note that these have been moved or registered in place."""
@@ -206,7 +228,7 @@ class Frame:
 def settling(origins: Iterable[Origin]) -> list[Origin]:
     """The origins that are no longer a fault once a value with these has moved in place."""
     return [
-        origin.source or origin if origin.cause == "early" else origin
+        origin.identity
         for origin in origins
         if origin.is_cpu or origin.cause in ("early", "placed attribute")
     ]

@@ -10,7 +10,18 @@ from devlint.flow import paths
 from devlint.flow.joins import join_all, sequence
 from devlint.flow.substitution import Binding
 from devlint.flow.summary import Summary
-from devlint.flow.values import MANY, UNKNOWN, UNSHOWN, Value, anchored, doubted, union, variable
+from devlint.flow.values import (
+    MANY,
+    UNKNOWN,
+    UNSHOWN,
+    Value,
+    anchored,
+    doubted,
+    is_parallel,
+    map_leaves,
+    union,
+    variable,
+)
 from devlint.knowledge import layers, operations
 from devlint.project import roles
 from devlint.project.symbols import Class, Function
@@ -74,6 +85,8 @@ class Objects:
                 return self.bind(found.method, [holder])(join_all([each for _, each in results]))
             receiver = (holder,) if found.method.takes_self else ()
             return Value("function", items=receiver, data=found.method)
+        if kind == "module" and name == "module" and holder.items and is_parallel(holder):
+            return holder.items[0].like(holder)
         if kind == "module":
             return holder.placed_like() if name.startswith(("weight", "bias")) else UNKNOWN
         if name in operations.TENSOR_ATTRIBUTES and holder.evidence > UNSHOWN:
@@ -127,12 +140,14 @@ class Objects:
         for builder in found.builders:
             if builder is self.reader.function:
                 continue
-            value = self.solver.summary(builder).stores.get(name)
+            summary = self.solver.summary(builder)
+            value = summary.stores.get(name)
             if value is None or (value.kind == "none" and builder is not found.builders[-1]):
                 continue
             has_arguments = holder.exact and builder.name == "__init__" and not found.late_writers
             if value.path and value.kind == "unknown" and not has_arguments:
                 return None  # A parameter of the constructor, which each instance decides.
+            value = without_settled(value, summary)
             if _is_submodule(value):
                 return value.like(holder)
             is_known = has_arguments or value.origins or value.has_basis("chosen", "owner")
@@ -156,3 +171,13 @@ def _is_submodule(value: Value) -> bool:
     is_owned = len(anchors) == 1 and anchors[0].basis == "owner" and not anchors[0].sources
     has_weights = value.rank == MANY or value.kind == "tensor"
     return is_owned and has_weights and not value.origins and value.alias is None
+
+
+def without_settled(value: Value, maker: Summary) -> Value:
+    """A model that its maker has handed to unseen code may be anywhere."""
+
+    def change(leaf: Value) -> Value:
+        is_gone = any(o.cause == "layer" and o.identity in maker.settled for o in leaf.origins)
+        return leaf._replace(origins=()) if is_gone else leaf
+
+    return map_leaves(value, change)

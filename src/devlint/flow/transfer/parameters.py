@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from devlint.flow.joins import join
+from devlint.flow.transfer import guesses
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import CERTAIN, GIVEN, LIKELY, MANY, Anchor, Kind, Value, anchored, doubted
 from devlint.ir.code import Parameter
-from devlint.knowledge import ecosystem, factories, names, operations, words
+from devlint.knowledge import ecosystem, factories, names, words
 from devlint.project import roles
 
 _NUMBERS = words("int float bool complex")
@@ -68,7 +69,7 @@ def _assumed(frame: Frame, parameter: Parameter, anchor: Anchor, default: Value 
     name, types = parameter.name, {*parameter.types}
     is_optional = "none" in types or (default is not None and default.kind == "none")
     types -= _WRAPPERS
-    if "device" in types or names.is_device(name):
+    if "device" in types or names.is_device(name) or name in frame.function.device_arguments:
         if names.is_on_host(name):
             return Value("device", on_cpu=True)
         anchor.basis = "chosen"
@@ -78,7 +79,7 @@ def _assumed(frame: Frame, parameter: Parameter, anchor: Anchor, default: Value 
         return _without_place(anchor, "dtype" if "dtype" in types else "unknown")
     elif not types and default and _is_number(default):
         return _without_place(anchor, "plain", 0)
-    elif names.is_loader(name) and _moves_things(frame):
+    elif "dataloader" in types or (names.is_loader(name) and guesses.moves_by_hand(frame)):
         return _without_place(anchor, "loader")
     elif name == "pl_module" and frame.function.name.startswith(ecosystem.RUNNING_HOOKS):
         anchor.basis = "chosen"  # Lightning has moved the module that a callback is given.
@@ -96,20 +97,6 @@ def _assumed(frame: Frame, parameter: Parameter, anchor: Anchor, default: Value 
 
 def _is_number(value: Value) -> bool:
     return value.kind == "plain" and value.rank == 0 and type(value.data) is not bool
-
-
-def _moves_things(frame: Frame) -> bool:
-    """Whether a loader that the function is given is likely to leave the moving to it."""
-    function, is_placed = frame.function, frame.module.packages & ecosystem.PLACING_LOADERS
-    is_prepared = not ecosystem.PLACING_OBJECTS.isdisjoint(frame.module.mentions)
-    if frame.phase != "other" or frame.enclosing or is_placed or is_prepared:
-        return False
-    for op in function.calls(operations.SENDING):
-        given = [*op[3][:1], *(register for _, register in op[4])]
-        spelled = (function.path(each).rpartition(".")[2] for each in given)
-        if op[2] == "cuda" or any(map(names.is_device, spelled)):
-            return True
-    return False
 
 
 def _annotated(types: set[str], anchor: Anchor) -> Value:

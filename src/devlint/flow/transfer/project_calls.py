@@ -5,7 +5,7 @@ from __future__ import annotations
 from devlint.flow.joins import join_all, mapping, sequence
 from devlint.flow.substitution import Binding
 from devlint.flow.summary import Call, Calls, Summary, Test
-from devlint.flow.transfer import devices, symbols, updates
+from devlint.flow.transfer import devices, meetings, placing, symbols, updates, weights
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import (
     ARRAY_LIKE,
@@ -53,7 +53,7 @@ def match(function: Function, call: Call, receiver: Value | None) -> list[Value 
     return matched
 
 
-def _operand(call: Call, value: Value) -> Operand:
+def operand_of(call: Call, value: Value) -> Operand:
     return next((each for each in call.operands if each.value is value), Operand(None, value))
 
 
@@ -64,12 +64,15 @@ def enter(frame: Frame, call: Call, function: Function, *held: Value) -> Value:
     summary = solver.closure(frame, function) if is_closure else solver.summary(function)
     if len(summary.parameters) < len(function.code.parameters):  # It is waiting for this one.
         return UNKNOWN
+    if function.code.decorators and placing.is_wrapped_to_place(function):
+        meetings.hand_over(frame, call)
+        return UNKNOWN
     given = match(function, call, held[0] if held else None)
     for number, value in enumerate(given):
         if value is None:
             given[number] = _default(frame, summary, number)
         elif value.origins and value.kind == "device":
-            origins = devices.placed_origins(frame, _operand(call, value))
+            origins = devices.placed_origins(frame, operand_of(call, value))
             given[number] = value._replace(origins=origins)
         elif value.ref and summary.parameters[number].evidence >= ARRAY_LIKE and not value.doubtful:
             value.observe(LIKELY)
@@ -81,7 +84,7 @@ def enter(frame: Frame, call: Call, function: Function, *held: Value) -> Value:
         frame.traits.update(summary.traits if is_local else summary.traits - {"origin"})
     for number, destination in summary.moves.items():
         if (value := given[number]) and value.kind == "module":
-            move_module(frame, _operand(call, value), binding(destination))
+            move_module(frame, operand_of(call, value), binding(destination))
     if summary.stores and frame.builds and given and frame.is_self(given[0] or UNKNOWN):
         _inherit(frame, summary, binding)
     if function.code.returns in _PLAIN_RESULTS and function.name != "forward":
@@ -123,7 +126,7 @@ def _feasible(
     def keeps(origin: Origin) -> bool:
         guard = summary.origins.get(origin, ())
         tests = binding.decide(guard)
-        if tests is None or origin in summary.settled:
+        if tests is None or origin.identity in summary.settled:
             return False
         if origin.is_creation and any(_needs_other_type(binding, test) for test in guard):
             return False
@@ -162,6 +165,10 @@ def move_module(frame: Frame, module: Operand, to: Value) -> Value:
     register, value = module
     frame.settle([value, Value(origins=tuple(o for o in to.origins if o.cause == "early"))])
     fixed = tuple([origin for origin in to.origins if not origin.is_cpu])
+    if value.cpu_origins:
+        frame.note("moved", value, to)
+    if frame.phase == "building":
+        weights.note(frame, to)
     moved = value._replace(anchors=to.anchors, origins=fixed, on_cpu=to.on_cpu)
     if frame.is_self(value):
         if to.on_cpu:
@@ -172,6 +179,9 @@ def move_module(frame: Frame, module: Operand, to: Value) -> Value:
     note_move(frame, value, to)
     moved = moved._replace(ref=None, alias=None)
     frame.note("model moved", moved)
+    is_variable = register is not None and register < 0 and frame.phase == "other"
+    if to.on_cpu and is_variable and value.has_basis("chosen") and frame.makes_cpu_tensors:
+        moved = moved._replace(origins=(frame.origin("layer", "", "sent back"),))
     updates.update(frame, register, moved)
     op = frame.function.op(register)
     whole = frame.registers[op[1]] if op[0] in ("item", "attribute") else UNKNOWN

@@ -7,7 +7,7 @@ from functools import cache
 from devlint.flow.joins import sequence
 from devlint.flow.transfer import devices
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.transfer.objects import Summaries
+from devlint.flow.transfer.objects import Summaries, without_settled
 from devlint.flow.values import (
     UNBOUND,
     UNKNOWN,
@@ -26,6 +26,7 @@ from devlint.project.symbols import Class, Function, Module, Symbol, Variable
 
 # The other causes are reported in their own file, whoever uses them.
 _CROSS_FILES = ("factory", "attribute", "batch", "view")
+_RETURNED = ("brought back", "generator")  # These cross too, as the result of a call.
 _KINDS: dict[type, Kind] = {Function: "function", Class: "class", Module: "namespace"}
 
 
@@ -41,7 +42,10 @@ def value_of(frame: Frame, symbol: Symbol) -> Value:
         return library(symbol)
     if isinstance(symbol, Variable):
         is_own = symbol.module is frame.module and not frame.function.index
-        return UNKNOWN if is_own else adopted(frame, global_value(frame.solver, *symbol))
+        value = UNKNOWN if is_own else global_value(frame.solver, *symbol)
+        if value.kind == "module" and symbol.module is not frame.module:
+            return value._replace(origins=())  # Any other importer may move it.
+        return adopted(frame, value)
     if symbol is None:
         return UNKNOWN
     return Value(_KINDS[type(symbol)], data=symbol)
@@ -78,7 +82,8 @@ def imported(frame: Frame, op: Op) -> Value:
 
 def global_value(solver: Summaries, module: Module, name: str) -> Value:
     """A global variable, as a function that runs at some later time sees it."""
-    value = variable(solver.summary(module.function(0)).stores.get(name, UNKNOWN))
+    top = solver.summary(module.function(0))
+    value = without_settled(variable(top.stores.get(name, UNKNOWN)), top)
     changes = changes_of(module).get(name, ())
     if "=" in changes:
         return UNKNOWN
@@ -89,7 +94,7 @@ def global_value(solver: Summaries, module: Module, name: str) -> Value:
         return value._replace(ref=None) if value.ref else value
     is_moved = not value.anchors and not operations.MOVES.isdisjoint(changes)
     anchors = () if "cpu" in changes else (Anchor("chosen"),) if is_moved else value.anchors
-    origins = value.origins if anchors and anchors is value.anchors else ()
+    origins = value.origins if anchors is value.anchors and (anchors or not changes) else ()
     return value._replace(anchors=anchors, origins=origins)
 
 
@@ -114,6 +119,8 @@ def adopted(frame: Frame, value: Value) -> Value:
     if not (value.origins or value.marks or value.items):
         return value
 
+    is_call = frame.op[0] == "call"
+
     def adopt(origins: tuple[Origin, ...]) -> tuple[Origin, ...]:
         kept = []
         for origin in origins:
@@ -121,7 +128,9 @@ def adopted(frame: Frame, value: Value) -> Value:
                 if origin.cause != "view":
                     frame.summary.origins.setdefault(origin, ())
                 kept.append(origin)
-            elif origin.cause in _CROSS_FILES:
+            elif origin.cause == "layer" and origin.role != "kept":
+                kept.append(frame.origin("layer", origin.name, origin.role, origin.identity))
+            elif origin.cause in _CROSS_FILES or (origin.cause in _RETURNED and is_call):
                 name, role = (origin.name, origin.role) if origin.cause == "view" else ("", "")
                 first = origin if origin.name or not origin.source else origin.source
                 kept.append(frame.origin(origin.cause, name, role, first))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from devlint.flow.joins import mapping, sequence
 from devlint.flow.transfer import attributes, elements, meetings, symbols
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import LIKELY, UNKNOWN, Value
+from devlint.flow.values import LIKELY, UNKNOWN, Value, leaves
 from devlint.ir.code import Op
 
 
@@ -30,6 +30,8 @@ def update(frame: Frame, register: int | None, value: Value) -> None:
 def store_item(frame: Frame, op: Op) -> Value:
     _, register, indices, given = op
     whole, value = frame.registers[register], frame.registers[given]
+    if attributes.add_layer(frame, register, value):
+        return UNKNOWN
     is_unknown = whole.kind == "unknown"
     is_batch = is_unknown and any(origin.cause == "batch" for origin in whole.origins)
     if whole.is_container or is_batch or (is_unknown and len(indices) == 1):
@@ -52,6 +54,7 @@ def store_item(frame: Frame, op: Op) -> Value:
         elements.store_in_tensor(frame, frame.operand(register), indices, frame.operand(given))
     else:
         frame.note("put away", value)
+        frame.settle(leaf for leaf in leaves(value) if leaf.kind == "module")
         if whole.alias:
             frame.note("written", whole)
             frame.settle([whole] if value.moved and not value.on_cpu else [])

@@ -9,7 +9,7 @@ from devlint.facts import Device, Form, Meeting, Move, Remedy, Span
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Does, Summary
 from devlint.flow.values import UNSHOWN, Origin, Value, leaves
-from devlint.flow.verdicts import guards, placeholders, sources
+from devlint.flow.verdicts import drivers, guards, placeholders, sources
 from devlint.flow.verdicts.changes import Changes
 from devlint.flow.verdicts.evidence import Evidence
 from devlint.flow.verdicts.proofs import Proofs
@@ -30,6 +30,7 @@ class Case:
         self.solver, self.module = solver, module
         self.tracer, self.evidence = Tracer(solver, module), Evidence(project, solver)
         self.proofs, self.changes = Proofs(self.evidence), Changes(self.evidence)
+        drivers.follow(self.tracer, self.evidence)
         self._others: dict[Module, Case] = {}
         self._tools: dict[Tool, bool] = {}
         self._conflicts: dict[Origin, list[Conflict]] = {}
@@ -53,7 +54,7 @@ class Case:
         """This file's, apart from those that something has put right in place."""
         made = [origin for summary in self.tracer.summaries for origin in summary.origins]
         for origin in dict.fromkeys([*made, *self.tracer.records]):
-            if origin.function.module is self.module and origin not in self.tracer.settled:
+            if origin.function.module is self.module and origin.identity not in self.tracer.settled:
                 if not any(
                     self.tracer.is_settled(p, self.point(origin)) for p in self.parts(origin)
                 ):
@@ -152,11 +153,17 @@ class Case:
         is_cpu_test = origin.is_cpu and evidence.is_cpu_test(root.function)
         if is_cpu_test or evidence.prepares_data(root.function):
             return True
+        if origin.cause == "brought back" and conflict.operand.value.anchors:
+            return True  # A branch brings it back, most often along with what it meets.
         if any(evidence.is_sent_to_gpu(value) for _, value in conflict.others):
             return False
         # From here on, the other side is only assumed to be on a GPU.
         if origin.cause in ("captured", "placed attribute"):
             return True  # Callers of a method put their arguments where the object says.
+        if origin.cause == "brought back":
+            return not self._shares_source(origin, conflict)
+        if origin.cause == "layer" and (origin.source or root.summary.phase == "other"):
+            return origin.function is not root.function or bool(origin.source)
         if origin.is_cpu and self._is_converted_too(conflict):
             return True
         if origin.cause != "factory" or origin.function is not root.function:
@@ -167,6 +174,13 @@ class Case:
     @cached_property
     def _with_staging(self) -> set[Summary]:
         return {each for each in self.tracer.summaries if any(map(self.is_staging, each.origins))}
+
+    def _shares_source(self, origin: Origin, conflict: Conflict) -> bool:
+        """Whether what it meets is on the very device that it was brought back from."""
+        birth = self.point(origin, conflict.point)
+        given = (birth.op[1], *birth.op[3][:1]) if birth.op[0] == "call" else ()
+        roots = {root for each in given for root in birth.value(each).roots}
+        return any(not roots.isdisjoint(value.roots) for _, value in conflict.others)
 
     def _is_converted_too(self, conflict: Conflict) -> bool:
         """Whether each run that gets there also hands the other side to NumPy."""

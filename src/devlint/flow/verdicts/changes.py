@@ -9,7 +9,7 @@ from devlint.flow.values import UNKNOWN, Value, leaves
 from devlint.flow.verdicts.evidence import Evidence
 from devlint.knowledge import ecosystem, layers, names, operations
 from devlint.project import callers, roles, usage
-from devlint.project.symbols import Class, Function, Module
+from devlint.project.symbols import Class, Function, Module, Variable
 
 _RUNNING = sorted(ecosystem.MODEL_METHODS)
 
@@ -117,6 +117,16 @@ class Changes:
             module, "feed", lambda: any(map(has_one, others))
         )
 
+    def is_moved_by_users(self, maker: Function, name: str) -> bool:
+        """Whether another file may send an attribute, or a global, that this sets to a device."""
+        home, owner = maker.module, maker.owner
+        for module in (each for each in self.project.holding(home, [name]) if each is not home):
+            for function in module.mentioning(name):
+                is_sending = not operations.SENDING.isdisjoint(function.code.mentions)
+                if is_sending and _may_read(function, name, owner or home):
+                    return True
+        return False
+
     def _using(self, known: Class) -> Iterator[Function]:
         return (each for module in self.project.users(known) for each in module.functions())
 
@@ -173,3 +183,16 @@ def _may_set(event: Does, known: Class, name: str, is_near: bool) -> bool:
     if type(holder.data) is Class:  # A computed name counts only if it may be given a moved value.
         return known in holder.data.ancestors and (is_placed or bool(event.other))
     return is_near and holder.data is None and bool(event.other) and is_placed
+
+
+def _may_read(function: Function, name: str, holder: Class | Module) -> bool:
+    """Whether what it calls by this name may be the class's attribute, or the module's global."""
+    paths = [path for path in function.code.slots if path.rpartition(".")[2] == name]
+    if isinstance(holder, Module):
+        return any(function.module.resolve(each) == Variable(holder, name) for each in paths)
+    user = function.outermost.owner
+    is_related = user and (holder in user.ancestors or user in holder.ancestors)
+    own = (
+        [] if is_related else [each for each in paths if function.own_attributes([each]) == [name]]
+    )
+    return any("." in each and each not in own for each in paths)

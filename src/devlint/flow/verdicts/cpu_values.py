@@ -11,11 +11,11 @@ from devlint.flow.values import CERTAIN, UNBOUND, Origin, Value, leaves
 from devlint.flow.verdicts import escapes, remedies, spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
-from devlint.knowledge import factories, names
+from devlint.knowledge import factories, names, training
 from devlint.project import usage
 from devlint.project.symbols import Function, Module
 
-_NEW_WEIGHTS = "the layer still gets new weights on each call"
+_SERVING = [f"def+{name}" for name in sorted(training.SERVING_METHODS)]
 Facts = Iterator[facts.Fact]
 Misplacement = tuple[
     facts.Span, tuple[facts.Meeting, ...], facts.Span | None, tuple[Remedy, ...], bool
@@ -33,7 +33,7 @@ def tensors(case: Case, group: list[Origin]) -> Facts:
     origin = next((each for each in group if case.conflicts(each)), group[0])
     conflicts = case.conflicts(origin)
     leaving = [] if conflicts else escapes.notable(case, origin)
-    if not (conflicts or leaving) or _is_reported_at_source(case, origin):
+    if not (conflicts or leaving) or is_reported_at_source(case, origin):
         return
     options = remedies.ranked(case, origin, _place) if conflicts else [_guessed(case, origin)]
     calls = [[*case.point(origin, each.point).stack()][1:][-1:] for each in conflicts]
@@ -47,7 +47,7 @@ def tensors(case: Case, group: list[Origin]) -> Facts:
     )
 
 
-def _is_reported_at_source(case: Case, origin: Origin) -> bool:
+def is_reported_at_source(case: Case, origin: Origin) -> bool:
     """Whether it comes from another file, and has a finding there or where it first came in."""
     source = origin.source
     if source is None or source.function.module is case.module:
@@ -111,12 +111,19 @@ def _given_as_loader(case: Case, origin: Origin) -> list[Value] | None:
     first = origin.source or origin
     if first.role != "assumed" or first.function.module is not case.module:
         return None
+    if not first.name:
+        return []
     return [value for _, value in case.evidence.arguments((first.function, int(first.name)))]
 
 
 def _is_shown_loader(case: Case, origin: Origin) -> bool:
     given = _given_as_loader(case, origin)
-    return given is None or any(value.kind == "loader" and not value.alias for value in given)
+    first = origin.source or origin
+    if given is None or (
+        first.name and "dataloader" in first.function.code.parameters[int(first.name)].types
+    ):
+        return True
+    return any(value.kind == "loader" and not (value.alias or value.data) for value in given)
 
 
 def _is_placed_loader(case: Case, origin: Origin) -> bool:
@@ -124,19 +131,19 @@ def _is_placed_loader(case: Case, origin: Origin) -> bool:
     given = _given_as_loader(case, origin)
     if given is None:
         is_loaded = (origin.source or origin).role != "tokenizer"
-        return is_loaded and _place_data(case, usage.imported_by(case.module))
+        return is_loaded and _place_data(case, usage.imported_by(case.module), "data")
     if any(value.kind == "object" or value.data == "placed" for value in given):
         return True
-    others = case.evidence.project.holding(case.module, ["__getitem__", "collate_fn"])
-    return not _is_shown_loader(case, origin) and _place_data(case, others)
+    others = case.evidence.project.holding(case.module, ["collate_fn", *_SERVING])
+    return not _is_shown_loader(case, origin) and _place_data(case, others, "data", "other")
 
 
-def _place_data(case: Case, modules: Iterable[Module]) -> bool:
+def _place_data(case: Case, modules: Iterable[Module], *phases: str) -> bool:
     """Whether one of these has a dataset or a collate function that gives tensors on a device."""
     for function in (each for module in modules for each in module.functions()):
-        if function.name == "__getitem__" or names.is_collating(function.name):
+        if function.name in training.SERVING_METHODS or names.is_collating(function.name):
             summary = case.solver.finished(function)
-            if summary and summary.phase == "data" and "places" in summary.traits:
+            if summary and summary.phase in phases and "places" in summary.traits:
                 return True
     return False
 
@@ -166,7 +173,7 @@ def plates(case: Case, group: list[Origin]) -> Facts:
 
 def attributes(case: Case, group: list[Origin]) -> Facts:
     for origin in filter(case.conflicts, group):
-        if _is_reported_at_source(case, origin):
+        if is_reported_at_source(case, origin):
             continue
         owner = (origin.source or origin).function.owner
         yield facts.PlainAttribute(
@@ -209,18 +216,6 @@ def listed_layers(case: Case, group: list[Origin]) -> Facts:
         yield facts.ListedLayers(*misplaced(case, origin, []), origin.name, container)
 
 
-def layers(case: Case, group: list[Origin]) -> Facts:
-    for origin in filter(case.conflicts, group):
-        conflict = case.conflicts(origin)[0]
-        point = case.point(origin, conflict.point)
-        in_model = point.scene.root.summary.phase == "model"
-        is_written = case.seen(origin, "written")
-        device = None if is_written else spelling.for_conflict(case, point, conflict)
-        doubt = _NEW_WEIGHTS if in_model else "other code may need it on the CPU"
-        move = case.remedy(origin, "result", device and Device(device.code, doubt))
-        yield facts.UnmovedLayer(*misplaced(case, origin, [move]), in_model=in_model)
-
-
 def discarded_moves(case: Case, group: list[Origin]) -> Facts:
     origin = group[0]
     point = case.point(origin)
@@ -228,6 +223,7 @@ def discarded_moves(case: Case, group: list[Origin]) -> Facts:
     before, after = call.value(call.op[1]), point.value(call.at)
     conflicts = case.conflicts(origin)
     is_tensor = _is_tensor(before) or (after.kind == "unknown" and _is_tensor(after))
+    is_tensor = is_tensor or origin.role == "copy"
     may_be_module = (
         before.doubtful or names.is_model(origin.name) or _is_set_elsewhere(point, before)
     )

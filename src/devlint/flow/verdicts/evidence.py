@@ -150,6 +150,11 @@ class Evidence:
     def arguments(self, parameter: Parameter) -> Iterator[tuple[Summary, Value]]:
         """Each caller in the project, with what it passes."""
         function, number = parameter
+        for summary, event in self.calls(function):
+            if event.given and (value := event.given[number]):
+                yield summary, value
+
+    def calls(self, function: Function) -> Iterator[tuple[Summary, Calls]]:
         for caller in callers.possible_callers(self.project, function):
             if caller not in self._calls:
                 found = self._calls[caller] = {}
@@ -157,9 +162,7 @@ class Evidence:
                     for event in summary.events:
                         if isinstance(event, Calls) and event.given:
                             found.setdefault(event.callee.data, []).append((summary, event))
-            for summary, event in self._calls[caller].get(function, ()):
-                if event.given and (value := event.given[number]):
-                    yield summary, value
+            yield from self._calls[caller].get(function, ())
 
     def _is_given_cpu(self, start: Parameter) -> bool:
         """Whether it has callers, and none of them gives it a value that may be elsewhere."""

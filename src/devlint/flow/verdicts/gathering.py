@@ -7,7 +7,17 @@ from collections.abc import Callable
 from devlint.facts import Fact
 from devlint.flow.solver import Solver
 from devlint.flow.values import Cause, Origin
-from devlint.flow.verdicts import checkpoints, cpu_uses, cpu_values, fixed_devices, marks, states
+from devlint.flow.verdicts import (
+    checkpoints,
+    cpu_uses,
+    cpu_values,
+    fixed_devices,
+    left_behind,
+    loader_settings,
+    marks,
+    states,
+    unmoved_models,
+)
 from devlint.flow.verdicts.case import Case
 from devlint.project.imports import Project
 from devlint.project.symbols import Module
@@ -19,7 +29,11 @@ _VERDICTS: dict[Cause, Callable[[Case, list[Origin]], cpu_values.Facts]] = {
     "plate": cpu_values.plates,
     "attribute": cpu_values.attributes,
     "placed attribute": cpu_values.attributes,
-    "layer": cpu_values.layers,
+    "layer": unmoved_models.layers,
+    "weights": unmoved_models.optimizers,
+    "brought back": left_behind.brought_back,
+    "generator": left_behind.generators,
+    "loader": loader_settings.conflicts,
     "listed layers": cpu_values.listed_layers,
     "discarded move": cpu_values.discarded_moves,
     "cuda": fixed_devices.cuda,
@@ -45,4 +59,4 @@ def facts_of(project: Project, solver: Solver, module: Module) -> list[Fact]:
             place = case.span(origin) if is_taken else origin.at
             groups.setdefault((origin.cause, origin.function, place), []).append(origin)
     found = [fact for group in groups.values() for fact in _VERDICTS[group[0].cause](case, group)]
-    return [*found, *cpu_uses.conversions(case)]
+    return [*found, *cpu_uses.conversions(case), *left_behind.arguments(case)]

@@ -76,7 +76,7 @@ class Proofs:
             return self._uses[summary]
         found: list[tuple[Value, Use]] = [(v, (at, shown)) for at, v, shown in summary.uses]
         for event in summary.events:
-            if isinstance(event, Same) and event.form not in ("opaque", "index"):
+            if isinstance(event, Same) and event.form not in ("opaque", "index", "drawn"):
                 operands = (*event.strict, *event.lenient)  # None would be refused.
                 found += [(each.value, (event.at, LIKELY)) for each in operands]
             elif isinstance(event, Calls):

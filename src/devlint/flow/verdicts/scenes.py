@@ -104,6 +104,16 @@ class Point(NamedTuple):
         shared = next((point for point in self.stack() if point.scene in there), None)
         return bool(shared and shared.function.order.precedes(shared.at, there[shared.scene]))
 
+    def may_precede(self, later: Point) -> bool:
+        """Whether it comes earlier, and not on the other side of a branch."""
+        there = {point.scene: point.at for point in later.stack()}
+        shared = next((point for point in self.stack() if point.scene in there), None)
+        if shared is None or shared.at >= there[shared.scene]:
+            return False
+        order = shared.function.order
+        sides = {block.head: block for block in order.blocks(there[shared.scene])}
+        return all(sides.get(block.head, block) is block for block in order.blocks(shared.at))
+
     def always_reaches(self, later: Point, loops_run: bool = False) -> bool:
         """Whether a run that gets here either raises or goes on to the other point."""
         here = {point.scene: point.at for point in self.stack()}

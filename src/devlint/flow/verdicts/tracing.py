@@ -23,7 +23,7 @@ from devlint.flow.summary import (
 from devlint.flow.transfer import meetings, objects, project_calls
 from devlint.flow.transfer.frame import settling
 from devlint.flow.transfer.library.layers import starts_with_weights
-from devlint.flow.values import UNKNOWN, UNSHOWN, Layer, Operand, Origin, Value, leaves
+from devlint.flow.values import UNKNOWN, UNSHOWN, Layer, Operand, Origin, Value, is_parallel, leaves
 from devlint.flow.verdicts.scenes import Point, Scene, SolvedObjects
 from devlint.knowledge import ecosystem, layers
 from devlint.project.symbols import Class, Function, Module
@@ -73,13 +73,14 @@ class Tracer:
         self.cpu_uses: list[CpuUse] = []
         self.settled: set[Origin] = set()
         self.scenes: dict[Function, Scene] = {}  # The shallowest of each function.
+        self._leading: set[Function] = set()  # Through these, other files call into this one.
         self._visited: set[object] = set()
         self._pending: deque[Scene] = deque()
         roots = [solver.summary(each) for each in module.functions() if each.outermost is each]
         self.summaries = [summary for root in roots for summary in root.with_closures()]
         for summary in self.summaries:
             # Each call makes a new tensor or layer, so settling one says nothing of the others.
-            fresh = {each for each in summary.received if each.is_creation}
+            fresh = {each.identity for each in summary.received if each.is_creation}
             self.settled |= summary.settled - fresh
         for summary in roots:
             self.trace(summary)
@@ -87,7 +88,16 @@ class Tracer:
     def is_settled(self, origin: Origin, point: Point) -> bool:
         """Whether it was put right in place, everywhere or by the calls that lead to this point."""
         stack = (each.scene.summary for each in point.stack())
-        return origin in self.settled or any(origin in summary.settled for summary in stack)
+        known = origin.identity
+        return known in self.settled or any(known in summary.settled for summary in stack)
+
+    def trace_callers(self, chain: set[Function], callers: list[Summary]) -> None:
+        """Follow other files' calls into these functions, for the sake of this file's values."""
+        own = len(self.cpu_uses)
+        self._leading |= chain
+        for summary in callers:
+            self.trace(summary)
+        del self.cpu_uses[own:]  # They are reported at the caller's argument.
 
     def record(self, origin: Origin) -> Record:
         return self.records.get(origin) or self.records.setdefault(origin, Record())
@@ -129,6 +139,8 @@ class Tracer:
             values = event.call.everything
         else:
             function, values = event.callee.data, event.given
+            if function in self._leading:
+                return True
             if function.outermost is not function or _ASKING & self.solver.summary(function).traits:
                 return True
             if any(each and self._is_asking_callback(each) for each in values):
@@ -151,7 +163,7 @@ class Tracer:
         return False
 
     def _is_notable(self, value: Value, callee: Summary) -> bool:
-        if value.kind == "loader" or not self.settled.issuperset(value.origins):
+        if value.kind == "loader" or any(o.identity not in self.settled for o in value.origins):
             return True
         if self._is_asking_callback(value):
             return True
@@ -219,6 +231,10 @@ class Tracer:
         first, form = operands[0], event.form
         if form == "index" and not (first.value.cpu_origins and operands[1].value.rank):
             return
+        if form == "drawn":
+            if first.value.kind == "generator":
+                self._judge(Conflict(point, first, operands[1:], False, False), False)
+            return
         if form == "opaque":
             model = first.value
             is_layer = type(model.data) is Layer
@@ -230,7 +246,7 @@ class Tracer:
             (Operand(None if value.is_container else register, leaf), at < len(strict))
             for at, (register, value) in enumerate(operands)
             for leaf in leaves(value)
-            if leaf.kind not in WITHOUT_DEVICE
+            if leaf.kind not in WITHOUT_DEVICE and leaf.kind != "generator"
         ]
         for operand, is_strict in parts:
             others = [other for other, _ in parts if other is not operand]
@@ -265,10 +281,16 @@ class Tracer:
     def _call(self, point: Point, event: Calls) -> None:
         scene, call = point.scene, event.call
         callee = scene.bound(event.callee)
+        if callee.kind == "module" != event.callee.kind and call.values and point.op[2]:
+            # What looked like a method of an argument is a model that the argument holds.
+            operands = [Operand(point.at, event.callee), call.positional[0]]
+            self._meet(point, Same(point.at, operands, (), "opaque"))
         function, receiver = callee.data, next(iter(callee.items), None)
-        if type(function) is Class and callee.kind != "class" and not callee.cpu_origins:
+        if type(function) is Class and callee.kind != "class":
             named = function.method(point.op[2]) if point.op[2] in ecosystem.MODEL_METHODS else None
-            function, receiver = named or function.call_method, callee
+            # Weights that are on the CPU fail at the call, and not again at each layer.
+            receiver = callee._replace(origins=(), anchors=()) if callee.cpu_origins else callee
+            function = named or function.call_method
         if type(function) is not Function or not (inner := self.solver.finished(function)):
             for operand in map(scene.operand, call.operands):
                 self._do(point, "passed", operand, None)
@@ -285,7 +307,7 @@ class Tracer:
         is_nested = function.outermost is not function
         known = [value for value in (*given, *callee.items * is_nested) if value]
         is_notable = any(self._is_notable(value, inner) for value in known)
-        if is_notable or is_nested or self._asks_about(inner, known):
+        if is_notable or is_nested or function in self._leading or self._asks_about(inner, known):
             key = (function, *map(signature, known), is_notable and not scene.caller and point)
             if key not in self._visited or (is_nested and not scene.caller):
                 self._visited.add(key)
@@ -315,6 +337,8 @@ class Tracer:
 
 def _is_opaque_model(model: Value, is_fed_cpu: bool) -> bool:
     """A module's own unseen parts may well take CPU tensors, but hardly those of a fixed GPU."""
+    if model.kind in ("module", "unknown") and any(o.cause == "layer" for o in model.origins):
+        return not is_parallel(model)
     if model.kind == "module" and model.cpu_origins:
         return True
     is_placed = model.has_basis("chosen") or (model.kind == "module" and not is_fed_cpu)

@@ -32,6 +32,7 @@ def _message(move: Move, fact: Misplaced) -> str:
     messages = {
         "creation": f"pass `{name}={device}`",
         "replace": f"use `{device}` instead",
+        "back": "bring the other side to the CPU too",
         "after": f"add `{name} = {name}.to({device})`",
     }
     where = "" if move.at == fact.at else " where it is used"
@@ -44,6 +45,8 @@ def _change(editor: Editor, move: Move) -> Change:
         return add_keyword(editor, node, move.name, device)
     if move.form == "result":
         return node, codemods.AppendMethod("to", device)
+    if move.form == "back":
+        return node, codemods.AppendMethod("cpu")
     if move.form == "replace":
         return node, codemods.Replace(device)
     if move.form == "halves":

@@ -20,7 +20,7 @@ from devlint.flow.values import (
     doubted,
     leaves,
 )
-from devlint.knowledge import operations, words
+from devlint.knowledge import libraries, operations, words
 
 _RANGE, _EMPTY = sequence([NUMBER], exact=False), mapping([])
 _RESULTS = {
@@ -78,6 +78,9 @@ def _function(frame: Frame, call: Call, qualified: str) -> Value | None:
             return NUMBER
         is_same = name == "abs" or (name == "sum" and first.kind == "sequence")
         return parts[0]._replace(ref=None, alias=None, marks=()) if is_same else UNKNOWN
+    if name == "getattr" and first.kind == "library" and len(call.values) == 2:
+        key = call.values[1].data
+        return symbols.library(f"{first.data}.{key if type(key) is str else libraries.ANY}")
     if name == "setattr":
         frame.settle([call.value(2)])
         frame.settle_moved(call.value(2))
@@ -88,6 +91,9 @@ def _function(frame: Frame, call: Call, qualified: str) -> Value | None:
 def container_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value:
     register, container = receiver
     kind = container.kind
+    if name == "update" and (merged := _merged(container, call)):
+        updates.update(frame, register, merged)
+        return NONE
     if name in operations.FILLING and call.everything:
         added = call.everything[-1]
         if name == "extend":
@@ -108,6 +114,16 @@ def container_method(frame: Frame, call: Call, receiver: Operand, name: str) -> 
             updates.update(frame, register, sequence(container.items, False, kind))
         return doubted(found) if name == "get" else found
     return container if name == "copy" else UNKNOWN
+
+
+def _merged(container: Value, call: Call) -> Value | None:
+    """A dict after `update`, if all the keys are known."""
+    sides = [container, *call.values]
+    if call.starred or call.options or not all(s.kind == "mapping" and s.exact for s in sides):
+        return None
+    entries = {key: item for side in sides for key, item in zip(side.data, side.items, strict=True)}
+    entries |= {key: each.value for key, each in call.keywords.items()}
+    return mapping([*entries.values()], [*entries])
 
 
 def unknown_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | None:

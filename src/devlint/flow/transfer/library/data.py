@@ -1,21 +1,95 @@
-"""Where data comes from: loaders, tokenizers and checkpoints."""
+"""Where data comes from, apart from loaders: files, images, tokenizers and checkpoints."""
 
 from __future__ import annotations
 
+from devlint.flow.joins import mapping, sequence
 from devlint.flow.summary import Call
+from devlint.flow.transfer import devices, placing
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.transfer.library import Model
-from devlint.flow.values import MANY, UNKNOWN, Anchor, Value
-from devlint.knowledge import ecosystem, operations
-from devlint.project.symbols import Class, Function
+from devlint.flow.transfer.library import Model, loaders
+from devlint.flow.values import LIKELY, MANY, NUMBER, UNKNOWN, Anchor, Operand, Value, leaves
+from devlint.knowledge import ecosystem, libraries
 
-_PLACED = Value(data="placed")  # A loader that gives batches on a device.
+_KEEPING = Value("transform")
 
 
 def model(name: str) -> Model | None:
-    if name.startswith("torch.utils.data."):
-        return _loader if name.endswith(".DataLoader") else _dataset
-    return _load if name == "torch.load" else None
+    home, _, short = name.rpartition(".")
+    if name in libraries.READERS:
+        return _read_image
+    if home in libraries.TRANSFORM_NAMESPACES and short[:1].isupper():
+        return _transform
+    if home in libraries.KEEPING_NAMESPACES:
+        is_kept = short in libraries.KEEPING_AUDIO or name.startswith("torchvision.")
+        return _keep if is_kept and short not in libraries.NOT_KEEPING else None
+    if home == libraries.IMAGE_DATASETS and short[:1].isupper():
+        return _image_dataset
+    return _READERS.get(name)
+
+
+def _decoded(frame: Frame, rank: int, device: Operand | None = None) -> Value:
+    if device and not device.value.on_cpu:
+        return devices.placement(frame, device, is_new=True).placed_like(rank=rank)
+    if not frame.makes_cpu_tensors:
+        return Value("tensor", rank=rank, on_cpu=frame.phase == "data")
+    return Value("tensor", origins=(frame.origin("factory", "", "suits cpu"),), rank=rank)
+
+
+def _read_image(frame: Frame, call: Call, name: str) -> Value:
+    rank, position = libraries.READERS[name]
+    return _decoded(frame, rank, None if position is None else call.get(position, "device"))
+
+
+def _read_audio(frame: Frame, call: Call, name: str) -> Value:
+    return sequence([_decoded(frame, 2), NUMBER])
+
+
+def _read_tensors(frame: Frame, call: Call, name: str) -> Value:
+    return mapping([_decoded(frame, MANY, call.get(1, "device"))._replace(doubtful=True)])
+
+
+def _transform(frame: Frame, call: Call, name: str) -> Value:
+    home, _, short = name.rpartition(".")
+    if short in libraries.TO_TENSOR:
+        return Value("transform", data="converts images" if home.endswith("v2") else "converts")
+    if short not in ("Compose", "Lambda"):
+        return UNKNOWN if short in libraries.OPAQUE_TRANSFORMS else _KEEPING
+    given = call.value(0, "transforms", "lambd")
+    steps = given.items if given.exact else [given]
+    if any(placing.is_placing(frame, each) for each in leaves(given)):
+        return Value(data="placing")
+    made = _KEEPING
+    for step in steps:  # Whatever comes before the conversion, that decides the result.
+        if step.kind == "transform" and step.data:
+            made = step
+        elif step.kind != "transform" and step.kind != "function":
+            made = UNKNOWN
+    return made
+
+
+def apply_transform(frame: Frame, call: Call, transform: Value) -> Value:
+    given = call.value(0)
+    may_be_tensor = given.anchors or given.origins or given.kind == "tensor"
+    if transform.data == "converts" or (transform.data and not may_be_tensor):
+        return _decoded(frame, MANY) if len(call.everything) == 1 else UNKNOWN
+    return _keep(frame, call, "") or UNKNOWN
+
+
+def _keep(frame: Frame, call: Call, name: str) -> Value | None:
+    """Images of other kinds are taken too, so only a tensor is known to give one."""
+    given = call.value(0)
+    return (
+        given.placed_like(given.kind)
+        if given.evidence >= LIKELY and given.kind in ("tensor", "unknown")
+        else None
+    )
+
+
+def _image_dataset(frame: Frame, call: Call, name: str) -> Value | None:
+    transform = call.value(None, "transform")
+    if placing.is_placing(frame, transform):
+        return Value(anchors=(Anchor("chosen"),))
+    return Value("dataset") if transform.kind == "transform" and transform.data else None
 
 
 def _load(frame: Frame, call: Call, name: str) -> Value:
@@ -25,39 +99,17 @@ def _load(frame: Frame, call: Call, name: str) -> Value:
     return Value(marks=(frame.origin("load"),))
 
 
-def _dataset(frame: Frame, call: Call, name: str) -> Value:
-    # What an object's method is handed is where the object works, unless it only now goes there.
-    moved = (frame.function.path(op[1]) for op in frame.function.calls(operations.SENDING))
-    is_handed_in = frame.receiver and frame.slots[0] not in (p.partition(".")[0] for p in moved)
-    given = call.leaves
-    is_moved = any(each.has_basis("chosen") or (each.moved and not each.on_cpu) for each in given)
-    if is_moved or (is_handed_in and any(each.follows_device for each in given)):
-        return Value(anchors=(Anchor("chosen"),))
-    return UNKNOWN
-
-
-def _loader(frame: Frame, call: Call, name: str) -> Value:
-    rows = call.value(0, "dataset")
-    is_placed = rows.has_basis("chosen") or (rows.is_tensor and rows.may_be_placed)
-    if frame.context.default_device or call.options or is_placed:
-        return _PLACED
-    collate = call.keywords.get("collate_fn")
-    if collate is None or collate.value.kind == "none":
-        return Value("loader")
-    function = collate.value.data
-    function = function.method("__call__") if type(function) is Class else function
-    if type(function) is not Function:
-        return _PLACED
-    is_nested = function.outermost is not function
-    summary = frame.solver.closure(frame, function) if is_nested else frame.solver.summary(function)
-    # Its batches may be of any class.
-    return _PLACED if "places" in summary.traits or is_nested else Value("loader", doubtful=True)
+_READERS: dict[str, Model] = {
+    "torch.load": _load,
+    libraries.AUDIO_READER: _read_audio,
+    libraries.TENSOR_FILE_READER: _read_tensors,
+}
 
 
 def wrapped(call: Call) -> Value:
-    """What unknown code makes of a loader and a device is a loader for that device."""
+    """If what unknown code makes with a device is a loader, it is one for that device."""
     kinds = [value.kind for value in call.everything]
-    return _PLACED if "loader" in kinds and "device" in kinds else UNKNOWN
+    return loaders.PLACED if "device" in kinds else UNKNOWN
 
 
 def tokenized(frame: Frame, call: Call) -> Value | None:
@@ -69,4 +121,6 @@ def tokenized(frame: Frame, call: Call) -> Value | None:
         return None
     if not frame.makes_cpu_tensors:
         return UNKNOWN
-    return Value(origins=(frame.origin("batch", "", "tokenizer"),), rank=MANY)
+    is_bare = frame.function.callee_name(frame.op) == "encode"  # The others give a dict.
+    origins = (frame.origin("batch", "", "tokenizer"),)
+    return Value("tensor" if is_bare else "unknown", origins=origins, rank=MANY)

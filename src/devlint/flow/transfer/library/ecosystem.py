@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import ARRAY, MANY, MODULE, NUMBER, UNKNOWN, Operand, Value
+from devlint.flow.values import ARRAY, MANY, NUMBER, UNKNOWN, Operand, Value
 from devlint.knowledge import ecosystem
 
 
@@ -20,15 +22,13 @@ def model(qualified: str) -> Model | None:
         return _distribution if name[:1].isupper() else {"kl_divergence": _divergence}.get(name)
     if qualified.startswith(ecosystem.AUTOGUIDE_PACKAGES) and name.startswith("Auto"):
         return _autoguide
-    if name == "from_pretrained" and ("Model" in qualified or "For" in qualified):
-        return _pretrained
     return _plate if qualified in ecosystem.PLATES else _PYRO.get(qualified)
 
 
 def _array_function(frame: Frame, call: Call, qualified: str) -> Value:
     package, name = qualified.partition(".")[0], qualified.rpartition(".")[2]
     if name not in ecosystem.NOT_CONVERTING:
-        for operand in meetings.flatten(frame, call.positional):
+        for operand in meetings.flatten(frame, map(partial(_element, frame), call.positional)):
             meetings.require_cpu(frame, operand, f"`{package}`")
     if package != "numpy":
         return UNKNOWN
@@ -38,8 +38,14 @@ def _array_function(frame: Frame, call: Call, qualified: str) -> Value:
     return call.value(0) if is_elementwise else ARRAY._replace(rank=None)
 
 
-def _pretrained(frame: Frame, call: Call, name: str) -> Value:
-    return UNKNOWN if "device_map" in call.keywords or call.options else MODULE
+def _element(frame: Frame, operand: Operand) -> Operand:
+    """That of a comprehension, which is where a fix has to go."""
+    op = frame.function.op(operand.register)
+    return (
+        Operand(op[2], operand.value.items[0])
+        if op[0] == "collect" and operand.value.items
+        else operand
+    )
 
 
 def placed_by_framework(frame: Frame, call: Call, receiver: Value) -> Value:

@@ -5,11 +5,21 @@ from __future__ import annotations
 from devlint.flow import paths
 from devlint.flow.joins import join_all, mapping, sequence
 from devlint.flow.summary import Call
-from devlint.flow.transfer import meetings, project_calls, updates, views
+from devlint.flow.transfer import (
+    attributes,
+    devices,
+    meetings,
+    placing,
+    project_calls,
+    updates,
+    views,
+    weights,
+)
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model, models, moves
 from devlint.flow.values import (
     CERTAIN,
+    LIKELY,
     MANY,
     MODULE,
     NONE,
@@ -19,9 +29,11 @@ from devlint.flow.values import (
     Layer,
     Operand,
     Value,
+    anchored,
+    derive,
     union,
 )
-from devlint.knowledge import ecosystem, layers, operations
+from devlint.knowledge import ecosystem, layers, libraries, operations
 
 _METRICS = {task + name for task in ecosystem.METRIC_TASKS for name in ecosystem.METRICS}
 
@@ -29,8 +41,10 @@ _METRICS = {task + name for task in ecosystem.METRIC_TASKS for name in ecosystem
 def model(qualified: str) -> Model | None:
     name = qualified.rpartition(".")[2]
     if qualified.startswith("torchmetrics.") and name in _METRICS:
-        return lambda frame, call, _: models.built(frame, call, MODULE, name, True)
+        return lambda frame, call, _: models.from_library(frame, call, MODULE, name)
     is_in_nn = qualified.startswith("torch.nn.") and ".utils." not in qualified
+    if is_in_nn and name == libraries.ANY and "functional" not in qualified:
+        return lambda frame, call, _: MODULE if frame.builds else None
     return _create if is_in_nn and name[:1].isupper() else None
 
 
@@ -38,18 +52,18 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
     name = qualified.rpartition(".")[2]
     if name in layers.REGISTERED_TENSORS:
         first = call.value(0, "data")
-        frame.traits.add("weights")
+        weights.note(frame, first)
         frame.settle([Value(origins=tuple([o for o in first.origins if o.cause == "early"]))])
         return first.placed_like(rank=first.rank)._replace(data=PARAMETER)
     is_container = name in layers.SEQUENCES or name in layers.MAPPINGS
     parts = call.leaves
     if name in layers.LOSSES:  # Its class weights are buffers, which move only when it does.
-        weights = union((), [o for part in parts if part.rank != 0 for o in part.cpu_origins])
-        return Value("module", origins=weights, rank=MANY, data=Layer(name))
+        held = union((), [o for part in parts if part.rank != 0 for o in part.cpu_origins])
+        return Value("module", origins=held, rank=MANY, data=Layer(name))
+    if name in layers.PARALLEL:
+        return _parallel(frame, call, name)
     frame.settle([part for part in parts if part.origins or (is_container and part.alias)])
     made = Value("module", rank=MANY, data=Layer(name, _recurrent_states(call, name)))
-    if name in layers.PARALLEL:
-        return made
     switch = call.get(*layers.STATE_SWITCHES[name]) if name in layers.STATE_SWITCHES else None
     has_weights = name in layers.STATEFUL and (not switch or switch.value.data is not False)
     if is_container:
@@ -58,9 +72,31 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
         children = [*map(_as_child, parts)]
         items = children if exact or not children else [join_all(children)]
         made = made._replace(items=tuple(items), exact=exact)
-        if any(part.anchors and part.kind == "module" for part in parts):
+        if any(part.follows_device and part.kind == "module" for part in parts):
             return made
-    return models.built(frame, call, made, name, has_weights)
+    if not has_weights:
+        return made
+    told = next((part for part in parts if is_container and part.anchors and part.origins), None)
+    device = told and Operand(None, Value("device", told.anchors))
+    return (
+        models.built(frame, made, name, device)
+        if device
+        else models.from_library(frame, call, made, name)
+    )
+
+
+def _parallel(frame: Frame, call: Call, name: str) -> Value:
+    """`DataParallel` moves its model if there is one GPU. DDP never does, and needs it moved."""
+    inner, places = call.get(0, "module"), call.get(1, "device_ids")
+    if inner is None:
+        return MODULE
+    gpu = devices.chosen(frame).placed_like()
+    if name == "DataParallel" or places is None or places.value.kind != "sequence":
+        frame.settle([inner.value])
+    elif inner.value.cpu_origins:
+        meetings.meet(frame, [inner, Operand(places.register, gpu)])
+    anchors = inner.value.anchors if inner.value.has_basis("chosen") else gpu.anchors
+    return Value("module", anchors, rank=MANY, items=(_as_child(inner.value),), data=Layer(name))
 
 
 def _as_child(part: Value) -> Value:
@@ -93,17 +129,25 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
         return models.run_opaque(frame, call, receiver)
     if name.removeprefix("named_") in layers.TENSOR_ITERATORS or name == "state_dict":
         item = (UNKNOWN if module.cpu_origins else module).placed_like()
+        unmoved = (
+            each for each in module.origins if each.cause == "layer" and name != "state_dict"
+        )
+        item = item._replace(marks=tuple([frame.origin("weights", source=o) for o in unmoved]))
         if name == "state_dict":
             return mapping([item])
         return sequence([sequence([PLAIN, item]) if name.startswith("named_") else item], False)
     is_container = type(module.data) is Layer
     if name in layers.REGISTERING_METHODS or (is_container and name in operations.FILLING):
+        if register is not None and attributes.add_layer(frame, register, call.value(-1)):
+            return NONE
         frame.settle(call.everything)
         added = [_as_child(leaf) for leaf in call.leaves if leaf.kind != "plain"]
         if is_container and added:
             items = (join_all([*module.items, *added]),)
             updates.update(frame, register, module._replace(items=items, exact=False))
         return NONE
+    if name == "register_forward_pre_hook" and placing.is_placing(frame, call.value(0, "hook")):
+        updates.update(frame, register, MODULE)  # It may now take inputs from anywhere.
     if is_container and name in ("values", "children"):
         return sequence([paths.child(module, None)], exact=False)
     return None
@@ -114,7 +158,7 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
     module, first = callee.value, call.value(0, "input")
     name = module.data.name
     if name in layers.PARALLEL:
-        return UNKNOWN
+        return anchored(derive(module.anchors, LIKELY)) if module.follows_device else UNKNOWN
     if name == "Sequential" and not starts_with_weights(module):
         return models.run_opaque(frame, call, callee)
     if name in layers.RECURRENT:

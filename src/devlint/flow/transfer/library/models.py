@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from devlint.flow.summary import Call, Calls
-from devlint.flow.transfer import devices, meetings, project_calls, views
+from devlint.flow.transfer import devices, meetings, placing, project_calls, views, weights
 from devlint.flow.transfer.frame import Frame
+from devlint.flow.transfer.library import loaders, optimizers
 from devlint.flow.values import (
     LIKELY,
     MANY,
     MAX_DEPTH,
+    MODULE,
     UNKNOWN,
     UNSEEN,
     UNSHOWN,
@@ -24,35 +26,70 @@ from devlint.knowledge import ecosystem, layers, names
 from devlint.project import roles
 from devlint.project.symbols import Class
 
+_UNPLACED = ("cpu weights", "told weights")
 
-def built(frame: Frame, call: Call, module: Value, name: str, has_weights: bool) -> Value:
-    """A new module, which is on the CPU unless it is given a device."""
-    if has_weights:
+
+def built(frame: Frame, module: Value, name: str, device: Operand | None = None) -> Value:
+    """A new module with weights, which is on the CPU unless it is given a device."""
+    place = devices.placement(frame, device) if device and device.value.kind != "none" else None
+    is_on_cpu = place is None or place.on_cpu
+    if place is not None:
+        module = module._replace(anchors=place.anchors, origins=place.origins)
+    # Whether it is registered matters on any device that its constructor's caller may leave out.
+    is_told = frame.phase == "building" and weights.is_told(frame, module)
+    if (is_on_cpu or is_told) and not (frame.context.default_device or frame.context.no_gpu):
+        module = module._replace(origins=(frame.origin("layer", name),), on_cpu=False)
+    weights.note(frame, module)
+    return module
+
+
+def from_library(frame: Frame, call: Call, module: Value, name: str) -> Value:
+    """One whose constructor takes a `device`, which unknown options may hold."""
+    if call.options and frame.phase != "building" and "device" not in call.keywords:
         frame.traits.add("weights")
-    device = call.keywords.get("device")
-    if device and device.value.kind != "none":
-        place = devices.placement(frame, device)
-        return module._replace(anchors=place.anchors, origins=place.origins)
-    if not has_weights or call.options or frame.context.default_device or frame.context.no_gpu:
         return module
-    return module._replace(origins=(frame.origin("layer", name),))
+    return built(frame, module, name, call.keywords.get("device"))
 
 
 def instantiate(frame: Frame, call: Call, known: Class) -> Value:
-    meetings.hand_over(frame, call)
     profile, constructor = roles.profile(known, frame.solver.extensions), known.method("__init__")
     if not profile.is_module:
-        return _plain_object(frame, call, profile)
+        return _new_object(frame, call, profile)
+    meetings.hand_over(frame, call)
     frame.settle(value for value in call.everything if value.kind == "device" and value.origins)
     module = Value("module", rank=MANY, data=known)
     traits = frame.solver.summary(constructor).traits if constructor else set()
+    frame.traits.update(traits & {"weights", "places"} if frame.phase == "building" else ())
     frame.traits.update(traits & {"weights"})
-    places = "places" in traits or profile.moves_parts
-    if places and frame.phase == "building":
-        frame.traits.add("places")
-    if places or not profile.is_closed or "weights" not in traits:
+    if "placed weights" in traits or weights.are_moved_by_owner(frame, profile):
+        frame.traits.add("placed weights")
         return module
-    return built(frame, call, module, known.name, has_weights=True)
+    if constructor is None or "unknown" in profile.traits or traits.isdisjoint(_UNPLACED):
+        return module
+    if "told weights" not in traits:
+        return built(frame, module, known.name)
+    given = zip(
+        project_calls.match(constructor, call, UNKNOWN), constructor.code.parameters, strict=True
+    )
+    told = [value for value, parameter in given if names.is_device(parameter.name)]
+    if len(told) != 1:
+        return module
+    return built(frame, module, known.name, told[0] and project_calls.operand_of(call, told[0]))
+
+
+def _new_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
+    """A CPU model is followed into a constructor, unless the object may move it out of sight."""
+    known, constructor = profile.known, profile.known.method("__init__")
+    made = _plain_object(frame, call, profile)
+    is_given_model = any(leaf.kind == "module" and leaf.cpu_origins for leaf in call.leaves)
+    is_open = "unknown" in profile.traits or profile.moves_by_computed_name
+    if not (is_given_model and made.exact) or is_open or profile.moved_attributes:
+        meetings.hand_over(frame, call)
+    elif constructor:
+        project_calls.enter(frame, call, constructor, made)
+    if "optimizer" in profile.traits:
+        return optimizers.built(frame, call, optimizers.is_eager(known))
+    return loaders.of_own_class(frame, call, known) or made
 
 
 def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
@@ -60,15 +97,18 @@ def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
     known, made = profile.known, Value("object", data=profile.known)
     if "data" in profile.traits or profile.is_data:
         methods = (method for ancestor in known.ancestors for method in ancestor.methods)
-        placing = ("places" in frame.solver.summary(method).traits for method in methods)
-        is_placed = "data" in profile.traits and any(placing)
+        own = ("places" in frame.solver.summary(method).traits for method in methods)
+        given = (placing.is_placing(frame, each) for each in call.leaves)
+        is_placed = "data" in profile.traits and (any(own) or any(given))
         rows = (each for each in call.leaves if each.follows_device and each.evidence > UNSHOWN)
         anchors = union((), [anchor for each in rows for anchor in each.anchors])
-        return made._replace(anchors=(Anchor("chosen"),) if is_placed else anchors)
-    constructor, given = known.method("__init__"), call.everything
-    if not any(v.anchors or v.origins or v.items or v.on_cpu or v.kind == "loader" for v in given):
+        made = made._replace(anchors=(Anchor("chosen"),) if is_placed else anchors)
+        if not is_placed:
+            return made
+    constructor, values = known.method("__init__"), call.everything
+    if not any(v.anchors or v.origins or v.items or v.on_cpu or v.kind == "loader" for v in values):
         return made
-    depth = 1 + max([value.depth for value in given])
+    depth = 1 + max([value.depth for value in values])
     if profile.moves_itself or depth > MAX_DEPTH or call.starred or call.options:
         return made
     if constructor:
@@ -86,14 +126,23 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
     method = value.data.call_method
     if method is None:
         return run_opaque(frame, call, callee)
-    if value.kind == "module" and value.cpu_origins:  # Its weights are still on the CPU.
-        meetings.meet(frame, [callee, *meetings.flatten(frame, call.positional[:1])])
-        meetings.hand_over(frame, call)
-        return UNKNOWN
+    if value.kind == "module" and value.cpu_origins:  # Its weights may still be on the CPU.
+        meetings.meet(frame, [callee, *_inputs(frame, call, value)], (), "opaque")
+        value = value._replace(origins=(), anchors=())
     found = project_calls.enter(frame, call, method, value)
     is_blank = found.kind in ("unknown", "object") and not (found.origins or found.marks)
     is_blank = is_blank and not found.on_cpu and found.evidence < LIKELY
     return output_of(frame, call, value) if is_blank and value.kind == "module" else found
+
+
+def _inputs(frame: Frame, call: Call, model: Value) -> list[Operand]:
+    """The arguments that have to be where the model is. Lengths and the like may stay behind."""
+    named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
+    given = [*call.positional[:1], *named, *call.options, *call.starred[: not call.values]]
+    found = meetings.flatten(frame, call.operands if model.cpu_origins else given)
+    if model.cpu_origins:
+        return [each for each in found if each.value.rank != 0 and each.value.kind != "module"]
+    return [each for each in found if each.value.rank != 0]
 
 
 def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
@@ -101,10 +150,11 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
     model, first = callee.value, call.value(0)
     if first.kind == "packed" and (state := call.get(1, "hx")):
         views.use_as_state(frame, state, None)
-    is_loss = frame.function.callee_name(frame.op) in names.LOSSES and len(call.everything) == 2
-    if is_loss and len(call.values) == 2 and not model.cpu_origins and first.has_basis("chosen"):
-        first.observe(LIKELY)
-        met = meetings.meet(frame, (), call.positional)
+    is_loss = names.is_loss(frame.function.callee_name(frame.op)) and len(call.everything) == 2
+    if is_loss and len(call.values) == 2 and not model.cpu_origins and first.may_be_placed:
+        is_run = first.has_basis("chosen") or any(each.is_guessed for each in first.roots)
+        first.observe(LIKELY if is_run else UNSHOWN)
+        met = meetings.meet(frame, (), call.positional) if is_run else UNKNOWN
         if met.follows_device:
             return anchored(derive(met.anchors, LIKELY), rank=0)
     named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
@@ -112,15 +162,33 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
     is_method = path and path.step[:1] == ("attribute",) and path.parent is not frame.receiver
     is_placed = model.kind == "module" or model.has_basis("chosen") or (path and not is_method)
     if (is_placed and model.follows_device) or (model.cpu_origins and model.kind == "module"):
-        inputs = meetings.flatten(frame, [*call.positional[:1], *named, *call.options])
-        meetings.meet(frame, [callee, *(o for o in inputs if o.value.rank != 0)], (), "opaque")
+        meetings.meet(frame, [callee, *_inputs(frame, call, model)], (), "opaque")
         if model.kind == "unknown" and model.has_basis("chosen"):
             frame.note("model moved", model)
             _try_only_model(frame, call, model)
     if named and not call.options and not model.has_basis("chosen"):
         meetings.meet(frame, (), meetings.flatten(frame, [*call.positional[:1], *named]))
+    elif holder := _moved_holder(frame):
+        # Its method may move the argument itself, so the meeting rests on unseen code.
+        unseen = holder.value._replace(anchors=(derive((*holder.value.anchors, UNSEEN), LIKELY),))
+        inputs = _inputs(frame, call, unseen)
+        meetings.meet(frame, [Operand(holder.register, unseen), *inputs], (), "opaque")
     meetings.hand_over(frame, call, model)
     return output_of(frame, call, model)
+
+
+def _moved_holder(frame: Frame) -> Operand | None:
+    """The moved model of unknown class whose method this is, if the method computes something."""
+    _, register, name, *_ = frame.op
+    holder = frame.registers[register]
+    is_model = holder.kind == "module" or (
+        holder.kind == "unknown" and frame.is_moved_in_place(register)
+    )
+    is_computing = (
+        name and name not in ecosystem.MODEL_METHODS and frame.at in frame.function.used_results
+    )
+    is_moved = holder.has_basis("chosen") and holder.follows_device and holder.data is None
+    return Operand(register, holder) if is_model and is_computing and is_moved else None
 
 
 def _try_only_model(frame: Frame, call: Call, callee: Value) -> None:
@@ -158,6 +226,7 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
                 is_fed_cpu = True
     is_given = model.alias and (model.alias.depth == 0 or model.alias.parent is frame.receiver)
     gives_weights = frame.op[2].removeprefix("named_") in layers.TENSOR_ITERATORS
+    gives_weights = gives_weights or frame.op[2] == "state_dict"
     holder, name = frame.registers[frame.op[1]], frame.op[2]  # Its methods may return anything.
     is_method = holder.kind == "unknown" and name and name not in ecosystem.MODEL_METHODS
     if is_placed and not is_method and not (model.kind == "unknown" and model.ref is None):
@@ -169,6 +238,8 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
             assumed = Anchor("input")
             assumed.model_input, assumed.is_guessed = True, not gives_weights
             anchors = union(anchors, [assumed])
+    if is_method and not (anchors or is_fed_cpu) and holder.path and holder.has_basis("input"):
+        anchors = holder.anchors  # Its uses have yet to show that it is a tensor.
     if not anchors:
         return UNKNOWN
     # What is handed in and called is a model or a loss. Any other code may move its result.
@@ -182,3 +253,34 @@ def _is_named_as_model(frame: Frame) -> bool:
     holder = frame.registers[frame.slot_of[parts[0]]] if parts[0] in frame.slot_of else UNKNOWN
     is_torch = frame.module.uses_torch and not frame.module.packages & ecosystem.OTHER_FRAMEWORKS
     return holder.ref is not None and is_torch
+
+
+def from_default_class(frame: Frame, call: Call, callee: Value) -> Value | None:
+    """What a parameter builds, if a class of layers is its default."""
+    path = callee.path
+    if not (path and path.function is frame.function and not path.depth and frame.builds):
+        return None
+    default = frame.summary.defaults[path.parameter] or UNKNOWN
+    name = default.data.rpartition(".")[2] if default.kind == "library" else ""
+    is_own = (
+        default.kind == "class" and roles.profile(default.data, frame.solver.extensions).is_module
+    )
+    if not (is_own or (name[:1].isupper() and default.data.startswith("torch.nn."))):
+        return None
+    meetings.hand_over(frame, call)
+    has_weights = name in layers.STATEFUL or (
+        is_own and instantiate(frame, call, default.data).origins
+    )
+    return from_library(frame, call, MODULE, name) if has_weights else MODULE
+
+
+def copied(frame: Frame, call: Call, name: str) -> Value | None:
+    """A copy of a model that this function has built and not yet moved has to be moved by itself."""
+    given = call.value(0, "x")
+    own = [
+        each for each in given.origins if each.cause == "layer" and each.function is frame.function
+    ]
+    is_unmoved = (
+        own and not given.anchors and frame.summary.settled.isdisjoint(o.identity for o in own)
+    )
+    return built(frame, given, own[0].name) if given.kind == "module" and is_unmoved else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from devlint.flow import paths
+from devlint.flow.placement import is_placed
 from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, project_calls, updates
 from devlint.flow.transfer.frame import Frame
@@ -21,20 +22,22 @@ from devlint.flow.values import (
     Operand,
     Value,
     derive,
+    is_parallel,
     union,
 )
 from devlint.ir.code import Op
-from devlint.knowledge import factories, names, operations
+from devlint.knowledge import factories, names, operations, training
+from devlint.project.symbols import Class
 
 MOVES = operations.MOVES | {"type", "type_as"}
 _CPU = Value(on_cpu=True)
 
 
 def model(name: str) -> Model | None:
-    if name in ("torch.cuda.is_available", "torch.cuda.device_count"):
-        made = devices.flag(True, devices.HARDWARE)._replace(exact=name.endswith("available"))
+    if name in training.HARDWARE_TESTS:
+        made = devices.flag(True, devices.HARDWARE)._replace(exact=name in training.AVAILABILITY)
         return lambda frame, call, name: made
-    return _device if name in ("torch.device", "torch.cuda.current_device") else None
+    return _device if name in training.DEVICE_MAKERS else None
 
 
 def _device(frame: Frame, call: Call, name: str) -> Value:
@@ -65,11 +68,24 @@ def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value |
         return None
     if value.kind == "unknown" and not value.origins and value.evidence > UNSHOWN:
         return Value(anchors=value.anchors)
+    if _is_taken_for_device(frame, call, receiver, given):
+        given = Operand(
+            given.register, devices.assumed(frame, frame.slot_behind(given.register), value)
+        )
     placed = devices.placement(frame, given)
     if value.doubtful and receiver.anchors and (path := value.path):  # None leaves it where it is.
         either = paths.extend(frame.paths, path, ("or", receiver.placed_like()))
         return placed._replace(anchors=(either,))
     return placed
+
+
+def _is_taken_for_device(frame: Frame, call: Call, receiver: Value, given: Operand) -> bool:
+    """Whether an unknown argument is passed as `device`, or is where a CPU model is sent."""
+    is_model = receiver.kind == "module" and bool(receiver.cpu_origins)
+    is_blank = given.value.kind == "unknown" and not given.value.origins
+    spelled = frame.function.spelling(given.register) if given.register is not None else ""
+    is_named = "device" in call.keywords or "device" in names.split(spelled.rpartition(".")[2])
+    return is_blank and (is_named or (is_model and not names.is_dtype(spelled)))
 
 
 def _cuda_destination(frame: Frame, call: Call, name: str) -> Value:
@@ -150,6 +166,11 @@ def move(frame: Frame, call: Call, operand: Operand, name: str) -> Value:
     if rank is not None and rank < MANY and not to.on_cpu:
         rank = ASSUMED  # Its anchors no longer lead to the argument that had the rank.
     made = Value(kind, to.anchors, to.origins, rank, dtype, marks, moved, to.on_cpu)
+    if to.on_cpu and not to.origins and is_placed(receiver) and frame.makes_cpu_tensors:
+        rank = rank if rank is None or rank >= MANY else None  # A scalar works anywhere.
+        made = made._replace(origins=(frame.origin("brought back"),), rank=rank)
+    if is_parallel(receiver):
+        made = made._replace(data=receiver.data)
     if kind == "unknown" and to.anchors:
         ref = derive(to.anchors, LIKELY)
         made = made._replace(anchors=(ref,), ref=ref)
@@ -160,6 +181,9 @@ def discard(frame: Frame, op: Op) -> Value:
     """A move that stands as a statement works in place on a module, and is lost on a tensor."""
     register = frame.ops[op[1]][1]
     before, after = frame.registers[register], frame.registers[op[1]]
+    if _returns_copy(frame, before, frame.ops[op[1]][2]):
+        frame.origin("discarded move", frame.function.path(register), "copy")
+        return UNKNOWN
     if before.kind not in ("tensor", "unknown"):
         return UNKNOWN
     origin = frame.origin("discarded move", frame.function.path(register))
@@ -175,3 +199,16 @@ def discard(frame: Frame, op: Op) -> Value:
     elif origin.name:
         updates.update(frame, register, after)
     return UNKNOWN
+
+
+def _returns_copy(frame: Frame, holder: Value, name: str) -> bool:
+    """Whether the project's own method builds a new object, and changes nothing."""
+    known, path = holder.data if holder.kind == "object" else None, holder.path
+    if holder.kind == "unknown" and path and path.function and not path.depth:
+        known = path.function.annotated_class(path.parameter)
+    method = known.method(name) if type(known) is Class else None
+    if method is None:
+        return False
+    summary = frame.solver.summary(method)
+    is_new = (v.kind == "object" and not v.alias for _, v in summary.results)
+    return bool(summary.results) and all(is_new) and not summary.stores

@@ -36,13 +36,15 @@ def _apply(frame: Frame, call: Call, name: str) -> Value:
     first = call.value(0, parameters[0][0])
     like = "unknown" if first.is_container else first.kind
     kept = roles["Kept"][0].value if roles["Kept"] else UNKNOWN
+    is_notable = "CpuVector" in results and frame.makes_cpu_tensors
+    origins = (frame.origin("brought back", name.rpartition(".")[2]),) if is_notable else ()
     known = {
         "Tensor": met.placed_like(),
         "Gradients": sequence([join_all(leaves(kept)).placed_like()], exact=False),
         "Packed": met.placed_like("packed"),
         "Like": met.placed_like(like),
         "Reduced": met.placed_like(like, None),
-        "CpuVector": Value("tensor", rank=1, on_cpu=True),
+        "CpuVector": Value("tensor", (), origins, rank=1, on_cpu=True),
         "Shape": sequence(())
         if not call.everything or (first.exact and not first.items)
         else SHAPE,

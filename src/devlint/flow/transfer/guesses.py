@@ -1,0 +1,52 @@
+"""Takes an unknown value for a loader or a batch, where the way that it is handled suggests one."""
+
+from __future__ import annotations
+
+from devlint.flow import paths
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.values import UNSHOWN, Anchor, Value
+from devlint.ir.code import Op
+from devlint.knowledge import ecosystem, names, operations
+from devlint.project import roles
+from devlint.project.symbols import Function
+
+
+def moves_by_hand(frame: Frame) -> bool:
+    """Whether a loader is likely to leave the moving to this function."""
+    is_placed = frame.module.packages & ecosystem.PLACING_LOADERS
+    is_prepared = not ecosystem.PLACING_OBJECTS.isdisjoint(frame.module.mentions)
+    if frame.phase != "other" or frame.enclosing or is_placed or is_prepared:
+        return False
+    return any(_is_send(frame.function, op) for op in frame.function.calls(operations.SENDING))
+
+
+def _is_send(function: Function, call: Op) -> bool:
+    given = [*call[3][:1], *(register for _, register in call[4])]
+    spelled = (function.path(each).rpartition(".")[2] for each in given)
+    return call[2] == "cuda" or any(map(names.is_device, spelled))
+
+
+def loader(frame: Frame, name: str, value: Value) -> Value | None:
+    """An attribute or variable that is named like a loader, in a function that runs a model."""
+    is_blank = value.data is None and not (value.origins or value.has_basis("chosen"))
+    if not (is_blank and names.is_loader(name) and roles.runs_model(frame.function)):
+        return None
+    is_late = name in frame.summary.late_reads  # What other methods store will tell.
+    return Value("loader", data="assumed") if moves_by_hand(frame) and not is_late else None
+
+
+def batch(frame: Frame, value: Value) -> Value:
+    """An element of which the code moves one part has its other parts on the CPU too."""
+    is_blank = value.kind == "unknown" and not (value.origins or value.has_basis("chosen", "owner"))
+    if not (is_blank and value.evidence <= UNSHOWN and frame.at in frame.function.split_batches):
+        return value
+    if not (roles.runs_model(frame.function) and moves_by_hand(frame)):
+        return value
+    source = value.alias and value.alias.parent
+    return paths.batch(value, frame.origin("batch", parameter_of(frame, source), "assumed"))
+
+
+def parameter_of(frame: Frame, path: Anchor | None) -> str:
+    """The number of the parameter that is this path, as an origin's name has it."""
+    is_own = path and path.function is frame.function and not path.depth
+    return str(path.parameter) if path and is_own else ""

@@ -1,0 +1,65 @@
+"""Models that other libraries build: torchvision's, timm's, Hugging Face's and their kin."""
+
+from __future__ import annotations
+
+from devlint.flow.summary import Call
+from devlint.flow.transfer import meetings, weights
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.transfer.library import Model, models
+from devlint.flow.values import MODULE, UNKNOWN, Value
+from devlint.knowledge import libraries, names
+from devlint.project import roles
+from devlint.project.symbols import Class
+
+
+def model(qualified: str) -> Model | None:
+    home, _, name = qualified.rpartition(".")
+    if name in libraries.PRETRAINED_BUILDERS:
+        return _pretrained if names.is_pretrained_model(home.rpartition(".")[2]) else None
+    if qualified == "copy.deepcopy":
+        return models.copied
+    if qualified == libraries.HUB_LOADER:
+        return _from_hub
+    parent, _, file = home.rpartition(".")
+    if parent in libraries.MODEL_NAMESPACES and name.lower().startswith(file):
+        home = parent  # As in `models.resnet.resnet18`.
+    is_helper = name in libraries.MODEL_HELPERS or name.endswith(libraries.HELPER_ENDINGS)
+    is_listed = home in libraries.MODEL_NAMESPACES and not is_helper
+    return _build if is_listed or qualified in libraries.MODEL_BUILDERS else None
+
+
+def _build(frame: Frame, call: Call, name: str) -> Value:
+    meetings.hand_over(frame, call)
+    if any(each.has_basis("chosen") and each.kind != "device" for each in call.leaves):
+        return MODULE  # It holds a part that has been moved.
+    return models.built(frame, MODULE, name.rpartition(".")[2], call.keywords.get("device"))
+
+
+def _from_hub(frame: Frame, call: Call, name: str) -> Value | None:
+    repository = call.value(0, "repo_or_dir").data
+    if type(repository) is not str or repository.startswith(libraries.PLACING_HUBS):
+        return None
+    if call.options or any(each.kind == "device" for each in call.everything):
+        return None
+    is_unpacked = frame.function.op(min(frame.at + 1, len(frame.ops) - 1))[0] == "unpack"
+    return None if is_unpacked else models.built(frame, MODULE, libraries.HUB_LOADER)
+
+
+def _pretrained(frame: Frame, call: Call, name: str) -> Value:
+    device = call.keywords.get("device_map")
+    if device and device.value.kind == "device":
+        return models.built(frame, MODULE, "", device)
+    if call.options or not libraries.PLACING_OPTIONS.isdisjoint(call.keywords):
+        return UNKNOWN
+    is_known = name.partition(".")[0] in libraries.PRETRAINED_PACKAGES
+    return _build(frame, call, name) if is_known else MODULE
+
+
+def of_own_class(frame: Frame, call: Call, known: Class) -> Value | None:
+    """`from_pretrained`, on a subclass of a Hugging Face model."""
+    profile = roles.profile(known, frame.solver.extensions)
+    bases = [b for b in known.library_bases if b.partition(".")[0] in libraries.PRETRAINED_PACKAGES]
+    if not (bases and profile.is_module) or weights.are_moved_by_owner(frame, profile):
+        return None
+    made = _pretrained(frame, call, bases[0])
+    return made._replace(data=known) if made.kind == "module" else made

@@ -1,0 +1,70 @@
+"""Where a module's weights are when it is built, and who may move them afterwards."""
+
+from __future__ import annotations
+
+from devlint.flow.transfer.frame import Frame
+from devlint.flow.values import Anchor, Value, map_leaves
+from devlint.project import roles
+
+TRAITS = frozenset({"weights", "cpu weights", "told weights", "placed weights"})
+
+
+def note(frame: Frame, weights: Value) -> None:
+    """Record where this function puts some weights that it builds."""
+    frame.traits.add("weights")
+    if is_told(frame, weights):
+        frame.traits.add("told weights")
+    elif weights.has_basis("chosen"):
+        frame.traits.add("placed weights")
+    elif weights.cpu_origins:
+        frame.traits.add("cpu weights")
+
+
+def is_told(frame: Frame, place: Value) -> bool:
+    """Whether it is on a device that callers may leave out, as they may for torch's own layers."""
+
+    def is_argument(anchor: Anchor) -> bool:
+        given = anchor.parent if anchor.step == ("new",) else anchor
+        return bool(given and frame.is_optional(given))
+
+    return place.has_basis("chosen") and all(map(is_argument, place.roots))
+
+
+def are_moved_by_owner(frame: Frame, profile: roles.Profile) -> bool:
+    """Whether a module sends itself, or one of its layers, to a device."""
+    constructor = profile.known.method("__init__")
+    stores = frame.solver.summary(constructor).stores if constructor else {}
+    moved = (stores.get(name) for name in profile.moved_attributes)
+    is_layer = (each is not None and each.kind in ("module", "unknown") for each in moved)
+    return profile.moves_itself or "" in profile.moved_attributes or any(is_layer)
+
+
+def kept(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Value:
+    """What a plain object's attribute holds. A model stays on the CPU if no method moves it."""
+    is_open = "unknown" in owner.traits or owner.moves_itself or owner.moves_by_computed_name
+
+    def change(leaf: Value) -> Value:
+        if leaf.kind != "module" or not leaf.origins:
+            return leaf
+        if is_open or name in owner.moved_attributes or not leaf.cpu_origins:
+            frame.settle([leaf._replace(alias=None)] if leaf.cpu_origins else [])
+            return leaf._replace(origins=())
+        origins = [each._replace(role="kept", source=each.identity) for each in leaf.cpu_origins]
+        frame.summary.origins.update(dict.fromkeys(origins, ()))
+        return leaf._replace(origins=tuple(origins))
+
+    return map_leaves(value, change)
+
+
+def receiving_part(frame: Frame, register: int) -> int | None:
+    """The moved model that this expression is, or is inside, as `model.heads[0]` is."""
+    found = None
+    while True:
+        value, op = frame.registers[register], frame.function.op(register)
+        if frame.is_self(value):
+            return found
+        if value.kind == "module" and value.has_basis("chosen") and value.follows_device:
+            found = register if frame.function.path(register) else found
+        if op[0] not in ("attribute", "item"):
+            return found
+        register = op[1]

@@ -1,0 +1,79 @@
+"""Facts about models that stay on the CPU, and optimizers that come before the move."""
+
+from __future__ import annotations
+
+from devlint import facts
+from devlint.facts import Device, Remedy
+from devlint.flow.values import Origin, leaves
+from devlint.flow.verdicts import remedies, spelling
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.cpu_values import Facts, is_reported_at_source, misplaced
+from devlint.flow.verdicts.scenes import Point
+from devlint.knowledge import libraries, operations
+
+_NEW_WEIGHTS = "the layer still gets new weights on each call"
+_ELSEWHERE = "other code may need it on the CPU"
+
+
+def layers(case: Case, group: list[Origin]) -> Facts:
+    for origin in filter(case.conflicts, group):
+        conflict = case.conflicts(origin)[0]
+        birth = case.point(origin, conflict.point)
+        if _is_moved_by_users(case, origin) or is_reported_at_source(case, origin):
+            continue
+        in_model = birth.scene.root.summary.phase == "model"
+        *known, is_sure = misplaced(case, origin, [_move(case, origin, birth, in_model)])
+        if in_model:
+            yield facts.UnmovedLayer(*known, is_sure)  # type: ignore[call-arg,arg-type]
+        else:
+            added = next((case.span(each.point) for each in case.seen(origin, "added")), None)
+            is_sure = is_sure and case.first(origin).name != libraries.HUB_LOADER
+            yield facts.UnmovedModel(*known, is_sure, added, origin.role == "sent back")  # type: ignore[call-arg,arg-type]
+        return
+
+
+def _move(case: Case, origin: Origin, birth: Point, in_model: bool) -> Remedy:
+    if case.seen(origin, "written") or origin.role == "sent back":
+        return ()
+    device = remedies.device_at_birth(case, origin) or spelling.chosen(case, birth)
+    if device is None:
+        return ()
+    is_doomed = remedies.always_fails(case, origin) and not case.seen(origin, "companion")
+    doubt = _NEW_WEIGHTS if in_model else device.doubt or ("" if is_doomed else _ELSEWHERE)
+    return case.remedy(origin, "result", Device(device.code, doubt))
+
+
+def _is_moved_by_users(case: Case, origin: Origin) -> bool:
+    """Whether another file may move the model that an attribute or a global holds."""
+    function, stores = origin.function, case.point(origin).scene.summary.stores
+    is_held = origin.role == "kept" or not function.index
+    held = (
+        name for name, value in stores.items() if any(origin in v.origins for v in leaves(value))
+    )
+    return is_held and any(case.changes.is_moved_by_users(function, name) for name in held)
+
+
+def optimizers(case: Case, group: list[Origin]) -> Facts:
+    for weights in group:
+        moves = case.seen(weights.source or weights, "moved")
+        states = case.seen(weights, "optimized")
+        for state in (each for each in states if case.is_here(each.point)):
+            later = (each for each in moves if state.point.may_precede(each.point))
+            move = next((each.point for each in later if each.other.has_basis("chosen")), None)
+            after = {each.other for each in states if move and move.may_precede(each.point)}
+            # Loading puts the state beside the weights. A model that has been trained may only be run.
+            is_used = "loaded" not in after and (state.other != "stepped" or "stepped" in after)
+            if move and is_used and not state.point.context.no_gpu and not _moves_state(case):
+                is_loaded = state.other == "loaded"
+                yield facts.EarlyState(case.span(state.point), case.span(move), is_loaded)
+                return
+
+
+def _moves_state(case: Case) -> bool:
+    """Whether the code may move the optimizer's state by hand."""
+    helpers = case.evidence.project.holding(case.module, ["state"])
+    for module in (case.module, *helpers):
+        for function in module.mentioning("state"):
+            if operations.SENDING.intersection(function.code.mentions) and function.name != "step":
+                return True
+    return False

@@ -1,0 +1,83 @@
+"""The libraries of a typical script: what builds a model, and what gives a CPU tensor."""
+
+from devlint.knowledge import words
+
+ANY = "?"  # Stands for a name that is computed, as in `getattr(models, name)`.
+
+# Each public name of these builds a model on the CPU, apart from the helpers below.
+MODEL_NAMESPACES = words("""
+    torchvision.models torchvision.models.detection torchvision.models.segmentation
+    torchvision.models.video torchvision.models.optical_flow torchvision.models.quantization
+    torchaudio.models segmentation_models_pytorch
+""")
+MODEL_HELPERS = words("get_model_builder get_model_weights get_weight list_models Hypothesis")
+HELPER_ENDINGS = ("Weights", "WeightsEnum", "Outputs", "Search")
+# Other calls that give a module with weights or buffers on the CPU.
+MODEL_BUILDERS = frozenset(
+    [
+        *("timm.create_model", "timm.models.create_model", "einops.layers.torch.EinMix"),
+        "torchvision.models.detection.faster_rcnn.FastRCNNPredictor",
+        "torchvision.models.detection.mask_rcnn.MaskRCNNPredictor",
+        *(
+            f"torchaudio.transforms.{name}"
+            for name in words("""
+            Spectrogram InverseSpectrogram GriffinLim MelScale InverseMelScale MelSpectrogram MFCC
+            LFCC SpectralCentroid PitchShift Resample
+            """)
+        ),
+        *(
+            f"torchvision.ops.{name}"
+            for name in words("""
+            DeformConv2d FeaturePyramidNetwork FrozenBatchNorm2d Conv2dNormActivation
+            Conv3dNormActivation SqueezeExcitation MLP
+            """)
+        ),
+        *(
+            f"torch_geometric.nn.{name}"
+            for name in words("""
+            GCNConv GATConv GATv2Conv SAGEConv GraphConv ChebConv TransformerConv RGCNConv Linear
+            GCN GAT GraphSAGE GIN MLP
+            """)
+        ),
+    ]
+)
+# The hub runs a repository's own code. These organisations' models place themselves.
+HUB_LOADER, PLACING_HUBS = "torch.hub.load", ("ultralytics/", "WongKinYiu/", "intel-isl/")
+PRETRAINED_BUILDERS = words("from_pretrained from_config")
+PRETRAINED_PACKAGES = words("transformers diffusers pytorch_transformers pytorch_pretrained_bert")
+# With one of these, `from_pretrained` decides where the weights go.
+PLACING_OPTIONS = words("""
+    device_map quantization_config load_in_8bit load_in_4bit tp_plan tp_size device_mesh
+    distributed_config gguf_file
+""")
+
+# Calls that decode into a CPU tensor: its rank, and where they take a device, if they do.
+_IMAGE_READERS = words("read_image decode_image decode_png decode_webp")
+_FUNCTIONAL = ("torchvision.transforms.functional", "torchvision.transforms.v2.functional")
+READERS: dict[str, tuple[int, int | None]] = {
+    **{f"torchvision.io{at}.{name}": (3, None) for at in ("", ".image") for name in _IMAGE_READERS},
+    **{
+        f"{home}.{name}": (3, None)
+        for home in _FUNCTIONAL
+        for name in ("to_tensor", "pil_to_tensor")
+    },
+    "torchvision.io.decode_jpeg": (3, 2),
+}
+AUDIO_READER = "torchaudio.load"  # It gives the samples and their rate.
+TENSOR_FILE_READER = "safetensors.torch.load_file"  # It gives a dict, and takes a device second.
+
+TRANSFORM_NAMESPACES = words("torchvision.transforms torchvision.transforms.v2")
+# These make a tensor from an image. The last two pass a tensor through, and so does v2's first.
+TO_TENSOR = words("ToTensor PILToTensor ToImage")
+# These give something other than one tensor on their input's device.
+OPAQUE_TRANSFORMS = words("""
+    ToPILImage FiveCrop TenCrop RandomApply RandomChoice RandomOrder MixUp CutMix
+    LinearTransformation
+""")
+# Their functions keep the device of their first argument.
+KEEPING_NAMESPACES = frozenset(_FUNCTIONAL) | words("torchaudio.functional")
+NOT_KEEPING = words(
+    "to_pil_image to_image get_dimensions get_image_size get_size five_crop ten_crop"
+)
+KEEPING_AUDIO = words("resample amplitude_to_DB mu_law_encoding mu_law_decoding compute_deltas")
+IMAGE_DATASETS = "torchvision.datasets"

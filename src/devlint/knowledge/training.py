@@ -1,0 +1,49 @@
+"""The parts of a training script that torch provides: loaders, optimizers, wrappers and devices."""
+
+from devlint.knowledge import words
+
+# Their batches are where their data is.
+LOADERS = frozenset(
+    [
+        *("torch.utils.data.DataLoader", "torch.utils.data.dataloader.DataLoader"),
+        *("torch_geometric.data.DataLoader", "monai.data.DataLoader"),
+        *(
+            f"torch_geometric.loader.{name}"
+            for name in words("DataLoader DenseDataLoader NeighborLoader LinkNeighborLoader")
+        ),
+    ]
+)
+# The parameters of `DataLoader`, in order.
+LOADER_PARAMETERS = tuple(
+    "dataset batch_size shuffle sampler batch_sampler num_workers collate_fn pin_memory".split()
+)
+# The methods through which an object hands out rows or batches.
+SERVING_METHODS = words("__getitem__ __iter__ __next__ next")
+# Workers can use CUDA if they aren't forked.
+START_METHODS = words("set_start_method get_context")
+# These draw from a CPU generator unless they are given another, by the position of that argument.
+SHUFFLERS = {"torch.utils.data.random_split": 2, "torch.utils.data.RandomSampler": 3}
+
+# A function that names one of these runs a model on its data.
+RUNNING = words("backward zero_grad no_grad inference_mode eval")
+
+EAGER_OPTIMIZERS = words("Adagrad")  # They make their state at once. The others wait for a step.
+
+# What starts a function elsewhere: its name for the function, and how many arguments it adds.
+LAUNCHERS = {
+    **dict.fromkeys(
+        words("multiprocessing.Process torch.multiprocessing.Process threading.Thread"),
+        ("target", 0),
+    ),
+    "torch.multiprocessing.spawn": ("fn", 1),
+}
+
+# Whether there is an accelerator. The first kind of test says nothing else.
+AVAILABILITY = words("torch.cuda.is_available")
+HARDWARE_TESTS = AVAILABILITY | words("""
+    torch.cuda.device_count torch.accelerator.is_available torch.accelerator.device_count
+""")
+DEVICE_MAKERS = words("""
+    torch.device torch.cuda.current_device torch.accelerator.current_accelerator
+    torch.accelerator.current_device_index torch.accelerator.current_device_idx
+""")

@@ -1,0 +1,63 @@
+from __future__ import annotations
+
+import libcst as cst
+
+from devlint.facts import UnmovedModel
+from devlint.rules.base import Rule, certainty, failures
+from devlint.rules.fixes import moves
+
+
+class ModelNotMoved(Rule):
+    """A model stays on the CPU, and is given inputs that were moved.
+
+    Models are built on the CPU. That goes for those from torchvision, torchaudio, timm, `torch.hub`
+    and `from_pretrained` too, and for a layer that is put into a model after its move. On a GPU:
+
+        RuntimeError: Input type (torch.cuda.FloatTensor) and weight type (torch.FloatTensor) should
+        be the same
+
+    A model isn't reported if anything moves it, or if it is handed to code that devlint can't read,
+    such as a library's trainer. One from `torch.hub` is a warning, as its code may place it.
+
+    Settings, suppression comments and baselines that name DEV009 cover this rule too, unless a
+    setting names DEV015 itself.
+
+    ### Wrong
+
+    ```python
+    def predict(x, device):
+        model = nn.Linear(4, 1)
+        return model(x.to(device))
+    ```
+
+    ### Right
+
+    ```python
+    def predict(x, device):
+        model = nn.Linear(4, 1).to(device)
+        return model(x.to(device))
+    ```
+
+    ### Fix
+
+    Adds `.to(...)` where the model is built. That is safe only if every run goes on to the failure,
+    and the model meets nothing else.
+    """
+
+    reads = (UnmovedModel,)
+
+    def visit_Call(self, node: cst.Call) -> None:
+        for fact in self.facts(node, UnmovedModel):
+            callee, label = self.quote(node.func, "This call"), "never moved"
+            subject = f"{callee} {'returns a model that is' if fact.source else 'is built'} on"
+            if fact.is_sent_back:
+                subject, label = "This model is brought back to", "not moved again"
+            self.report(
+                node,
+                certainty(fact),
+                f"{subject} the CPU and meets {self.met(fact.meetings)}",
+                "added after the model has moved" if fact.added else label,
+                [*failures(fact.meetings[:2]), (fact.source, "built on the CPU here")],
+                moves.best(self.editor, fact),
+                "move it to its input's device",
+            )
