@@ -13,7 +13,6 @@ from devlint.flow.values import (
     MAX_DEPTH,
     MAX_SET,
     MIXED,
-    NONE,
     PARAMETER,
     PLAIN,
     UNKNOWN,
@@ -186,7 +185,9 @@ def _join_containers(a: Value, b: Value) -> Value:
     elif a.kind == "mapping" and a.exact and b.exact:
         ours, theirs = (dict(zip(side.data, side.items, strict=True)) for side in (a, b))
         keys = [*(ours | theirs)]
-        return doubted(mapping([join(ours.get(k, NONE), theirs.get(k, NONE)) for k in keys], keys))
+        both = {key: join(ours[key], theirs[key]) for key in keys if key in ours and key in theirs}
+        either = {key: doubted(item) for key, item in (ours | theirs).items()} | both
+        return doubted(mapping([*either.values()], keys))
     elif any(len(side.items) > 1 and not side.exact for side in (a, b)):
         made = mixture(a.items + b.items)
     else:

@@ -141,8 +141,19 @@ class Solver:
             given = [None] * len(self.closure(frame, function).parameters)
             frame.events.append(Calls(at, Value("function", data=function), Call([], ()), given))
         if not frame.function.index:
-            slots = frame.slot_of.items()
-            summary.stores = {
-                n: frame.registers[s] for n, s in slots if frame.registers[s] is not UNBOUND
-            }
+            summary.stores = _globals(frame)
         return summary
+
+
+def _globals(top: Frame) -> dict[str, Value]:
+    """What the top of a file leaves for its functions."""
+    found = {name: top.registers[slot] for name, slot in top.slot_of.items()}
+    calls = (each for each in top.events if isinstance(each, Calls) and each.given is not None)
+    for call in calls:
+        for name in call.callee.data.code.mentions if call.callee.data.module is top.module else ():
+            # A script often ends by loading the best model into the variable that it has trained.
+            last = found.get(name, UNBOUND)
+            if last.kind == "unknown" and not (last is UNBOUND or last.anchors or last.origins):
+                earlier = top.summary.value(top.slot_of[name], call.at)
+                found[name] = earlier if earlier.kind == "module" else last
+    return {name: value for name, value in found.items() if value is not UNBOUND}

@@ -181,6 +181,7 @@ class Summary:
     received: dict[Origin, list[Calls]] = field(default_factory=dict)
     parts: dict[Origin, tuple[Origin, ...]] = field(default_factory=dict)  # What each holds.
     settled: set[Origin] = field(default_factory=set)
+    settled_at: dict[Origin, list[int]] = field(default_factory=dict)  # For a script's models.
     closures: dict[Function, Summary] = field(default_factory=dict)
     late_reads: set[str] = field(default_factory=set)  # Attributes that other methods change.
     # Whether it, or something that it calls: "places" a value on a device, builds "weights",

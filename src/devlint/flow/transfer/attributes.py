@@ -143,12 +143,11 @@ def add_layer(frame: Frame, holder: int, layer: Value) -> bool:
 
 
 def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebinds: bool) -> None:
-    is_own, settled = frame.is_self(holder), frame.summary.settled
-    extensions = frame.solver.extensions
+    is_own, extensions = frame.is_self(holder), frame.solver.extensions
     if value.moved or value.items:
         frame.settle_moved(value)
     if value.origins and value.kind == "unknown":  # It may be a module, which this registers.
-        settled.update(origin.identity for origin in value.origins if origin.cause == "layer")
+        frame.put_right(origin.identity for origin in value.origins if origin.cause == "layer")
     if is_own and frame.phase == "building" and value.kind in ("module", "unknown"):
         if value.has_basis("chosen") and not value.cpu_origins:
             weights.note(frame, value)
@@ -157,10 +156,10 @@ def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebin
     if value.marks and is_own and holder.kind == "module":
         frame.note("assigned", value, name)
     if is_own and value.data is PARAMETER and not holder.data.method("__init__"):
-        settled.update(settling(value.origins))  # The class is a mixin for modules.
+        frame.put_right(settling(value.origins))  # The class is a mixin for modules.
     if holder.kind == "module" and (value.kind == "module" or value.data is PARAMETER):
         if frame.phase != "model" or value.kind != "module":
-            settled.update(settling(value.origins))
+            frame.put_right(settling(value.origins))
             if not is_own:
                 frame.note("written", holder)
             value = value._replace(anchors=holder.anchors, origins=(), ref=None, alias=None)

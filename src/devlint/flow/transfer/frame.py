@@ -207,11 +207,17 @@ class Frame:
         path = self.function.path(register)
         return any(o.cause == "discarded move" and o.name == path for o in self.summary.origins)
 
+    def put_right(self, origins: Iterable[Origin]) -> None:
+        for origin in origins:
+            self.summary.settled.add(origin)
+            if origin.cause == "layer" and self.phase == "other":
+                self.summary.settled_at.setdefault(origin, []).append(self.at)
+
     def settle(self, values: Iterable[Value]) -> None:
         """Note that these have been moved or registered in place."""
         for value in values:
             for leaf in leaves(value):
-                self.summary.settled.update(settling(leaf.origins))
+                self.put_right(settling(leaf.origins))
                 if leaf.alias:
                     self.note("settled", leaf)
 
@@ -220,7 +226,7 @@ class Frame:
         for leaf in leaves(value):
             if leaf.moved:
                 origins = (each for each in leaf.moved if isinstance(each, Origin))
-                self.summary.settled.update(settling(origins))
+                self.put_right(settling(origins))
                 if anchors := tuple([each for each in leaf.moved if isinstance(each, Anchor)]):
                     self.note("settled", Value("tensor", anchors))
 

@@ -76,7 +76,7 @@ def hand_over(frame: Frame, call: Call, callee: Value = UNKNOWN) -> None:
     for value in call.everything:
         if value.origins or value.items:
             is_notable = True
-            frame.summary.settled.update(moved_in_place(value))
+            frame.put_right(moved_in_place(value))
         elif value.anchors or value.marks:
             is_notable = True
     if is_notable:

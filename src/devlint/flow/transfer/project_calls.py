@@ -163,7 +163,8 @@ def _inherit(frame: Frame, summary: Summary, binding: Binding) -> None:
 def move_module(frame: Frame, module: Operand, to: Value) -> Value:
     """`Module.to` and its kin work in place."""
     register, value = module
-    frame.settle([value, Value(origins=tuple(o for o in to.origins if o.cause == "early"))])
+    early = Value(origins=tuple(o for o in to.origins if o.cause == "early"))
+    frame.settle([early] if to.on_cpu and value.has_basis("chosen") else [value, early])
     fixed = tuple([origin for origin in to.origins if not origin.is_cpu])
     if value.cpu_origins:
         frame.note("moved", value, to)

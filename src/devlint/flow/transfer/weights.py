@@ -63,7 +63,7 @@ def receiving_part(frame: Frame, register: int) -> int | None:
         value, op = frame.registers[register], frame.function.op(register)
         if frame.is_self(value):
             return found
-        if value.kind == "module" and value.has_basis("chosen") and value.follows_device:
+        if value.kind == "module" and value.has_basis("chosen") and not value.on_cpu:
             found = register if frame.function.path(register) else found
         if op[0] not in ("attribute", "item"):
             return found

@@ -114,6 +114,20 @@ class Point(NamedTuple):
         sides = {block.head: block for block in order.blocks(there[shared.scene])}
         return all(sides.get(block.head, block) is block for block in order.blocks(shared.at))
 
+    def is_first_before(self, other: Point) -> bool:
+        """Whether the other point can't have run when this one runs for the first time."""
+        there = {point.scene: point.at for point in other.stack()}
+        shared = next((point for point in self.stack() if point.scene in there), None)
+        if shared is None or shared.at == there[shared.scene] or other.may_precede(self):
+            return False
+        # In a loop around both, a branch may leave this one for a later pass.
+        kinds = [
+            (b.kind, there[shared.scene] in b) for b in shared.function.order.blocks(shared.at)
+        ]
+        is_skipped = any(kind == "branch" and not has_both for kind, has_both in kinds)
+        outer = (block for call in shared.stack() for block in call.function.order.blocks(call.at))
+        return not (is_skipped and any(block.kind == "loop" for block in outer))
+
     def always_reaches(self, later: Point, loops_run: bool = False) -> bool:
         """Whether a run that gets here either raises or goes on to the other point."""
         here = {point.scene: point.at for point in self.stack()}

@@ -73,6 +73,7 @@ class Tracer:
         self.cpu_uses: list[CpuUse] = []
         self.settled: set[Origin] = set()
         self.scenes: dict[Function, Scene] = {}  # The shallowest of each function.
+        self._handed_over: dict[Origin, list[Point]] = {}  # Where a model may be moved.
         self._leading: set[Function] = set()  # Through these, other files call into this one.
         self._visited: set[object] = set()
         self._pending: deque[Scene] = deque()
@@ -81,15 +82,30 @@ class Tracer:
         for summary in self.summaries:
             # Each call makes a new tensor or layer, so settling one says nothing of the others.
             fresh = {each.identity for each in summary.received if each.is_creation}
-            self.settled |= summary.settled - fresh
+            # A model that is used before its own function moves it has failed by then.
+            own = {each for each in summary.settled_at if each.function is summary.function}
+            self.settled |= summary.settled - fresh - own
         for summary in roots:
             self.trace(summary)
 
     def is_settled(self, origin: Origin, point: Point) -> bool:
         """Whether it was put right in place, everywhere or by the calls that lead to this point."""
-        stack = (each.scene.summary for each in point.stack())
         known = origin.identity
-        return known in self.settled or any(known in summary.settled for summary in stack)
+        if known in self.settled:
+            return True
+        moves = [*self._handed_over.get(known, ())]
+        for scene, _ in point.stack():
+            if known in scene.summary.settled and known not in scene.summary.settled_at:
+                return True
+            moves += [Point(scene, at) for at in scene.summary.settled_at.get(known, ())]
+        return any(not point.is_first_before(each) for each in moves)
+
+    def _settle(self, origins: list[Origin], point: Point) -> None:
+        for origin in origins:
+            if origin.cause == "layer" and point.scene.root.summary.phase == "other":
+                self._handed_over.setdefault(origin, []).append(point)
+            else:
+                self.settled.add(origin)
 
     def trace_callers(self, chain: set[Function], callers: list[Summary]) -> None:
         """Follow other files' calls into these functions, for the sake of this file's values."""
@@ -213,7 +229,7 @@ class Tracer:
         for leaf in leaves(operand.value):
             is_kept = leaf.kind == "module" and effect in ("moved", "stored") and scene.is_called
             if is_kept or effect == "settled":
-                self.settled.update(settling(leaf.origins))
+                self._settle(settling(leaf.origins), point)
             for origin in leaf.origins + leaf.marks:
                 record, is_scalar = self.record(origin), leaf.rank == 0 and origin.is_cpu
                 if is_scalar and effect in ESCAPES and not record.seen("filled"):
@@ -294,7 +310,7 @@ class Tracer:
         if type(function) is not Function or not (inner := self.solver.finished(function)):
             for operand in map(scene.operand, call.operands):
                 self._do(point, "passed", operand, None)
-                self.settled.update(meetings.moved_in_place(operand.value))
+                self._settle(meetings.moved_in_place(operand.value), point)
             return
         given = [value and scene.bound(value) for value in event.given or ()]
         if event.given is None or (scene.is_called and (call.starred or call.options)):

@@ -57,15 +57,15 @@ def optimizers(case: Case, group: list[Origin]) -> Facts:
     for weights in group:
         moves = case.seen(weights.source or weights, "moved")
         states = case.seen(weights, "optimized")
-        for state in (each for each in states if case.is_here(each.point)):
+        for state in states:
             later = (each for each in moves if state.point.may_precede(each.point))
             move = next((each.point for each in later if each.other.has_basis("chosen")), None)
             after = {each.other for each in states if move and move.may_precede(each.point)}
             # Loading puts the state beside the weights. A model that has been trained may only be run.
             is_used = "loaded" not in after and (state.other != "stepped" or "stepped" in after)
             if move and is_used and not state.point.context.no_gpu and not _moves_state(case):
-                is_loaded = state.other == "loaded"
-                yield facts.EarlyState(case.span(state.point), case.span(move), is_loaded)
+                here = next(filter(case.is_here, state.point.stack()))
+                yield facts.EarlyState(case.span(here), case.span(move), state.other == "loaded")
                 return
 
 

@@ -234,7 +234,9 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
     if model.kind == "unknown":
         if model.alias and is_given and not is_placed:  # Other code may show where it is.
             anchors = union(anchors, model.anchors if model.alias.basis == "held" else ())
-        if not is_fed_cpu and _is_named_as_model(frame):  # One that is handed in may be anywhere.
+        if not is_fed_cpu and _is_named_as_model(
+            frame, gives_weights
+        ):  # One that is handed in may be anywhere.
             assumed = Anchor("input")
             assumed.model_input, assumed.is_guessed = True, not gives_weights
             anchors = union(anchors, [assumed])
@@ -246,13 +248,13 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
     return anchored(derive(anchors if is_given or gives_weights else (*anchors, UNSEEN)))
 
 
-def _is_named_as_model(frame: Frame) -> bool:
+def _is_named_as_model(frame: Frame, is_used_as_one: bool) -> bool:
     parts = frame.function.callee(frame.op).split(".")
     if names.MODELS.isdisjoint(parts[-2:]) or frame.phase not in ("model", "other"):
         return False
     holder = frame.registers[frame.slot_of[parts[0]]] if parts[0] in frame.slot_of else UNKNOWN
-    is_torch = frame.module.uses_torch and not frame.module.packages & ecosystem.OTHER_FRAMEWORKS
-    return holder.ref is not None and is_torch
+    is_torch = frame.module.uses_torch or is_used_as_one
+    return bool(holder.ref and is_torch and not frame.module.packages & ecosystem.OTHER_FRAMEWORKS)
 
 
 def from_default_class(frame: Frame, call: Call, callee: Value) -> Value | None:
