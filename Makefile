@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs tables
 
 demo: $(VENV)/.installed
 	$(BIN)/devlint check --exit-zero examples/tagger.py
@@ -20,6 +20,9 @@ lint: $(VENV)/.dev
 docs: $(VENV)/.installed
 	$(BIN)/devlint rule --all > docs/rules.md
 	$(BIN)/python scripts/screenshot.py
+
+tables: $(VENV)/.dev $(VENV)/.torch
+	$(BIN)/python scripts/generate_tables.py
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
