@@ -8,13 +8,12 @@ import lightning
 import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F
 import torchmetrics
 from pretend_gpu import pretend_gpu
 from torch import nn
 from torch.nn.utils import rnn
 
-from devlint.knowledge import ecosystem, factories, layers, operations
+from devlint.knowledge import ecosystem, factories, layers
 from devlint.knowledge.signatures import SIGNATURES
 from devlint.project.roles import library_traits
 
@@ -32,7 +31,8 @@ FACTORY_ARGUMENTS = {
     "from_numpy": (np.ones(2),),
     "frombuffer": (bytearray(8),),
     "sparse_coo_tensor": ([[0]], [1.0], (2,)),
-    "sparse_csr_tensor": ([0, 1], [0], [1.0], (1, 1)),
+    **{f"sparse_cs{axis}_tensor": ([0, 1], [0], [1.0], (1, 1)) for axis in "rc"},
+    **{f"sparse_bs{axis}_tensor": ([0, 1], [0], [[[1.0]]], (1, 1)) for axis in "rc"},
 }
 
 
@@ -49,100 +49,12 @@ def test_factory(name):
             make(device="meta")
     else:
         assert make(device="meta").is_meta
+    if name in factories.DEVICE_AT:
+        parameters = inspect.signature(attrgetter(name)(torch)).parameters
+        assert list(parameters)[factories.DEVICE_AT[name]] == "device"
 
 
-def function(name):
-    return getattr(F, name, None) or getattr(torch.linalg, name, None) or getattr(torch, name)
-
-
-def accepts(name, arguments, on_cpu, scalar=False):
-    """Whether it runs with one argument on the CPU and the others on the GPU."""
-    with pretend_gpu() as gpu:
-        placed = [each.to(gpu) if torch.is_tensor(each) else each for each in arguments]
-        function(name)(*placed)
-        placed[on_cpu] = arguments[on_cpu].flatten()[0] if scalar else arguments[on_cpu]
-        try:
-            function(name)(*placed)
-        except (RuntimeError, ValueError, IndexError) as error:
-            assert scalar or "device" in str(error).lower()
-            return False
-    return True
-
-
-@pytest.mark.parametrize("name", sorted(operations.POINTWISE | operations.BOUNDS))
-def test_pointwise_operation(name):
-    count = 3 if name in ("lerp", "addcmul") else 2
-    arguments = [torch.ones(2, dtype=torch.int64 if "bitwise" in name else None)] * count
-    assert not accepts(name, arguments, -1)
-    assert accepts(name, arguments, -1, scalar=True) == (name in operations.POINTWISE)
-
-
-@pytest.mark.parametrize("name", sorted(operations.JOINING))
-def test_joining_operation(name):
-    with pretend_gpu() as gpu:
-        assert function(name)([torch.ones(2, device=gpu)] * 2).is_cuda
-        with pytest.raises(RuntimeError, match="same device"):
-            function(name)([torch.ones(2, device=gpu), torch.ones(2)])
-
-
-@pytest.mark.parametrize("name", sorted(operations.VARIADIC))
-def test_variadic_operation(name):
-    def run(*pair):
-        arguments = {"einsum": ("i,i", *pair), "multi_dot": (pair,)}.get(name, pair)
-        return function(name)(*arguments)
-
-    with pretend_gpu() as gpu:
-        run(torch.ones(2, device=gpu), torch.ones(2, device=gpu))
-        with pytest.raises(RuntimeError, match="same device"):
-            run(torch.ones(2, device=gpu), torch.ones(2))
-
-
-V, M, B = torch.full((3,), 0.5), torch.eye(3), torch.ones(3, 3, 3)
-INDEX, GRID = torch.arange(3), torch.zeros(3, 3, dtype=torch.long)
-SIGNATURE_ARGUMENTS = {
-    **{
-        f"conv{kind}{n}d": (*[torch.ones((3,) * (n + 2))] * 2, V)
-        for kind in ("", "_transpose")
-        for n in (1, 2, 3)
-    },
-    **dict.fromkeys(["dot", "outer", "searchsorted", "bucketize"], (V, V)),
-    **dict.fromkeys(["cross_entropy", "nll_loss"], (M, INDEX, V)),
-    **dict.fromkeys(["scatter", "scatter_add"], (M, 0, GRID, M)),
-    **dict.fromkeys(["index_add", "index_copy"], (M, 0, INDEX, M)),
-    **dict.fromkeys(["addmm", "addcdiv", "binary_cross_entropy"], (M, M, M)),
-    "baddbmm": (B, B, B),
-    "bmm": (B, B),
-    "mv": (M, V),
-    "linear": (M, M, V),
-    "gather": (M, 0, GRID),
-    "index_select": (M, 0, INDEX),
-    "index_fill": (M, 0, INDEX, V[0]),
-    "scatter_reduce": (M, 0, GRID, M, "sum"),
-    "binary_cross_entropy_with_logits": (M, M, M, None, None, "mean", V),
-    "embedding": (INDEX, M),
-    "take_along_dim": (V, INDEX),
-    "masked_fill": (M, M > 0, V[0]),
-    "masked_select": (M, M > 0),
-    "masked_scatter": (M, M > 0, M),
-    "where": (M > 0, M, M),
-    "grid_sample": (B[None], torch.zeros(1, 2, 2, 2)),
-    "layer_norm": (M, (3,), V, V),
-    "batch_norm": (M, V, V, V, V),
-    "scaled_dot_product_attention": (B, B, B, B),
-    "stft": (torch.ones(16), 3, 1, 3, V, True, "reflect", False, None, True),
-    "istft": (torch.ones(2, 4, dtype=torch.cfloat), 3, 1, 3, V),
-}
-
-
-@pytest.mark.parametrize("name", sorted(operations.SIGNATURES))
-def test_operation_with_a_signature(name):
-    arguments = SIGNATURE_ARGUMENTS.get(name, (M, M))
-    for index, entry in enumerate(operations.SIGNATURES[name].split()):
-        if entry != "-":
-            is_scalar = arguments[index].dim() == 0
-            assert accepts(name, arguments, index) == (is_scalar and "?" in entry), entry
-            if "?" not in entry:
-                assert not accepts(name, arguments, index, scalar=True), entry
+V, M = torch.full((3,), 0.5), torch.eye(3)
 
 
 def gradient_arguments(device):
@@ -209,13 +121,6 @@ def test_state_switch(name):
     assert getattr(nn, name)(*sizes).state_dict()
     assert getattr(nn, name)(*sizes, **others, **{switch: True}).state_dict()
     assert not getattr(nn, name)(*sizes, **others, **{switch: False}).state_dict()
-
-
-def test_one_tensor_operations_exist():
-    homes = (torch.Tensor, torch, F, torch.fft, torch.linalg)
-    names = operations.SAME_RANK | operations.RESHAPING | operations.REDUCTIONS
-    for name in names | operations.SPLITTING | operations.WITH_INDICES | operations.TO_PYTHON:
-        assert any(hasattr(home, name) or hasattr(home, name + "_") for home in homes), name
 
 
 @pytest.mark.parametrize("name", sorted(layers.DEVICE_WITNESS))

@@ -2,6 +2,7 @@
 
 from devlint.knowledge import words
 
+CAUSAL_MASK = "nn.Transformer.generate_square_subsequent_mask"
 # Their positional arguments, or the first one, are a shape.
 SIZED = words("zeros ones empty rand randn")
 SHAPE_AT = {"full": 0, "empty_strided": 0, "empty_permuted": 0, "randint": -1, "normal": 2}
@@ -17,11 +18,15 @@ FIXED_RANK = {
         1,
     ),
     **dict.fromkeys(words("eye tril_indices triu_indices"), 2),
+    CAUSAL_MASK: 2,
     "scalar_tensor": 0,
 }
+DEVICE_AT = {CAUSAL_MASK: 1}  # The others take a device only by keyword.
 # Given a tensor, these keep its device.
 FROM_DATA = words("tensor as_tensor asarray")
-SPARSE = words("sparse_coo_tensor sparse_csr_tensor")
+SPARSE = words("""
+    sparse_coo_tensor sparse_csr_tensor sparse_csc_tensor sparse_bsr_tensor sparse_bsc_tensor
+""")
 # Legacy constructors, with the family of their dtype. Each has a twin in `torch.cuda`.
 LEGACY = {
     **dict.fromkeys(words("Tensor FloatTensor DoubleTensor HalfTensor BFloat16Tensor"), "float"),

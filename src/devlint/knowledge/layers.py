@@ -1,6 +1,6 @@
 """The classes of `torch.nn`."""
 
-from devlint.knowledge import words
+from devlint.knowledge import declared, words
 
 RECURRENT = words("RNN GRU LSTM")
 # These always have a `weight`.
@@ -23,20 +23,16 @@ STATE_SWITCHES = {
     ),
     "GroupNorm": (3, "affine"),
 }
-STATEFUL = frozenset(DEVICE_WITNESS) | words("""
-    BatchNorm1d BatchNorm2d BatchNorm3d SyncBatchNorm LayerNorm GroupNorm RMSNorm Transformer
-    TransformerEncoder TransformerDecoder TransformerEncoderLayer TransformerDecoderLayer
-""")
-RETURNS_TUPLE = RECURRENT | words("LSTMCell MultiheadAttention")
+# They have parameters or buffers under their default arguments.
+STATEFUL = declared.STATEFUL
+# Such a layer has state iff any of these arguments is true: its position, name and default.
+STATE_OPTIONS = declared.STATE_OPTIONS
+RETURNS_TUPLE = RECURRENT | words("LSTMCell MultiheadAttention AdaptiveLogSoftmaxWithLoss")
 SIZE_ARGUMENTS = words("output_size")  # Their tensors are read as numbers.
 SEQUENCES = words("Sequential ModuleList ParameterList")
 MAPPINGS = words("ModuleDict ParameterDict")
 # Their arguments must share a device. `CTCLoss` is absent because it accepts CPU targets.
-LOSSES = words("""
-    CrossEntropyLoss NLLLoss MSELoss L1Loss SmoothL1Loss HuberLoss BCELoss BCEWithLogitsLoss
-    KLDivLoss CosineEmbeddingLoss MarginRankingLoss TripletMarginLoss CosineSimilarity
-    PairwiseDistance
-""")
+LOSSES = declared.LOSSES
 # These scatter CPU inputs to their devices themselves.
 PARALLEL = words("DataParallel DistributedDataParallel")
 REGISTERED_TENSORS = words("Parameter Buffer")

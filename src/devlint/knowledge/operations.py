@@ -1,106 +1,89 @@
-"""What tensor operations do with devices, ranks and layout.
+"""What tensor operations do with dtypes, ranks and layout, which `declared` doesn't say.
 
-A name stands for the method, the `torch` function and the `torch.nn.functional` function alike,
-and for the in-place form.
+A name stands for the method and for the function in each namespace, and for the in-place form.
 """
 
 from devlint.knowledge import words
 
-NAMESPACES = words("torch torch.nn.functional torch.linalg torch.fft torch.special")
-
-# Operands may be Python numbers or 0-dim CPU tensors. Any other CPU tensor is refused.
-COMPARISONS = words("eq ne lt le gt ge logical_and logical_or logical_xor isclose")
-POINTWISE = COMPARISONS | words("""
-    add sub subtract mul multiply div divide true_divide floor_divide remainder fmod pow atan2
-    maximum minimum bitwise_and bitwise_or bitwise_xor lerp addcmul xlogy hypot
+COMPARISONS = words("""
+    eq ne lt le gt ge greater greater_equal less less_equal not_equal logical_and logical_or
+    logical_xor isclose
 """)
 # Operands may be Python numbers, but even a 0-dim CPU tensor is refused.
-BOUNDS = words("clamp clip")
+BOUNDS = words("clamp clip clamp_min clamp_max")
 # These take a sequence of tensors, and refuse even a 0-dim CPU tensor in it.
-JOINING = words("cat concat concatenate stack hstack vstack dstack column_stack")
-# Their tensors come as separate arguments or in one sequence.
-VARIADIC = words("einsum meshgrid cartesian_prod block_diag multi_dot")
+JOINING = words("cat concat concatenate stack hstack vstack dstack column_stack row_stack")
 
-# The parameters whose tensors must share a device. `-` is any other parameter, `?` marks one that
-# may be a number or a 0-dim CPU tensor, and `:` gives the family of dtypes that it needs.
-SIGNATURES = {
-    **dict.fromkeys(words("matmul dot inner kron cross tensordot logaddexp equal"), "input other"),
-    **dict.fromkeys(words("mm bmm"), "input mat2"),
-    **dict.fromkeys(words("addmm baddbmm"), "input mat1 mat2"),
-    **dict.fromkeys(words("cdist cosine_similarity"), "x1 x2"),
-    **dict.fromkeys(words("solve lstsq"), "A B"),
+# The family of dtypes that each parameter needs.
+FAMILIES = {
+    **dict.fromkeys(words("cross_entropy nll_loss"), (("target", "class"),)),
     **dict.fromkeys(
-        words("linear conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"),
-        "input weight bias",
+        words("""
+        gather index_select index_fill index_add index_copy index_reduce scatter scatter_add
+        scatter_reduce take put
+        """),
+        (("index", "int"),),
     ),
-    **dict.fromkeys(words("mse_loss l1_loss smooth_l1_loss huber_loss"), "input target?"),
-    **dict.fromkeys(words("cross_entropy nll_loss"), "input target:class weight"),
-    **dict.fromkeys(words("gather index_select"), "input - index:int"),
-    **dict.fromkeys(words("scatter index_fill"), "input - index:int src?"),
-    **dict.fromkeys(
-        words("scatter_add scatter_reduce index_add index_copy"), "input - index:int src"
-    ),
-    "allclose": "input? other?",
-    "addcdiv": "input tensor1 tensor2",
-    "kl_div": "input? target?",
-    "pairwise_distance": "x1? x2?",
-    "mv": "input vec",
-    "outer": "input vec2",
-    "complex": "real imag",
-    "polar": "abs angle",
-    "binary_cross_entropy": "input target weight",
-    "binary_cross_entropy_with_logits": "input target weight? - - - pos_weight?",
-    "embedding": "input:int weight",
-    "take_along_dim": "input indices:int",
-    "masked_fill": "input mask:bool value?",
-    "masked_select": "input mask:bool",
-    "masked_scatter": "input mask:bool source",
-    "where": "condition?:bool input?:same other?:same",
-    "searchsorted": "sorted_sequence values?",
-    "bucketize": "input? boundaries",
-    "isin": "elements? test_elements?",
-    "grid_sample": "input grid",
-    "layer_norm": "input - weight bias",
-    "batch_norm": "input running_mean running_var weight bias",
-    "scaled_dot_product_attention": "query key value attn_mask?",
-    "stft": "input - - - window",
-    "istft": "input - - - window",
+    **dict.fromkeys(words("masked_fill masked_select masked_scatter"), (("mask", "bool"),)),
+    **dict.fromkeys(words("embedding embedding_bag"), (("input", "int"), ("indices", "int"))),
+    "take_along_dim": (("indices", "int"),),
+    "where": (("condition", "bool"), ("input", "same"), ("other", "same")),
 }
-# These parameters may be None.
-OPTIONAL = words("weight bias running_mean running_var window")
-
-# The result is on the input's device and has its rank.
 CASTS = {
     **dict.fromkeys(words("float double half bfloat16"), "float"),
     **dict.fromkeys(words("long int short byte char"), "int"),
     "bool": "bool",
 }
 RANDOM_FILLS = words("normal uniform bernoulli exponential random cauchy log_normal geometric")
-SAME_RANK = words("""
-    abs neg sign exp exp2 expm1 log log2 log10 log1p sqrt rsqrt square reciprocal sin cos tan asin
-    acos atan sinh cosh tanh sigmoid logit erf erfinv lgamma digamma floor ceil round trunc frac
-    relu leaky_relu gelu silu elu softplus logsigmoid softmax log_softmax normalize dropout
-    cumsum cumprod tril triu flip fliplr flipud roll rot90 clone detach contiguous requires_grad
-    isnan isinf isfinite logical_not bitwise_not nan_to_num argsort inverse inv pinv pinverse
-    cholesky conj angle deg2rad rad2deg zero fill fill_diagonal clamp_min clamp_max poisson
-    t transpose permute swapaxes movedim narrow pad interpolate avg_pool1d avg_pool2d avg_pool3d
-    max_pool1d max_pool2d adaptive_avg_pool2d fft ifft rfft irfft fft2 ifft2 fftshift ifftshift
-    multinomial diff to_dense to_sparse coalesce pin_memory
+# They have no kernel for a GPU.
+CPU_KERNELS = words("pin_memory histogram histogramdd to_mkldnn")
+
+# The result has the rank of the first tensor, as that of a pointwise operation on one does.
+SAME_RANK = RANDOM_FILLS | words("""
+    softmax log_softmax normalize dropout cumsum cumprod cummax cummin tril triu flip fliplr flipud
+    roll rot90 detach contiguous requires_grad sort topk argsort inverse inv pinverse cholesky
+    fill_diagonal poisson t transpose permute swapaxes movedim narrow pad interpolate avg_pool1d
+    avg_pool2d avg_pool3d max_pool1d max_pool2d adaptive_avg_pool2d fft ifft rfft irfft fft2 ifft2
+    fftshift ifftshift multinomial diff to_dense to_sparse coalesce pin_memory scatter scatter_add
+    scatter_reduce index_select index_add index_copy index_fill index_put index_reduce
 """)
-# The result is on the input's device and has at least one dimension.
+# The result has the input's dtype, and at least one dimension unless the shape given is empty.
 RESHAPING = words("""
     view reshape unsqueeze expand repeat repeat_interleave tile flatten unflatten ravel unfold fold
     broadcast_to diag diag_embed diagonal one_hot nonzero unique bincount histc affine_grid
-    view_as reshape_as expand_as view_as_real view_as_complex pixel_shuffle atleast_1d atleast_2d
+    view_as reshape_as expand_as view_as_real pixel_shuffle atleast_1d atleast_2d
 """)
+SHAPED_AS_OTHER = words("view_as reshape_as expand_as")
+# In place, these change the rank.
+RESIZING = words("resize resize_as set as_strided")
+# The result has at least one dimension.
+WITH_DIMENSIONS = JOINING | words("""
+    mm bmm mv addmm addmv addbmm addr baddbmm outer ger cross cdist solve
+    bilinear conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d embedding
+    embedding_bag masked_select grid_sample layer_norm batch_norm group_norm instance_norm rms_norm
+    scaled_dot_product_attention stft istft meshgrid cartesian_prod block_diag linear
+    take_along_dim pinv
+""")
+BROADCASTING = words("where masked_scatter")  # As pointwise operations do.
+# The result has the rank of their index.
+SHAPED_BY_SECOND = words("gather take")
 # Without `dim` the result is 0-dim.
 REDUCTIONS = words("""
-    sum mean prod std var norm amax amin argmax argmin any all logsumexp nansum nanmean trace det
-    count_nonzero vector_norm max min median
+    sum mean prod std var norm amax amin argmax argmin any all logsumexp nansum nanmean trace
+    count_nonzero vector_norm max min median nanmedian
 """)
 PICKING = words("max min argmax argmin")
 SPLITTING = words("chunk split unbind tensor_split")
-WITH_INDICES = words("sort topk kthvalue mode cummax cummin")
+# With `dim` they give values and indices.
+INDICES_WITH_DIM = words("max min median nanmedian")
+# They give one tensor, unless a flag such as `return_indices` asks for more. Each has the number of
+# positional arguments between its input and the first such flag.
+MORE_ON_REQUEST = {
+    **dict.fromkeys(words("atleast_1d atleast_2d atleast_3d unique_consecutive"), 0),
+    **dict.fromkeys(words("unique adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d"), 1),
+    **dict.fromkeys(words("fractional_max_pool2d fractional_max_pool3d"), 3),
+    **dict.fromkeys(words("max_pool1d max_pool2d max_pool3d"), 5),
+}
 TO_PYTHON = words("""
     item tolist size dim ndimension numel nelement stride element_size is_contiguous data_ptr
     is_floating_point is_complex is_tensor backward register_hook
@@ -138,10 +121,13 @@ MAY_RETURN_SELF = words("float contiguous")  # A new tensor is both already.
 KEEPS_ORDER = words("clone tanh relu sigmoid")
 
 # Strings, sets, lists and modules have methods of these names too.
-AMBIGUOUS = words("split sort add sub normalize fill mode pad max min any all float half double")
-MAY_REDUCE = frozenset(name for name in SIGNATURES if "loss" in name or "entropy" in name) | words(
-    "dot inner kl_div cosine_similarity searchsorted bucketize"
-)
+AMBIGUOUS = words("split sort add sub mode max min any all float half double")
+# Arrays, frames, paths, queues or everyday objects have these, so they need a proven tensor.
+EVERYDAY = words("""
+    absolute adjoint cov corrcoef dequantize dist divide fix greater histogram indices less lu
+    multiply negative positive prelu put qr quantile resize select subtract svd take values
+    to_sparse_coo to_sparse_csr to_sparse_csc
+""")
 KEEPS_DTYPE = words("t transpose permute squeeze tril triu flip clone detach contiguous")
 
 # Methods that send a tensor or module to a device, and all those that may change where it is.
@@ -158,7 +144,6 @@ MODULE_ONLY = words("eval parameters")  # Methods which show that an unknown val
 FILLING = words("append insert add extend update setdefault")
 CHANGING = MOVES | FILLING
 SKIPPING = words("skipif skipunless")
-BROADCASTING = words("where complex polar")
 
 ARITHMETIC_METHODS = words("__add__ __sub__ __mul__ __truediv__ __matmul__ __torch_function__")
 

@@ -69,9 +69,11 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
 
 
 def _placement(frame: Frame, call: Call, name: str, first: Value) -> Value:
-    device = call.keywords.get("device")
+    device = call.get(factories.DEVICE_AT.get(name), "device")
     if device and device.value.kind != "none":
         return devices.placement(frame, device, is_new=True)
+    if name in factories.DEVICE_AT and (call.starred or call.values[1:]):
+        return UNKNOWN  # A fix would give it a second device.
     if "out" in call.keywords or any(not keyword for keyword, _ in frame.op[4]):
         return UNKNOWN
     if name in factories.FROM_DATA or name in factories.SPARSE or name == "Tensor":

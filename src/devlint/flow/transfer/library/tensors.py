@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import cache
+from typing import NamedTuple
+
 from devlint.flow.joins import sequence
 from devlint.flow.summary import Call, Same
 from devlint.flow.transfer import devices, elements, meetings, operators, updates, views
@@ -23,54 +26,101 @@ from devlint.flow.values import (
     Value,
     derive,
     doubted,
+    leaves,
     made_from,
 )
+from devlint.knowledge import declared
 from devlint.knowledge import factories as known_factories
 from devlint.knowledge import operations as ops
 
-_ONE_TENSOR = frozenset().union(
-    ops.SAME_RANK, ops.RESHAPING, ops.REDUCTIONS, ops.SPLITTING, ops.WITH_INDICES, ops.CASTS,
-    ops.RANDOM_FILLS, ("squeeze",),
-)  # fmt: skip
-_KNOWN = _ONE_TENSOR.union(ops.POINTWISE, ops.BOUNDS, ops.SIGNATURES)
-_RANDOM = ops.RANDOM_FILLS | {"multinomial", "poisson", "dropout"}
+_MARKS = "?~=^+*"
+_NOT_OPERATIONS = ops.TO_PYTHON | moves.MOVES | {"copy_", "get_device"}
+_NEEDS_CPU = declared.RANDOM | ops.CPU_KERNELS
+
+
+class Parameter(NamedTuple):
+    position: int | None
+    names: list[str]
+    marks: str
+
+    @property
+    def is_lenient(self) -> bool:
+        return "?" in self.marks or "~" in self.marks or "^" in self.marks
+
+
+class Operation(NamedTuple):
+    """An entry of `knowledge.declared`, which explains the marks and results."""
+
+    name: str  # Without the underscore of an in-place form.
+    parameters: list[Parameter]  # The tensors that share a device.
+    result: str
+    is_arithmetic: bool  # It broadcasts any number of numbers and tensors.
+
+
+@cache
+def _entries(namespace: str) -> dict[str, str]:
+    groups = (each.partition(":") for each in declared.OPERATIONS[namespace].split(";"))
+    return {name: entry for names, _, entry in groups for name in names.split()}
+
+
+@cache
+def operation(namespace: str, name: str) -> Operation | None:
+    base, entries = name.removesuffix("_"), _entries(namespace)
+    if not (entry := entries.get(name) or entries.get(base)):
+        return None
+    *words, _, result = entry.split()
+    parameters = []
+    for at, word in enumerate(words):
+        if (names := word.rstrip(_MARKS)) not in ("-", "/"):
+            position = None if "/" in words[:at] else at
+            parameters.append(Parameter(position, names.split("|"), word[len(names) :]))
+    is_arithmetic = result == "Pointwise" and all("?" in each.marks for each in parameters)
+    return Operation(base, parameters, result, is_arithmetic and base not in ops.FAMILIES)
 
 
 def model(qualified: str) -> Model | None:
     namespace, _, name = qualified.rpartition(".")
     if namespace == "torch.nn.init":
         return lambda frame, call, _: _fill(frame, call.value(0, "tensor"), is_random=True)
-    if namespace not in ops.NAMESPACES:
+    if namespace not in declared.OPERATIONS or namespace == "torch.Tensor":
         return None
     if name in ops.TO_PYTHON:
         return lambda frame, call, _: NUMBER
-    if name in ops.JOINING or name in ops.VARIADIC:
-        return lambda frame, call, _: _join(frame, call, name)
-    return (lambda frame, call, _: _function(frame, call, name)) if name in _KNOWN else None
+    if not (known := operation(namespace, name)):
+        return None
+    takes_many = "+" in known.parameters[0].marks or "*" in known.parameters[0].marks
+    evaluate = _join if takes_many else _function
+    return lambda frame, call, _: evaluate(frame, call, known)
 
 
-def _function(frame: Frame, call: Call, name: str) -> Value | None:
-    first = call.get(0, "input")
-    if first is None:
-        return _by_signature(frame, call, name) if name in ops.SIGNATURES else None
-    if name not in ops.POINTWISE and name not in ("where", "isin", "normal"):
+def _function(frame: Frame, call: Call, known: Operation) -> Value | None:
+    subject = known.parameters[0]
+    first = call.get(subject.position, *subject.names)
+    if first is None or first.value.is_container:
+        return None
+    if not (known.is_arithmetic or known.name == "where" or {"~", "^"} & {*subject.marks}):
         frame.shows(first.value, CERTAIN)
     rest = call.with_positional(call.values[1:], call.registers[1:])
-    found = _operation(frame, rest, first, name)
-    return found._replace(kind="tensor", ref=None) if found.kind == "unknown" else found
+    found = _operation(frame, rest, first, known)
+    return found._replace(kind="tensor", ref=None) if found and found.kind == "unknown" else found
 
 
 def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | None:
     value = receiver.value
-    in_place = name[-1] == "_"
-    base = name[:-1] if in_place else name
-    if base not in _KNOWN or name in moves.MOVES:
+    known = None if name in _NOT_OPERATIONS else operation("torch.Tensor", name)
+    if not known:
         return _irregular_method(frame, call, receiver, name)
+    is_question = known.result == "Python" and not known.parameters[1:]
+    if (is_question or name in ops.EVERYDAY) and value.evidence < CERTAIN:
+        return None
     if call.keywords and not call.keywords.keys().isdisjoint(("dim", "keepdim", "descending")):
         frame.shows(value, CERTAIN)
     if value.kind == "unknown" and name in ops.AMBIGUOUS and value.evidence <= UNSHOWN:
         return None
-    found = _operation(frame, call, receiver, base, "written" if in_place else "")
+    in_place = name[-1] == "_"
+    found = _operation(frame, call, receiver, known, "written" if in_place else "")
+    if found is None:
+        return None
     if not in_place:
         for made in (found, *found.items[:1]):
             if made.kind == "unknown" and not made.ref:
@@ -78,10 +128,12 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
         if name not in ops.ONLY_TENSORS:
             return made_from(found, value)
         return found._replace(kind="tensor", ref=None) if found.kind == "unknown" else found
-    if base in ("unsqueeze", "squeeze"):
+    if known.name in ops.RESIZING:
+        frame.note("written", value)
+    if known.name in ("unsqueeze", "squeeze") or known.name in ops.RESIZING:
         updates.update(frame, receiver.register, found)
         return found
-    return _fill(frame, value, base in ops.RANDOM_FILLS)
+    return _fill(frame, value, known.name in ops.RANDOM_FILLS)
 
 
 def _irregular_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | None:
@@ -116,9 +168,14 @@ def _fill(frame: Frame, value: Value, is_random: bool) -> Value:
     return value
 
 
-def _operation(frame: Frame, rest: Call, first: Operand, name: str, form: str = "") -> Value:
-    has_other = rest.value(0).kind == "tensor" or "other" in rest.keywords
-    if name in ops.POINTWISE or (has_other and name in ("max", "min")):
+def _operation(
+    frame: Frame, rest: Call, first: Operand, known: Operation, form: str = ""
+) -> Value | None:
+    """`rest` has the arguments after the first."""
+    name = known.name
+    is_extreme = name == "max" or name == "min"
+    has_other = is_extreme and (rest.value(0).kind == "tensor" or "other" in rest.keywords)
+    if known.is_arithmetic or has_other:
         strict, lenient = ([first], rest.operands) if form else ([], [first, *rest.operands])
         found = meetings.meet(frame, strict, lenient, form)
         return found._replace(dtype="bool") if name in ops.COMPARISONS else found
@@ -128,45 +185,68 @@ def _operation(frame: Frame, rest: Call, first: Operand, name: str, form: str = 
         strict, lenient = ([], rest.operands) if has_number else (rest.operands, [])
         met = meetings.meet(frame, [first, *strict], lenient, form)
         return met._replace(rank=first.value.rank, is_count=first.value.is_count)
-    if name in ops.SIGNATURES and (name != "where" or rest.everything):
-        whole = rest.with_positional([first.value, *rest.values], [first.register, *rest.registers])
-        return _by_signature(frame, whole, name, form)
-    return _of_one_tensor(frame, rest, first.value, name)
+    if name in _NEEDS_CPU and first.value.origins:
+        frame.note("needs cpu", first.value)
+    if known.parameters[1:] and not is_extreme and (others := _others(rest, known)):
+        return _of_several(frame, rest, [(known.parameters[0], first), *others], known, form)
+    return _of_one_tensor(frame, rest, first.value, known)
 
 
-def _by_signature(frame: Frame, call: Call, name: str, form: str = "") -> Value:
+def _others(rest: Call, known: Operation) -> list[tuple[Parameter, Operand]]:
+    """The arguments that must be on the device of the first."""
+    found = []
+    for parameter in known.parameters[1:]:
+        operand = rest.get(parameter.position - 1 if parameter.position else None, *parameter.names)
+        if operand and ("^" not in parameter.marks or _shows_tensor(operand.value)):
+            found.append((parameter, operand))
+    return found
+
+
+def _shows_tensor(value: Value) -> bool:
+    return any(leaf.evidence > LIKELY for leaf in leaves(value))
+
+
+def _of_several(
+    frame: Frame, rest: Call, given: list[tuple[Parameter, Operand]], known: Operation, form: str
+) -> Value | None:
+    name, first = known.name, given[0][1]
     strict: list[Operand] = []
     lenient: list[Operand] = []
-    for index, entry in enumerate(ops.SIGNATURES[name].split()):
-        parameter, _, family = entry.partition(":")
-        operand = call.get(index, parameter.rstrip("?")) if parameter != "-" else None
-        if operand is None:
-            continue
-        is_lenient = parameter[-1] == "?" and not (form and index == 0)
-        (lenient if is_lenient else strict).append(operand)
-        if not is_lenient and not operand.value.doubtful:
+    for parameter, operand in given:
+        is_lenient = parameter.is_lenient and not (form and operand is first)
+        is_sequence = "+" in parameter.marks
+        parts = meetings.flatten(frame, [operand]) if is_sequence else [operand]
+        (lenient if is_lenient else strict).extend(parts)
+        if not (is_lenient or is_sequence or operand.value.doubtful):
             operand.value.observe(CERTAIN)
-            if parameter not in ops.OPTIONAL:
+            if "=" not in parameter.marks:
                 frame.shows(operand.value, CERTAIN)
-        if family:
-            meetings.need_dtype(frame, operand.value, family)
-        if parameter.startswith("running_"):
+        for needing, family in ops.FAMILIES.get(name, ()):
+            if needing in parameter.names:
+                meetings.need_dtype(frame, operand.value, family)
+        if parameter.names[0].startswith("running_"):
             frame.note("written", operand.value, frame.at)
     met = meetings.meet(frame, strict, lenient, form)
     if name == "matmul":
-        return met.placed_like(rank=operators.product_rank(call.value(0), call.value(1)))
-    if name in ("equal", "allclose"):
-        return NUMBER
-    rank = met.rank if name in ops.BROADCASTING else None if name in ops.MAY_REDUCE else MANY
-    made = met.placed_like(rank=rank)
-    return made._replace(marks=views.mark(frame, name)) if name == "index_select" else made
+        return met.placed_like(rank=operators.product_rank(first.value, given[1][1].value))
+    if known.result == "Pointwise" or name in ops.BROADCASTING:
+        return met.placed_like(rank=met.rank)
+    rank = _rank(rest, first.value, name)
+    if name in ops.SHAPED_BY_SECOND:
+        rank = given[1][1].value.rank
+    made = met.placed_like(rank=MANY if rank == ASSUMED else rank)
+    if name == "index_select":
+        return made._replace(marks=views.mark(frame, name))
+    return _formed(made, known, rest)
 
 
-def _join(frame: Frame, call: Call, name: str) -> Value:
+def _join(frame: Frame, call: Call, known: Operation) -> Value | None:
+    """An operation whose first parameter takes any number of tensors."""
+    name, subject = known.name, known.parameters[0]
     is_joining = name in ops.JOINING
     given = [*call.positional, *call.starred]
-    if is_joining:
-        given = [*filter(None, [call.get(0, "tensors")])]
+    if "+" in subject.marks:
+        given = [*filter(None, [call.get(0, *subject.names)])]
     if (is_joining or call.starred) and len(given) == 1 and given[0].value.kind == "unknown":
         # A list that we didn't see made.
         strict, lenient = (given, []) if is_joining else ([], given)
@@ -176,14 +256,24 @@ def _join(frame: Frame, call: Call, name: str) -> Value:
     for operand in operands:
         if not operand.value.doubtful:
             frame.shows(operand.value, CERTAIN)
-    made = meetings.meet(frame, *((operands, ()) if is_joining else ((), operands))).placed_like()
-    return sequence([made], exact=False) if name == "meshgrid" else made
+    met = meetings.meet(frame, *((operands, ()) if is_joining else ((), operands)))
+    rank = _einsum_rank(call) if name == "einsum" else MANY if name in ops.WITH_DIMENSIONS else None
+    return _formed(met.placed_like(rank=rank), known, call)
 
 
-def _of_one_tensor(frame: Frame, call: Call, value: Value, name: str) -> Value:
+def _einsum_rank(call: Call) -> int | None:
+    equation = call.value(0).data
+    if type(equation) is not str or "->" not in equation:
+        return None
+    output = equation.partition("->")[2].strip()
+    return MANY if output.strip(". ") else None if output else 0
+
+
+def _of_one_tensor(frame: Frame, call: Call, value: Value, known: Operation) -> Value | None:
+    name = known.name
     keeps_dtype = name in ops.RESHAPING or name in ops.KEEPS_DTYPE
     dtype = value.dtype if keeps_dtype else ops.CASTS.get(name)
-    rank = _rank(call, value, name)
+    rank = value.rank if known.result == "Pointwise" else _rank(call, value, name)
     made = value.placed_like("unknown" if value.kind == "unknown" else "tensor", rank, dtype)
     if value.kind == "unknown" and value.anchors and value.evidence <= UNSHOWN:
         made = made._replace(anchors=(derive(value.anchors, LIKELY),))
@@ -195,18 +285,34 @@ def _of_one_tensor(frame: Frame, call: Call, value: Value, name: str) -> Value:
         made = made._replace(data=PARAMETER)
     if value.is_count or name == "sum" or name == "count_nonzero":
         made = made._replace(is_count=True)
-    if value.origins and (name in _RANDOM or name == "pin_memory"):
-        frame.note("needs cpu", value)
-    if name in ops.SPLITTING or name == "where" or "as_tuple" in call.keywords:
-        return sequence([made._replace(rank=None) if name == "unbind" else made], exact=False)
-    if name in ("max", "min", "median") and call.everything:
+    if name in ops.INDICES_WITH_DIM and call.everything:
         # The argument is a dimension, or else an unknown tensor to compare with.
         if "dim" not in call.keywords and call.value(0).kind != "plain":
             return meetings.meet(frame, (), [Operand(None, value), *call.operands])
         return sequence([made, made])
-    if name == "unique" and call.keywords.keys() - {"dim", "sorted"}:
+    if name == "where" or "as_tuple" in call.keywords:
+        return sequence([made._replace(rank=MANY)], exact=False)
+    return _formed(made._replace(rank=None) if name == "unbind" else made, known, call)
+
+
+def _formed(made: Value, known: Operation, call: Call) -> Value | None:
+    """The whole result, given one of its tensors."""
+    result = known.result
+    if result == "Tensor" or result == "Pointwise" or known.name in ops.INDICES_WITH_DIM:
+        return made
+    if result == "Python":
+        return NUMBER
+    if result == "List":
         return sequence([made], exact=False)
-    return sequence([made, made]) if name in ops.WITH_INDICES else made
+    if result != "Varies":
+        return sequence([made] * int(result.removeprefix("Tuple")))
+    if known.name not in ops.MORE_ON_REQUEST or call.starred or call.options:
+        return None
+    flags = [each.value.data for key, each in call.keywords.items() if key.startswith("return_")]
+    if True in flags:
+        return sequence([made], exact=False)
+    is_single = len(call.values) <= ops.MORE_ON_REQUEST[known.name] and None not in flags
+    return made if is_single else None
 
 
 def _rank(call: Call, value: Value, name: str) -> int | None:
@@ -220,17 +326,25 @@ def _rank(call: Call, value: Value, name: str) -> int | None:
         return len(shape.items) if shape.exact else 1 if shape.rank == 0 else MANY
     if name == "unsqueeze":
         return rank + 1 if rank is not None and rank >= 0 else MANY
-    if name in ops.RESHAPING or name in ops.SPLITTING:
+    if name in ops.SHAPED_AS_OTHER and call.value(0, "other").rank == 0:
+        return 0
+    if name == "linear" and rank == 1 and call.value(0, "weight").rank == 1:
+        return 0
+    if name in ops.RESHAPING or name in ops.SPLITTING or name in ops.WITH_DIMENSIONS:
         return MANY
     if name != "squeeze" and name not in ops.REDUCTIONS:
-        return rank
+        return rank if name in ops.SAME_RANK else None
     dim = call.get(None if name in ("norm", "vector_norm") else 0, "dim", "axis")
-    if dim is None:
+    if dim is None or dim.value.kind == "none":
         return 0 if name != "squeeze" else ASSUMED if value.anchors else None
+    if type(dim.value.data) is bool:  # As in `x.std(False)`.
+        return 0
     if call.value(None, "keepdim").data is True:
         return rank
     if rank is not None and rank >= 0 and dim.value.kind == "plain":
         return max(rank - 1, 0)
+    if type(dim.value.data) is int and dim.value.data not in (0, -1):
+        return MANY  # The input has at least two dimensions, and loses one.
     # Wrongly assuming dimensions would blame a legal 0-dim CPU tensor.
     may_be_position = dim.value.data == 0 and name in ops.PICKING  # Most often in a vector.
     return None if value.cpu_origins or not rank or may_be_position else ASSUMED
