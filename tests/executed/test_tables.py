@@ -72,13 +72,16 @@ IRREGULAR_ARGUMENTS = {
     "ctc_loss": lambda d: (M.to(d)[:, None], torch.tensor([[1]]), [3], [1]),
     "grad": gradient_arguments,
     "Variable": lambda d: (V.to(d),),
+    "parameters_to_vector": lambda d: ([V.to(d), V.to(d)],),
+    "convert_sync_batchnorm": lambda d: (nn.Linear(3, 3).to(d),),
+    "compile": lambda d: (nn.Linear(3, 3).to(d),),
     "Size": lambda d: ([2, 3],),
     "save": lambda d: (V, io.BytesIO()),
 }
 RESULTS = {
     "Tensor": lambda result: result.is_cuda,
     "Reduced": lambda result: result.is_cuda,
-    "Kept": lambda result: result.is_cuda,
+    "Kept": lambda result: getattr(result, "weight", result).is_cuda,
     "Gradients": lambda result: all(each.is_cuda for each in result),
     "Packed": lambda result: isinstance(result, rnn.PackedSequence) and result.data.is_cuda,
     "CpuVector": lambda result: result.is_cpu and result.dim() == 1,
@@ -110,17 +113,6 @@ def test_irregular_call(name):
         for mistake in misplaced + [(each, "cpu") for each in shared[1:]]:
             with pytest.raises(RuntimeError, match=r"device|CPU"):
                 call(*mistake)
-
-
-@pytest.mark.parametrize("name", sorted(layers.STATE_SWITCHES))
-def test_state_switch(name):
-    position, switch = layers.STATE_SWITCHES[name]
-    assert list(inspect.signature(getattr(nn, name)).parameters)[position] == switch
-    sizes = [2] * (2 if name == "GroupNorm" else 1)
-    others = {"affine": False} if "BatchNorm" in name else {}  # It has two kinds of state.
-    assert getattr(nn, name)(*sizes).state_dict()
-    assert getattr(nn, name)(*sizes, **others, **{switch: True}).state_dict()
-    assert not getattr(nn, name)(*sizes, **others, **{switch: False}).state_dict()
 
 
 @pytest.mark.parametrize("name", sorted(layers.DEVICE_WITNESS))

@@ -155,7 +155,7 @@ def _joined_layer(a: Any, b: Any) -> Layer | None:
     names = {each.name for each in known}
     if len(known) < 2 or not (len(names) == 1 or names == {"RNN", "GRU"}):
         return None
-    return Layer(a.name, a.states if a.states == b.states else None)
+    return a if a == b else Layer(a.name, None, a.has_weights and b.has_weights)
 
 
 def _joined_alias(a: Value, b: Value) -> Anchor | None:

@@ -129,6 +129,7 @@ class Layer(NamedTuple):
 
     name: str
     states: int | None = None  # Layers times directions, for an RNN.
+    has_weights: bool = False  # Its own, and not those of the layers in it.
 
 
 class Value(NamedTuple):

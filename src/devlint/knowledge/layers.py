@@ -15,14 +15,6 @@ DEVICE_WITNESS = {
     **dict.fromkeys(words("RNNCell GRUCell LSTMCell"), "weight_ih"),
     "MultiheadAttention": "out_proj.weight",
 }
-# The argument that can switch the state of a normalisation layer off, by position and name.
-STATE_SWITCHES = {
-    **dict.fromkeys(words("LayerNorm RMSNorm"), (2, "elementwise_affine")),
-    **dict.fromkeys(
-        words("BatchNorm1d BatchNorm2d BatchNorm3d SyncBatchNorm"), (4, "track_running_stats")
-    ),
-    "GroupNorm": (3, "affine"),
-}
 # They have parameters or buffers under their default arguments.
 STATEFUL = declared.STATEFUL
 # Such a layer has state iff any of these arguments is true: its position, name and default.

@@ -25,7 +25,7 @@ from devlint.flow.transfer.frame import settling
 from devlint.flow.transfer.library.layers import starts_with_weights
 from devlint.flow.values import UNKNOWN, UNSHOWN, Layer, Operand, Origin, Value, is_parallel, leaves
 from devlint.flow.verdicts.scenes import Point, Scene, SolvedObjects
-from devlint.knowledge import ecosystem, layers
+from devlint.knowledge import ecosystem
 from devlint.project.symbols import Class, Function, Module
 
 # The traits by which a function has something to ask of its callers' values.
@@ -254,7 +254,7 @@ class Tracer:
         if form == "opaque":
             model = first.value
             is_layer = type(model.data) is Layer
-            if is_layer and (model.data.name in layers.STATEFUL or starts_with_weights(model)):
+            if is_layer and (model.data.has_weights or starts_with_weights(model)):
                 form = ""
             elif not _is_opaque_model(model, any(v.cpu_origins for _, v in operands[1:])):
                 return

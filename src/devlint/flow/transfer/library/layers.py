@@ -63,9 +63,8 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
     if name in layers.PARALLEL:
         return _parallel(frame, call, name)
     frame.settle([part for part in parts if part.origins or (is_container and part.alias)])
-    made = Value("module", rank=MANY, data=Layer(name, _recurrent_states(call, name)))
-    switch = call.get(*layers.STATE_SWITCHES[name]) if name in layers.STATE_SWITCHES else None
-    has_weights = name in layers.STATEFUL and (not switch or switch.value.data is not False)
+    has_weights = _has_weights(call, name)
+    made = Value("module", rank=MANY, data=Layer(name, _recurrent_states(call, name), has_weights))
     if is_container:
         has_weights = any(origin.cause == "layer" for part in parts for origin in part.origins)
         exact = name == "Sequential" and not call.starred and len(parts) == len(call.values)
@@ -97,6 +96,16 @@ def _parallel(frame: Frame, call: Call, name: str) -> Value:
         meetings.meet(frame, [inner, Operand(places.register, gpu)])
     anchors = inner.value.anchors if inner.value.has_basis("chosen") else gpu.anchors
     return Value("module", anchors, rank=MANY, items=(_as_child(inner.value),), data=Layer(name))
+
+
+def _has_weights(call: Call, name: str) -> bool:
+    """An option whose value isn't known counts as its default."""
+    if name not in layers.STATE_OPTIONS:
+        return name in layers.STATEFUL
+    given = (
+        (call.value(at, option).data, usual) for at, option, usual in layers.STATE_OPTIONS[name]
+    )
+    return any(value if type(value) is bool else usual for value, usual in given)
 
 
 def _as_child(part: Value) -> Value:
@@ -166,13 +175,13 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
             views.use_as_state(frame, state, module.data.states)
     elif name != "Identity":
         frame.shows(first, CERTAIN)
-    if name in layers.STATEFUL or name == "Sequential":
+    if module.data.has_weights or name == "Sequential":
         if name.startswith("Embedding"):
             meetings.need_dtype(frame, first, "int")
         sizes = [each for key, each in call.keywords.items() if key in layers.SIZE_ARGUMENTS]
         given = [each for each in call.operands if each not in sizes]
         met = meetings.meet(frame, [callee, *meetings.flatten(frame, given)])
-        output = met.placed_like(dtype="float")
+        output = met.placed_like(rank=None if "Loss" in name else MANY, dtype="float")
     elif name in layers.LOSSES:
         if name in ("CrossEntropyLoss", "NLLLoss"):
             meetings.need_dtype(frame, call.value(1, "target"), "class")
@@ -194,6 +203,6 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
 def starts_with_weights(sequential: Value) -> bool:
     """Whether its input reaches a layer with weights through `torch.nn` code alone."""
     for item in sequential.items:
-        if type(item.data) is not Layer or item.data.name in layers.STATEFUL:
+        if type(item.data) is not Layer or item.data.has_weights:
             return type(item.data) is Layer
     return False
