@@ -75,6 +75,7 @@ class CpuTensor(Misplaced):
     omitted: str  # The device parameter that this call leaves out.
     returned_to: tuple[Span, ...]
     escapes: tuple[tuple[Escape, Span], ...]  # How it leaves model code, if it meets nothing.
+    in_model: bool
     fills: tuple[Span, ...]  # Where values from a device are copied into it.
 
 

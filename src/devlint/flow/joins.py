@@ -93,7 +93,7 @@ def join(a: Value, b: Value) -> Value:
     if kind == "device":  # A choice between devices isn't hard-coded, or sure to be the CPU.
         is_fixed = a.origins and b.origins and not a.cpu_origins and not b.cpu_origins
         origins = union(a.origins, b.origins) if is_fixed else ()
-        if not anchors and a.on_cpu != b.on_cpu and is_mixed:
+        if a.on_cpu != b.on_cpu and is_mixed and all(each.basis == "held" for each in anchors):
             anchors = (Anchor("chosen"),)
         return Value(kind, anchors, origins, on_cpu=a.on_cpu and b.on_cpu, doubtful=doubtful)
     if is_mixed and kind == "tensor":  # What may be a number says nothing about the tensor.

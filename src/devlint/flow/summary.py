@@ -84,6 +84,10 @@ class Call:
     def leaves(self) -> list[Value]:
         return [leaf for value in self.everything for leaf in leaves(value)]
 
+    def without_modules(self) -> Call:
+        kept = [UNKNOWN if each.kind == "module" else each for each in self.values]
+        return self.with_positional(kept, self.registers)
+
     def with_positional(self, values: list[Value], registers: Sequence[int | None]) -> Call:
         made = Call(values, registers)
         made.keywords, made.starred, made.options = self.keywords, self.starred, self.options
@@ -180,6 +184,7 @@ class Summary:
     origins: dict[Origin, tuple[Test, ...]] = field(default_factory=dict)  # Made or received.
     received: dict[Origin, list[Calls]] = field(default_factory=dict)
     parts: dict[Origin, tuple[Origin, ...]] = field(default_factory=dict)  # What each holds.
+    arguments_kept: dict[Origin, Value] = field(default_factory=dict)  # In a module's attributes.
     settled: set[Origin] = field(default_factory=set)
     settled_at: dict[Origin, list[int]] = field(default_factory=dict)  # For a script's models.
     closures: dict[Function, Summary] = field(default_factory=dict)

@@ -74,6 +74,7 @@ class Anchor:
     is_guessed = False  # It is the output of something that is only named like a model.
     moved_whole = False  # Every tensor in it is on one device.
     is_batch = False  # Lightning has moved it.
+    has_index = True  # It may name one GPU among several.
     automatic = False  # The current GPU if there is one, and otherwise the CPU.
 
     def __init__(self, basis: Basis, evidence: int = UNSHOWN) -> None:

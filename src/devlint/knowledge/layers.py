@@ -25,6 +25,7 @@ SEQUENCES = words("Sequential ModuleList ParameterList")
 MAPPINGS = words("ModuleDict ParameterDict")
 # Their arguments must share a device. `CTCLoss` is absent because it accepts CPU targets.
 LOSSES = declared.LOSSES
+CLASSIFYING = words("CrossEntropyLoss NLLLoss")  # They refuse even a 0-dim CPU target.
 # These scatter CPU inputs to their devices themselves.
 PARALLEL = words("DataParallel DistributedDataParallel")
 REGISTERED_TENSORS = words("Parameter Buffer")
@@ -32,6 +33,7 @@ WEIGHT_NAMES = words("weight bias")
 
 INTERNALS = words("weight forward _modules _parameters")
 REGISTERING_METHODS = words("register_buffer register_parameter add_module register_module")
+MODULE_ITERATORS = words("children modules")
 TENSOR_ITERATORS = words("parameters buffers")
 # A class that overrides one of these moves its own attributes.
 MOVING_METHODS = words("to _apply cuda")

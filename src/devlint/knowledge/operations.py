@@ -145,6 +145,7 @@ FILLING = words("append insert add extend update setdefault")
 CHANGING = MOVES | FILLING
 SKIPPING = words("skipif skipunless")
 
+PRODUCTS = words("mm bmm spmm matmul einsum")
 ARITHMETIC_METHODS = words("__add__ __sub__ __mul__ __truediv__ __matmul__ __torch_function__")
 
 # Tests of what a value is, and classes that no tensor belongs to.

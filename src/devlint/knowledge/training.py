@@ -27,6 +27,17 @@ SHUFFLERS = {"torch.utils.data.random_split": 2, "torch.utils.data.RandomSampler
 # A function that names one of these runs a model on its data.
 RUNNING = words("backward zero_grad no_grad inference_mode eval")
 
+# Called for their effect alone, these leave a model where it is.
+READING = (
+    "torch.onnx.",
+    "torch.jit.",
+    "torch.nn.utils.",
+    "logging.",
+    "pickle.",
+    "wandb.",
+    "mlflow.",
+)
+
 EAGER_OPTIMIZERS = words("Adagrad")  # They make their state at once. The others wait for a step.
 
 # What starts a function elsewhere: its name for the function, and how many arguments it adds.
@@ -43,6 +54,7 @@ AVAILABILITY = words("torch.cuda.is_available")
 HARDWARE_TESTS = AVAILABILITY | words("""
     torch.cuda.device_count torch.accelerator.is_available torch.accelerator.device_count
 """)
+ACCELERATOR = "torch.accelerator.current_accelerator"  # It gives a kind of device, with no index.
 DEVICE_MAKERS = words("""
     torch.device torch.cuda.current_device torch.accelerator.current_accelerator
     torch.accelerator.current_device_index torch.accelerator.current_device_idx

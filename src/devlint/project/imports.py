@@ -76,6 +76,9 @@ class Project:
         folder = os.path.dirname(importer.path)
         key = (folder, name, level)
         found = self.files.remember(self._memo, key, lambda: self._search(*key))
+        if found is importer and not level:  # `utils/model.py` may import the project's `model`.
+            key = (self._bounds(folder)[1], name, level)
+            found = self.files.remember(self._memo, key, lambda: self._search(*key))
         importer.found.update([found] if found else ())
         return None if found is importer and not level else found
 

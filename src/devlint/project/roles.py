@@ -86,6 +86,27 @@ class Profile:
         return {name for m, p in paths if p.count(".") == 1 for name in m.own_attributes([p])}
 
     @cached_property
+    def used_as_tensor(self) -> set[str]:
+        """The attributes that a method multiplies as matrices, or gives a tensor's methods."""
+        found: set[str] = set()
+        for method in self.known.methods:
+            for op in method.code.ops:
+                is_method = (
+                    op[0] == "call" and op[2] in operations.RESHAPING & operations.ONLY_TENSORS
+                )
+                is_product = op[0] == "call" and op[2] in operations.PRODUCTS
+                given = (
+                    op[2:]
+                    if op[:2] == ("operate", "MatMult")
+                    else op[3]
+                    if is_product
+                    else op[1:2] * is_method
+                )
+                paths = (path for path in map(method.path, given) if path.count(".") == 1)
+                found.update(method.own_attributes(paths))
+        return found
+
+    @cached_property
     def building(self) -> set[str]:
         """The names of the methods that set an instance up."""
         found = set(layers.BUILDING_METHODS).union(*(base.building for base in self.bases))

@@ -26,7 +26,8 @@ class TensorWithoutDevice(Rule):
     It is an error in any function when the tensor is traced to an operation that raises. In model
     code it is a warning when the tensor is returned, stored or passed on without being moved.
     So is a buffer that is filled from the device and then returned, in model code or in a function
-    that is declared to return a tensor.
+    that is declared to return a tensor. A helper's result is a warning too if it takes its dtype
+    from an argument but not its device, or if the helper ignores its own `device` argument.
 
     Legal uses aren't reported: 0-dim arithmetic, indexing a GPU tensor, or moving it first. Nor
     are placeholders that give way before use, lengths and indices that are computed on the host,
@@ -70,8 +71,9 @@ class TensorWithoutDevice(Rule):
                 self.report(node, certainty(fact), message, _LABEL, trace, fix, advice)
             else:
                 is_buffer = fact.fills and fact.escapes[0][0] == "returned"
-                ending = " that is filled and returned" if is_buffer else ", wherever the model is"
-                message = subject + ending
+                ending = "the model is" if fact.in_model else "its caller's tensors are"
+                message = f"{subject}, wherever {ending}"
+                message = f"{subject} that is filled and returned" if is_buffer else message
                 trace += [(at, "filled from a value that may be on a GPU") for at in fact.fills[:1]]
                 trace += [(at, _ESCAPES[how]) for how, at in fact.escapes]
                 advice = "create it on the device of the input"

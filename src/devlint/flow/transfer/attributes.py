@@ -175,7 +175,7 @@ def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebin
         frame.note("stored", value)
         if is_own and holder.kind == "object":
             value = weights.kept(frame, name, value, roles.profile(holder.data, extensions))
-        elif not is_own or frame.phase != "model":
+        elif not is_own or (frame.phase != "model" and not value.is_container):
             frame.settle(leaf for leaf in leaves(value) if leaf.kind == "module")
     if is_own and not frame.builds:
         stores, kept = frame.summary.stores, map_leaves(value, lambda v: v._replace(moved=()))
@@ -193,6 +193,16 @@ def _not_overwritten(frame: Frame, stored: Value) -> Value:
     own = (each for each in stored.origins if each.is_creation and each.function is function)
     gone = [each for each in own if order.follows(each.at, frame.at, True, raises=False)]
     return stored._replace(origins=tuple([each for each in stored.origins if each not in gone]))
+
+
+def _is_given_tensor(frame: Frame, name: str, value: Value, owner: roles.Profile) -> bool:
+    """Whether it is a tensor that is wherever the constructor's caller has it."""
+    is_given = value.roots and all(
+        r.function is frame.function and r.basis == "held" and r.parameter for r in value.roots
+    )
+    if not is_given or value.origins or frame.function.name != "__init__" or "" in owner.registered:
+        return False
+    return value.kind == "tensor" or (value.kind == "unknown" and name in owner.used_as_tensor)
 
 
 def _as_built(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Value:
@@ -213,6 +223,10 @@ def _as_built(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Va
             return value if value.kind == "device" else devices.chosen(frame)
         frame.settle([value._replace(alias=None)])  # One finding is enough for an early device.
         return devices.chosen(frame)._replace(origins=(origin("captured", "device"),))
+    if is_module and _is_given_tensor(frame, name, value, owner):
+        given = origin("attribute", "given")
+        summary.arguments_kept[given] = value
+        return Value("tensor", origins=(given,), dtype=value.dtype, doubtful=value.doubtful)
     if not (value.origins or value.items) and (value.path or not value.may_be_placed):
         return value
 

@@ -27,7 +27,7 @@ from devlint.flow.transfer.library import (
 from devlint.flow.values import ARRAY, NONE, PLAIN, UNKNOWN, Layer, Operand, Value
 from devlint.ir.code import Op
 from devlint.knowledge import ecosystem as known
-from devlint.knowledge import libraries, names, operations
+from devlint.knowledge import libraries, names, operations, training
 from devlint.project.symbols import Class
 
 _SUPER = "builtins.super"
@@ -151,7 +151,8 @@ def _library(frame: Frame, call: Call, name: str) -> Value:
             return found
     if found := data.tokenized(frame, call):
         return found
-    meetings.hand_over(frame, call)
+    is_reading = name.startswith(training.READING) and frame.at not in frame.function.used_results
+    meetings.hand_over(frame, call.without_modules() if is_reading else call)
     return data.wrapped(call)
 
 

@@ -52,6 +52,8 @@ def type_of(frame: Frame, device: Value) -> Value:
     """`device.type`, which has lost the index of its GPU."""
     if not device.follows_device or device.origins:
         return Value("device", on_cpu=device.on_cpu)
+    if not any(anchor.has_index for anchor in device.anchors):
+        return device
     return fixed(frame, "device type")._replace(items=(device,))
 
 

@@ -17,6 +17,8 @@ def moves_by_hand(frame: Frame) -> bool:
     is_prepared = not ecosystem.PLACING_OBJECTS.isdisjoint(frame.module.mentions)
     if frame.phase != "other" or frame.enclosing or is_placed or is_prepared:
         return False
+    if any(names.is_device(each.name) for each in frame.function.code.parameters):
+        return True
     return any(_is_send(frame.function, op) for op in frame.function.calls(operations.SENDING))
 
 

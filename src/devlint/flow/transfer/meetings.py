@@ -10,8 +10,6 @@ from devlint.flow.summary import Call, Calls, OnCpu, Same
 from devlint.flow.transfer.frame import Frame, settling
 from devlint.flow.values import ARRAY_LIKE, LIKELY, UNKNOWN, Operand, Value, leaves
 
-_HOLDING = ("object", "function")  # A bound method holds its receiver.
-
 
 def flatten(frame: Frame, operands: Iterable[Operand]) -> list[Operand]:
     """The values inside containers, each with its own register where the source spells it out."""
@@ -86,9 +84,14 @@ def hand_over(frame: Frame, call: Call, callee: Value = UNKNOWN) -> None:
 def moved_in_place(value: Value) -> list[Any]:
     """What unseen code could put right, if it was given this value."""
     movable = (leaf for leaf in leaves(value) if leaf.kind == "module" or value.kind == "mapping")
-    held = (item for leaf in leaves(value) if leaf.kind in _HOLDING for item in leaf.items)
+    held = (item for leaf in leaves(value) if _holds_parts(leaf) for item in leaf.items)
     inside = [origin for item in held for origin in moved_in_place(item) if origin.cause == "layer"]
     return settling(origin for leaf in movable for origin in leaf.origins) + inside
+
+
+def _holds_parts(value: Value) -> bool:
+    """An object holds its constructor's arguments, and a bound method its receiver."""
+    return value.kind == "object" or (value.kind == "function" and value.data.owner is not None)
 
 
 def need_dtype(frame: Frame, value: Value, family: str) -> None:

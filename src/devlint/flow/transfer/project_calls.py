@@ -79,6 +79,8 @@ def enter(frame: Frame, call: Call, function: Function, *held: Value) -> Value:
     event = Calls(frame.at, Value("function", items=around, data=function), call, given)
     frame.events.append(event)
     binding = frame.objects.bind(function, given, around=around)
+    if any(each and each.kind == "tensor" and each.cpu_origins for each in given):
+        frame.traits.add("origin")  # It may meet an argument in the callee.
     if summary.traits:
         is_local = function.module is frame.module
         frame.traits.update(summary.traits if is_local else summary.traits - {"origin"})

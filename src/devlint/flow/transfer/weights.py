@@ -16,7 +16,7 @@ def note(frame: Frame, weights: Value) -> None:
         frame.traits.add("told weights")
     elif weights.has_basis("chosen"):
         frame.traits.add("placed weights")
-    elif weights.cpu_origins:
+    elif _is_on_cpu(weights):
         frame.traits.add("cpu weights")
 
 
@@ -46,7 +46,7 @@ def kept(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Value:
     def change(leaf: Value) -> Value:
         if leaf.kind != "module" or not leaf.origins:
             return leaf
-        if is_open or name in owner.moved_attributes or not leaf.cpu_origins:
+        if is_open or name in owner.moved_attributes or not _is_on_cpu(leaf):
             frame.settle([leaf._replace(alias=None)] if leaf.cpu_origins else [])
             return leaf._replace(origins=())
         origins = [each._replace(role="kept", source=each.identity) for each in leaf.cpu_origins]
@@ -54,6 +54,10 @@ def kept(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Value:
         return leaf._replace(origins=tuple(origins))
 
     return map_leaves(value, change)
+
+
+def _is_on_cpu(module: Value) -> bool:
+    return any(origin.role != "anywhere" for origin in module.cpu_origins)
 
 
 def receiving_part(frame: Frame, register: int) -> int | None:
@@ -68,3 +72,11 @@ def receiving_part(frame: Frame, register: int) -> int | None:
         if op[0] not in ("attribute", "item"):
             return found
         register = op[1]
+
+
+def settle_whole(frame: Frame, part: int | None) -> None:
+    """A model of unknown class may be moved part by part."""
+    while (op := frame.function.op(part))[0] in ("attribute", "item"):
+        part = op[1]
+        if frame.registers[part].kind == "module" and frame.registers[part].cpu_origins:
+            frame.settle([frame.registers[part]])

@@ -140,6 +140,8 @@ class Case:
         others = [value for _, value in conflict.others if not is_wary or _is_shown_by(root, value)]
         if origin.cause == "layer":  # What its own methods have stored is where it is.
             others = [value for value in others if not _is_from_other_object(root, value)]
+        if conflict.opaque and origin.cause == "layer":  # What a model is given is a tensor.
+            others = [each.placed_like() if each.has_basis("chosen") else each for each in others]
         is_cuda = origin.cause == "cuda"
         if not any(self.evidence.may_be_on_gpu(each, is_wary, is_cuda) for each in others):
             return False

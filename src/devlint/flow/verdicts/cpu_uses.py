@@ -113,7 +113,7 @@ def _converts_gpu_tensor(case: Case, use: CpuUse, here: CpuUse) -> bool:
         wholes = (value.ref, *value.ref.wholes) if value.ref and not value.doubtful else ()
         is_likely = any(each.declared >= LIKELY for each in wholes) and value.evidence >= LIKELY
         is_output = is_likely and evidence.is_sent_to_gpu(value, by_model=False)
-        if not (value.is_tensor or (is_output and value.rank is not None)):
+        if value.rank is None or not (value.is_tensor or is_output):
             return False
         if guards.may_keep_tensors_out(use.point, value):
             return False

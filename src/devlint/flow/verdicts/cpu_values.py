@@ -8,7 +8,7 @@ from devlint import facts
 from devlint.facts import Device, Remedy
 from devlint.flow.summary import Call
 from devlint.flow.values import CERTAIN, UNBOUND, Origin, Value, leaves
-from devlint.flow.verdicts import escapes, remedies, spelling
+from devlint.flow.verdicts import constructors, escapes, remedies, spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
 from devlint.knowledge import factories, names, training
@@ -43,6 +43,7 @@ def tensors(case: Case, group: list[Origin]) -> Facts:
         omitted=origin.name if origin.role == "omitted" else "",
         returned_to=tuple(case.span(call) for each in calls for call in each),
         escapes=tuple((each.effect, case.span(each.point)) for each in leaving),  # type: ignore[misc]
+        in_model=case.point(origin).scene.summary.phase == "model",
         fills=tuple(case.span(each.point) for each in escapes.fills(case, origin)),
     )
 
@@ -74,7 +75,9 @@ def _place(case: Case, origin: Origin, device: Device) -> Remedy:
     # A moved tensor is no leaf, so one that wants gradients has to be created in place.
     may_move = "requires_grad" not in keywords or "generator" in keywords
     keeps_seed = may_move and origin.name in factories.RANDOM
-    if origin.role == "omitted" or (takes_device and not keeps_seed and "device" not in keywords):
+    if origin.role == "omitted" or (
+        takes_device and not keeps_seed and not {"device", ""} & {*keywords}
+    ):
         name = origin.name if origin.role == "omitted" else "device"
         if origin.name in factories.RANDOM and not remedies.always_fails(case, origin):
             device = Device(device.code, "a seed gives other numbers on a GPU")
@@ -176,8 +179,25 @@ def attributes(case: Case, group: list[Origin]) -> Facts:
         if is_reported_at_source(case, origin):
             continue
         owner = (origin.source or origin).function.owner
+        at, meetings, source, options, is_sure = misplaced(
+            case, origin, [remedies.at_use(case, origin)]
+        )
+        if (first := case.first(origin)).role == "given":
+            values = [v for v in constructors.kept_values(case.evidence, first) if v.kind != "none"]
+            left = [each for each in values if constructors.is_left_on_cpu(each)]
+            is_declared = case.solver.summary(first.function).arguments_kept[first].kind == "tensor"
+            if not left and (values or not is_declared):
+                continue
+            is_sure, source = (
+                bool(left) and is_sure,
+                case.span(case.first(left[0].origins[0])) if left else None,
+            )
         yield facts.PlainAttribute(
-            *misplaced(case, origin, [remedies.at_use(case, origin)]),
+            at,
+            meetings,
+            source,
+            options,
+            is_sure,
             name=origin.name,
             is_placed=origin.cause == "placed attribute",
             in_module=bool(owner and case.profile(owner).is_module),

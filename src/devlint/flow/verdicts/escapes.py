@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from devlint.flow.values import Origin
 from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import ESCAPES, Seen
 from devlint.knowledge import words
 from devlint.project import roles
@@ -12,6 +13,7 @@ from devlint.project.symbols import Function
 
 def notable(case: Case, origin: Origin) -> list[Seen]:
     found = _from_model(case, origin) or _filled_and_returned(case, origin)
+    found = found or _from_helper(case, origin)
     is_excused = found and (case.is_harmless(origin) or case.evidence.is_cpu_test(origin.function))
     return [] if is_excused else found
 
@@ -80,6 +82,34 @@ def _filled_and_returned(case: Case, origin: Origin) -> list[Seen]:
     is_shown = any(is_meant or case.evidence.is_sent_to_gpu(each) for each in sources)
     is_filled = is_shown and not case.is_staging(origin)
     return returns if is_filled and not case.evidence.prepares_data(origin.function) else []
+
+
+def _from_helper(case: Case, origin: Origin) -> list[Seen]:
+    """A helper's new result, where the helper's own code shows a device for it to follow."""
+    point, function = case.point(origin), origin.function
+    is_made_here = origin.source is None and origin.role not in ("pinned", "suits cpu", "omitted")
+    if point.scene.summary.phase != "other" or not is_made_here or point.op[0] != "call":
+        return []
+    if not (_ignores_device(function) or _copies_dtype(case, point)) or _is_for_cpu(case, origin):
+        return []
+    returns = [each for each in case.seen(origin, "returned") if each.point.function is function]
+    return [] if not returns or case.evidence.prepares_data(function) else returns
+
+
+def _ignores_device(function: Function) -> bool:
+    """Whether it takes a device, and does nothing with it."""
+    slots = [~at for at, each in enumerate(function.code.parameters) if each.name == "device"]
+    return bool(slots) and slots[0] not in function.used_results and not function.code.closures
+
+
+def _copies_dtype(case: Case, creation: Point) -> bool:
+    """Whether it is given the dtype of an argument that may be on a GPU."""
+    function, given = creation.function, dict(creation.op[4]).get("dtype")
+    op = function.op(function.sole_bindings.get(given or 0) or given)
+    if op[0] != "attribute" or op[2] != "dtype":
+        return False
+    source = creation.value(op[1])
+    return source.is_tensor and source.follows_device and case.evidence.may_be_on_gpu(source)
 
 
 def _gives_tensor(function: Function) -> bool:

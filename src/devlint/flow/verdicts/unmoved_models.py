@@ -16,10 +16,11 @@ _ELSEWHERE = "other code may need it on the CPU"
 
 
 def layers(case: Case, group: list[Origin]) -> Facts:
-    for origin in filter(case.conflicts, group):
+    for origin in (each for each in group if each.role != "anywhere" and case.conflicts(each)):
         conflict = case.conflicts(origin)[0]
         birth = case.point(origin, conflict.point)
-        if _is_moved_by_users(case, origin) or is_reported_at_source(case, origin):
+        is_moved = _is_moved_by_users(case, origin) or _is_moved_by_weight(case, origin)
+        if is_moved or is_reported_at_source(case, origin):
             continue
         in_model = birth.scene.root.summary.phase == "model"
         *known, is_sure = misplaced(case, origin, [_move(case, origin, birth, in_model)])
@@ -53,8 +54,13 @@ def _is_moved_by_users(case: Case, origin: Origin) -> bool:
     return is_held and any(case.changes.is_moved_by_users(function, name) for name in held)
 
 
+def _is_moved_by_weight(case: Case, origin: Origin) -> bool:
+    marks = (each for each in case.tracer.records if each.cause == "weights")
+    return any(case.seen(each, "moved") for each in marks if each.source == origin)
+
+
 def optimizers(case: Case, group: list[Origin]) -> Facts:
-    for weights in group:
+    for weights in (each for each in group if each.source and each.source.role != "anywhere"):
         moves = case.seen(weights.source or weights, "moved")
         states = case.seen(weights, "optimized")
         for state in states:

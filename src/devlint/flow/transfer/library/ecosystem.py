@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings
 from devlint.flow.transfer.frame import Frame
@@ -28,8 +26,9 @@ def model(qualified: str) -> Model | None:
 def _array_function(frame: Frame, call: Call, qualified: str) -> Value:
     package, name = qualified.partition(".")[0], qualified.rpartition(".")[2]
     if name not in ecosystem.NOT_CONVERTING:
-        for operand in meetings.flatten(frame, map(partial(_element, frame), call.positional)):
-            meetings.require_cpu(frame, operand, f"`{package}`")
+        for given in call.positional:
+            for operand in _elements(frame, given) if given.value.is_container else [given]:
+                meetings.require_cpu(frame, operand, f"`{package}`")
     if package != "numpy":
         return UNKNOWN
     if name in ecosystem.ARRAY_MAKERS:
@@ -38,14 +37,17 @@ def _array_function(frame: Frame, call: Call, qualified: str) -> Value:
     return call.value(0) if is_elementwise else ARRAY._replace(rank=None)
 
 
-def _element(frame: Frame, operand: Operand) -> Operand:
-    """That of a comprehension, which is where a fix has to go."""
-    op = frame.function.op(operand.register)
-    return (
-        Operand(op[2], operand.value.items[0])
-        if op[0] == "collect" and operand.value.items
-        else operand
-    )
+def _elements(frame: Frame, container: Operand) -> list[Operand]:
+    """Each tensor in it is converted, whatever its rank. A comprehension spells its element out."""
+    op, items = frame.function.op(container.register), container.value.items
+    given = Operand(op[2], items[0]) if op[0] == "collect" and items else container
+    found = meetings.flatten(frame, [given])
+    return [
+        Operand(at, value._replace(rank=value.rank or 0))
+        if value.kind == "tensor"
+        else Operand(at, value)
+        for at, value in found
+    ]
 
 
 def placed_by_framework(frame: Frame, call: Call, receiver: Value) -> Value:

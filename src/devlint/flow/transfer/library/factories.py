@@ -18,14 +18,24 @@ from devlint.flow.values import (
     Value,
     leaves,
 )
-from devlint.knowledge import factories
+from devlint.knowledge import factories, libraries
 
 
 def model(name: str) -> Model | None:
     short = name.removeprefix("torch.") if name.startswith("torch.") else ""
     if short.startswith("cuda.") and short[5:] in factories.LEGACY:
         return _cuda_type
+    if short == libraries.ANY:
+        return _computed
     return _like if short in factories.LIKE else _create if short in factories.ALL else None
+
+
+def _computed(frame: Frame, call: Call, name: str) -> Value | None:
+    """Whichever function of torch's it is, one that is given only settings makes a CPU tensor."""
+    has_tensor = any(each.evidence > UNSHOWN or each.origins for each in call.leaves)
+    if not frame.builds or has_tensor or call.options or "device" in call.keywords:
+        return None
+    return _placement(frame, call, "", UNKNOWN).placed_like()
 
 
 def _cuda_type(frame: Frame, call: Call, name: str) -> Value:
@@ -74,7 +84,7 @@ def _placement(frame: Frame, call: Call, name: str, first: Value) -> Value:
         return devices.placement(frame, device, is_new=True)
     if name in factories.DEVICE_AT and (call.starred or call.values[1:]):
         return UNKNOWN  # A fix would give it a second device.
-    if "out" in call.keywords or any(not keyword for keyword, _ in frame.op[4]):
+    if "out" in call.keywords or call.options:
         return UNKNOWN
     if name in factories.FROM_DATA or name in factories.SPARSE or name == "Tensor":
         if first.evidence > LIKELY and first.kind != "packed":

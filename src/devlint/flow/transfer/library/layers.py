@@ -75,13 +75,13 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
             return made
     if not has_weights:
         return made
-    told = next((part for part in parts if is_container and part.anchors and part.origins), None)
-    device = told and Operand(None, Value("device", told.anchors))
-    return (
-        models.built(frame, made, name, device)
-        if device
-        else models.from_library(frame, call, made, name)
-    )
+    if is_container and all(o.role == "anywhere" for part in parts for o in part.origins):
+        return models.built_anywhere(frame, made, name)
+    if told := next(
+        (part for part in parts if is_container and part.anchors and part.origins), None
+    ):
+        return models.built(frame, made, name, Operand(None, Value("device", told.anchors)))
+    return models.from_library(frame, call, made, name)
 
 
 def _parallel(frame: Frame, call: Call, name: str) -> Value:
@@ -159,6 +159,9 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
         updates.update(frame, register, MODULE)  # It may now take inputs from anywhere.
     if is_container and name in ("values", "children"):
         return sequence([paths.child(module, None)], exact=False)
+    if name.removeprefix("named_") in layers.MODULE_ITERATORS and module.cpu_origins:
+        part = Value("module", origins=module.origins)  # Moving one counts as moving them all.
+        return sequence([sequence([PLAIN, part]) if name.startswith("named_") else part], False)
     return None
 
 
@@ -183,11 +186,12 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
         met = meetings.meet(frame, [callee, *meetings.flatten(frame, given)])
         output = met.placed_like(rank=None if "Loss" in name else MANY, dtype="float")
     elif name in layers.LOSSES:
-        if name in ("CrossEntropyLoss", "NLLLoss"):
+        if name in layers.CLASSIFYING:
             meetings.need_dtype(frame, call.value(1, "target"), "class")
         inputs = meetings.flatten(frame, call.operands)
-        strict = [callee, *inputs[:1]] if module.cpu_origins else inputs[:1]
-        return meetings.meet(frame, strict, inputs[1:]).placed_like(rank=None)
+        count = 2 if name in layers.CLASSIFYING else 1
+        strict = [callee, *inputs[:count]] if module.cpu_origins else inputs[:count]
+        return meetings.meet(frame, strict, inputs[count:]).placed_like(rank=None)
     else:
         output = first.placed_like(dtype=first.dtype)
     if output.origins:

@@ -45,10 +45,20 @@ def built(frame: Frame, module: Value, name: str, device: Operand | None = None)
 
 def from_library(frame: Frame, call: Call, module: Value, name: str) -> Value:
     """One whose constructor takes a `device`, which unknown options may hold."""
-    if call.options and frame.phase != "building" and "device" not in call.keywords:
-        frame.traits.add("weights")
-        return module
+    if call.options and "device" not in call.keywords:
+        return built_anywhere(frame, module, name)
     return built(frame, module, name, call.keywords.get("device"))
+
+
+def built_anywhere(frame: Frame, module: Value, name: str) -> Value:
+    """Its weights may have been given a device. It still has to be registered."""
+    frame.traits.add("weights")
+    is_default = frame.context.default_device or frame.context.no_gpu
+    return (
+        module
+        if is_default
+        else module._replace(origins=(frame.origin("layer", name, "anywhere"),))
+    )
 
 
 def instantiate(frame: Frame, call: Call, known: Class) -> Value:
@@ -64,8 +74,10 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
     if "placed weights" in traits or weights.are_moved_by_owner(frame, profile):
         frame.traits.add("placed weights")
         return module
-    if constructor is None or "unknown" in profile.traits or traits.isdisjoint(_UNPLACED):
+    if constructor is None or "unknown" in profile.traits or "weights" not in traits:
         return module
+    if traits.isdisjoint(_UNPLACED):
+        return built_anywhere(frame, module, known.name)
     if "told weights" not in traits:
         return built(frame, module, known.name)
     given = zip(
@@ -138,7 +150,8 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
 def _inputs(frame: Frame, call: Call, model: Value) -> list[Operand]:
     """The arguments that have to be where the model is. Lengths and the like may stay behind."""
     named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
-    given = [*call.positional[:1], *named, *call.options, *call.starred[: not call.values]]
+    spread = [each for each in call.starred[: not call.values] if not each.value.is_container]
+    given = [*call.positional[:1], *named, *call.options, *spread]
     found = meetings.flatten(frame, call.operands if model.cpu_origins else given)
     if model.cpu_origins:
         return [each for each in found if each.value.rank != 0 and each.value.kind != "module"]
@@ -150,11 +163,11 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
     model, first = callee.value, call.value(0)
     if first.kind == "packed" and (state := call.get(1, "hx")):
         views.use_as_state(frame, state, None)
-    is_loss = names.is_loss(frame.function.callee_name(frame.op)) and len(call.everything) == 2
-    if is_loss and len(call.values) == 2 and not model.cpu_origins and first.may_be_placed:
+    is_loss = names.is_loss(frame.function.callee_name(frame.op)) and len(call.values) > 1
+    if is_loss and not model.cpu_origins and first.may_be_placed:
         is_run = first.has_basis("chosen") or any(each.is_guessed for each in first.roots)
         first.observe(LIKELY if is_run else UNSHOWN)
-        met = meetings.meet(frame, (), call.positional) if is_run else UNKNOWN
+        met = meetings.meet(frame, (), call.positional[:2]) if is_run else UNKNOWN
         if met.follows_device:
             return anchored(derive(met.anchors, LIKELY), rank=0)
     named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
@@ -168,11 +181,11 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
             _try_only_model(frame, call, model)
     if named and not call.options and not model.has_basis("chosen"):
         meetings.meet(frame, (), meetings.flatten(frame, [*call.positional[:1], *named]))
-    elif holder := _moved_holder(frame):
+    elif holder := _moved_holder(frame) or _own_part(frame, model):
         # Its method may move the argument itself, so the meeting rests on unseen code.
-        unseen = holder.value._replace(anchors=(derive((*holder.value.anchors, UNSEEN), LIKELY),))
+        unseen = Value(anchors=(derive((*holder.value.anchors, UNSEEN), LIKELY),))
         inputs = _inputs(frame, call, unseen)
-        meetings.meet(frame, [Operand(holder.register, unseen), *inputs], (), "opaque")
+        meetings.meet(frame, [Operand(frame.at, unseen), *inputs], (), "opaque")
     meetings.hand_over(frame, call, model)
     return output_of(frame, call, model)
 
@@ -189,6 +202,14 @@ def _moved_holder(frame: Frame) -> Operand | None:
     )
     is_moved = holder.has_basis("chosen") and holder.follows_device and holder.data is None
     return Operand(register, holder) if is_model and is_computing and is_moved else None
+
+
+def _own_part(frame: Frame, callee: Value) -> Operand | None:
+    """The running module, if this calls an attribute of it that is most likely a layer."""
+    holder = frame.registers[frame.op[1]]
+    is_part = callee.kind == "unknown" and frame.op[2] and frame.is_self(holder)
+    is_running = frame.phase == "model" and holder.kind == "module"
+    return Operand(frame.op[1], holder) if is_part and is_running else None
 
 
 def _try_only_model(frame: Frame, call: Call, callee: Value) -> None:
@@ -280,7 +301,9 @@ def copied(frame: Frame, call: Call, name: str) -> Value | None:
     """A copy of a model that this function has built and not yet moved has to be moved by itself."""
     given = call.value(0, "x")
     own = [
-        each for each in given.origins if each.cause == "layer" and each.function is frame.function
+        each
+        for each in given.origins
+        if each.cause == "layer" and each.function is frame.function and not each.role
     ]
     is_unmoved = (
         own and not given.anchors and frame.summary.settled.isdisjoint(o.identity for o in own)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from devlint.flow import paths
 from devlint.flow.placement import is_placed
 from devlint.flow.summary import Call
-from devlint.flow.transfer import devices, project_calls, updates
+from devlint.flow.transfer import devices, project_calls, updates, weights
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
 from devlint.flow.values import (
@@ -43,7 +43,11 @@ def model(name: str) -> Model | None:
 def _device(frame: Frame, call: Call, name: str) -> Value:
     given = call.value(0, "type", "device")
     is_whole = len(call.everything) == 1 and given.kind == "device"
-    return given if is_whole or given.on_cpu else devices.chosen(frame)
+    if is_whole or given.on_cpu:
+        return given
+    made = devices.chosen(frame)
+    made.anchors[0].has_index = name != training.ACCELERATOR
+    return made
 
 
 def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value | None:
@@ -157,6 +161,7 @@ def move(frame: Frame, call: Call, operand: Operand, name: str) -> Value:
         frame.note("moved", receiver, to)
     if receiver.kind == "unknown":
         project_calls.note_move(frame, receiver, to)
+        weights.settle_whole(frame, register)
     is_fresh = frame.function.op(register)[0] == "call"
     if receiver.data is PARAMETER and is_fresh and name in operations.SENDING and to.anchors:
         marks += (frame.origin("moved parameter"),)

@@ -335,6 +335,8 @@ def _rank(call: Call, value: Value, name: str) -> int | None:
     if name != "squeeze" and name not in ops.REDUCTIONS:
         return rank if name in ops.SAME_RANK else None
     dim = call.get(None if name in ("norm", "vector_norm") else 0, "dim", "axis")
+    if name == "squeeze" and any(origin.cause == "batch" for origin in value.origins):
+        return rank if rank is None or rank < 0 else MANY  # What is left counts the rows.
     if dim is None or dim.value.kind == "none":
         return 0 if name != "squeeze" else ASSUMED if value.anchors else None
     if type(dim.value.data) is bool:  # As in `x.std(False)`.
