@@ -25,7 +25,8 @@ START_METHODS = words("set_start_method get_context")
 SHUFFLERS = {"torch.utils.data.random_split": 2, "torch.utils.data.RandomSampler": 3}
 
 # A function that names one of these runs a model on its data.
-RUNNING = words("backward zero_grad no_grad inference_mode eval")
+TRAINING = words("backward zero_grad eval")
+RUNNING = TRAINING | words("no_grad inference_mode")
 
 # Called for their effect alone, these leave a model where it is.
 READING = (
@@ -48,6 +49,9 @@ LAUNCHERS = {
     ),
     "torch.multiprocessing.spawn": ("fn", 1),
 }
+
+# These call their first argument with the others.
+CALLING = words("torch.utils.checkpoint.checkpoint")
 
 # Whether there is an accelerator. The first kind of test says nothing else.
 AVAILABILITY = words("torch.cuda.is_available")

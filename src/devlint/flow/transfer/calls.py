@@ -28,7 +28,7 @@ from devlint.flow.values import ARRAY, NONE, PLAIN, UNKNOWN, Layer, Operand, Val
 from devlint.ir.code import Op
 from devlint.knowledge import ecosystem as known
 from devlint.knowledge import libraries, names, operations, training
-from devlint.project.symbols import Class
+from devlint.project.symbols import Class, Function
 
 _SUPER = "builtins.super"
 
@@ -146,6 +146,9 @@ def invoke(frame: Frame, call: Call, callee: Operand) -> Value:
 
 
 def _library(frame: Frame, call: Call, name: str) -> Value:
+    if name in training.CALLING and type(call.value(0).data) in (Class, Function, Layer):
+        rest = call.with_positional(call.values[1:], call.registers[1:])
+        return invoke(frame, rest, call.positional[0])
     for model in _models(name):
         if (found := model(frame, call, name)) is not None:
             return found

@@ -8,7 +8,8 @@ from typing import Any
 from devlint.flow.placement import WITHOUT_DEVICE, broadcast_rank, combine
 from devlint.flow.summary import Call, Calls, OnCpu, Same
 from devlint.flow.transfer.frame import Frame, settling
-from devlint.flow.values import ARRAY_LIKE, LIKELY, UNKNOWN, Operand, Value, leaves
+from devlint.flow.values import ARRAY_LIKE, LIKELY, UNKNOWN, Operand, Origin, Value, leaves
+from devlint.project.roles import Phase
 
 
 def flatten(frame: Frame, operands: Iterable[Operand]) -> list[Operand]:
@@ -74,19 +75,20 @@ def hand_over(frame: Frame, call: Call, callee: Value = UNKNOWN) -> None:
     for value in call.everything:
         if value.origins or value.items:
             is_notable = True
-            frame.put_right(moved_in_place(value))
+            frame.put_right(moved_in_place(value, frame.phase))
         elif value.anchors or value.marks:
             is_notable = True
     if is_notable:
         frame.events.append(Calls(frame.at, callee, call, None))
 
 
-def moved_in_place(value: Value) -> list[Any]:
-    """What unseen code could put right, if it was given this value."""
+def moved_in_place(value: Value, phase: Phase) -> list[Origin]:
+    """What unseen code could put right. A running model's helpers don't register its layers."""
     movable = (leaf for leaf in leaves(value) if leaf.kind == "module" or value.kind == "mapping")
-    held = (item for leaf in leaves(value) if _holds_parts(leaf) for item in leaf.items)
-    inside = [origin for item in held for origin in moved_in_place(item) if origin.cause == "layer"]
-    return settling(origin for leaf in movable for origin in leaf.origins) + inside
+    found = settling(origin for leaf in movable for origin in leaf.origins)
+    for item in (item for leaf in leaves(value) if _holds_parts(leaf) for item in leaf.items):
+        found += [origin for origin in moved_in_place(item, phase) if origin.cause == "layer"]
+    return [origin for origin in found if phase != "model" or origin.cause != "listed layers"]
 
 
 def _holds_parts(value: Value) -> bool:

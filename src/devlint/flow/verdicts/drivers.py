@@ -8,6 +8,7 @@ from devlint.flow.summary import Calls, Same, Summary
 from devlint.flow.values import Anchor, Value, leaves
 from devlint.flow.verdicts.evidence import Evidence
 from devlint.flow.verdicts.tracing import Tracer
+from devlint.knowledge import training
 from devlint.project import roles
 from devlint.project.symbols import Function
 
@@ -33,16 +34,24 @@ def _depends_on_callers(summary: Summary) -> bool:
     is_own = summary.phase == "other" and function.outermost is function and summary.parameters
     if not (is_own and roles.runs_model(function)):
         return False
-    is_fed = (value.cpu_origins or any(map(_is_looped, value.roots)) for value in _used(summary))
+    is_fed = (value.cpu_origins or any(map(_is_looped, value.roots)) for value in _inputs(summary))
     return any(is_fed)
 
 
-def _used(summary: Summary) -> Iterator[Value]:
+def _inputs(summary: Summary) -> Iterator[Value]:
+    """What it gives to a model or a loss. A loop that trains may leave that to a helper."""
+    trains = not training.TRAINING.isdisjoint(summary.function.code.mentions)
     for event in summary.events:
         if isinstance(event, Same):
-            yield from (value for _, value in (*event.strict, *event.lenient))
-        elif isinstance(event, Calls):
+            values = [value for _, value in (*event.strict, *event.lenient)]
+            if trains or event.form == "opaque" or values[0].kind == "module":
+                yield from values
+        elif isinstance(event, Calls) and (trains or _runs_module(event)):
             yield from event.call.leaves
+
+
+def _runs_module(call: Calls) -> bool:
+    return any(each and each.kind == "module" for each in call.given or ())
 
 
 def _is_looped(path: Anchor | None) -> bool:

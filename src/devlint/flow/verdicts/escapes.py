@@ -90,7 +90,8 @@ def _from_helper(case: Case, origin: Origin) -> list[Seen]:
     is_made_here = origin.source is None and origin.role not in ("pinned", "suits cpu", "omitted")
     if point.scene.summary.phase != "other" or not is_made_here or point.op[0] != "call":
         return []
-    if not (_ignores_device(function) or _copies_dtype(case, point)) or _is_for_cpu(case, origin):
+    follows_argument = origin.role != "host data" and _copies_dtype(case, point)
+    if not (_ignores_device(function) or follows_argument) or _is_for_cpu(case, origin):
         return []
     returns = [each for each in case.seen(origin, "returned") if each.point.function is function]
     return [] if not returns or case.evidence.prepares_data(function) else returns
@@ -109,7 +110,8 @@ def _copies_dtype(case: Case, creation: Point) -> bool:
     if op[0] != "attribute" or op[2] != "dtype":
         return False
     source = creation.value(op[1])
-    return source.is_tensor and source.follows_device and case.evidence.may_be_on_gpu(source)
+    is_argument = source.is_tensor and source.follows_device and not source.has_basis("owner")
+    return is_argument and case.evidence.may_be_on_gpu(source)
 
 
 def _gives_tensor(function: Function) -> bool:

@@ -85,8 +85,7 @@ def _may_add_device(case: Case, function: Function) -> bool:
 def _device_for(case: Case, origin: Origin) -> Device | None:
     """What one expression should send its tensor to, in each call of its function."""
     point = case.point(origin)
-    # The device of the variable being moved would make the move do nothing.
-    avoid = point.function.path(point.op[1]) if point.op[0] == "call" and point.op[2] else ""
+    avoid = _moved_variable(point)
     if found := remedies.device_at_birth(case, origin, avoid):
         return found
     guess = spelling.guess(case, point, avoid)
@@ -116,12 +115,27 @@ def _in_model(case: Case, placements: list[Origin]) -> bool:
     return any(use.point.scene.root.summary.phase == "model" for use in uses)
 
 
+def _could_follow(case: Case, placements: list[Origin]) -> bool:
+    """Whether a model is running, or a tensor argument or a module shows another device to use."""
+    here = (each for each in placements if each.function.module is case.module)
+    points = (p for p in map(case.point, here) if p.scene.summary.phase == "other")
+    is_shown = any(spelling.guess(case, point, _moved_variable(point)) for point in points)
+    return _in_model(case, placements) or (
+        is_shown and not case.evidence.is_test_code(placements[0].function)
+    )
+
+
+def _moved_variable(point: Point) -> str:
+    """Following the variable that is being moved would make the move do nothing."""
+    return point.function.path(point.op[1]) if point.op[0] == "call" and point.op[2] else ""
+
+
 def _literal(case: Case, origin: Origin) -> Facts:
     placements = case.placements(origin)
     moved = (event.operand.value for _, event in case.moved_models)
     if any(each.source == origin for model in moved for each in model.origins):
         return
-    if not (any(map(case.conflicts, placements)) or _in_model(case, placements)):
+    if not (any(map(case.conflicts, placements)) or _could_follow(case, placements)):
         return
     options = [_replace_variable(case, origin, placements), _replace_uses(case, placements)]
     if origin.role == "omitted":

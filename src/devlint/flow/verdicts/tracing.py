@@ -310,7 +310,9 @@ class Tracer:
         if type(function) is not Function or not (inner := self.solver.finished(function)):
             for operand in map(scene.operand, call.operands):
                 self._do(point, "passed", operand, None)
-                self._settle(meetings.moved_in_place(operand.value), point)
+                self._settle(
+                    meetings.moved_in_place(operand.value, scene.root.summary.phase), point
+                )
             return
         given = [value and scene.bound(value) for value in event.given or ()]
         if event.given is None or (scene.is_called and (call.starred or call.options)):

@@ -74,9 +74,10 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
     if "placed weights" in traits or weights.are_moved_by_owner(frame, profile):
         frame.traits.add("placed weights")
         return module
-    if constructor is None or "unknown" in profile.traits or "weights" not in traits:
+    is_wrapper = any(each.kind == "module" and each.cpu_origins for each in call.leaves)
+    if "unknown" in profile.traits or not (is_wrapper or "weights" in traits):
         return module
-    if traits.isdisjoint(_UNPLACED):
+    if constructor is None or traits.isdisjoint(_UNPLACED):
         return built_anywhere(frame, module, known.name)
     if "told weights" not in traits:
         return built(frame, module, known.name)
@@ -279,22 +280,27 @@ def _is_named_as_model(frame: Frame, is_used_as_one: bool) -> bool:
 
 
 def from_default_class(frame: Frame, call: Call, callee: Value) -> Value | None:
-    """What a parameter builds, if a class of layers is its default."""
-    path = callee.path
+    """What a constructor's parameter builds, if a class of layers stands in when it is left out."""
+    path = callee.alias
     if not (path and path.function is frame.function and not path.depth and frame.builds):
         return None
-    default = frame.summary.defaults[path.parameter] or UNKNOWN
-    name = default.data.rpartition(".")[2] if default.kind == "library" else ""
-    is_own = (
-        default.kind == "class" and roles.profile(default.data, frame.solver.extensions).is_module
+    fallbacks = (
+        v
+        for pair in frame.summary.alternatives
+        if path in (pair[0].alias, pair[1].alias)
+        for v in pair
     )
-    if not (is_own or (name[:1].isupper() and default.data.startswith("torch.nn."))):
-        return None
-    meetings.hand_over(frame, call)
-    has_weights = name in layers.STATEFUL or (
-        is_own and instantiate(frame, call, default.data).origins
-    )
-    return from_library(frame, call, MODULE, name) if has_weights else MODULE
+    for default in (frame.summary.defaults[path.parameter] or UNKNOWN, *fallbacks):
+        name = default.data.rpartition(".")[2] if default.kind == "library" else ""
+        if (
+            default.kind == "class"
+            and roles.profile(default.data, frame.solver.extensions).is_module
+        ):
+            return instantiate(frame, call, default.data)._replace(data=None)
+        if name[:1].isupper() and default.data.startswith("torch.nn."):
+            meetings.hand_over(frame, call)
+            return from_library(frame, call, MODULE, name) if name in layers.STATEFUL else MODULE
+    return None
 
 
 def copied(frame: Frame, call: Call, name: str) -> Value | None:
