@@ -25,7 +25,7 @@ CPU_DEFAULTS = [
 USES = {
     "DEV001": "return x.to(args.device) + torch.ones(4)",
     "DEV006": "return [row + x.to(args.device) for row in DataLoader(range(4))]",
-    "DEV009": "return nn.Linear(4, 4)(x.to(args.device))",
+    "DEV015": "return nn.Linear(4, 4)(x.to(args.device))",
 }
 
 
@@ -253,7 +253,7 @@ def validate(val_loader, device):
     assert codes(source) == expected
 
 
-@pytest.mark.parametrize(("kind", "expected"), [("torch.float32", ["DEV009"]), ("kind", [])])
+@pytest.mark.parametrize(("kind", "expected"), [("torch.float32", ["DEV015"]), ("kind", [])])
 def test_tensor_type_may_move_a_model(kind, expected):
     source = f"""\
 import torch

@@ -7,9 +7,7 @@ from support import BUG, ROOT, cli
 from devlint import check_source, fix_source, rules
 from devlint.source.logical_lines import LogicalLines
 
-# Its factory is looked up by a name that the caller may change.
-MISSED = {"bugs/window_in_plain_helper.py"}
-FAULTY = [case for case in cases.ALL if case.expected and case.name not in MISSED]
+FAULTY = [case for case in cases.ALL if case.expected]
 
 
 @pytest.mark.parametrize("case", FAULTY, ids=cases.name_of)

@@ -13,7 +13,11 @@ EXAMPLE_DRIVERS = {
     "DEV006": "total(torch.rand(4, 4), d)",
     "DEV007": "model(R(3, 4))",
     "DEV014": "m = M(nn.Linear(2, 2)); torch.save(m.state_dict(), 'w'); restore(m, 'w'); m.weight",
+    "DEV015": "predict(torch.rand(3, 4), d)",
+    "DEV017": "total(torch.rand(4, 4), d)",
+    "DEV020": "fit(torch.rand(3, 4), d)",
 }
+EXAMPLES_WITHOUT_FIX = {"DEV017", "DEV020"}
 
 
 @pytest.mark.parametrize("case", RUNNABLE, ids=cases.name_of)
@@ -39,7 +43,9 @@ def test_documented_example(code, project):
     wrong, right = (f"import pyro\nimport torch\nfrom torch import nn\n{each}" for each in blocks)
     found = check_source(wrong)
     assert [each.code for each in found] == [code]
-    assert fix_source(wrong, unsafe_fixes=True) == right
+    assert fix_source(wrong, unsafe_fixes=True) == (
+        wrong if code in EXAMPLES_WITHOUT_FIX else right
+    )
     assert check_source(right) == []
 
     driver = EXAMPLE_DRIVERS.get(code, "M(Model())(R(3, 4))")

@@ -17,9 +17,16 @@ def moves_by_hand(frame: Frame) -> bool:
     is_prepared = not ecosystem.PLACING_OBJECTS.isdisjoint(frame.module.mentions)
     if frame.phase != "other" or frame.enclosing or is_placed or is_prepared:
         return False
-    if any(names.is_device(each.name) for each in frame.function.code.parameters):
-        return True
-    return any(_is_send(frame.function, op) for op in frame.function.calls(operations.SENDING))
+    function = frame.function
+    devices = (
+        ~at for at, each in enumerate(function.code.parameters) if names.is_device(each.name)
+    )
+    is_handed_on = (
+        slot in op[3] for slot in devices for op in function.calls_by_operand.get(slot, ())
+    )
+    return any(is_handed_on) or any(
+        _is_send(function, op) for op in function.calls(operations.SENDING)
+    )
 
 
 def _is_send(function: Function, call: Op) -> bool:

@@ -140,7 +140,7 @@ class Case:
         others = [value for _, value in conflict.others if not is_wary or _is_shown_by(root, value)]
         if origin.cause == "layer":  # What its own methods have stored is where it is.
             others = [value for value in others if not _is_from_other_object(root, value)]
-        if conflict.opaque and origin.cause == "layer":  # What a model is given is a tensor.
+        if conflict.opaque:  # One side is called like a model, and the other is given to it.
             others = [each.placed_like() if each.has_basis("chosen") else each for each in others]
         is_cuda = origin.cause == "cuda"
         if not any(self.evidence.may_be_on_gpu(each, is_wary, is_cuda) for each in others):
@@ -165,7 +165,8 @@ class Case:
         if origin.cause == "brought back":
             return not self._shares_source(origin, conflict)
         if origin.cause == "layer" and (origin.source or root.summary.phase == "other"):
-            return origin.function is not root.function or bool(origin.source)
+            homes = {each.function for _, value in conflict.others for each in value.roots}
+            return bool(origin.source) or not homes <= {origin.function, None}
         if origin.is_cpu and self._is_converted_too(conflict):
             return True
         if origin.cause != "factory" or origin.function is not root.function:

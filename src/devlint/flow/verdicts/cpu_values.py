@@ -137,8 +137,17 @@ def _is_placed_loader(case: Case, origin: Origin) -> bool:
         return is_loaded and _place_data(case, usage.imported_by(case.module), "data")
     if any(value.kind == "object" or value.data == "placed" for value in given):
         return True
+    if _has_moved_sibling(case, origin):
+        return False
     others = case.evidence.project.holding(case.module, ["collate_fn", *_SERVING])
     return not _is_shown_loader(case, origin) and _place_data(case, others, "data", "other")
+
+
+def _has_moved_sibling(case: Case, part: Origin) -> bool:
+    """Whether the code moves another part of the same batch, and so takes it to be on the CPU."""
+    whole, made = part.source or part, case.point(part).scene.summary.origins
+    parts = (each for each in made if whole in (each, each.source) and each != part)
+    return any(case.seen(each, "moved") for each in parts)
 
 
 def _place_data(case: Case, modules: Iterable[Module], *phases: str) -> bool:

@@ -36,7 +36,8 @@ def layers(case: Case, group: list[Origin]) -> Facts:
 def _move(case: Case, origin: Origin, birth: Point, in_model: bool) -> Remedy:
     if case.seen(origin, "written") or origin.role == "sent back":
         return ()
-    device = remedies.device_at_birth(case, origin) or spelling.chosen(case, birth)
+    device, usual = remedies.device_at_birth(case, origin), spelling.chosen(case, birth)
+    device = device or (usual and Device(usual.code, f"`{usual.code}` is a guess at the device"))
     if device is None:
         return ()
     is_doomed = remedies.always_fails(case, origin) and not case.seen(origin, "companion")

@@ -341,12 +341,13 @@ def _rank(call: Call, value: Value, name: str) -> int | None:
         return 0 if name != "squeeze" else ASSUMED if value.anchors else None
     if type(dim.value.data) is bool:  # As in `x.std(False)`.
         return 0
-    if call.value(None, "keepdim").data is True:
+    is_exact, keeps = rank is not None and rank >= 0, call.value(None, "keepdim").data is True
+    if not is_exact and type(dim.value.data) is int and dim.value.data not in (0, -1):
+        return MANY  # The input has at least two dimensions, and loses one at most.
+    if keeps:
         return rank
-    if rank is not None and rank >= 0 and dim.value.kind == "plain":
+    if rank is not None and is_exact and dim.value.kind == "plain":
         return max(rank - 1, 0)
-    if type(dim.value.data) is int and dim.value.data not in (0, -1):
-        return MANY  # The input has at least two dimensions, and loses one.
     # Wrongly assuming dimensions would blame a legal 0-dim CPU tensor.
     may_be_position = dim.value.data == 0 and name in ops.PICKING  # Most often in a vector.
     return None if value.cpu_origins or not rank or may_be_position else ASSUMED
