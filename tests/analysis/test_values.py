@@ -44,6 +44,13 @@ def test_values_and_findings(project, program):
     assert sorted(found) == sorted(marks(files, "expect"))
 
 
+@pytest.mark.parametrize("program", programs.load("programs.txt"), ids=name_of)
+def test_program_of_several_files(project, program):
+    write(program.files)
+    found = [f"{os.path.relpath(d.filename)}:{d.location.row} {d.code}" for d in check_paths(".")]
+    assert sorted(found) == sorted(marks(program.files, "expect"))
+
+
 @pytest.mark.parametrize("program", programs.load("summaries.txt"), ids=name_of)
 def test_summaries(project, program):
     write(programs.with_imports(program))

@@ -326,7 +326,8 @@ class Tracer:
         known = [value for value in (*given, *callee.items * is_nested) if value]
         is_notable = any(self._is_notable(value, inner) for value in known)
         if is_notable or is_nested or function in self._leading or self._asks_about(inner, known):
-            key = (function, *map(signature, known), is_notable and not scene.caller and point)
+            site = (point.function, point.at) if scene.caller else point  # A fix may go at each.
+            key = (function, *map(signature, known), is_notable and site)
             if key not in self._visited or (is_nested and not scene.caller):
                 self._visited.add(key)
                 self._pending.append(self.enter(point, event, inner, given))
