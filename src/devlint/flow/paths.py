@@ -119,5 +119,10 @@ def element(paths: Paths, whole: Value, at: tuple[Any, int]) -> Value:
     return NUMBER if whole.rank == 1 else PLAIN if kind == "plain" else UNKNOWN
 
 
+def batch_role(loader: Value) -> str:
+    """Only torch's own collation is sure to make tensors of numbers and arrays."""
+    return "assumed" if loader.alias or loader.data else "collated" if loader.doubtful else "loader"
+
+
 def batch(loader: Value, origin: Any) -> Value:
     return Value(origins=(origin,), rank=MANY, doubtful=loader.doubtful)

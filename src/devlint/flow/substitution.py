@@ -85,7 +85,7 @@ class Binding:
         if name == "each":
             found = paths.element(self._known, whole, step[1:])
             if found.kind == "loader" and found.exact:
-                role = "assumed" if found.data else "loader"
+                role = paths.batch_role(found._replace(alias=None))
                 return paths.batch(found, Origin("batch", step[1], step[2], "", role))
             return found
         if whole.is_container:

@@ -41,7 +41,7 @@ class ModelNotMoved(Rule):
     ### Fix
 
     Adds `.to(...)` where the model is built. That is safe only if every run goes on to the failure,
-    and the model meets nothing else.
+    with no loop or branch in between, and the model meets nothing else.
     """
 
     reads = (UnmovedModel,)

@@ -197,7 +197,8 @@ def _without_cpu_origins(value: Value) -> Value:
 
 
 def _if_present(value: Value) -> Value:
-    is_sure = value.doubtful and (value.kind != "unknown" or value.ref) and value.data is not MIXED
+    is_traced = value.kind != "unknown" or value.ref or value.origins
+    is_sure = value.doubtful and is_traced and value.data is not MIXED
     return doubted(value, False) if is_sure else value
 
 

@@ -152,7 +152,7 @@ def taken(frame: Frame, whole: Value) -> Value:
     def take(value: Value) -> Value:
         if value.kind != "loader" or not value.exact:
             return value
-        role = "assumed" if value.alias or value.data else "loader"
+        role = paths.batch_role(value)
         return paths.batch(
             value, frame.origin("batch", guesses.parameter_of(frame, value.alias), role)
         )

@@ -12,6 +12,7 @@ from devlint.flow.substitution import Binding
 from devlint.flow.summary import Summary
 from devlint.flow.values import (
     MANY,
+    MIXED,
     UNKNOWN,
     UNSHOWN,
     Value,
@@ -88,9 +89,10 @@ class Objects:
         if kind == "module" and name == "module" and holder.items and is_parallel(holder):
             return holder.items[0].like(holder)
         if kind == "module":
-            return holder.placed_like() if name.startswith(("weight", "bias")) else UNKNOWN
+            made = holder.placed_like()._replace(data=MIXED if name.startswith("bias") else None)
+            return made if name.startswith(("weight", "bias")) else UNKNOWN
         if name in operations.TENSOR_ATTRIBUTES and holder.evidence > UNSHOWN:
-            return holder._replace(data=None)
+            return holder._replace(data=MIXED if name == "grad" else None)
         if kind != "unknown" or not (holder.origins or holder.anchors):
             return UNKNOWN
         if holder.alias and holder.alias.basis == "held" and not holder.origins:

@@ -99,7 +99,7 @@ def batches(case: Case, group: list[Origin]) -> Facts:
     if not failing:
         return
     conflicts = [conflict for each in failing for conflict in case.conflicts(each)]
-    each_ranked = [remedies.ranked(case, each, _move_batch) for each in failing]
+    each_ranked = [_batch_remedies(case, each) for each in failing]
     ways = (0, -1) if all(each_ranked) else ()
     options = tuple(tuple(move for each in each_ranked for move in each[way]) for way in ways)
     first = failing[0]
@@ -107,6 +107,23 @@ def batches(case: Case, group: list[Origin]) -> Facts:
     is_sure = is_sure and _is_shown_loader(case, first)
     meetings = case.meetings(conflicts)
     yield facts.CpuBatch(case.span(first), meetings, case.source(first), options, is_sure)
+
+
+def _batch_remedies(case: Case, part: Origin) -> list[Remedy]:
+    found = remedies.ranked(case, part, _move_batch)
+    is_plain = case.first(part).role in ("loader", "tokenizer")
+    conflicts = case.conflicts(part)
+    if any(remedies.shows_tensor(case, each) for each in conflicts):
+        return found
+    # A comparison with a list raises nothing, unless a tensor's method is called on the answer.
+    compared = (each.point for each in conflicts if each.point.op[0] == "compare")
+    if is_plain and all(map(_is_receiver, compared)):
+        return found
+    return [remedies.doubted(each, "the value may not be a tensor") for each in found]
+
+
+def _is_receiver(point: Point) -> bool:
+    return any(op[1] == point.at for op in point.function.calls_by_operand.get(point.at, ()))
 
 
 def _given_as_loader(case: Case, origin: Origin) -> list[Value] | None:
@@ -135,7 +152,8 @@ def _is_placed_loader(case: Case, origin: Origin) -> bool:
     if given is None:
         is_loaded = (origin.source or origin).role != "tokenizer"
         return is_loaded and _place_data(case, usage.imported_by(case.module), "data")
-    if any(value.kind == "object" or value.data == "placed" for value in given):
+    is_other_kind = given and all(value.is_container for value in given)
+    if is_other_kind or any(value.kind == "object" or value.data == "placed" for value in given):
         return True
     if _has_moved_sibling(case, origin):
         return False

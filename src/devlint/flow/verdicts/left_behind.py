@@ -92,5 +92,6 @@ def _argument(
     conflict = Conflict(point, left, [sent], event.form == "written", False)
     span = case.operand_span(point, left.register) or case.span(point)
     device = spelling.for_conflict(case, point, conflict)
-    moves = ((Move(span, "result", device),),) if device else ()
+    doubt = "" if remedies.shows_tensor(case, conflict) else "a caller may give a number"
+    moves = (remedies.doubted((Move(span, "result", device),), doubt),) if device else ()
     return facts.LeftArgument(span, case.meetings([conflict]), None, moves, is_sure=False)

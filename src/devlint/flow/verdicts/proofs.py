@@ -6,7 +6,7 @@ The proof is made in the function's own terms. Callers can refute it, but never 
 from __future__ import annotations
 
 from devlint.flow.summary import Calls, Same, Summary
-from devlint.flow.values import ARRAY_LIKE, CERTAIN, LIKELY, UNSHOWN, Value
+from devlint.flow.values import ARRAY_LIKE, CERTAIN, LIKELY, MIXED, UNSHOWN, Value
 from devlint.flow.verdicts.evidence import Evidence
 from devlint.knowledge import words
 
@@ -35,6 +35,8 @@ class Proofs:
         """
         if value.doubtful or value.kind not in ("tensor", "unknown"):
             return False
+        if value.data is MIXED:
+            return self.shown(summary, at, value) >= needed
         if value.kind == "tensor" and not value.path:
             return True
         shown = self.shown(summary, at, value)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from devlint.facts import Device, Move, Remedy
-from devlint.flow.values import Operand, Origin, Value, leaves
+from devlint.flow.values import CERTAIN, Operand, Origin, Value, leaves
 from devlint.flow.verdicts import spelling, witnesses
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point, Scene
@@ -39,6 +39,17 @@ def always_fails(case: Case, origin: Origin) -> bool:
 
 def is_doubtful(remedy: Remedy) -> bool:
     return any(move.device.doubt for move in remedy)
+
+
+def doubted(remedy: Remedy, doubt: str) -> Remedy:
+    return tuple(m._replace(device=Device(m.device.code, m.device.doubt or doubt)) for m in remedy)
+
+
+def shows_tensor(case: Case, conflict: Conflict) -> bool:
+    """Whether the operand has a use there that nothing but a tensor gets past."""
+    (scene, at), register = conflict.point, conflict.operand.register
+    value = None if register is None else scene.summary.value(register, at)
+    return value is not None and case.proofs.shown(scene.summary, at, value) == CERTAIN
 
 
 def device_at_birth(
@@ -193,6 +204,8 @@ def _if_no_tensor(case: Case, origin: Origin, point: Point, operand: Operand) ->
     value = summary.value(operand.register, point.at)
     if origin.role != "tokenizer" and not case.proofs.is_tensor(summary, point.at, value):
         return "the value may not be a tensor"
+    if case.first(origin).role == "given" and case.proofs.shown(summary, point.at, value) < CERTAIN:
+        return "a caller may give the constructor something else"
     # A subclass may store or return a number in its place.
     owner, is_stored = origin.function.owner, origin.cause in ("attribute", "placed attribute")
     if owner and (is_stored or origin.function is not point.function.outermost):

@@ -65,6 +65,8 @@ def candidates(case: Case, point: Point, conflict: Conflict, avoid: str = "") ->
     def graded(code: str, name: str, value: Value) -> Device:
         doubt = witnesses.of_variable(case, point, name, is_met)
         doubt = doubt or witnesses.of_meeting(case, point, conflict, name in met)
+        if value.kind == "device":
+            doubt = doubt or witnesses.of_rebinding(point, conflict, name)
         return Device(code, doubt or witnesses.of_choice(conflict, name, value))
 
     for name, value in usable(_devices(case, point)):

@@ -40,7 +40,10 @@ def _move(case: Case, origin: Origin, birth: Point, in_model: bool) -> Remedy:
     device = device or (usual and Device(usual.code, f"`{usual.code}` is a guess at the device"))
     if device is None:
         return ()
-    is_doomed = remedies.always_fails(case, origin) and not case.seen(origin, "companion")
+    # If a loop stands in between and doesn't run, other holders of its weights would notice.
+    uses = (each.point for each in case.conflicts(origin))
+    is_doomed = any(case.point(origin, use).always_reaches(use) for use in uses)
+    is_doomed = is_doomed and not case.seen(origin, "companion")
     doubt = _NEW_WEIGHTS if in_model else device.doubt or ("" if is_doomed else _ELSEWHERE)
     return case.remedy(origin, "result", Device(device.code, doubt))
 

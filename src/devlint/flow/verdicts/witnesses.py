@@ -29,6 +29,8 @@ def of_variable(case: Case, point: Point, name: str, is_met: bool = False) -> st
         return f"`{name}` may have changed by the time that the generator runs"
     value = point.scene.summary.value(slot, point.at)
     if value.kind == "device":
+        if value.path and any(each.kind == "dtype" for each in case.evidence.given(value.path)):
+            return f"a caller gives a dtype for `{name}`"
         return f"`{name}` may be None or unbound" if value.doubtful else ""
     return of_tensor(case, point, name, value, is_met)
 
@@ -134,7 +136,12 @@ def _is_set_up_elsewhere(conflict: Conflict) -> bool:
 def of_choice(conflict: Conflict, code: str, witness: Value) -> str:
     """Whether the other operand comes from a branch on which it doesn't follow the witness."""
     own, met = lineage(witness), lineage(*(other.value for other in conflict.others))
-    if any(witness.anchors == other.value.anchors for other in conflict.others):
+    is_operand = any(witness.anchors == other.value.anchors for other in conflict.others)
+    if is_operand and witness.kind != "device":
+        return ""
+    if _is_moved_on_some_paths(conflict, own):
+        return f"on some paths, what the value meets isn't moved to `{code}`"
+    if is_operand:
         return ""
     for point in conflict.point.stack():
         for pair in point.scene.summary.alternatives:
@@ -142,3 +149,25 @@ def of_choice(conflict: Conflict, code: str, witness: Value) -> str:
             if a and b and a | b <= met and bool(a & own) != bool(b & own):
                 return f"on some paths, what the value meets doesn't follow `{code}`"
     return ""
+
+
+def _is_moved_on_some_paths(conflict: Conflict, device: set[object]) -> bool:
+    """Whether a branch on the way decides if a tensor is sent to that device."""
+    for point in conflict.point.stack():
+        for pair in point.scene.summary.alternatives:
+            for sent, left in (pair, pair[::-1]):
+                if not {*left.origins, left.alias}.isdisjoint(sent.moved):
+                    is_sent, is_there = (
+                        lineage(point.scene.bound(v)) & device for v in (sent, left)
+                    )
+                    if is_sent and not is_there:
+                        return True
+    return False
+
+
+def of_rebinding(point: Point, conflict: Conflict, name: str) -> str:
+    """Whether a device's variable may get another value before the meeting."""
+    end = next((each.at for each in conflict.point.stack() if each.scene is point.scene), None)
+    slot = point.slot(name)
+    is_rebound = any(op[:2] == ("bind", slot) for op in point.function.code.ops[point.at : end])
+    return f"`{name}` may change before they meet" if slot and is_rebound else ""

@@ -21,6 +21,7 @@ from devlint.flow.values import (
     CERTAIN,
     LIKELY,
     MANY,
+    MIXED,
     MODULE,
     NONE,
     PARAMETER,
@@ -143,7 +144,7 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
         )
         item = item._replace(marks=tuple([frame.origin("weights", source=o) for o in unmoved]))
         if name == "state_dict":
-            return mapping([item])
+            return mapping([item._replace(data=MIXED)])  # A module may add any extra state.
         return sequence([sequence([PLAIN, item]) if name.startswith("named_") else item], False)
     is_container = type(module.data) is Layer
     if name in layers.REGISTERING_METHODS or (is_container and name in operations.FILLING):

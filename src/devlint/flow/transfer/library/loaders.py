@@ -52,7 +52,9 @@ def _loader(frame: Frame, call: Call, name: str) -> Value:
     if collate and _may_place(frame, collate):
         return PLACED
     # A collate function's batches may be of any class, and unknown options may name one.
-    return Value("loader", doubtful=bool(collate or call.options or not name.startswith("torch.")))
+    is_unbatched = call.value(1, "batch_size").kind == "none"
+    is_plain = name.startswith("torch.") and not (collate or call.options or is_unbatched)
+    return Value("loader", doubtful=not is_plain)
 
 
 def _may_place(frame: Frame, collate: Operand) -> bool:
