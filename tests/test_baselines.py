@@ -88,3 +88,42 @@ def test_bad_baseline_is_named_and_kept(project, text, cause, flag):
     assert done.returncode == 2
     assert cause in done.stderr
     assert (project / "base.json").read_text() == text
+
+
+UNMOVED = """\
+import torch
+
+def predict(x, device):
+    model = torch.nn.Linear(4, 1)
+    return model(x.to(device))
+"""
+# Commit 672c204 reported that model as DEV009, and wrote this.
+WITH_FORMER_CODE = """\
+{"version": 1, "findings": [{"path": "m.py", "code": "DEV009", "fingerprint": "762c83de2aeac15d"}]}
+"""
+
+
+def test_entry_with_a_former_code_still_hides_its_finding(project):
+    write({"m.py": UNMOVED, "base.json": WITH_FORMER_CODE})
+    assert reported() == ["m.py:4 DEV015"]
+    assert new() == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "comment", "is_reported"),
+    [
+        ('ignore = ["DEV009"]', "", False),
+        ('ignore = ["unregistered-module"]', "", False),
+        ('per-file-ignores = {"m.py" = ["DEV009"]}', "", False),
+        ('select = ["DEV009"]', "", True),
+        ('select = ["DEV00"]', "", True),
+        ('ignore = ["DEV009"]\nextend-select = ["DEV015"]', "", True),
+        ('select = ["DEV009"]\nignore = ["DEV015"]', "", False),
+        ('extend-select = ["DEV100"]', "  # noqa: DEV009", False),
+        ("", "  # devlint: ignore[unregistered-module]", False),
+        ("", "  # noqa: DEV008", True),
+    ],
+)
+def test_former_code_goes_on_covering_a_finding(project, settings, comment, is_reported):
+    write({"m.py": UNMOVED.replace("(4, 1)", "(4, 1)" + comment), "devlint.toml": settings})
+    assert reported() == ["m.py:4 DEV015"] * is_reported

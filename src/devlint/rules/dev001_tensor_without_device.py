@@ -19,7 +19,8 @@ class TensorWithoutDevice(Rule):
     """A tensor is created on the CPU and used with tensors that may be on a GPU.
 
     `torch.zeros`, `torch.arange`, `torch.tensor`, `torch.from_numpy` and the other factories
-    create their result on the CPU, wherever the model is. On a GPU:
+    create their result on the CPU, wherever the model is. So do `read_image`, `ToTensor`,
+    `torchaudio.load` and safetensors' `load_file`. On a GPU:
 
         RuntimeError: Expected all tensors to be on the same device
 

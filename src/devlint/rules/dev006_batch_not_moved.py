@@ -15,8 +15,12 @@ class BatchNotMoved(Rule):
         RuntimeError: Expected all tensors to be on the same device
 
     Loaders that Lightning, Fabric or Accelerate handle aren't reported, and neither are those
-    whose dataset or `collate_fn` moves the data. A parameter named like a loader counts as one in
-    a function that moves other things itself. That is a warning, unless a caller shows the loader.
+    whose dataset or `collate_fn` moves the data. The loader may come from another file, an
+    attribute or an annotated parameter.
+
+    In a function that moves other things itself, something that is named like a loader counts as
+    one. So does whatever a training loop goes over, if it moves another part of each element. Those
+    are warnings, unless a caller shows the loader.
 
     ### Wrong
 
@@ -44,7 +48,8 @@ class BatchNotMoved(Rule):
     ### Fix
 
     Moves each part of the batch where it is taken, or else where it is used. The fix is unsafe
-    when the part may not be a tensor, or when the device has to come from `parameters()`.
+    when the part may not be a tensor, as after a `collate_fn`, or when the device has to come from
+    `parameters()`.
     """
 
     reads = (CpuBatch,)

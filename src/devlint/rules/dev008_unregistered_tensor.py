@@ -19,6 +19,9 @@ class UnregisteredTensor(Rule):
     tensor that the optimizer and checkpoints never see. An attribute that is moved where it is
     used, or is 0-dim and used in arithmetic, isn't reported.
 
+    One that holds a constructor's argument is reported if the project passes a CPU tensor. If
+    nothing in the project builds the module, an argument declared as a tensor draws a warning.
+
     ### Wrong
 
     ```python

@@ -14,7 +14,8 @@ class DiscardedMove(Rule):
 
         RuntimeError: Expected all tensors to be on the same device
 
-    Modules aren't reported, and nor is what may be one, unless a failure is traced.
+    Modules aren't reported, and nor is what may be one, unless a failure is traced. A class of
+    your own counts as a tensor if its `to` returns a new object and changes nothing.
 
     ### Wrong
 

@@ -15,7 +15,8 @@ class OptimizerBeforeMove(Rule):
         RuntimeError: Expected all tensors to be on the same device
 
     Of torch's optimizers, only `Adagrad` makes its state in its constructor, so building another
-    before the move isn't reported, unless it also takes a step. Nor is anything in a project that moves the state by hand.
+    before the move isn't reported, unless it also takes a step. Nor is anything in a project that
+    moves the state by hand.
 
     ### Wrong
 

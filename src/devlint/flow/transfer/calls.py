@@ -9,6 +9,7 @@ from devlint.flow.transfer import attributes, devices, meetings, project_calls
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import (
     Model,
+    building,
     builtins,
     data,
     ecosystem,
@@ -132,7 +133,7 @@ def invoke(frame: Frame, call: Call, callee: Operand) -> Value:
     if kind == "function":
         return project_calls.enter(frame, call, value.data, *value.items)
     if kind == "class":
-        return models.instantiate(frame, call, value.data)
+        return building.instantiate(frame, call, value.data)
     if type(value.data) is Layer:
         return layers.run(frame, call, callee)
     if type(value.data) is Class:
@@ -141,7 +142,7 @@ def invoke(frame: Frame, call: Call, callee: Operand) -> Value:
         return value.placed_like()
     if kind == "transform":
         return data.apply_transform(frame, call, value)
-    found = data.tokenized(frame, call) or models.from_default_class(frame, call, value)
+    found = data.tokenized(frame, call) or building.from_default_class(frame, call, value)
     return found or models.run_opaque(frame, call, callee)
 
 

@@ -6,8 +6,6 @@ from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import Anchor, Value, map_leaves
 from devlint.project import roles
 
-TRAITS = frozenset({"weights", "cpu weights", "told weights", "placed weights"})
-
 
 def note(frame: Frame, weights: Value) -> None:
     """Record where this function puts some weights that it builds."""

@@ -5,31 +5,31 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from devlint.flow.summary import Call
+from devlint.flow.summary import Call, Summary
 from devlint.flow.transfer import project_calls
 from devlint.flow.transfer.objects import Objects
 from devlint.flow.values import PARAMETER, UNKNOWN, Origin, Value
 from devlint.flow.verdicts.evidence import Evidence
+from devlint.project.symbols import Class
 
 
 def kept_values(evidence: Evidence, attribute: Origin) -> Iterator[Value]:
     """What the attribute holds, for each place that builds the class."""
-    constructor, solver = attribute.function, evidence.solver
-    owner, kept = constructor.owner, solver.summary(constructor).arguments_kept[attribute]
-    for module in evidence.project.users(owner) if owner else ():
-        for summary in filter(None, map(solver.finished, module.functions())):
+    constructor = evidence.solver.summary(attribute.function)
+    for caller, call in _calls(evidence, attribute.function.owner):
+        given = project_calls.match(attribute.function, call, UNKNOWN)
+        pairs = zip(given, constructor.defaults, strict=True)
+        values = [each or default or UNKNOWN for each, default in pairs]
+        binding = Objects(evidence.solver, {}, caller).bind(attribute.function, values)
+        yield binding(constructor.arguments_kept[attribute])
+
+
+def _calls(evidence: Evidence, known: Class | None) -> Iterator[tuple[Summary, Call]]:
+    for module in evidence.project.users(known) if known else ():
+        for summary in filter(None, map(evidence.solver.finished, module.functions())):
             for at, op in enumerate(summary.function.code.ops):
-                made = summary.values[at] if op[0] == "call" else None
-                if made and made.kind == "module" and made.data is owner and not op[2].islower():
-                    call = Call.of(op, partial(summary.value, at=at))
-                    given = project_calls.match(constructor, call, made)
-                    bound = [
-                        each or default or UNKNOWN
-                        for each, default in zip(
-                            given, solver.summary(constructor).defaults, strict=True
-                        )
-                    ]
-                    yield Objects(solver, {}, summary).bind(constructor, bound)(kept)
+                if op[0] == "call" and module.resolve(summary.function.callee(op)) is known:
+                    yield summary, Call.of(op, partial(summary.value, at=at))
 
 
 def is_left_on_cpu(value: Value) -> bool:

@@ -1,8 +1,9 @@
-"""Facts about tensors, batches and layers that stay on the CPU."""
+"""Facts about tensors and attributes that stay on the CPU."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 
 from devlint import facts
 from devlint.facts import Device, Remedy
@@ -11,11 +12,9 @@ from devlint.flow.values import CERTAIN, UNBOUND, Origin, Value, leaves
 from devlint.flow.verdicts import constructors, escapes, remedies, spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
-from devlint.knowledge import factories, names, training
-from devlint.project import usage
-from devlint.project.symbols import Function, Module
+from devlint.knowledge import factories, names
+from devlint.project.symbols import Function
 
-_SERVING = [f"def+{name}" for name in sorted(training.SERVING_METHODS)]
 Facts = Iterator[facts.Fact]
 Misplacement = tuple[
     facts.Span, tuple[facts.Meeting, ...], facts.Span | None, tuple[Remedy, ...], bool
@@ -94,105 +93,6 @@ def _guessed(case: Case, origin: Origin) -> Remedy:
     return _place(case, origin, Device(device.code, device.doubt or doubt))
 
 
-def batches(case: Case, group: list[Origin]) -> Facts:
-    failing = [each for each in group if case.conflicts(each) and not _is_placed_loader(case, each)]
-    if not failing:
-        return
-    conflicts = [conflict for each in failing for conflict in case.conflicts(each)]
-    each_ranked = [_batch_remedies(case, each) for each in failing]
-    ways = (0, -1) if all(each_ranked) else ()
-    options = tuple(tuple(move for each in each_ranked for move in each[way]) for way in ways)
-    first = failing[0]
-    is_sure = any(case.is_sure(each, met) for each in failing for met in case.conflicts(each))
-    is_sure = is_sure and _is_shown_loader(case, first)
-    meetings = case.meetings(conflicts)
-    yield facts.CpuBatch(case.span(first), meetings, case.source(first), options, is_sure)
-
-
-def _batch_remedies(case: Case, part: Origin) -> list[Remedy]:
-    found = remedies.ranked(case, part, _move_batch)
-    is_plain = case.first(part).role in ("loader", "tokenizer")
-    conflicts = case.conflicts(part)
-    if any(remedies.shows_tensor(case, each) for each in conflicts):
-        return found
-    # A comparison with a list raises nothing, unless a tensor's method is called on the answer.
-    compared = (each.point for each in conflicts if each.point.op[0] == "compare")
-    if is_plain and all(map(_is_receiver, compared)):
-        return found
-    return [remedies.doubted(each, "the value may not be a tensor") for each in found]
-
-
-def _is_receiver(point: Point) -> bool:
-    return any(op[1] == point.at for op in point.function.calls_by_operand.get(point.at, ()))
-
-
-def _given_as_loader(case: Case, origin: Origin) -> list[Value] | None:
-    """What callers pass, if the batch is from a parameter that is only named like a loader."""
-    first = origin.source or origin
-    if first.role != "assumed" or first.function.module is not case.module:
-        return None
-    if not first.name:
-        return []
-    return [value for _, value in case.evidence.arguments((first.function, int(first.name)))]
-
-
-def _is_shown_loader(case: Case, origin: Origin) -> bool:
-    given = _given_as_loader(case, origin)
-    first = origin.source or origin
-    if given is None or (
-        first.name and "dataloader" in first.function.code.parameters[int(first.name)].types
-    ):
-        return True
-    return any(value.kind == "loader" and not (value.alias or value.data) for value in given)
-
-
-def _is_placed_loader(case: Case, origin: Origin) -> bool:
-    """Whether the loader, or the dataset behind it, may be one that moves its batches."""
-    given = _given_as_loader(case, origin)
-    if given is None:
-        is_loaded = (origin.source or origin).role != "tokenizer"
-        return is_loaded and _place_data(case, usage.imported_by(case.module), "data")
-    is_other_kind = given and all(value.is_container for value in given)
-    if is_other_kind or any(value.kind == "object" or value.data == "placed" for value in given):
-        return True
-    if _has_moved_sibling(case, origin):
-        return False
-    others = case.evidence.project.holding(case.module, ["collate_fn", *_SERVING])
-    return not _is_shown_loader(case, origin) and _place_data(case, others, "data", "other")
-
-
-def _has_moved_sibling(case: Case, part: Origin) -> bool:
-    """Whether the code moves another part of the same batch, and so takes it to be on the CPU."""
-    whole, made = part.source or part, case.point(part).scene.summary.origins
-    parts = (each for each in made if whole in (each, each.source) and each != part)
-    return any(case.seen(each, "moved") for each in parts)
-
-
-def _place_data(case: Case, modules: Iterable[Module], *phases: str) -> bool:
-    """Whether one of these has a dataset or a collate function that gives tensors on a device."""
-    for function in (each for module in modules for each in module.functions()):
-        if function.name in training.SERVING_METHODS or names.is_collating(function.name):
-            summary = case.solver.finished(function)
-            if summary and summary.phase in phases and "places" in summary.traits:
-                return True
-    return False
-
-
-def _move_batch(case: Case, origin: Origin, device: Device) -> Remedy:
-    if origin.role == "tokenizer":
-        return case.remedy(origin, "result", device)
-    # Only a variable that itself went into a torch operation is known to be a tensor.
-    for conflict in case.conflicts(origin) if origin.source else ():
-        point, birth = conflict.point, case.point(origin, conflict.point)
-        name = point.function.path(conflict.operand.register)
-        if point.scene is not birth.scene or name != origin.name or conflict.opaque:
-            continue
-        is_unchanged = point.value(birth.op[1]).rank == birth.value(birth.op[2]).rank
-        if is_unchanged and birth.always_reaches(point):
-            return case.remedy(origin, "after", device, origin.name)
-    return ()
-
-
 def plates(case: Case, group: list[Origin]) -> Facts:
     def place(case: Case, origin: Origin, device: Device) -> Remedy:
         return case.remedy(origin, "creation", device, "device")
@@ -206,30 +106,25 @@ def attributes(case: Case, group: list[Origin]) -> Facts:
         if is_reported_at_source(case, origin):
             continue
         owner = (origin.source or origin).function.owner
-        at, meetings, source, options, is_sure = misplaced(
-            case, origin, [remedies.at_use(case, origin)]
-        )
-        if (first := case.first(origin)).role == "given":
-            values = [v for v in constructors.kept_values(case.evidence, first) if v.kind != "none"]
-            left = [each for each in values if constructors.is_left_on_cpu(each)]
-            is_declared = case.solver.summary(first.function).arguments_kept[first].kind == "tensor"
-            if not left and (values or not is_declared):
-                continue
-            is_sure, source = (
-                bool(left) and is_sure,
-                case.span(case.first(left[0].origins[0])) if left else None,
-            )
-        yield facts.PlainAttribute(
-            at,
-            meetings,
-            source,
-            options,
-            is_sure,
+        fact = facts.PlainAttribute(
+            *misplaced(case, origin, [remedies.at_use(case, origin)]),
             name=origin.name,
             is_placed=origin.cause == "placed attribute",
             in_module=bool(owner and case.profile(owner).is_module),
             can_be_buffer=_can_be_buffer(case, origin),
         )
+        first = case.first(origin)
+        yield from _if_given_cpu(case, first, fact) if first.role == "given" else [fact]
+
+
+def _if_given_cpu(case: Case, attribute: Origin, fact: facts.PlainAttribute) -> Facts:
+    """Those who build the module decide. Without any, an argument declared as a tensor counts."""
+    values = [v for v in constructors.kept_values(case.evidence, attribute) if v.kind != "none"]
+    declared = case.solver.summary(attribute.function).arguments_kept[attribute]
+    if left := next(filter(constructors.is_left_on_cpu, values), None):
+        yield replace(fact, source=case.span(case.first(left.origins[0])))
+    elif declared.kind == "tensor" and not values:
+        yield replace(fact, is_sure=False)
 
 
 def _can_be_buffer(case: Case, origin: Origin) -> bool:

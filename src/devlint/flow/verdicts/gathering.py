@@ -8,6 +8,7 @@ from devlint.facts import Fact
 from devlint.flow.solver import Solver
 from devlint.flow.values import Cause, Origin
 from devlint.flow.verdicts import (
+    batches,
     checkpoints,
     cpu_uses,
     cpu_values,
@@ -25,7 +26,7 @@ from devlint.project.symbols import Module
 # Each is given the origins of one cause at one operation.
 _VERDICTS: dict[Cause, Callable[[Case, list[Origin]], cpu_values.Facts]] = {
     "factory": cpu_values.tensors,
-    "batch": cpu_values.batches,
+    "batch": batches.unmoved,
     "plate": cpu_values.plates,
     "attribute": cpu_values.attributes,
     "placed attribute": cpu_values.attributes,

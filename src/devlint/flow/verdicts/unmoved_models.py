@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from devlint import facts
 from devlint.facts import Device, Remedy
 from devlint.flow.values import Origin, leaves
@@ -23,13 +25,14 @@ def layers(case: Case, group: list[Origin]) -> Facts:
         if is_moved or is_reported_at_source(case, origin):
             continue
         in_model = birth.scene.root.summary.phase == "model"
-        *known, is_sure = misplaced(case, origin, [_move(case, origin, birth, in_model)])
+        known = misplaced(case, origin, [_move(case, origin, birth, in_model)])
         if in_model:
-            yield facts.UnmovedLayer(*known, is_sure)  # type: ignore[call-arg,arg-type]
-        else:
-            added = next((case.span(each.point) for each in case.seen(origin, "added")), None)
-            is_sure = is_sure and case.first(origin).name != libraries.HUB_LOADER
-            yield facts.UnmovedModel(*known, is_sure, added, origin.role == "sent back")  # type: ignore[call-arg,arg-type]
+            yield facts.UnmovedLayer(*known)
+            return
+        added = next((case.span(each.point) for each in case.seen(origin, "added")), None)
+        fact = facts.UnmovedModel(*known, added, is_sent_back=origin.role == "sent back")
+        is_from_hub = case.first(origin).name == libraries.HUB_LOADER
+        yield replace(fact, is_sure=False) if is_from_hub else fact
         return
 
 
@@ -71,7 +74,7 @@ def optimizers(case: Case, group: list[Origin]) -> Facts:
             later = (each for each in moves if state.point.may_precede(each.point))
             move = next((each.point for each in later if each.other.has_basis("chosen")), None)
             after = {each.other for each in states if move and move.may_precede(each.point)}
-            # Loading puts the state beside the weights. A model that has been trained may only be run.
+            # Loading again puts it right, and a trained model may be moved only to be run.
             is_used = "loaded" not in after and (state.other != "stepped" or "stepped" in after)
             if move and is_used and not state.point.context.no_gpu and not _moves_state(case):
                 here = next(filter(case.is_here, state.point.stack()))

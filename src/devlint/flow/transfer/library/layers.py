@@ -16,7 +16,7 @@ from devlint.flow.transfer import (
     weights,
 )
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.transfer.library import Model, models, moves
+from devlint.flow.transfer.library import Model, building, models, moves
 from devlint.flow.values import (
     CERTAIN,
     LIKELY,
@@ -42,7 +42,7 @@ _METRICS = {task + name for task in ecosystem.METRIC_TASKS for name in ecosystem
 def model(qualified: str) -> Model | None:
     name = qualified.rpartition(".")[2]
     if qualified.startswith("torchmetrics.") and name in _METRICS:
-        return lambda frame, call, _: models.from_library(frame, call, MODULE, name)
+        return lambda frame, call, _: building.from_library(frame, call, MODULE, name)
     is_in_nn = qualified.startswith("torch.nn.") and ".utils." not in qualified
     if is_in_nn and name == libraries.ANY and "functional" not in qualified:
         return lambda frame, call, _: MODULE if frame.builds else None
@@ -77,12 +77,12 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
     if not has_weights:
         return made
     if is_container and all(o.role == "anywhere" for part in parts for o in part.origins):
-        return models.built_anywhere(frame, made, name)
+        return building.built_anywhere(frame, made, name)
     if told := next(
         (part for part in parts if is_container and part.anchors and part.origins), None
     ):
-        return models.built(frame, made, name, Operand(None, Value("device", told.anchors)))
-    return models.from_library(frame, call, made, name)
+        return building.built(frame, made, name, Operand(None, Value("device", told.anchors)))
+    return building.from_library(frame, call, made, name)
 
 
 def _parallel(frame: Frame, call: Call, name: str) -> Value:

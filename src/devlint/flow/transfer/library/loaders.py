@@ -58,7 +58,7 @@ def _loader(frame: Frame, call: Call, name: str) -> Value:
 
 
 def _may_place(frame: Frame, collate: Operand) -> bool:
-    """A library's collator leaves the batch on the CPU, unless it is made with more than settings."""
+    """A library's collator leaves the batch on the CPU, unless it is given more than settings."""
     register, value = collate
     if placing.function_of(value) or register is None:
         return placing.is_placing(frame, value) or value.kind == "unknown"

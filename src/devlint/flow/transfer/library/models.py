@@ -1,16 +1,12 @@
-"""Builds and calls the project's own objects, and models whose code can't be seen."""
+"""Calls the project's own models, and those whose code can't be seen."""
 
 from __future__ import annotations
 
 from devlint.flow.summary import Call, Calls
-from devlint.flow.transfer import devices, meetings, placing, project_calls, views, weights
+from devlint.flow.transfer import meetings, project_calls, views
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.transfer.library import loaders, optimizers
 from devlint.flow.values import (
     LIKELY,
-    MANY,
-    MAX_DEPTH,
-    MODULE,
     UNKNOWN,
     UNSEEN,
     UNSHOWN,
@@ -24,113 +20,6 @@ from devlint.flow.values import (
 )
 from devlint.knowledge import ecosystem, layers, names
 from devlint.project import roles
-from devlint.project.symbols import Class
-
-_UNPLACED = ("cpu weights", "told weights")
-
-
-def built(frame: Frame, module: Value, name: str, device: Operand | None = None) -> Value:
-    """A new module with weights, which is on the CPU unless it is given a device."""
-    place = devices.placement(frame, device) if device and device.value.kind != "none" else None
-    is_on_cpu = place is None or place.on_cpu
-    if place is not None:
-        module = module._replace(anchors=place.anchors, origins=place.origins)
-    # Whether it is registered matters on any device that its constructor's caller may leave out.
-    is_told = frame.phase == "building" and weights.is_told(frame, module)
-    if (is_on_cpu or is_told) and not (frame.context.default_device or frame.context.no_gpu):
-        module = module._replace(origins=(frame.origin("layer", name),), on_cpu=False)
-    weights.note(frame, module)
-    return module
-
-
-def from_library(frame: Frame, call: Call, module: Value, name: str) -> Value:
-    """One whose constructor takes a `device`, which unknown options may hold."""
-    if call.options and "device" not in call.keywords:
-        return built_anywhere(frame, module, name)
-    return built(frame, module, name, call.keywords.get("device"))
-
-
-def built_anywhere(frame: Frame, module: Value, name: str) -> Value:
-    """Its weights may have been given a device. It still has to be registered."""
-    frame.traits.add("weights")
-    is_default = frame.context.default_device or frame.context.no_gpu
-    return (
-        module
-        if is_default
-        else module._replace(origins=(frame.origin("layer", name, "anywhere"),))
-    )
-
-
-def instantiate(frame: Frame, call: Call, known: Class) -> Value:
-    profile, constructor = roles.profile(known, frame.solver.extensions), known.method("__init__")
-    if not profile.is_module:
-        return _new_object(frame, call, profile)
-    meetings.hand_over(frame, call)
-    frame.settle(value for value in call.everything if value.kind == "device" and value.origins)
-    module = Value("module", rank=MANY, data=known)
-    traits = frame.solver.summary(constructor).traits if constructor else set()
-    frame.traits.update(traits & {"weights", "places"} if frame.phase == "building" else ())
-    frame.traits.update(traits & {"weights"})
-    if "placed weights" in traits or weights.are_moved_by_owner(frame, profile):
-        frame.traits.add("placed weights")
-        return module
-    is_wrapper = any(each.kind == "module" and each.cpu_origins for each in call.leaves)
-    if "unknown" in profile.traits or not (is_wrapper or "weights" in traits):
-        return module
-    if constructor is None or traits.isdisjoint(_UNPLACED):
-        return built_anywhere(frame, module, known.name)
-    if "told weights" not in traits:
-        return built(frame, module, known.name)
-    given = zip(
-        project_calls.match(constructor, call, UNKNOWN), constructor.code.parameters, strict=True
-    )
-    told = [value for value, parameter in given if names.is_device(parameter.name)]
-    if len(told) != 1:
-        return module
-    return built(frame, module, known.name, told[0] and project_calls.operand_of(call, told[0]))
-
-
-def _new_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
-    """A CPU model is followed into a constructor, unless the object may move it out of sight."""
-    known, constructor = profile.known, profile.known.method("__init__")
-    made = _plain_object(frame, call, profile)
-    is_given_model = any(leaf.kind == "module" and leaf.cpu_origins for leaf in call.leaves)
-    is_open = "unknown" in profile.traits or profile.moves_by_computed_name
-    if not (is_given_model and made.exact) or is_open or profile.moved_attributes:
-        meetings.hand_over(frame, call)
-    elif constructor:
-        project_calls.enter(frame, call, constructor, made)
-    if "optimizer" in profile.traits:
-        return optimizers.built(frame, call, optimizers.is_eager(known))
-    return loaders.of_own_class(frame, call, known) or made
-
-
-def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
-    """It holds its constructor's arguments, in terms of which its attributes are known."""
-    known, made = profile.known, Value("object", data=profile.known)
-    if "data" in profile.traits or profile.is_data:
-        methods = (method for ancestor in known.ancestors for method in ancestor.methods)
-        own = ("places" in frame.solver.summary(method).traits for method in methods)
-        given = (placing.is_placing(frame, each) for each in call.leaves)
-        is_placed = "data" in profile.traits and (any(own) or any(given))
-        rows = (each for each in call.leaves if each.follows_device and each.evidence > UNSHOWN)
-        anchors = union((), [anchor for each in rows for anchor in each.anchors])
-        made = made._replace(anchors=(Anchor("chosen"),) if is_placed else anchors)
-        if not is_placed:
-            return made
-    constructor, values = known.method("__init__"), call.everything
-    if not any(v.anchors or v.origins or v.items or v.on_cpu or v.kind == "loader" for v in values):
-        return made
-    depth = 1 + max([value.depth for value in values])
-    if profile.moves_itself or depth > MAX_DEPTH or call.starred or call.options:
-        return made
-    if constructor:
-        items = [each or UNKNOWN for each in project_calls.match(constructor, call, UNKNOWN)]
-    elif not known.bases:
-        items = [call.value(at, name) for at, name in enumerate(known.code.variables)]
-    else:
-        return made
-    return made._replace(items=tuple(items), exact=True, depth=depth)
 
 
 def run(frame: Frame, call: Call, callee: Operand) -> Value:
@@ -195,14 +84,13 @@ def _moved_holder(frame: Frame) -> Operand | None:
     """The moved model of unknown class whose method this is, if the method computes something."""
     _, register, name, *_ = frame.op
     holder = frame.registers[register]
-    is_model = holder.kind == "module" or (
-        holder.kind == "unknown" and frame.is_moved_in_place(register)
+    if not (name and holder.has_basis("chosen") and holder.follows_device and holder.data is None):
+        return None
+    is_model = holder.kind == "module" or frame.is_moved_in_place(register)
+    is_computing = name not in ecosystem.MODEL_METHODS and frame.at in frame.function.used_results
+    return (
+        Operand(register, holder) if is_model and is_computing and holder.kind != "tensor" else None
     )
-    is_computing = (
-        name and name not in ecosystem.MODEL_METHODS and frame.at in frame.function.used_results
-    )
-    is_moved = holder.has_basis("chosen") and holder.follows_device and holder.data is None
-    return Operand(register, holder) if is_model and is_computing and is_moved else None
 
 
 def _own_part(frame: Frame, callee: Value) -> Operand | None:
@@ -256,9 +144,7 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
     if model.kind == "unknown":
         if model.alias and is_given and not is_placed:  # Other code may show where it is.
             anchors = union(anchors, model.anchors if model.alias.basis == "held" else ())
-        if not is_fed_cpu and _is_named_as_model(
-            frame, gives_weights
-        ):  # One that is handed in may be anywhere.
+        if not is_fed_cpu and _is_named_as_model(frame, gives_weights):  # It may be anywhere.
             assumed = Anchor("input")
             assumed.model_input, assumed.is_guessed = True, not gives_weights
             anchors = union(anchors, [assumed])
@@ -277,41 +163,3 @@ def _is_named_as_model(frame: Frame, is_used_as_one: bool) -> bool:
     holder = frame.registers[frame.slot_of[parts[0]]] if parts[0] in frame.slot_of else UNKNOWN
     is_torch = frame.module.uses_torch or is_used_as_one
     return bool(holder.ref and is_torch and not frame.module.packages & ecosystem.OTHER_FRAMEWORKS)
-
-
-def from_default_class(frame: Frame, call: Call, callee: Value) -> Value | None:
-    """What a constructor's parameter builds, if a class of layers stands in when it is left out."""
-    path = callee.alias
-    if not (path and path.function is frame.function and not path.depth and frame.builds):
-        return None
-    fallbacks = (
-        v
-        for pair in frame.summary.alternatives
-        if path in (pair[0].alias, pair[1].alias)
-        for v in pair
-    )
-    for default in (frame.summary.defaults[path.parameter] or UNKNOWN, *fallbacks):
-        name = default.data.rpartition(".")[2] if default.kind == "library" else ""
-        if (
-            default.kind == "class"
-            and roles.profile(default.data, frame.solver.extensions).is_module
-        ):
-            return instantiate(frame, call, default.data)._replace(data=None)
-        if name[:1].isupper() and default.data.startswith("torch.nn."):
-            meetings.hand_over(frame, call)
-            return from_library(frame, call, MODULE, name) if name in layers.STATEFUL else MODULE
-    return None
-
-
-def copied(frame: Frame, call: Call, name: str) -> Value | None:
-    """A copy of a model that this function has built and not yet moved has to be moved by itself."""
-    given = call.value(0, "x")
-    own = [
-        each
-        for each in given.origins
-        if each.cause == "layer" and each.function is frame.function and not each.role
-    ]
-    is_unmoved = (
-        own and not given.anchors and frame.summary.settled.isdisjoint(o.identity for o in own)
-    )
-    return built(frame, given, own[0].name) if given.kind == "module" and is_unmoved else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from devlint.flow.summary import Call
 from devlint.flow.transfer import meetings, weights
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.transfer.library import Model, models
+from devlint.flow.transfer.library import Model, building
 from devlint.flow.values import MODULE, UNKNOWN, Value
 from devlint.knowledge import libraries, names
 from devlint.project import roles
@@ -17,7 +17,7 @@ def model(qualified: str) -> Model | None:
     if name in libraries.PRETRAINED_BUILDERS:
         return _pretrained if names.is_pretrained_model(home.rpartition(".")[2]) else None
     if qualified == "copy.deepcopy":
-        return models.copied
+        return building.copied
     if qualified == libraries.HUB_LOADER:
         return _from_hub
     parent, _, file = home.rpartition(".")
@@ -32,7 +32,7 @@ def _build(frame: Frame, call: Call, name: str) -> Value:
     meetings.hand_over(frame, call)
     if any(each.has_basis("chosen") and each.kind != "device" for each in call.leaves):
         return MODULE  # It holds a part that has been moved.
-    return models.built(frame, MODULE, name.rpartition(".")[2], call.keywords.get("device"))
+    return building.built(frame, MODULE, name.rpartition(".")[2], call.keywords.get("device"))
 
 
 def _from_hub(frame: Frame, call: Call, name: str) -> Value | None:
@@ -42,13 +42,13 @@ def _from_hub(frame: Frame, call: Call, name: str) -> Value | None:
     if call.options or any(each.kind == "device" for each in call.everything):
         return None
     is_unpacked = frame.function.op(min(frame.at + 1, len(frame.ops) - 1))[0] == "unpack"
-    return None if is_unpacked else models.built(frame, MODULE, libraries.HUB_LOADER)
+    return None if is_unpacked else building.built(frame, MODULE, libraries.HUB_LOADER)
 
 
 def _pretrained(frame: Frame, call: Call, name: str) -> Value:
     device = call.keywords.get("device_map")
     if device and device.value.kind == "device":
-        return models.built(frame, MODULE, "", device)
+        return building.built(frame, MODULE, "", device)
     if call.options or not libraries.PLACING_OPTIONS.isdisjoint(call.keywords):
         return UNKNOWN
     is_known = name.partition(".")[0] in libraries.PRETRAINED_PACKAGES
