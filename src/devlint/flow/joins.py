@@ -88,6 +88,8 @@ def join(a: Value, b: Value) -> Value:
         return doubted(PLAIN if other.kind == "plain" else other)
     if a.is_container or b.is_container:
         return _join_containers(a, b)
+    if a.kind == "transform" == b.kind:  # A list of steps converts if one of them does.
+        return a if a.data else b
     kind, is_mixed = _joined_kind(a, b)
     anchors, doubtful = union(a.anchors, b.anchors), a.doubtful or b.doubtful or is_mixed
     if kind == "device":  # A choice between devices isn't hard-coded, or sure to be the CPU.

@@ -86,7 +86,11 @@ class Call:
 
     def without_modules(self) -> Call:
         kept = [UNKNOWN if each.kind == "module" else each for each in self.values]
-        return self.with_positional(kept, self.registers)
+        made = self.with_positional(kept, self.registers)
+        made.keywords = {
+            k: each for k, each in self.keywords.items() if each.value.kind != "module"
+        }
+        return made
 
     def with_positional(self, values: list[Value], registers: Sequence[int | None]) -> Call:
         made = Call(values, registers)

@@ -120,6 +120,8 @@ def _unknown_method(frame: Frame, call: Call, receiver: Operand, name: str) -> V
         return UNKNOWN
     if name in known.MODEL_METHODS:
         return invoke(frame, call, receiver)
+    if name in libraries.PRETRAINED_BUILDERS:
+        return zoos.of_unknown_class(frame, call, receiver)
     if name in known.PLACING_METHODS:
         return ecosystem.placed_by_framework(frame, call, receiver.value)
     return builtins.unknown_method(frame, call, receiver, name)
@@ -156,7 +158,8 @@ def _library(frame: Frame, call: Call, name: str) -> Value:
     if found := data.tokenized(frame, call):
         return found
     is_reading = name.startswith(training.READING) and frame.at not in frame.function.used_results
-    meetings.hand_over(frame, call.without_modules() if is_reading else call)
+    is_left = is_reading or name.startswith(libraries.NOT_MOVING)
+    meetings.hand_over(frame, call.without_modules() if is_left else call)
     return data.wrapped(call)
 
 

@@ -68,6 +68,7 @@ class Frame:
         self.outside: Changes = {}  # What each path held when it was last read from its holder.
         self.assigned: dict[str, tuple[int, int]] = {}  # The slot and `store` of `self.<name>`.
         self.inherited: dict[str, Value] = {}  # What the methods that it has called store.
+        self.wholes: dict[Origin, tuple[Origin, ...]] = {}  # The models that a layer is put into.
         self._trail: list[tuple[int, Value]] = []
         self._dotted: dict[str, set[int]] = {}  # The paths that are bound, by their first name.
         has_default = roles.sets_default_device(self.module)

@@ -8,7 +8,7 @@ from typing import Any
 from devlint.flow.placement import WITHOUT_DEVICE, broadcast_rank, combine
 from devlint.flow.summary import Call, Calls, OnCpu, Same
 from devlint.flow.transfer.frame import Frame, settling
-from devlint.flow.values import ARRAY_LIKE, LIKELY, UNKNOWN, Operand, Origin, Value, leaves
+from devlint.flow.values import ARRAY_LIKE, LIKELY, MANY, UNKNOWN, Operand, Origin, Value, leaves
 from devlint.project.roles import Phase
 
 
@@ -24,6 +24,14 @@ def flatten(frame: Frame, operands: Iterable[Operand]) -> list[Operand]:
         else:
             found += [Operand(None, leaf) for leaf in leaves(value)]
     return found
+
+
+def batched(operands: Iterable[Operand]) -> list[Operand]:
+    """The arguments of a loss, of which a CPU tensor has dimensions unless it is shown not to."""
+    return [
+        Operand(at, value._replace(rank=MANY) if value.rank is None and value.origins else value)
+        for at, value in operands
+    ]
 
 
 def meet(

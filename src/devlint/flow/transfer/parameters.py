@@ -15,6 +15,7 @@ _SEQUENCES = words("list tuple sequence iterable iterator")
 _MAPPINGS = words("dict mapping ordereddict")
 _PLAIN = _NUMBERS | _SEQUENCES | _MAPPINGS | {"str", "size", "set"}
 _TENSORS = frozenset(name.lower() for name in factories.LEGACY)
+_MODULES = words("module sequential modulelist")
 _WRAPPERS = words("none optional union")
 
 
@@ -81,6 +82,8 @@ def _assumed(frame: Frame, parameter: Parameter, anchor: Anchor, default: Value 
         return _without_place(anchor, "plain", 0)
     elif "dataloader" in types or (names.is_loader(name) and guesses.moves_by_hand(frame)):
         return _without_place(anchor, "loader")
+    elif frame.phase == "building" and _is_declared_module(frame, anchor.parameter, types):
+        value = _without_place(anchor, "module", MANY)
     elif name == "pl_module" and frame.function.name.startswith(ecosystem.RUNNING_HOOKS):
         anchor.basis = "chosen"  # Lightning has moved the module that a callback is given.
         return anchored(anchor, "module", MANY)
@@ -93,6 +96,13 @@ def _assumed(frame: Frame, parameter: Parameter, anchor: Anchor, default: Value 
         if default and default.cpu_origins:
             value = join(value, default)
     return doubted(value) if is_optional else value
+
+
+def _is_declared_module(frame: Frame, parameter: int, types: set[str]) -> bool:
+    if len(types) != 1 or types <= _PLAIN | _TENSORS:
+        return False
+    known = frame.function.annotated_class(parameter)
+    return roles.profile(known, frame.solver.extensions).is_module if known else types <= _MODULES
 
 
 def _is_number(value: Value) -> bool:

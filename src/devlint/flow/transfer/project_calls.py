@@ -170,6 +170,7 @@ def move_module(frame: Frame, module: Operand, to: Value) -> Value:
     fixed = tuple([origin for origin in to.origins if not origin.is_cpu])
     if value.cpu_origins:
         frame.note("moved", value, to)
+        frame.put_right(whole for part in value.origins for whole in frame.wholes.get(part, ()))
     if frame.phase == "building":
         weights.note(frame, to)
     moved = value._replace(anchors=to.anchors, origins=fixed, on_cpu=to.on_cpu)

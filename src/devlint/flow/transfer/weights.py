@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import Anchor, Value, map_leaves
+from devlint.flow.values import Anchor, Origin, Value, map_leaves
 from devlint.project import roles
 
 
@@ -56,6 +58,21 @@ def kept(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Value:
 
 def _is_on_cpu(module: Value) -> bool:
     return any(origin.role != "anywhere" for origin in module.cpu_origins)
+
+
+def unmoved_parts(frame: Frame, values: Iterable[Value]) -> list[Origin]:
+    """Those of the models that this function has built on the CPU, and that nothing has moved."""
+    modules = (each for each in values if each.kind == "module" and not each.anchors)
+    own = (o for each in modules for o in each.origins if o.function is frame.function)
+    built = (each for each in own if each.cause == "layer" and not each.role)
+    return [each for each in built if each.identity not in frame.summary.settled]
+
+
+def made_of(frame: Frame, whole: Value, parts: list[Origin]) -> Value:
+    """Note that moving these parts may be how the whole gets moved."""
+    for part in parts:
+        frame.wholes[part] = (*frame.wholes.get(part, ()), *whole.origins)
+    return whole
 
 
 def receiving_part(frame: Frame, register: int) -> int | None:

@@ -31,8 +31,8 @@ def layers(case: Case, group: list[Origin]) -> Facts:
             return
         added = next((case.span(each.point) for each in case.seen(origin, "added")), None)
         fact = facts.UnmovedModel(*known, added, is_sent_back=origin.role == "sent back")
-        is_from_hub = case.first(origin).name == libraries.HUB_LOADER
-        yield replace(fact, is_sure=False) if is_from_hub else fact
+        is_guessed = case.first(origin).name == libraries.ANY  # Its builder may place it.
+        yield replace(fact, is_sure=False) if is_guessed else fact
         return
 
 

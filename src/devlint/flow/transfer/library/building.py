@@ -59,6 +59,7 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
     profile, constructor = roles.profile(known, frame.solver.extensions), known.method("__init__")
     if not profile.is_module:
         return _new_object(frame, call, profile)
+    parts = weights.unmoved_parts(frame, call.leaves)
     meetings.hand_over(frame, call)
     frame.settle(value for value in call.everything if value.kind == "device" and value.origins)
     module = Value("module", rank=MANY, data=known)
@@ -71,6 +72,8 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
     if "unknown" in profile.traits or not (is_wrapper or "weights" in traits):
         return module
     if constructor is None or traits.isdisjoint(_UNPLACED):
+        if parts and not any(each.has_basis("chosen") for each in call.leaves):
+            return weights.made_of(frame, built(frame, module, known.name), parts)
         return built_anywhere(frame, module, known.name)
     if "told weights" not in traits:
         return built(frame, module, known.name)
@@ -144,8 +147,5 @@ def from_default_class(frame: Frame, call: Call, callee: Value) -> Value | None:
 
 def copied(frame: Frame, call: Call, name: str) -> Value | None:
     """A copy of a model that this function has built, and not yet moved, needs its own move."""
-    given, settled = call.value(0, "x"), frame.summary.settled
-    built_here = (o for o in given.origins if o.function is frame.function and not o.role)
-    unmoved = [o for o in built_here if o.cause == "layer" and o.identity not in settled]
-    is_copied = given.kind == "module" and unmoved and not given.anchors
-    return built(frame, given, unmoved[0].name) if is_copied else None
+    unmoved = weights.unmoved_parts(frame, call.values[:1])
+    return built(frame, call.values[0], unmoved[0].name) if unmoved else None

@@ -63,6 +63,7 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
         return Value("module", origins=held, rank=MANY, data=Layer(name))
     if name in layers.PARALLEL:
         return _parallel(frame, call, name)
+    unmoved = weights.unmoved_parts(frame, parts)
     frame.settle([part for part in parts if part.origins or (is_container and part.alias)])
     has_weights = _has_weights(call, name)
     made = Value("module", rank=MANY, data=Layer(name, _recurrent_states(call, name), has_weights))
@@ -82,7 +83,7 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
         (part for part in parts if is_container and part.anchors and part.origins), None
     ):
         return building.built(frame, made, name, Operand(None, Value("device", told.anchors)))
-    return building.from_library(frame, call, made, name)
+    return weights.made_of(frame, building.from_library(frame, call, made, name), unmoved)
 
 
 def _parallel(frame: Frame, call: Call, name: str) -> Value:
@@ -95,8 +96,18 @@ def _parallel(frame: Frame, call: Call, name: str) -> Value:
         frame.settle([inner.value])
     elif inner.value.cpu_origins:
         meetings.meet(frame, [inner, Operand(places.register, gpu)])
+    if _is_for_several_gpus(frame):  # With one, the bare model gets the same inputs.
+        return inner.value._replace(origins=())
     anchors = inner.value.anchors if inner.value.has_basis("chosen") else gpu.anchors
     return Value("module", anchors, rank=MANY, items=(_as_child(inner.value),), data=Layer(name))
+
+
+def _is_for_several_gpus(frame: Frame) -> bool:
+    """Whether the nearest test is like `count > 1`."""
+    test, holds = frame.context.guard or (None, False)
+    parts = map(frame.function.op, [] if test is None else frame.function.subtree(test))
+    bounds = ((op[1], frame.function.constants.get(op[2][1])) for op in parts if op[0] == "compare")
+    return holds and any(each in (("Gt", 1), ("GtE", 2)) for each in bounds)
 
 
 def _has_weights(call: Call, name: str) -> bool:
@@ -189,7 +200,7 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
     elif name in layers.LOSSES:
         if name in layers.CLASSIFYING:
             meetings.need_dtype(frame, call.value(1, "target"), "class")
-        inputs = meetings.flatten(frame, call.operands)
+        inputs = meetings.batched(meetings.flatten(frame, call.operands))
         count = 2 if name in layers.CLASSIFYING else 1
         strict = [callee, *inputs[:count]] if module.cpu_origins else inputs[:count]
         return meetings.meet(frame, strict, inputs[count:]).placed_like(rank=None)

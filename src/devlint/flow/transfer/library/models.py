@@ -57,7 +57,7 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
     if is_loss and not model.cpu_origins and first.may_be_placed:
         is_run = first.has_basis("chosen") or any(each.is_guessed for each in first.roots)
         first.observe(LIKELY if is_run else UNSHOWN)
-        met = meetings.meet(frame, (), call.positional[:2]) if is_run else UNKNOWN
+        met = meetings.meet(frame, (), meetings.batched(call.positional[:2])) if is_run else UNKNOWN
         if met.follows_device:
             return anchored(derive(met.anchors, LIKELY), rank=0)
     named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
@@ -97,7 +97,7 @@ def _own_part(frame: Frame, callee: Value) -> Operand | None:
     """The running module, if this calls an attribute of it that is most likely a layer."""
     holder = frame.registers[frame.op[1]]
     is_part = callee.kind == "unknown" and frame.op[2] and frame.is_self(holder)
-    is_running = frame.phase == "model" and holder.kind == "module"
+    is_running = frame.phase != "building" and holder.kind == "module"
     return Operand(frame.op[1], holder) if is_part and is_running else None
 
 

@@ -6,7 +6,7 @@ from devlint.flow.summary import Call
 from devlint.flow.transfer import meetings, weights
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model, building
-from devlint.flow.values import MODULE, UNKNOWN, Value
+from devlint.flow.values import MODULE, UNKNOWN, Operand, Value
 from devlint.knowledge import libraries, names
 from devlint.project import roles
 from devlint.project.symbols import Class
@@ -42,7 +42,7 @@ def _from_hub(frame: Frame, call: Call, name: str) -> Value | None:
     if call.options or any(each.kind == "device" for each in call.everything):
         return None
     is_unpacked = frame.function.op(min(frame.at + 1, len(frame.ops) - 1))[0] == "unpack"
-    return None if is_unpacked else building.built(frame, MODULE, libraries.HUB_LOADER)
+    return None if is_unpacked else building.built(frame, MODULE, libraries.ANY)
 
 
 def _pretrained(frame: Frame, call: Call, name: str) -> Value:
@@ -63,3 +63,13 @@ def of_own_class(frame: Frame, call: Call, known: Class) -> Value | None:
         return None
     made = _pretrained(frame, call, bases[0])
     return made._replace(data=known) if made.kind == "module" else made
+
+
+def of_unknown_class(frame: Frame, call: Call, receiver: Operand) -> Value | None:
+    """`from_pretrained`, on something that is named like a model's class."""
+    name = frame.function.path(receiver.register).rpartition(".")[2]
+    is_placed = call.options or not libraries.PLACING_OPTIONS.isdisjoint(call.keywords)
+    if is_placed or not names.is_pretrained_model(name):
+        return None
+    meetings.hand_over(frame, call)
+    return building.built(frame, MODULE, libraries.ANY, call.keywords.get("device"))
