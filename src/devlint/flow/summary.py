@@ -84,14 +84,6 @@ class Call:
     def leaves(self) -> list[Value]:
         return [leaf for value in self.everything for leaf in leaves(value)]
 
-    def without_modules(self) -> Call:
-        kept = [UNKNOWN if each.kind == "module" else each for each in self.values]
-        made = self.with_positional(kept, self.registers)
-        made.keywords = {
-            k: each for k, each in self.keywords.items() if each.value.kind != "module"
-        }
-        return made
-
     def with_positional(self, values: list[Value], registers: Sequence[int | None]) -> Call:
         made = Call(values, registers)
         made.keywords, made.starred, made.options = self.keywords, self.starred, self.options

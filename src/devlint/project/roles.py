@@ -63,6 +63,19 @@ class Profile:
         return any(map(self.known.method, layers.MOVING_METHODS))
 
     @cached_property
+    def may_move_anything(self) -> bool:
+        """Whether its own way of moving reaches further than the attributes that it names."""
+        for method in filter(None, map(self.known.method, layers.MOVING_METHODS)):
+            is_dynamic = (_LOOKING_UP | {"setattr"}).intersection(method.code.mentions)
+            passes_self = any(
+                -1 in op[3] and method.callee(op) != "super"
+                for op in method.calls_by_operand.get(-1, ())
+            )
+            if is_dynamic or method.code.own_calls or passes_self:
+                return True
+        return False
+
+    @cached_property
     def moved_attributes(self) -> set[str]:
         """Those that a method sends to a device. An empty name stands for the object itself."""
         found = set[str]().union(*(base.moved_attributes for base in self.bases))

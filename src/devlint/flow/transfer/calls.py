@@ -29,6 +29,7 @@ from devlint.flow.values import ARRAY, NONE, PLAIN, UNKNOWN, Layer, Operand, Val
 from devlint.ir.code import Op
 from devlint.knowledge import ecosystem as known
 from devlint.knowledge import libraries, names, operations, training
+from devlint.project import roles
 from devlint.project.symbols import Class, Function
 
 _SUPER = "builtins.super"
@@ -136,6 +137,8 @@ def invoke(frame: Frame, call: Call, callee: Operand) -> Value:
         return project_calls.enter(frame, call, value.data, *value.items)
     if kind == "class":
         return building.instantiate(frame, call, value.data)
+    if callee.register == -1 and (known_class := _own_module_class(frame)):
+        return building.instantiate(frame, call, known_class)
     if type(value.data) is Layer:
         return layers.run(frame, call, callee)
     if type(value.data) is Class:
@@ -146,6 +149,13 @@ def invoke(frame: Frame, call: Call, callee: Operand) -> Value:
         return data.apply_transform(frame, call, value)
     found = data.tokenized(frame, call) or building.from_default_class(frame, call, value)
     return found or models.run_opaque(frame, call, callee)
+
+
+def _own_module_class(frame: Frame) -> Class | None:
+    """What `cls` stands for, in a class method that builds a model."""
+    function = frame.function
+    owner = function.owner if function.takes_receiver and not function.takes_self else None
+    return owner if owner and roles.profile(owner, frame.solver.extensions).is_module else None
 
 
 def _library(frame: Frame, call: Call, name: str) -> Value:
@@ -159,7 +169,7 @@ def _library(frame: Frame, call: Call, name: str) -> Value:
         return found
     is_reading = name.startswith(training.READING) and frame.at not in frame.function.used_results
     is_left = is_reading or name.startswith(libraries.NOT_MOVING)
-    meetings.hand_over(frame, call.without_modules() if is_left else call)
+    meetings.hand_over(frame, call, meetings.NOT_MOVING if is_left else UNKNOWN)
     return data.wrapped(call)
 
 

@@ -11,6 +11,8 @@ from devlint.flow.transfer.frame import Frame, settling
 from devlint.flow.values import ARRAY_LIKE, LIKELY, MANY, UNKNOWN, Operand, Origin, Value, leaves
 from devlint.project.roles import Phase
 
+NOT_MOVING = Value("library", data="")  # A callee that is known to leave its arguments in place.
+
 
 def flatten(frame: Frame, operands: Iterable[Operand]) -> list[Operand]:
     """The values inside containers, each with its own register where the source spells it out."""
@@ -83,7 +85,7 @@ def hand_over(frame: Frame, call: Call, callee: Value = UNKNOWN) -> None:
     for value in call.everything:
         if value.origins or value.items:
             is_notable = True
-            frame.put_right(moved_in_place(value, frame.phase))
+            frame.put_right(() if callee is NOT_MOVING else moved_in_place(value, frame.phase))
         elif value.anchors or value.marks:
             is_notable = True
     if is_notable:

@@ -310,9 +310,8 @@ class Tracer:
         if type(function) is not Function or not (inner := self.solver.finished(function)):
             for operand in map(scene.operand, call.operands):
                 self._do(point, "passed", operand, None)
-                self._settle(
-                    meetings.moved_in_place(operand.value, scene.root.summary.phase), point
-                )
+                moved = meetings.moved_in_place(operand.value, scene.root.summary.phase)
+                self._settle([] if event.callee is meetings.NOT_MOVING else moved, point)
             return
         given = [value and scene.bound(value) for value in event.given or ()]
         if event.given is None or (scene.is_called and (call.starred or call.options)):

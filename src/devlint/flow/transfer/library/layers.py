@@ -99,7 +99,9 @@ def _parallel(frame: Frame, call: Call, name: str) -> Value:
     if _is_for_several_gpus(frame):  # With one, the bare model gets the same inputs.
         return inner.value._replace(origins=())
     anchors = inner.value.anchors if inner.value.has_basis("chosen") else gpu.anchors
-    return Value("module", anchors, rank=MANY, items=(_as_child(inner.value),), data=Layer(name))
+    made = Value("module", anchors, rank=MANY, items=(_as_child(inner.value),), data=Layer(name))
+    is_part = frame.phase == "building" and inner.value.cpu_origins
+    return building.built_anywhere(frame, made._replace(anchors=()), name) if is_part else made
 
 
 def _is_for_several_gpus(frame: Frame) -> bool:
