@@ -51,6 +51,7 @@ def _arrays(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
         for use, here in failing
     ]
     is_enough = all(operands) and not _goes_back(first.point)
+    is_enough = is_enough and not _has_other_tensors(group, failing)
     yield facts.ArrayConversion(
         case.span(first.point),
         first.consumer,
@@ -62,6 +63,15 @@ def _arrays(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
         all(_is_tensor(case, here) for _, here in failing),
         any(_is_shown(case, use.operand.value) for use, _ in failing),
     )
+
+
+def _has_other_tensors(
+    group: list[tuple[CpuUse, CpuUse]], failing: list[tuple[CpuUse, CpuUse]]
+) -> bool:
+    """Whether the call converts another model output too, which the fix would leave as it is."""
+    fixed = {here.operand.register for _, here in failing}
+    others = (here.operand.value for _, here in group if here.operand.register not in fixed)
+    return any(each.has_basis("chosen") and each.evidence >= LIKELY for each in others)
 
 
 def _is_shown(case: Case, value: Value) -> bool:

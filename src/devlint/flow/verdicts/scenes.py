@@ -149,6 +149,8 @@ class SolvedObjects(Objects):
         writers = (each for each in found.late_writers if each is not self.reader.function)
         values = [self.solver.summary(each).stores.get(name) for each in writers]
         values = [value and map_leaves(value, _as_stored) for value in values]
+        if holder.kind == "module" and not holder.anchors:  # Nothing shows that it was moved.
+            values = [value and map_leaves(value, _unplaced) for value in values]
         is_own = holder.path is not None and holder.path.function is self.reader.function
         values += [] if is_own else [self.built(holder, name, found)]
         return join_all([value for value in values if value and value.kind != "none"] or [UNKNOWN])
@@ -159,4 +161,8 @@ def _as_stored(value: Value) -> Value:
     follows_input = value.kind != "module"  # A layer that is sent to each input suits them all.
     is_input = follows_input and any(root.model_input for root in value.roots)
     is_placed = is_input or any(root.basis in ("chosen", "owner") for root in value.roots)
-    return value if is_placed else value._replace(anchors=(), ref=None, alias=None)
+    return value if is_placed else _unplaced(value)
+
+
+def _unplaced(value: Value) -> Value:
+    return value._replace(anchors=(), ref=None, alias=None)

@@ -27,7 +27,7 @@ def model(name: str) -> Model | None:
     return _READERS.get(name)
 
 
-def _decoded(frame: Frame, rank: int, device: Operand | None = None) -> Value:
+def _decoded(frame: Frame, rank: int | None, device: Operand | None = None) -> Value:
     if device and not device.value.on_cpu:
         return devices.placement(frame, device, is_new=True).placed_like(rank=rank)
     if not frame.makes_cpu_tensors:
@@ -45,7 +45,7 @@ def _read_audio(frame: Frame, call: Call, name: str) -> Value:
 
 
 def _read_tensors(frame: Frame, call: Call, name: str) -> Value:
-    return mapping([_decoded(frame, MANY, call.get(1, "device"))._replace(doubtful=True)])
+    return mapping([_decoded(frame, None, call.get(1, "device"))._replace(doubtful=True)])
 
 
 def _transform(frame: Frame, call: Call, name: str) -> Value:
