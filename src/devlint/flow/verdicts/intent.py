@@ -19,6 +19,7 @@ class Intent:
     def __init__(self, project: Project, solver: Solver) -> None:
         self.project, self.solver = project, solver
         self._for_cpu: dict[Parameter, bool] = {}
+        self._sent: dict[Parameter, bool] = {}  # For callees.
         self._for_numpy: dict[Parameter, bool] = {}
 
     def expects_gpu(self, parameter: Parameter) -> bool:
@@ -45,7 +46,9 @@ class Intent:
         """Whether it is sent to a device only here, or is in a file for data or plots."""
         if parameter not in self._for_cpu:
             is_data = any(map(names.is_data_module, self.project.dotted_path(parameter[0].module)))
-            is_early = is_data or self._is_sent_away(parameter, set())
+            seen: set[Parameter] = set()
+            is_early = is_data or self._is_sent_away(parameter, seen)
+            self._sent.update(dict.fromkeys(() if is_early else seen, False))
             self._for_cpu[parameter] = is_early and not self._is_asked_for_device(parameter)
         return self._for_cpu[parameter]
 
@@ -72,8 +75,10 @@ class Intent:
                     return True
             elif isinstance(event, Calls):
                 further = (each for each in _passed_on(parameter, event) if each not in seen)
-                if any(self._is_sent_away(each, seen) for each in further):
-                    return True
+                for each in further:
+                    if self._sent[each] if each in self._sent else self._is_sent_away(each, seen):
+                        self._sent[each] = True
+                        return True
         return False
 
     def is_host_transform(self, known: Class) -> bool:

@@ -73,9 +73,12 @@ def optimizers(case: Case, group: list[Origin]) -> Facts:
         for state in states:
             later = (each for each in moves if state.point.may_precede(each.point))
             move = next((each.point for each in later if each.other.has_basis("chosen")), None)
-            after = {each.other for each in states if move and move.may_precede(each.point)}
+            after = [each for each in states if move and move.may_precede(each.point)]
             # Loading again puts it right, and a trained model may be moved only to be run.
-            is_used = "loaded" not in after and (state.other != "stepped" or "stepped" in after)
+            is_reloaded = move and any(
+                e.other == "loaded" and move.always_reaches(e.point) for e in after
+            )
+            is_used = not is_reloaded and (state.other != "stepped" or bool(after))
             if move and is_used and not state.point.context.no_gpu and not _moves_state(case):
                 here = next(filter(case.is_here, state.point.stack()))
                 yield facts.EarlyState(case.span(here), case.span(move), state.other == "loaded")
