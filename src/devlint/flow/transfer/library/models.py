@@ -64,6 +64,12 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
     path = model.alias
     is_method = path and path.step[:1] == ("attribute",) and path.parent is not frame.receiver
     is_placed = model.kind == "module" or model.has_basis("chosen") or (path and not is_method)
+    if holder := _moved_holder(frame) or _own_part(frame, model):
+        # Its method may move the argument itself, so the meeting rests on unseen code.
+        unseen = Value(anchors=(derive((*holder.anchors, UNSEEN), LIKELY),))
+        inputs = _inputs(frame, call, unseen)
+        meetings.meet(frame, [Operand(frame.at, unseen), *inputs], (), "opaque")
+    is_placed = is_placed and not _is_custom_method(frame)
     if (is_placed and model.follows_device) or (model.cpu_origins and model.kind == "module"):
         meetings.meet(frame, [callee, *_inputs(frame, call, model)], (), "opaque")
         if model.kind == "unknown" and model.has_basis("chosen"):
@@ -71,34 +77,34 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
             _try_only_model(frame, call, model)
     if named and not call.options and not model.has_basis("chosen"):
         meetings.meet(frame, (), meetings.flatten(frame, [*call.positional[:1], *named]))
-    elif holder := _moved_holder(frame) or _own_part(frame, model):
-        # Its method may move the argument itself, so the meeting rests on unseen code.
-        unseen = Value(anchors=(derive((*holder.value.anchors, UNSEEN), LIKELY),))
-        inputs = _inputs(frame, call, unseen)
-        meetings.meet(frame, [Operand(frame.at, unseen), *inputs], (), "opaque")
     meetings.hand_over(frame, call, model)
     return output_of(frame, call, model)
 
 
-def _moved_holder(frame: Frame) -> Operand | None:
-    """The moved model of unknown class whose method this is, if the method computes something."""
+def _is_custom_method(frame: Frame) -> bool:
+    """Whether this calls something other than `forward` on a moved value of unknown class."""
     _, register, name, *_ = frame.op
     holder = frame.registers[register]
-    if not (name and holder.has_basis("chosen") and holder.follows_device and holder.data is None):
+    is_moved = holder.has_basis("chosen") and holder.follows_device and holder.data is None
+    return is_moved and name != "" and name not in ecosystem.MODEL_METHODS
+
+
+def _moved_holder(frame: Frame) -> Value | None:
+    """The moved model whose custom method this is, if the method computes something."""
+    if not (_is_custom_method(frame) and frame.at in frame.function.used_results):
         return None
-    is_model = holder.kind == "module" or frame.is_moved_in_place(register)
-    is_computing = name not in ecosystem.MODEL_METHODS and frame.at in frame.function.used_results
-    return (
-        Operand(register, holder) if is_model and is_computing and holder.kind != "tensor" else None
-    )
+    register = frame.op[1]
+    holder = frame.registers[register]
+    is_named = names.is_model(frame.function.path(register))
+    is_model = holder.kind == "unknown" and (is_named or frame.is_moved_in_place(register))
+    return holder if holder.kind == "module" or is_model else None
 
 
-def _own_part(frame: Frame, callee: Value) -> Operand | None:
+def _own_part(frame: Frame, callee: Value) -> Value | None:
     """The running module, if this calls an attribute of it that is most likely a layer."""
     holder = frame.registers[frame.op[1]]
     is_part = callee.kind == "unknown" and frame.op[2] and frame.is_self(holder)
-    is_running = frame.phase != "building" and holder.kind == "module"
-    return Operand(frame.op[1], holder) if is_part and is_running else None
+    return holder if is_part and frame.phase != "building" and holder.kind == "module" else None
 
 
 def _try_only_model(frame: Frame, call: Call, callee: Value) -> None:
