@@ -28,7 +28,8 @@ class TensorWithoutDevice(Rule):
     code it is a warning when the tensor is returned, stored or passed on without being moved.
     So is a buffer that is filled from the device and then returned, in model code or in a function
     that is declared to return a tensor. A helper's result is a warning too if it takes its dtype
-    from an argument but not its device, or if the helper ignores its own `device` argument.
+    from an argument but not its device, if it is returned beside such an argument, or if the helper
+    ignores its own `device` argument.
 
     Legal uses aren't reported: 0-dim arithmetic, indexing a GPU tensor, or moving it first. Nor
     are placeholders that give way before use, lengths and indices that are computed on the host,

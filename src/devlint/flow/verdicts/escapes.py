@@ -6,7 +6,7 @@ from devlint.flow.values import Origin
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import ESCAPES, Seen
-from devlint.knowledge import words
+from devlint.knowledge import factories, words
 from devlint.project import roles
 from devlint.project.symbols import Function
 
@@ -91,10 +91,19 @@ def _from_helper(case: Case, origin: Origin) -> list[Seen]:
     if point.scene.summary.phase != "other" or not is_made_here or point.op[0] != "call":
         return []
     follows_argument = origin.role != "host data" and _copies_dtype(case, point)
-    if not (_ignores_device(function) or follows_argument) or _is_for_cpu(case, origin):
-        return []
     returns = [each for each in case.seen(origin, "returned") if each.point.function is function]
-    return [] if not returns or case.evidence.prepares_data(function) else returns
+    is_beside = origin.name in factories.SIZED and any(
+        _has_argument(case, each) for each in returns
+    )
+    if not (returns and (_ignores_device(function) or follows_argument or is_beside)):
+        return []
+    return [] if _is_for_cpu(case, origin) or case.evidence.prepares_data(function) else returns
+
+
+def _has_argument(case: Case, result: Seen) -> bool:
+    """Whether an argument that may be on a GPU is returned beside it."""
+    parts = (each for each in result.operand.value.items if each.path and each.follows_device)
+    return any(case.evidence.may_be_on_gpu(each) for each in parts)
 
 
 def _ignores_device(function: Function) -> bool:
