@@ -70,6 +70,7 @@ DEFAULT_DEVICE_SCOPES = words("init_module init_tensor init_empty_weights init_o
 
 # Methods of a Hugging Face model that run it, and the arguments that must be on its device.
 MODEL_METHODS = words("forward generate")
+MAY_MOVE_INPUTS = words("generate")  # Recent releases do for decoder-only models.
 MODEL_INPUTS = words("input_ids attention_mask inputs_embeds pixel_values input_features")
 # Where one of these is imported, a loader that is handed in may move its own batches.
 PLACING_LOADERS = words("accelerate lightning_fabric torch_xla deepspeed")

@@ -17,8 +17,8 @@ class ModelNotMoved(Rule):
         be the same
 
     A model isn't reported if anything moves it, or if it is handed to code that devlint can't read,
-    such as a library's trainer. One from `torch.hub`, or of a class that is looked up, is a warning,
-    as its code may place it.
+    such as a library's trainer. One from `torch.hub`, or of a class that is looked up, is a
+    warning, as its code may place it.
 
     Settings, suppression comments and baselines that name DEV009 cover this rule too, unless a
     setting names DEV015 itself.

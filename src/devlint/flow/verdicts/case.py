@@ -16,7 +16,7 @@ from devlint.flow.verdicts.proofs import Proofs
 from devlint.flow.verdicts.scenes import Point, Scene
 from devlint.flow.verdicts.tracing import Conflict, Record, Seen, Tracer, signature
 from devlint.ir.layout import CALLEE
-from devlint.knowledge import operations, words
+from devlint.knowledge import ecosystem, operations, words
 from devlint.knowledge.tools import Tool
 from devlint.project import roles, usage
 from devlint.project.imports import Project
@@ -202,6 +202,9 @@ class Case:
         use, others = conflict.point, [value for _, value in conflict.others]
         birth = self.point(origin, use)
         is_decided = guards.are_decided(birth) and guards.are_decided(use)
+        may_be_moved = conflict.opaque and use.op[2] in ecosystem.MAY_MOVE_INPUTS
+        if may_be_moved and origin.cause != "layer":
+            return False
         if not is_decided or all(map(self.evidence.is_guessed, others)):
             return False
         if birth.always_reaches(use, loops_run=True):
