@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
+from devlint.ir.code import Op
 from devlint.knowledge import ecosystem, factories, layers, names, operations, training, words
 from devlint.project.symbols import Class, Function, Module
 
@@ -103,20 +104,8 @@ class Profile:
         """The attributes that a method multiplies as matrices, or gives a tensor's methods."""
         found: set[str] = set()
         for method in self.known.methods:
-            for op in method.code.ops:
-                is_method = (
-                    op[0] == "call" and op[2] in operations.RESHAPING & operations.ONLY_TENSORS
-                )
-                is_product = op[0] == "call" and op[2] in operations.PRODUCTS
-                given = (
-                    op[2:]
-                    if op[:2] == ("operate", "MatMult")
-                    else op[3]
-                    if is_product
-                    else op[1:2] * is_method
-                )
-                paths = (path for path in map(method.path, given) if path.count(".") == 1)
-                found.update(method.own_attributes(paths))
+            paths = (method.path(each) for op in method.code.ops for each in _tensors_in(op))
+            found.update(method.own_attributes(path for path in paths if path.count(".") == 1))
         return found
 
     @cached_property
@@ -182,6 +171,15 @@ class Profile:
         if _DYNAMIC & {*code.methods, *code.variables} or is_decorated:
             return False
         return "device" not in self.own_writers and not any(map(_is_dynamic, self.known.methods))
+
+
+def _tensors_in(op: Op) -> Sequence[int]:
+    """The operands that the spelling of an operation alone shows to be tensors."""
+    if op[0] != "call":
+        return op[2:] if op[:2] == ("operate", "MatMult") else ()
+    if op[2] in operations.PRODUCTS:
+        return tuple(op[3])
+    return op[1:2] if op[2] in operations.RESHAPING and op[2] in operations.ONLY_TENSORS else ()
 
 
 def _is_dynamic(method: Function) -> bool:

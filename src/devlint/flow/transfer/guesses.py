@@ -18,15 +18,14 @@ def moves_by_hand(frame: Frame) -> bool:
     if frame.phase != "other" or frame.enclosing or is_placed or is_prepared:
         return False
     function = frame.function
-    devices = (
-        ~at for at, each in enumerate(function.code.parameters) if names.is_device(each.name)
-    )
-    is_handed_on = (
-        slot in op[3] for slot in devices for op in function.calls_by_operand.get(slot, ())
-    )
-    return any(is_handed_on) or any(
-        _is_send(function, op) for op in function.calls(operations.SENDING)
-    )
+    is_sending = any(_is_send(function, op) for op in function.calls(operations.SENDING))
+    return is_sending or _hands_device_on(function)
+
+
+def _hands_device_on(function: Function) -> bool:
+    parameters = enumerate(function.code.parameters)
+    slots = (~at for at, each in parameters if names.is_device(each.name))
+    return any(slot in op[3] for slot in slots for op in function.calls_by_operand.get(slot, ()))
 
 
 def _is_send(function: Function, call: Op) -> bool:

@@ -247,9 +247,8 @@ class Case:
                 values = leaves(self.solver.summary(writer).stores.get(stored.name, Value("none")))
                 if any(value.kind != "none" and not value.origins for value in values):
                     return True
-        is_moved = (
-            profile.may_move_anything if stored.cause == "attribute" else profile.moves_itself
-        )
+        is_plain = stored.cause == "attribute"
+        is_moved = profile.may_move_anything if is_plain else profile.moves_itself
         return is_moved or self.changes.is_set_from_outside(owner, stored.name)
 
     def point(self, origin: Origin, near: Point | None = None) -> Point:

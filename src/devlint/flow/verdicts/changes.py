@@ -192,7 +192,5 @@ def _may_read(function: Function, name: str, holder: Class | Module) -> bool:
         return any(function.module.resolve(each) == Variable(holder, name) for each in paths)
     user = function.outermost.owner
     is_related = user and (holder in user.ancestors or user in holder.ancestors)
-    own = (
-        [] if is_related else [each for each in paths if function.own_attributes([each]) == [name]]
-    )
-    return any("." in each and each not in own for each in paths)
+    paths = [each for each in paths if is_related or function.own_attributes([each]) != [name]]
+    return any("." in each for each in paths)

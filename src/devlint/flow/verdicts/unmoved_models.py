@@ -55,9 +55,8 @@ def _is_moved_by_users(case: Case, origin: Origin) -> bool:
     """Whether another file may move the model that an attribute or a global holds."""
     function, stores = origin.function, case.point(origin).scene.summary.stores
     is_held = origin.role == "kept" or not function.index
-    held = (
-        name for name, value in stores.items() if any(origin in v.origins for v in leaves(value))
-    )
+    parts = ((name, leaf) for name, value in stores.items() for leaf in leaves(value))
+    held = (name for name, leaf in parts if origin in leaf.origins)
     return is_held and any(case.changes.is_moved_by_users(function, name) for name in held)
 
 

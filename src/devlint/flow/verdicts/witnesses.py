@@ -153,15 +153,14 @@ def of_choice(conflict: Conflict, code: str, witness: Value) -> str:
 
 def _is_moved_on_some_paths(conflict: Conflict, device: set[object]) -> bool:
     """Whether a branch on the way decides if a tensor is sent to that device."""
-    for point in conflict.point.stack():
-        for pair in point.scene.summary.alternatives:
-            for sent, left in (pair, pair[::-1]):
-                if not {*left.origins, left.alias}.isdisjoint(sent.moved):
-                    is_sent, is_there = (
-                        lineage(point.scene.bound(v)) & device for v in (sent, left)
-                    )
-                    if is_sent and not is_there:
-                        return True
+    for scene, _ in conflict.point.stack():
+        for sent, left in (
+            way for pair in scene.summary.alternatives for way in (pair, pair[::-1])
+        ):
+            is_move = not {*left.origins, left.alias}.isdisjoint(sent.moved)
+            if is_move and lineage(scene.bound(sent)) & device:
+                if not lineage(scene.bound(left)) & device:
+                    return True
     return False
 
 

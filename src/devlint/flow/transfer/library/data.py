@@ -78,11 +78,8 @@ def apply_transform(frame: Frame, call: Call, transform: Value) -> Value:
 def _keep(frame: Frame, call: Call, name: str) -> Value | None:
     """Images of other kinds are taken too, so only a tensor is known to give one."""
     given = call.value(0)
-    return (
-        given.placed_like(given.kind)
-        if given.evidence >= LIKELY and given.kind in ("tensor", "unknown")
-        else None
-    )
+    is_tensor = given.evidence >= LIKELY and given.kind in ("tensor", "unknown")
+    return given.placed_like(given.kind) if is_tensor else None
 
 
 def _image_dataset(frame: Frame, call: Call, name: str) -> Value | None:

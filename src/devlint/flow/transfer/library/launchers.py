@@ -16,16 +16,9 @@ def model(name: str) -> Model | None:
 
 def _launch(frame: Frame, call: Call, name: str) -> Value | None:
     parameter, added = training.LAUNCHERS[name]
-    target, given = (
-        call.value(0 if added else None, parameter),
-        call.get(1 if added else None, "args"),
-    )
-    if (
-        target.kind != "function"
-        or given is None
-        or not given.value.exact
-        or "kwargs" in call.keywords
-    ):
+    target = call.value(0 if added else None, parameter)
+    given = call.get(1 if added else None, "args")
+    if not (target.kind == "function" and given and given.value.exact) or "kwargs" in call.keywords:
         return None
     display = frame.function.op(given.register)
     is_spelled = display[0] == "sequence" and not display[2]

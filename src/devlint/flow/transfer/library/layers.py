@@ -116,9 +116,8 @@ def _has_weights(call: Call, name: str) -> bool:
     """An option whose value isn't known counts as its default."""
     if name not in layers.STATE_OPTIONS:
         return name in layers.STATEFUL
-    given = (
-        (call.value(at, option).data, usual) for at, option, usual in layers.STATE_OPTIONS[name]
-    )
+    options = layers.STATE_OPTIONS[name]
+    given = ((call.value(at, option).data, usual) for at, option, usual in options)
     return any(value if type(value) is bool else usual for value, usual in given)
 
 
@@ -152,12 +151,10 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
         return models.run_opaque(frame, call, receiver)
     if name.removeprefix("named_") in layers.TENSOR_ITERATORS or name == "state_dict":
         item = (UNKNOWN if module.cpu_origins else module).placed_like()
-        unmoved = (
-            each for each in module.origins if each.cause == "layer" and name != "state_dict"
-        )
-        item = item._replace(marks=tuple([frame.origin("weights", source=o) for o in unmoved]))
         if name == "state_dict":
             return mapping([item._replace(data=MIXED)])  # A module may add any extra state.
+        unmoved = (each for each in module.origins if each.cause == "layer")
+        item = item._replace(marks=tuple([frame.origin("weights", source=o) for o in unmoved]))
         return sequence([sequence([PLAIN, item]) if name.startswith("named_") else item], False)
     is_container = type(module.data) is Layer
     if name in layers.REGISTERING_METHODS or (is_container and name in operations.FILLING):

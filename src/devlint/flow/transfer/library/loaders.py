@@ -73,14 +73,10 @@ def of_own_class(frame: Frame, call: Call, known: Class) -> Value | None:
     if training.LOADERS.isdisjoint(known.library_bases) or known.method("__iter__"):
         return None
     methods = (method for ancestor in known.ancestors for method in ancestor.methods)
-    is_placed = any(each.has_basis("chosen") for each in call.leaves)
-    if (
-        is_placed
-        or frame.context.default_device
-        or any(placing.may_place(frame, each) for each in methods)
-    ):
+    if frame.context.default_device or any(each.has_basis("chosen") for each in call.leaves):
         return None
-    return Value("loader", doubtful=True)
+    is_placing = any(placing.may_place(frame, each) for each in methods)
+    return None if is_placing else Value("loader", doubtful=True)
 
 
 def _check_settings(frame: Frame, call: Call, rows: Value, collate: Value | None) -> None:
@@ -94,14 +90,12 @@ def _check_settings(frame: Frame, call: Call, rows: Value, collate: Value | None
     if not (is_forked or is_pinned) or frame.context.no_gpu:
         return
     source = _gpu_source(frame, rows)
-    if collate is not None:  # It has the last word on where the batch is.
-        collated = _gpu_source(frame, collate)
-        source, is_pinned = (
-            collated or (source if is_forked else None),
-            is_pinned and bool(collated),
-        )
-    if source:
-        frame.origin("loader", "", "pinned" if is_pinned else "workers", source)
+    collated = collate and _gpu_source(frame, collate)
+    batched = source if collate is None else collated  # It has the last word on the batch.
+    if is_pinned and batched:
+        frame.origin("loader", "", "pinned", batched)
+    elif is_forked and (collated or source):
+        frame.origin("loader", "", "workers", collated or source)
 
 
 def _note_shuffling(frame: Frame, call: Call) -> None:
