@@ -148,7 +148,7 @@ class Case:
         is_unseen = conflict.opaque and all(v.is_from_unseen_code for _, v in conflict.others)
         if is_unseen and self.first(origin).role == "collated":
             return False  # It may be a plain list of examples, which that code turns into tensors.
-        is_unknown = conflict.opaque and all(each.data is None for each in others)
+        is_unknown = conflict.opaque and all(each.data is None for _, each in conflict.others)
         is_fed = is_unknown and origin.is_cpu and not origin.is_creation
         return not (is_fed and self.changes.feed_themselves(self.module))
 
