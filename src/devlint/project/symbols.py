@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from devlint.ir.code import ModuleCode, Op, operands, path_of
+from devlint.ir.code import ModuleCode, Op, Parameter, operands, path_of
 from devlint.ir.order import Order
 from devlint.knowledge import factories, layers, operations
 from devlint.project.files import Files
@@ -143,6 +143,14 @@ class Module:
     def _aliases(self) -> dict[str, str]:
         entries = self.code.names.items()
         return {name: e[2] for name, e in entries if e[0] == "import" and e[2] not in ("", name)}
+
+    @cached_property
+    def _type_aliases(self) -> dict[str, str]:
+        return {alias.lower(): name.lower() for alias, name in self._aliases.items()}
+
+    def original_types(self, parameter: Parameter) -> set[str]:
+        """The names in its annotation, with those that are imported under an alias spelled out."""
+        return {self._type_aliases.get(name, name) for name in parameter.types}
 
     def original(self, name: str) -> str:
         """What something that is imported under an alias is called where it comes from."""

@@ -67,7 +67,7 @@ def _receiver(frame: Frame, anchor: Anchor) -> Value:
 
 
 def _assumed(frame: Frame, parameter: Parameter, anchor: Anchor, default: Value | None) -> Value:
-    name, types = parameter.name, {*parameter.types}
+    name, types = parameter.name, frame.module.original_types(parameter)
     is_optional = "none" in types or (default is not None and default.kind == "none")
     types -= _WRAPPERS
     if "device" in types or names.is_device(name) or name in frame.function.device_arguments:

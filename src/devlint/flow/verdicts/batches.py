@@ -64,7 +64,9 @@ def _is_shown_loader(case: Case, origin: Origin) -> bool:
     given = _given_as_loader(case, origin)
     first = origin.source or origin
     parameters = first.function.code.parameters
-    if given is None or (first.name and "dataloader" in parameters[int(first.name)].types):
+    if given is None:
+        return True
+    if first.name and "dataloader" in case.module.original_types(parameters[int(first.name)]):
         return True
     return any(value.kind == "loader" and not (value.alias or value.data) for value in given)
 

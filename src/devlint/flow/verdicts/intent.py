@@ -135,7 +135,9 @@ def _passed_on(parameter: Parameter, call: Calls) -> Iterator[Parameter]:
 
 
 def is_declared(parameter: Parameter) -> bool:
-    return any("tensor" in each for each in parameter[0].code.parameters[parameter[1]].types)
+    function, number = parameter
+    types = function.module.original_types(function.code.parameters[number])
+    return any("tensor" in each for each in types)
 
 
 def mentions_any(function: Function, words: frozenset[str]) -> bool:
