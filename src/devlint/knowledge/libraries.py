@@ -68,7 +68,7 @@ AUDIO_READER = "torchaudio.load"  # It gives the samples and their rate.
 TENSOR_FILE_READER = "safetensors.torch.load_file"  # It gives a dict, and takes a device second.
 
 TRANSFORM_NAMESPACES = words("torchvision.transforms torchvision.transforms.v2")
-# These make a tensor from an image. The last two pass a tensor through, and so does v2's first.
+# These make a tensor from an image. Those of v2 pass a tensor through.
 TO_TENSOR = words("ToTensor PILToTensor ToImage")
 # These give something other than one tensor on their input's device.
 OPAQUE_TRANSFORMS = words("""

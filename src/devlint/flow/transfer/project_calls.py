@@ -59,9 +59,9 @@ def operand_of(call: Call, value: Value) -> Operand:
 
 def enter(frame: Frame, call: Call, function: Function, *held: Value) -> Value:
     """A method may hold its receiver, and a closure the arguments of the call that made it."""
-    solver, is_closure = frame.solver, function.outermost is not function
+    is_closure = function.outermost is not function
     around = held if is_closure and function.outermost is not frame.function.outermost else ()
-    summary = solver.closure(frame, function) if is_closure else solver.summary(function)
+    summary = placing.summary_of(frame, function)
     if len(summary.parameters) < len(function.code.parameters):  # It is waiting for this one.
         return UNKNOWN
     if function.code.decorators and placing.is_wrapped_to_place(function):

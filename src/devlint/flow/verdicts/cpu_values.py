@@ -101,10 +101,13 @@ def plates(case: Case, group: list[Origin]) -> Facts:
         yield facts.CpuIndices(*misplaced(case, group[0], remedies.ranked(case, group[0], place)))
 
 
+def failing(case: Case, group: list[Origin]) -> Iterator[Origin]:
+    """Those that meet a value on another device, and aren't reported at their source."""
+    return (o for o in group if case.conflicts(o) and not is_reported_at_source(case, o))
+
+
 def attributes(case: Case, group: list[Origin]) -> Facts:
-    for origin in filter(case.conflicts, group):
-        if is_reported_at_source(case, origin):
-            continue
+    for origin in failing(case, group):
         owner = (origin.source or origin).function.owner
         fact = facts.PlainAttribute(
             *misplaced(case, origin, [remedies.at_use(case, origin)]),

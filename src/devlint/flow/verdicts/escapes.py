@@ -90,12 +90,14 @@ def _from_helper(case: Case, origin: Origin) -> list[Seen]:
     is_made_here = origin.source is None and origin.role not in ("pinned", "suits cpu", "omitted")
     if point.scene.summary.phase != "other" or not is_made_here or point.op[0] != "call":
         return []
-    follows_argument = origin.role != "host data" and _copies_dtype(case, point)
     returns = [each for each in case.seen(origin, "returned") if each.point.function is function]
+    if not returns:
+        return []
+    follows_argument = origin.role != "host data" and _copies_dtype(case, point)
     is_beside = origin.name in factories.SIZED and any(
         _has_argument(case, each) for each in returns
     )
-    if not (returns and (_ignores_device(function) or follows_argument or is_beside)):
+    if not (_ignores_device(function) or follows_argument or is_beside):
         return []
     return [] if _is_for_cpu(case, origin) or case.evidence.prepares_data(function) else returns
 

@@ -117,12 +117,12 @@ def _in_model(case: Case, placements: list[Origin]) -> bool:
 
 def _could_follow(case: Case, placements: list[Origin]) -> bool:
     """Whether a model is running, or a tensor argument or a module shows another device to use."""
+    if _in_model(case, placements):
+        return True
     here = (each for each in placements if each.function.module is case.module)
     points = (p for p in map(case.point, here) if p.scene.summary.phase == "other")
     is_shown = any(spelling.guess(case, point, _moved_variable(point)) for point in points)
-    return _in_model(case, placements) or (
-        is_shown and not case.evidence.is_test_code(placements[0].function)
-    )
+    return is_shown and not case.evidence.is_test_code(placements[0].function)
 
 
 def _moved_variable(point: Point) -> str:

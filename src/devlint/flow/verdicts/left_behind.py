@@ -8,19 +8,15 @@ from devlint.flow.summary import Same, Summary
 from devlint.flow.values import Anchor, Operand, Origin
 from devlint.flow.verdicts import remedies, spelling
 from devlint.flow.verdicts.case import Case
-from devlint.flow.verdicts.cpu_values import Facts, is_reported_at_source, misplaced
+from devlint.flow.verdicts.cpu_values import Facts, failing, misplaced
 from devlint.flow.verdicts.intent import is_declared
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import Conflict
 from devlint.knowledge import names
 
 
-def _failing(case: Case, group: list[Origin]) -> list[Origin]:
-    return [o for o in group if case.conflicts(o) and not is_reported_at_source(case, o)]
-
-
 def brought_back(case: Case, group: list[Origin]) -> Facts:
-    for origin in _failing(case, group):
+    for origin in failing(case, group):
         options = [_bring_others(case, origin), remedies.at_use(case, origin)]
         yield facts.BroughtBack(
             *misplaced(case, origin, options), is_result=bool(case.first(origin).name)
@@ -35,12 +31,12 @@ def _bring_others(case: Case, origin: Origin) -> Remedy:
     if rest or in_place or not is_inside or any(each.value.kind == "module" for each in others):
         return ()
     summary, moves = point.scene.summary, list[Move]()
+    doubt = remedies.if_handled(case.conflicts(origin))
     for register, _ in others:
         span = case.operand_span(point, register)
         if span is None or register is None:
             return ()
         is_tensor = case.proofs.is_tensor(summary, point.at, summary.value(register, point.at))
-        doubt = remedies.if_handled(case.conflicts(origin))
         moves.append(
             Move(span, "back", Device("", doubt if is_tensor else "it may not be a tensor"))
         )
@@ -48,7 +44,7 @@ def _bring_others(case: Case, origin: Origin) -> Remedy:
 
 
 def generators(case: Case, group: list[Origin]) -> Facts:
-    for origin in _failing(case, group):
+    for origin in failing(case, group):
         device = remedies.device_at_birth(case, origin) if origin.role == "default" else None
         doubted = device and Device(device.code, "a seed gives other numbers on a GPU")
         move = case.remedy(origin, "creation", doubted, "device")
@@ -58,14 +54,16 @@ def generators(case: Case, group: list[Origin]) -> Facts:
 def arguments(case: Case) -> Facts:
     """A function that sends one argument to the device it is given has the others to send too."""
     for summary in case.tracer.summaries:
-        if "places" in summary.traits and summary.phase == "other" and not summary.function.owner:
-            found: dict[Anchor | None, facts.Fact] = {}
-            for event in summary.events:
-                if isinstance(event, Same) and not event.form and (left := _left(summary, event)):
-                    found.setdefault(left[0].value.path, _argument(case, summary, event, *left))
-            is_public = found and not names.is_private(summary.function.name)
-            if is_public and not any(case.evidence.calls(summary.function)):
-                yield from found.values()
+        function = summary.function
+        is_public = not function.owner and not names.is_private(function.name)
+        if not (is_public and "places" in summary.traits and summary.phase == "other"):
+            continue
+        found: dict[Anchor | None, tuple[Same, Operand, Operand]] = {}
+        for event in summary.events:
+            if isinstance(event, Same) and not event.form and (left := _left(summary, event)):
+                found.setdefault(left[0].value.path, (event, *left))
+        if found and not any(case.evidence.calls(function)):
+            yield from (_argument(case, summary, *each) for each in found.values())
 
 
 def _left(summary: Summary, event: Same) -> tuple[Operand, Operand] | None:

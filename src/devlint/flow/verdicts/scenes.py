@@ -98,32 +98,33 @@ class Point(NamedTuple):
     def guards(self) -> set[tuple[Function, int, bool]]:
         return {(each.function, *guard) for each in self.stack() for guard in each.own_guards()}
 
+    def _beside(self, other: Point) -> tuple[Point | None, int]:
+        """Where it is in the innermost scene that both are in or under, and where the other is."""
+        there = {point.scene: point.at for point in other.stack()}
+        shared = next((point for point in self.stack() if point.scene in there), None)
+        return shared, there[shared.scene] if shared else -1
+
     def precedes(self, later: Point) -> bool:
         """Whether it has run, in the function that both are in or under, when the other does."""
-        there = {point.scene: point.at for point in later.stack()}
-        shared = next((point for point in self.stack() if point.scene in there), None)
-        return bool(shared and shared.function.order.precedes(shared.at, there[shared.scene]))
+        shared, there = self._beside(later)
+        return bool(shared and shared.function.order.precedes(shared.at, there))
 
     def may_precede(self, later: Point) -> bool:
         """Whether it comes earlier, and not on the other side of a branch."""
-        there = {point.scene: point.at for point in later.stack()}
-        shared = next((point for point in self.stack() if point.scene in there), None)
-        if shared is None or shared.at >= there[shared.scene]:
+        shared, there = self._beside(later)
+        if shared is None or shared.at >= there:
             return False
         order = shared.function.order
-        sides = {block.head: block for block in order.blocks(there[shared.scene])}
+        sides = {block.head: block for block in order.blocks(there)}
         return all(sides.get(block.head, block) is block for block in order.blocks(shared.at))
 
     def is_first_before(self, other: Point) -> bool:
         """Whether the other point can't have run when this one runs for the first time."""
-        there = {point.scene: point.at for point in other.stack()}
-        shared = next((point for point in self.stack() if point.scene in there), None)
-        if shared is None or shared.at == there[shared.scene] or other.may_precede(self):
+        shared, there = self._beside(other)
+        if shared is None or shared.at == there or other.may_precede(self):
             return False
         # In a loop around both, a branch may leave this one for a later pass.
-        kinds = [
-            (b.kind, there[shared.scene] in b) for b in shared.function.order.blocks(shared.at)
-        ]
+        kinds = [(b.kind, there in b) for b in shared.function.order.blocks(shared.at)]
         is_skipped = any(kind == "branch" and not has_both for kind, has_both in kinds)
         outer = (block for call in shared.stack() for block in call.function.order.blocks(call.at))
         return not (is_skipped and any(block.kind == "loop" for block in outer))

@@ -64,7 +64,8 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
     frame.settle(value for value in call.everything if value.kind == "device" and value.origins)
     module = Value("module", rank=MANY, data=known)
     traits = frame.solver.summary(constructor).traits if constructor else set()
-    frame.traits.update(traits & {"weights", "places" if frame.phase == "building" else ""})
+    inherited = {"weights", "places"} if frame.phase == "building" else {"weights"}
+    frame.traits.update(traits & inherited)
     if "placed weights" in traits or weights.are_moved_by_owner(frame, profile):
         frame.traits.add("placed weights")
         return module
