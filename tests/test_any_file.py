@@ -147,12 +147,12 @@ def test_syntax_error_deep_in_a_long_file_without_findings(head):
 
 @pytest.mark.parametrize("padding", ["", PADDING], ids=["short", "long"])
 def test_fix_that_would_not_parse_is_dropped(monkeypatch, padding):
-    edits, spoiled = editor.Editor._edits, []
+    edits, spoiled = editor.Editor.edits, []
 
     def faulty(*given):
         spoiled.append(given)
         return [replace(edit, content=edit.content + " + *") for edit in edits(*given)]
 
-    monkeypatch.setattr(editor.Editor, "_edits", faulty)
+    monkeypatch.setattr(editor.Editor, "edits", faulty)
     assert fix_source(padding + BUG) == padding + BUG
     assert spoiled

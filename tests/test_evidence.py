@@ -55,7 +55,7 @@ def main(x, args):
 @pytest.mark.parametrize("setting", DEFAULTS)
 def test_default_device_places_what_is_created(setting, code):
     assert codes(configured("pass", USES[code])) == [code]
-    assert codes(configured(setting, USES[code])) == []
+    assert codes(configured(setting, USES[code])) == ["DEV002"] * ("cuda" in setting)
 
 
 @pytest.mark.parametrize("setting", CPU_DEFAULTS)
@@ -65,7 +65,7 @@ def test_default_that_stays_on_the_cpu_excuses_nothing(setting):
 
 def test_default_device_does_not_place_an_array():
     use = "return x.to(args.device) + torch.from_numpy(args.offsets)"
-    assert codes(configured(DEFAULTS[0], use)) == ["DEV001"]
+    assert codes(configured(DEFAULTS[1], use)) == ["DEV001"]
 
 
 def test_choosing_the_current_gpu_makes_cuda_calls_deliberate():
@@ -218,7 +218,7 @@ def test_default_device_of_the_script_that_imports_a_file(script, imports, is_re
             script: f"import torch\n{imports}\n{setting}",
         }
     )
-    assert reported() == ["net/rays.py:3 DEV001"] * is_reported
+    assert reported("--select", "DEV001") == ["net/rays.py:3 DEV001"] * is_reported
 
 
 @pytest.mark.parametrize(("base", "expected"), [("object", ["DEV008"]), ("Transform", [])])

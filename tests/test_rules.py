@@ -1,6 +1,7 @@
 """What is reported for each fixture, and what its fix looks like."""
 
 import cases
+import ports
 import pytest
 from support import BUG, ROOT, cli
 
@@ -45,6 +46,7 @@ def test_fixing_twice_changes_nothing_more(case):
 
 def test_every_rule_has_a_fixture():
     covered = {code for case in FAULTY for code in case.expected.values()}
+    covered.update(*(each.codes for each in ports.IDIOMS))
     assert covered == rules.catalogue().keys() - {"DEV000", "DEV100"}
 
 
@@ -96,6 +98,6 @@ def later({parameters}):
 
 
 def test_added_first_argument_keeps_the_indentation():
-    source = BUG.replace("ones(4)", "ones(4).cuda(\n            non_blocking=True,\n        )")
+    source = BUG.replace("ones(4)", "rand(4).cuda(\n            non_blocking=True,\n        )")
     expected = source.replace("cuda(", "to(").replace("non_blocking", "x.device, non_blocking")
     assert fix_source(source) == expected

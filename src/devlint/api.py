@@ -41,7 +41,11 @@ def fix_source(
     path, options = _prepare(filename, select, ignore)
     checker = Checker()
     return fixing.fix_text(
-        path, source, lambda text: checker.check(path, text, options), unsafe_fixes
+        path,
+        source,
+        lambda text: checker.check(path, text, options),
+        unsafe_fixes,
+        checker.is_exported,
     )[0]
 
 

@@ -61,7 +61,8 @@ class Diagnostic:
     related: tuple[Related, ...] = ()
     fix: Fix | None = None
     cell: int | None = None
-    # The rest is internal: it serves the `full` format and baselines.
+    # The rest is internal: it serves the `full` format, baselines and fixing.
     label: str = ""
     advice: str = ""
     fingerprint: str = ""
+    sharers: tuple[str, ...] = ()  # If its fix adds a choice of device, who could use that.

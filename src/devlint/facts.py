@@ -21,11 +21,29 @@ class Span(NamedTuple):
     end: Location
 
 
+class Definition(NamedTuple):
+    """What has to be added to a file before it can name a device.
+
+    variable, function: a new choice of device, and `source` is the GPU of a variable.
+    import: the choice that the module `source` makes.     local: a variable that holds `source`.
+    in place: nothing, as the new choice is written where it is needed.
+    """
+
+    form: Literal["variable", "function", "import", "local", "in place"]
+    name: str
+    source: str
+    after: Span | None = None  # Code that has to run first.
+    sharers: tuple[str, ...] = ()  # The files, and the folder, that could use a new choice.
+
+
 class Device(NamedTuple):
     """An expression for a device that can be written at some place."""
 
     code: str
     doubt: str = ""  # Why using it may be wrong. Empty if it is shown to be right.
+    may_be_text: bool = False
+    definition: Definition | None = None
+    takes_index: bool = False  # It is a function, to be called with the index of a GPU.
 
 
 class Meeting(NamedTuple):
@@ -149,13 +167,98 @@ class DiscardedMove(Misplaced):
     is_needed: bool  # Nothing but the device changes, and the code fails without it.
 
 
-@dataclass(frozen=True)
-class CudaMove(Misplaced):
-    """`.cuda()`, `.cuda(x.device)`, `.type(torch.cuda.FloatTensor)` or such a constructor."""
+RewriteForm = Literal[
+    "move",  # `.cuda()` becomes `.to(device)`.
+    "indexed move",  # Its index goes through the function that `device` names.
+    "rename",  # Its argument is a device already.
+    "unmove",  # Only its receiver stays.
+    "creation",  # A factory takes the device, and `detail` as its dtype in place of `out`.
+    "cast",  # `.type(...)` becomes a move to the dtype in `detail`.
+    "sized",  # The legacy constructor in `detail` becomes `empty`,
+    "filled",  # or `tensor`,
+    "copied",  # or its twin for the CPU and a move.
+    "replace",  # The expression gives way to the device,
+    "text",  # or to its text,
+    "type",  # or to that of its type.
+    "argument",  # A call is given the device, as the parameter in `detail`.
+    "fall back",  # A device of the kind in `detail` gets an alternative: `device`, or all others.
+    "fall back as text",
+    "add mps",  # `"cpu"` gets MPS before it.
+    "default",  # The default tensor type becomes the default device.
+    "remove",  # The statement around it goes.
+]
 
-    form: Literal["method", "following", "cast", "constructor"]
+
+class Rewrite(NamedTuple):
+    at: Span
+    form: RewriteForm
+    device: Device
+    detail: str = ""
+    # For "add mps": a test that has to pass too, the call in it that asks for CUDA, and its truth.
+    test: tuple[Span, Span, bool] | None = None
+
+
+Port = tuple[Rewrite, ...]  # To be made together.
+SiteForm = Literal[
+    "method", "following", "cast", "constructor", "alias", "default type", "type test",
+    "literal", "variable", "omitted", "default", "choice",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Site(Fact):
+    """An expression that names one kind of accelerator."""
+
+    form: SiteForm
+    name: str  # The device, the tensor type, or the parameter that a call leaves out.
+    meetings: tuple[Meeting, ...]
     fails_on: Elsewhere
-    may_add_device: bool  # It is in a script that has no use for the name `device`.
+    uses: tuple[Span, ...]
+    port: Port  # Empty if there is no sound one.
+    test: Span | None  # One that the port makes pointless, if all that it guards is ported.
+    merged: Port  # The port, if it can join the statement before it once that test has gone.
+
+
+@dataclass(frozen=True)
+class FailingSite(Site):
+    """Nothing keeps it from running where it fails."""
+
+
+@dataclass(frozen=True)
+class GuardedSite(Site):
+    """It runs only where there is CUDA, or only if the user asks for that."""
+
+
+@dataclass(frozen=True)
+class CudaCall(Fact):
+    """A call that needs CUDA, and names no device."""
+
+    topic: Literal["command", "precision", "query", "stream", "kernel", "backend", "replicas"]
+    neutral: str = ""  # Its counterpart, relative to `torch`, if it can be rewritten as that.
+    device: Device | None = None
+    has_device_type: bool = False  # Its first argument is `"cuda"`.
+    is_guarded: bool = False  # An `if` around it has found CUDA.
+    test: Span | None = None  # The test of that `if`, if it asks nothing else.
+
+
+@dataclass(frozen=True)
+class CudaTest(Fact):
+    """A test for CUDA that stops the program, decides whether tensors move, or has no use."""
+
+    role: Literal["required", "moves", "flag", "unused"]
+    is_portable: bool  # Nothing that it guards needs CUDA any more.
+    device: Device | None = None
+    moves: tuple[Span, ...] = ()
+
+
+@dataclass(frozen=True)
+class DoubleOnMps(Fact):
+    """`at` is a call that gives a float64 tensor on a device which may be MPS."""
+
+    is_moved: bool  # It was float64 already.
+    dtype: Span | None  # The argument that asks for float64.
+    device: Device | None
+    later_cast: Span | None  # The call that casts the result at once.
 
 
 @dataclass(frozen=True)
@@ -164,12 +267,6 @@ class FixedDevice(Misplaced):
 
     name: str
     uses: tuple[Span, ...]
-
-
-@dataclass(frozen=True)
-class CudaLiteral(FixedDevice):
-    is_omitted: bool  # `name` is a parameter whose default is CUDA.
-    fails_on: Elsewhere
 
 
 @dataclass(frozen=True)

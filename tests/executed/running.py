@@ -16,6 +16,10 @@ from torch.utils._pytree import tree_leaves
 DEVICES = ("cpu", "cuda:0", "cuda:1")
 
 
+def machine_with(device):
+    return contextlib.nullcontext() if device == "cpu" else pretend_gpu(device.partition(":")[0])
+
+
 def run(source, driver, device):
     """What it prints and the dtypes and values that the driver gives, or else what it raises."""
     *steps, last = ast.parse(driver or "None").body
@@ -30,7 +34,7 @@ def run(source, driver, device):
     }
     torch.manual_seed(0)
     pyro.clear_param_store()
-    machine = contextlib.nullcontext() if device == "cpu" else pretend_gpu()
+    machine = machine_with(device)
     try:
         with machine, contextlib.redirect_stdout(io.StringIO()) as out, warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -45,8 +49,8 @@ def run(source, driver, device):
         return error
 
 
-def run_everywhere(source, driver):
-    return [run(source, driver, device) for device in DEVICES]
+def run_everywhere(source, driver, devices=DEVICES):
+    return [run(source, driver, device) for device in devices]
 
 
 def failed(outcome):

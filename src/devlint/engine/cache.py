@@ -101,4 +101,6 @@ def _diagnostic(data: dict[str, Any]) -> Diagnostic:
     if fix:
         fix = Fix(**fix | {"edits": tuple(Edit(**_placed(edit)) for edit in fix["edits"])})
     related = tuple(Related(**_placed(step)) for step in data["related"])
-    return Diagnostic(**_placed({**data, "fix": fix, "related": related}))
+    return Diagnostic(
+        **_placed({**data, "fix": fix, "related": related, "sharers": tuple(data["sharers"])})
+    )

@@ -16,7 +16,7 @@ from devlint.source.units import Units
 
 def add(found: list[Diagnostic], units: Units, statements: LogicalLines) -> list[Diagnostic]:
     def fingerprint(code: str, row: int) -> str:
-        code = rules.FORMER_CODES.get(code, code)
+        code = rules.HIDDEN_AS.get(code, code)
         identity = "\n".join([code, *units.scopes(row), statements.normalised(row)])
         return hashlib.sha256(identity.encode("utf-8", "replace")).hexdigest()[:16]
 

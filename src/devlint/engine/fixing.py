@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from devlint import rules
 from devlint.diagnostic import Diagnostic, Edit
+from devlint.engine import orphans
 from devlint.source.opening import open_document
 
 _MAX_ROUNDS = 100
@@ -17,7 +19,11 @@ def is_applicable(found: Diagnostic, unsafe: bool) -> bool:
 
 
 def fix_text(
-    path: str, text: str, check: Callable[[str], list[Diagnostic]], unsafe: bool
+    path: str,
+    text: str,
+    check: Callable[[str], list[Diagnostic]],
+    unsafe: bool,
+    is_exported: Callable[[str, str], bool],
 ) -> tuple[str, int, list[Diagnostic]]:
     """The fixed text, the number of findings fixed, and the findings that are left."""
     found, fixed = check(text), 0
@@ -35,6 +41,11 @@ def fix_text(
                 failed if len(chosen) == 1 else _culprits(path, text, check, found, failed)
             )
             continue
+        document = open_document(path, edited)
+        if tidying := orphans.removals(
+            path, open_document(path, text), document, partial(is_exported, path)
+        ):
+            after = check(edited := document.edited(tidying))
         text, found, fixed = edited, after, fixed + len(chosen)
     return text, fixed, found
 

@@ -14,6 +14,7 @@ from devlint.engine.results import internal_error, unreadable
 from devlint.facts import Fact
 from devlint.flow.solver import Solver
 from devlint.flow.verdicts.gathering import facts_of
+from devlint.project import loading
 from devlint.project.imports import Project
 from devlint.project.roles import Extensions
 from devlint.settings import Options
@@ -45,6 +46,15 @@ class Checker:
             self._projects.clear()
             return [internal_error(path, f"{type(error).__name__}: {error}")]
 
+    def is_exported(self, path: str, name: str) -> bool:
+        """Whether another file of the project may get a name through this one."""
+        project = Project(self.files)
+        module = project.load(path) if path.endswith(".py") else None
+        others = loading.loaders(project, module)[1:] if module else ()
+        is_taken = any(loading.may_take(each, name) for each in others)
+        project.keep_only([])  # This breaks its cycles.
+        return is_taken
+
     def _check(self, path: str, text: str, options: Options) -> list[Diagnostic]:
         document = open_document(path, text)
         if suppression.skips_file(document):
@@ -53,11 +63,11 @@ class Checker:
         if facts or rules.UNUSED_SUPPRESSION in options.codes:
             from devlint.rules.running import findings  # It imports LibCST.
 
-            units = Units(path, document.lines, self.files.syntax_tree(path))
+            units = Units(path, document, self.files.syntax_tree(path))
             statements = LogicalLines(document.lines)
-            found = suppression.apply(
-                findings(facts, units, options.codes), statements, path, options.codes
-            )
+            comments = suppression.Comments(statements)
+            found = findings(facts, units, options.codes, comments.hides)
+            found = comments.apply(found, path, options.codes)
             found = fingerprints.add(
                 [_graded(each, statements) for each in found], units, statements
             )
@@ -71,7 +81,8 @@ class Checker:
         project = Project(self.files)
         if is_saved:
             project = self._projects.setdefault(extensions, project)
-        facts = facts_of(project, Solver(self.files, extensions), project.add(path, code))
+        solver, is_porting = Solver(self.files, extensions), rules.PORTING in options.codes
+        facts = facts_of(project, solver, project.add(path, code), is_porting)
         if is_saved:
             project.release(path)
         else:  # What was worked out from this text must not outlive it.

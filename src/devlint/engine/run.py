@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -15,7 +16,7 @@ from devlint.settings import Resolver
 from devlint.source import disk
 from devlint.source.text import SourceError
 
-_MAX_PASSES = 10
+_MAX_PASSES = 16
 
 
 @dataclass
@@ -66,34 +67,46 @@ class Run:
         ]
 
     def fix(self, tasks: Sequence[Task], write: bool) -> Outcome:
-        outcome = Outcome()
+        try:
+            return self._fix(tasks, write)
+        finally:
+            disk.unwritten.clear()
+
+    def _fix(self, tasks: Sequence[Task], write: bool) -> Outcome:
+        changes: dict[str, Result] = {}
         latest: dict[str, Result] = {}
-        todo = list(tasks)
-        # Files are written only between passes, and a written file can change its importers.
-        for _ in range(_MAX_PASSES):
-            latest.update((result.path, result) for result in self.check(todo))
+        todo, run = list(tasks), self
+        # Files change only between passes, and a changed file can change its importers.
+        for number in range(_MAX_PASSES):
+            latest.update((result.path, result) for result in run.check(todo))
+            waiting = _waiting(todo, latest) if number < _MAX_PASSES // 2 else set()
             fixable = [
                 replace(task, fix=True)
                 for task in todo
-                if any(fixing.is_applicable(d, task.unsafe) for d in latest[task.path].diagnostics)
+                if task.path not in waiting and _applicable(task, latest[task.path])
             ]
-            written: set[str] = set()
-            for result in sorted(self._perform(fixable), key=lambda each: each.path):
+            changed: set[str] = set()
+            for result in sorted(run._perform(fixable), key=lambda each: each.path):
                 if result.fixed and write and (error := _write(result)):
                     latest[result.path].diagnostics.insert(0, error)
-                elif result.fixed:
-                    outcome.changes.append(result)
-                    latest[result.path].diagnostics = result.diagnostics
-                    written.update((result.path, questions.MEANING + result.path))
-                else:
-                    latest[result.path].diagnostics = result.diagnostics
+                    continue
+                latest[result.path].diagnostics = result.diagnostics
+                if result.fixed:
+                    first = changes.get(result.path, replace(result, fixed=0))
+                    changes[result.path] = replace(
+                        result, before=first.before, fixed=first.fixed + result.fixed
+                    )
+                    changed.update((result.path, questions.MEANING + result.path))
+            if not write:  # The cache is for files as they are.
+                disk.unwritten.update((path, each.after) for path, each in changes.items())
+                run = replace(self, cache_folder=None)
             todo = [
-                task for task in tasks if write and not written.isdisjoint(latest[task.path].seen)
+                t for t in tasks if t.path in waiting or not changed.isdisjoint(latest[t.path].seen)
             ]
             if not todo:
                 break
-        outcome.left = [each for task in tasks for each in latest[task.path].diagnostics]
-        return outcome
+        left = [each for task in tasks for each in latest[task.path].diagnostics]
+        return Outcome([changes[path] for path in sorted(changes)], left)
 
     def _perform(self, tasks: Sequence[Task]) -> list[Result]:
         if not tasks:
@@ -105,6 +118,28 @@ class Run:
             results.append(result)
             self.on_progress(len(results), len(tasks))
         return results
+
+
+def _applicable(task: Task, result: Result) -> list[Diagnostic]:
+    return [each for each in result.diagnostics if fixing.is_applicable(each, task.unsafe)]
+
+
+def _waiting(tasks: Sequence[Task], latest: dict[str, Result]) -> set[str]:
+    """The files that would add a choice of device, and may get to import another's instead.
+
+    Of those that are loaded together or share a folder, the one with the most importers goes first.
+    """
+    sharers = {
+        task.path: {path for each in _applicable(task, latest[task.path]) for path in each.sharers}
+        for task in tasks
+    }
+    waiting, served = set(), set[str]()
+    for path in sorted(sharers, key=lambda each: (-len(sharers[each]), each.count(os.sep), each)):
+        if not sharers[path] or served.isdisjoint({*sharers[path], os.path.dirname(path)}):
+            served |= sharers[path]
+        else:
+            waiting.add(path)
+    return waiting
 
 
 def reportable(task: Task, found: list[Diagnostic]) -> list[Diagnostic]:

@@ -34,33 +34,36 @@ def skips_file(document: Document) -> bool:
     return any(_IGNORE_FILE.search(text) for _, text in comments)
 
 
-def apply(
-    found: list[Diagnostic], statements: LogicalLines, path: str, codes: tuple[str, ...]
-) -> list[Diagnostic]:
-    """The findings that no comment hides, and if asked for, the comments that hide nothing."""
-    by_row = {row: list(_parse(row, *comment)) for row, comment in statements.comments.items()}
-    everywhere = [each for row in by_row.values() for each in row if each.whole_file]
+class Comments:
+    """Those of one file."""
 
-    def is_hidden(finding: Diagnostic) -> bool:
-        near = [
-            each for row in statements.rows(finding.location.row) for each in by_row.get(row, ())
-        ]
-        covering = (None, finding.code, rules.FORMER_CODES.get(finding.code))
-        matching = [each for each in (*near, *everywhere) if each.code in covering]
+    def __init__(self, statements: LogicalLines) -> None:
+        self._statements, comments = statements, statements.comments.items()
+        self._by_row = {row: list(_parse(row, *comment)) for row, comment in comments}
+        self._all = [each for row in self._by_row.values() for each in row]
+        self._everywhere = [each for each in self._all if each.whole_file]
+
+    def hides(self, code: str, row: int) -> bool:
+        return bool(self._matching(code, row))
+
+    def apply(self, found: list[Diagnostic], path: str, codes: tuple[str, ...]) -> list[Diagnostic]:
+        """The findings that no comment hides, and if asked for, the comments that hide nothing."""
+        kept = [finding for finding in found if not self._use(finding)]
+        if rules.UNUSED_SUPPRESSION in codes:
+            idle = [each for each in self._all if not each.used and _should_match(each.code, codes)]
+            kept += [each for each in (_unused(e, path) for e in idle) if not self._use(each)]
+        return kept
+
+    def _use(self, finding: Diagnostic) -> bool:
+        matching = self._matching(finding.code, finding.location.row)
         for each in matching:
             each.used = True
         return bool(matching)
 
-    kept = [finding for finding in found if not is_hidden(finding)]
-    if rules.UNUSED_SUPPRESSION in codes:
-        unused = [
-            _unused(each, path)
-            for row in by_row.values()
-            for each in row
-            if not each.used and _should_match(each.code, codes)
-        ]
-        kept += [finding for finding in unused if not is_hidden(finding)]
-    return kept
+    def _matching(self, code: str, row: int) -> list[_Suppression]:
+        near = [each for at in self._statements.rows(row) for each in self._by_row.get(at, ())]
+        covering = (None, code, rules.HIDDEN_AS.get(code))
+        return [each for each in (*near, *self._everywhere) if each.code in covering]
 
 
 def _parse(row: int, column: int, text: str) -> Iterator[_Suppression]:

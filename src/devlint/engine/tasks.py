@@ -22,7 +22,9 @@ def perform(checker: Checker, task: Task) -> Result:
         encoding = encoding_for(path, data)
         text = decode(data, encoding)
         if task.fix:
-            fixed, count, left = fixing.fix_text(path, text, check_new, task.unsafe)
+            fixed, count, left = fixing.fix_text(
+                path, text, check_new, task.unsafe, checker.is_exported
+            )
             after = encode(fixed, encoding, data) if count else data
             return Result(path, left, before=data, after=after, fixed=count)
     except SourceError as error:

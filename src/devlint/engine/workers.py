@@ -18,6 +18,7 @@ from typing import Any
 from devlint.engine import tasks
 from devlint.engine.pipeline import Checker
 from devlint.engine.results import Result, Task, internal_error
+from devlint.source import disk
 from devlint.source.limits import with_deep_stack
 
 _FILES_PER_WORKER = 12  # Fewer don't repay the cost of starting one.
@@ -85,7 +86,7 @@ class _Pool:
     def _start(self, queue: deque[Task]) -> None:
         ours, theirs = self._context.Pipe()
         process = self._context.Process(
-            target=_serve, args=(theirs, ours, self._cache_folder), daemon=True
+            target=_serve, args=(theirs, ours, self._cache_folder, disk.unwritten), daemon=True
         )
         process.start()
         theirs.close()
@@ -125,7 +126,13 @@ class _Pool:
         worker.connection.close()
 
 
-def _serve(connection: Connection, parent_end: Connection, cache_folder: str | None) -> None:
+def _serve(
+    connection: Connection,
+    parent_end: Connection,
+    cache_folder: str | None,
+    unwritten: dict[str, bytes],
+) -> None:
+    disk.unwritten.update(unwritten)
     parent_end.close()  # Otherwise this process would outlive a parent that was killed.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 

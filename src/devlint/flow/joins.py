@@ -97,7 +97,8 @@ def join(a: Value, b: Value) -> Value:
         origins = union(a.origins, b.origins) if is_fixed else ()
         if a.on_cpu != b.on_cpu and is_mixed and all(each.basis == "held" for each in anchors):
             anchors = (Anchor("chosen"),)
-        return Value(kind, anchors, origins, on_cpu=a.on_cpu and b.on_cpu, doubtful=doubtful)
+        on_cpu, exact = a.on_cpu and b.on_cpu, a.exact and b.exact
+        return Value(kind, anchors, origins, on_cpu=on_cpu, doubtful=doubtful, exact=exact)
     if is_mixed and kind == "tensor":  # What may be a number says nothing about the tensor.
         tensor, other = (a, b) if a.kind == "tensor" else (b, a)
         anchors = anchors if tensor.anchors or tensor.origins or other.evidence > 0 else ()

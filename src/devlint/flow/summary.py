@@ -111,6 +111,7 @@ class Context(NamedTuple):
     catches_errors: bool = False
     default_device: bool = False
     asked: tuple[Anchor, ...] = ()  # What that input follows.
+    shows_gpu: bool = False  # Its own guard does.
 
 
 class Same(NamedTuple):

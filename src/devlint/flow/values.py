@@ -11,6 +11,7 @@ from devlint.project.symbols import Function
 
 T = TypeVar("T")
 # What `data` holds for each. plain: a known constant. flag: its truth when a GPU is in use.
+# An `exact` device is a `torch.device`, and not its text.
 # An `exact` flag depends on nothing but whether there is one.
 # sequence: "list" or the like, if known. mapping: its keys, if exact.
 # module: a `Class`, a `Layer` or None. object, class: a `Class`.
@@ -34,7 +35,7 @@ Cause = Literal[
     "loader", "weights",  # Marks too.
 ]  # fmt: skip
 Rank = int | None
-Dtype = str | None  # "bool", "int" or "float".
+Dtype = str | None  # "bool", "int", "double" or any other "float".
 _ON_CPU = {
     "factory", "batch", "plate", "attribute", "layer", "listed layers", "discarded move",
     "brought back", "generator",
@@ -75,7 +76,9 @@ class Anchor:
     moved_whole = False  # Every tensor in it is on one device.
     is_batch = False  # Lightning has moved it.
     has_index = True  # It may name one GPU among several.
-    automatic = False  # The current GPU if there is one, and otherwise the CPU.
+    automatic = False  # The current GPU if there is one, and otherwise another device.
+    named = ""  # How the code names it, as in "mps", "cuda:1" or "cuda:args.gpu".
+    flag = ""  # The variable whose truth alone decides that it is this one.
 
     def __init__(self, basis: Basis, evidence: int = UNSHOWN) -> None:
         self.basis, self.evidence = basis, evidence

@@ -25,6 +25,7 @@ FIELDS = {
     "sequence": "%items starred kind",
     "mapping": "%keys %values",
     "device": "text",
+    "gpu": "%index",  # A CUDA device whose text is computed, as in `f"cuda:{rank}"`.
     "closure": "function",
     "copy": "%value",
     "format": "%parts",
@@ -96,6 +97,7 @@ class FunctionCode(NamedTuple):
     own_calls: tuple[str, ...]  # The methods that it calls on its first parameter.
     mentions: tuple[str, ...]  # The globals, attributes and methods that it names.
     closures: tuple[int, ...]
+    names_accelerator: bool  # It has a string such as `"cuda"`, `"mps"` or `"nccl"`.
 
 
 class ClassCode(NamedTuple):
@@ -112,6 +114,8 @@ class ModuleCode(NamedTuple):
     # ("import", module, member, level), ("function", n), ("class", n) or ("variable", alias).
     names: dict[str, Op]
     star_imports: tuple[Op, ...]
+    unlowered: tuple[str, ...] = ()  # The names in class variables and decorators' calls.
+    own_imports: int = 0  # How many top-level operations run before it may import project code.
 
     def plain(self) -> Any:
         """The same in built-in types alone."""

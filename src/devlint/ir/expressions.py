@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from devlint.ir.code import Op, path_of
-from devlint.knowledge import names, operations
+from devlint.knowledge import names, operations, porting
 
 _NUMBER = 0.5  # Stands for every float, complex number and bytes literal.
 _NUMBERS = (float, complex, bytes)
@@ -39,6 +39,7 @@ class ExpressionLowering:
         self.variables: dict[str, int] = {}  # The names that have been bound so far.
         self.constants: dict[tuple[type, Any], int] = {}
         self.changes: dict[tuple[str, str], None] = {}
+        self.names_accelerator = False
         self.shared: set[str] = set()  # Declared `global` or `nonlocal`.
 
     def emit(self, op: Op, node: ast.AST) -> int:
@@ -123,6 +124,8 @@ class ExpressionLowering:
     def on_Constant(self, node: ast.Constant) -> int:
         value = node.value
         if type(value) is str:
+            if value.startswith(porting.NAMING):
+                self.names_accelerator = True
             if value[:3] in ("cpu", "cud", "mps", "xpu") and names.is_device_text(value):
                 return self.emit(("device", value), node)
         elif type(value) in _NUMBERS:
@@ -133,7 +136,7 @@ class ExpressionLowering:
         parts = [p.value if isinstance(p, ast.FormattedValue) else p for p in node.values]
         is_device = parts and getattr(parts[0], "value", None) == "cuda:"
         registers = tuple(map(self.value, parts))
-        return self.emit(("device", "") if is_device else ("format", registers), node)
+        return self.emit(("gpu", registers[-1]) if is_device else ("format", registers), node)
 
     def on_Attribute(self, node: ast.Attribute) -> int:
         holder, self.mentions[node.attr] = self.value(node.value), None
@@ -160,6 +163,8 @@ class ExpressionLowering:
         keywords: tuple[tuple[str, int], ...] = ()
         for each in node.keywords:
             keywords += ((each.arg or "", value(each.value)),)
+        if name == "format" and _starts_gpu(getattr(func, "value", None)) and node.args:
+            return self.emit(("gpu", arguments[0]), node)
         return self.emit(("call", callee, name, arguments, keywords, starred, slot), node)
 
     def _items(self, nodes: list[Any]) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -193,6 +198,9 @@ class ExpressionLowering:
 
     def on_BinOp(self, node: ast.BinOp) -> int:
         operator = type(node.op).__name__
+        if _starts_gpu(node.left):
+            self.names_accelerator = True
+            return self.emit(("gpu", self.value(node.right)), node)
         return self.emit(("operate", operator, self.value(node.left), self.value(node.right)), node)
 
     def on_UnaryOp(self, node: Any) -> int:
@@ -258,3 +266,9 @@ class ExpressionLowering:
         if type(node) is ast.YieldFrom:
             value = self.emit(("iterate", value), node)
         return self.emit(("yield", value), node)
+
+
+def _starts_gpu(node: ast.AST | None) -> bool:
+    """Whether it is a template for a device, such as `"cuda:%d"`."""
+    text = node.value if type(node) is ast.Constant else None
+    return type(text) is str and text.startswith("cuda:") and " " not in text

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
+import sys
 from typing import Any
 
 from devlint.ir.code import ClassCode, FunctionCode, ModuleCode, Op, Parameter
 from devlint.ir.expressions import ExpressionLowering
 from devlint.ir.layout import Layout
-from devlint.knowledge import operations
+from devlint.knowledge import ecosystem, operations
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_NEVER_OWN = sys.stdlib_module_names | ecosystem.EXTERNAL
 
 
 def lower(tree: ast.Module) -> tuple[ModuleCode, Layout]:
@@ -21,6 +23,8 @@ def lower(tree: ast.Module) -> tuple[ModuleCode, Layout]:
         tuple(module.classes),
         module.local_names | module.names,
         tuple(module.star_imports),
+        tuple(module.unlowered),
+        min(module.own_imports, default=0),
     )
     return code, Layout(tree, module.nodes)
 
@@ -33,6 +37,11 @@ class _Module:
         self.names: dict[str, Op] = {}
         self.local_names: dict[str, Op] = {}  # Imports and classes inside functions.
         self.star_imports: dict[Op, None] = {}
+        self.own_imports: list[int] = []
+        self.unlowered: dict[str, None] = {}
+
+    def skip(self, node: ast.AST) -> None:
+        self.unlowered.update({n.id: None for n in ast.walk(node) if type(n) is ast.Name})
 
     def function(self, node: Any, owner: int | None = None, parent: int | None = None) -> int:
         index = len(self.functions)
@@ -45,6 +54,9 @@ class _Module:
             body.emit(("return", body.value(node.body)), node.body)
         else:
             body.block(node.body)
+        for decorator in getattr(node, "decorator_list", ()):
+            if type(decorator) is ast.Call:
+                self.skip(decorator)
         returns = getattr(node, "returns", None)
         self.functions[index] = FunctionCode(
             getattr(node, "name", "<lambda>" if index else ""),
@@ -61,6 +73,7 @@ class _Module:
             tuple(body.own_calls),
             tuple(body.mentions),
             tuple(body.closures),
+            body.names_accelerator,
         )
         return index
 
@@ -80,6 +93,8 @@ class _Module:
             elif isinstance(member, ast.Assign | ast.AnnAssign):
                 targets = member.targets if isinstance(member, ast.Assign) else [member.target]
                 variables += filter(None, map(_dotted, targets))
+                if member.value and type(member.value) is not ast.Constant:
+                    self.skip(member.value)
             else:
                 for block in ("finalbody", "orelse", "handlers", "body"):
                     pending += getattr(member, block, [])[::-1]
@@ -163,6 +178,8 @@ class _Function(ExpressionLowering):
                 entry: Op = ("import", alias.name if alias.asname else name, "", 0)
             else:
                 entry = ("import", node.module or "", alias.name.strip("*"), node.level)
+            if not self.index and (entry[3] or entry[1].partition(".")[0] not in _NEVER_OWN):
+                self.module.own_imports.append(len(self.ops))
             if name == "*":
                 self.module.star_imports[entry] = None
                 continue
@@ -184,6 +201,10 @@ class _Function(ExpressionLowering):
             op = self.ops[made] if made >= 0 else ("",)
             if op[0] == "call" and op[2] in operations.SENDING:
                 self.emit(("discard", made), node)
+            elif (
+                op[0] == "call" and _dotted(getattr(node.value, "func", None)) in operations.EXITING
+            ):
+                self.emit(("raise",), node)
 
     def on_Assign(self, node: ast.Assign) -> None:
         value = self.value(node.value)

@@ -29,7 +29,8 @@ SPARSE = words("""
 """)
 # Legacy constructors, with the family of their dtype. Each has a twin in `torch.cuda`.
 LEGACY = {
-    **dict.fromkeys(words("Tensor FloatTensor DoubleTensor HalfTensor BFloat16Tensor"), "float"),
+    **dict.fromkeys(words("Tensor FloatTensor HalfTensor BFloat16Tensor"), "float"),
+    "DoubleTensor": "double",
     **dict.fromkeys(words("LongTensor IntTensor ShortTensor CharTensor ByteTensor"), "int"),
     "BoolTensor": "bool",
 }
@@ -47,9 +48,9 @@ DEFAULT_DEVICE_SETTERS = words("set_default_device set_default_tensor_type")
 
 DTYPES = {
     **dict.fromkeys(
-        words("float float16 float32 float64 half double bfloat16 complex64 complex128 cfloat"),
-        "float",
+        words("float float16 float32 half bfloat16 complex64 complex128 cfloat"), "float"
     ),
+    **dict.fromkeys(words("float64 double"), "double"),
     **dict.fromkeys(words("int long short int8 int16 int32 int64 uint8"), "int"),
     "bool": "bool",
 }

@@ -38,6 +38,7 @@ _NO_GPU = words("nocuda nogpu")
 _LOADERS = words("loader dataloader trainloader testloader valloader validloader dl")
 _WEIGHTS = words("weight weights model models checkpoint checkpoints ckpt statedict")
 _WITHOUT_WEIGHTS = words("sched scheduler schedulers scaler loader dataloader sampler")
+_INDICES = words("gpu gpus gpuid cuda rank id ids index idx ordinal")
 _DEVICE_TYPES = words("cpu cuda mps xpu")
 
 
@@ -59,6 +60,14 @@ def is_device(name: str) -> bool:
 def is_device_text(text: str) -> bool:
     kind, colon, index = text.partition(":")
     return kind in _DEVICE_TYPES and (index.isdigit() or not colon)
+
+
+def is_gpu_index(name: str) -> bool:
+    return not _INDICES.isdisjoint(split(name.rpartition(".")[2]))
+
+
+def may_be_tensor_type(name: str) -> bool:
+    return name.lower().endswith(("tensor", "type"))
 
 
 @cache

@@ -30,7 +30,8 @@ FAMILIES = {
     "where": (("condition", "bool"), ("input", "same"), ("other", "same")),
 }
 CASTS = {
-    **dict.fromkeys(words("float double half bfloat16"), "float"),
+    **dict.fromkeys(words("float half bfloat16"), "float"),
+    "double": "double",
     **dict.fromkeys(words("long int short byte char"), "int"),
     "bool": "bool",
 }
@@ -144,6 +145,7 @@ MODULE_ONLY = words("eval parameters")  # Methods which show that an unknown val
 FILLING = words("append insert add extend update setdefault")
 CHANGING = MOVES | FILLING
 SKIPPING = words("skipif skipunless")
+EXITING = words("sys.exit os._exit exit quit")
 
 PRODUCTS = words("mm bmm spmm matmul einsum")
 ARITHMETIC_METHODS = words("__add__ __sub__ __mul__ __truediv__ __matmul__ __torch_function__")

@@ -6,7 +6,7 @@ name.
 
 from typing import Literal
 
-Tool = Literal["script", "trace", "fx", "layer surgery", "hooks"]
+Tool = Literal["script", "trace", "fx", "layer surgery", "hooks", "selecting", "mps"]
 
 
 def _entries(text: str) -> tuple[str, ...]:
@@ -34,6 +34,8 @@ TOOLS: dict[Tool, tuple[str, ...]] = {
         fully_shard, setattr named_children, setattr named_modules, add_module named_children,
         set_submodule
     """),
+    "selecting": _entries("cuda.set_device, set_device_index"),
+    "mps": _entries("mps.is_available, current_accelerator"),
     # These run before a layer, and may move it or replace its input.
     "hooks": _entries("""
         register_forward_pre_hook, register_module_forward_pre_hook, add_hook_to_module,

@@ -59,6 +59,7 @@ HARDWARE_TESTS = AVAILABILITY | words("""
     torch.cuda.device_count torch.accelerator.is_available torch.accelerator.device_count
 """)
 ACCELERATOR = "torch.accelerator.current_accelerator"  # It gives a kind of device, with no index.
+ANY_ACCELERATOR = "accelerator"  # What that device is named.
 DEVICE_MAKERS = words("""
     torch.device torch.cuda.current_device torch.accelerator.current_accelerator
     torch.accelerator.current_device_index torch.accelerator.current_device_idx

@@ -6,13 +6,14 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from devlint.ir.code import ModuleCode
 from devlint.knowledge import ecosystem
 from devlint.project.files import Files
 from devlint.project.symbols import Class, Function, Module, member
 
+T = TypeVar("T")
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git", "devlint.toml", ".devlint.toml", "setup.cfg")
 _MAX_OPERATIONS, _FEW_IMPORTS = 350_000, 8  # Past the first, little-used modules are forgotten.
 _NAMESPACE = ModuleCode((), (), {}, ())
@@ -131,10 +132,17 @@ class Project:
         home, root = self._bounds(os.path.dirname(module.path))
         yield from filter(None, map(self.load, self.files.holding(root, home, tuple(phrases))))
 
-    def remember(self, module: Module, key: str, compute: Callable[[], bool]) -> bool:
+    def remember(self, module: Module, key: str, compute: Callable[[], T]) -> T:
         """Something that is the same for all the modules of a project."""
         bounds = self._bounds(os.path.dirname(module.path))
         return self.files.remember(self._memo, (bounds, key), compute)
+
+    def importers(self, module: Module) -> Iterator[Module]:
+        """The modules whose imports have its name in them."""
+        name = os.path.basename(module.stem)
+        home, root = self._bounds(os.path.dirname(module.path))
+        paths = self.files.importers(root, home, name, (name,)) if name.isidentifier() else ()
+        yield from filter(None, map(self.load, paths))
 
     def users(self, symbol: Function | Class, *words: str) -> Iterator[Module]:
         """Its own module, then the others that can name it and that hold these words."""
@@ -142,10 +150,8 @@ class Project:
         home, root = self._bounds(os.path.dirname(symbol.module.path))
         exporters, seen = [symbol.module], {symbol.module}
         for exporter in exporters:
-            stem, extension = os.path.splitext(exporter.path)
-            stem = stem.removesuffix(os.sep + "__init__")
-            name, folder = os.path.basename(stem), os.path.dirname(stem)
-            if extension != ".py" or not name.isidentifier():
+            folder, name = os.path.split(exporter.stem)
+            if not name.isidentifier():
                 continue
             paths = self.files.importers(root, home, name, (symbol.name, *words))
             package = os.path.join(folder, "__init__.py")

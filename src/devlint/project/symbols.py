@@ -6,6 +6,7 @@ Whoever obtains one of these has come to depend on its file, and for a class on 
 from __future__ import annotations
 
 import builtins
+import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -36,6 +37,11 @@ class Module:
         self.memo: dict[Any, Any] = {}  # Whatever has been worked out about it.
         self.found: set[Module] = set()  # Those that its imports have led to.
         self._linking: set[int] = set()
+
+    @property
+    def stem(self) -> str:
+        """Its path without an extension, or its package's folder."""
+        return self.path.removesuffix(".py").removesuffix(os.sep + "__init__")
 
     def forget(self) -> None:
         """Break its cycles, so that its memory is freed without a garbage collection."""
@@ -197,6 +203,10 @@ class Function:
         return found
 
     @cached_property
+    def assignments(self) -> list[int]:
+        return [at for at, op in enumerate(self.code.ops) if op[0] in ("bind", "store")]
+
+    @cached_property
     def calls_by_operand(self) -> dict[int, list[Op]]:
         found: dict[int, list[Op]] = {}
         for op in self.code.ops:
@@ -229,8 +239,13 @@ class Function:
         return found
 
     @cached_property
-    def used_results(self) -> set[int]:
-        return {register for op in self.code.ops for register in operands(op)}
+    def users(self) -> dict[int, list[int]]:
+        """The operations that have each register as an operand."""
+        found: dict[int, list[int]] = {}
+        for at, op in enumerate(self.code.ops):
+            for register in operands(op):
+                found.setdefault(register, []).append(at)
+        return found
 
     @cached_property
     def validations(self) -> set[int]:
@@ -241,6 +256,14 @@ class Function:
             op[1] for op in ops if op[0] == "if" and ("raise",) in (ops[n - 1] for n in op[2:])
         ]
         return {part for test in tests for part in self.subtree(test)}
+
+    def user(self, register: int) -> int | None:
+        """The first operation that has it as an operand."""
+        return next(iter(self.users.get(register, ())), None)
+
+    def first_operation(self, register: int) -> int:
+        """Where the expression with this result starts."""
+        return min(each for each in self.subtree(register) if each >= 0)
 
     def path(self, register: int | None) -> str:
         return path_of(self.code.ops, self.code.slots, register)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from devlint.knowledge import factories
 from devlint.knowledge.tools import TOOLS, Tool
-from devlint.project import roles
+from devlint.project import loading, roles
 from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function, Module
 
@@ -55,17 +55,6 @@ def is_run_under_default_device(project: Project, module: Module) -> bool:
         is_beside = os.path.dirname(script.path) == os.path.dirname(module.path)
         is_script = "__main__" in script.function(0).constants.values()
         if is_script and (is_beside or len(project.dotted_path(script)) == 1):
-            if roles.sets_default_device(script) and module in imported_by(script):
+            if roles.sets_default_device(script) and module in loading.loaded_by(script):
                 return True
     return False
-
-
-def imported_by(script: Module) -> Iterator[Module]:
-    found = [script]
-    for module in found:
-        entries = (*module.code.names.values(), *module.code.star_imports)
-        for entry in (each for each in entries if each[0] == "import"):
-            for symbol in (module.imported(entry), module.imported((*entry[:2], "", entry[3]))):
-                if isinstance(symbol, Module) and symbol not in found:
-                    found.append(symbol)
-                    yield symbol

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import ClassVar, TypeVar
 
 import libcst as cst
@@ -27,17 +28,34 @@ class Rule(cst.CSTVisitor):
 
     reads: ClassVar[tuple[type[Fact], ...]] = ()  # It visits the code that has one of these.
 
-    def __init__(self, code: str, editor: Editor, facts: Mapping[cst.CSTNode, list[Fact]]) -> None:
+    def __init__(
+        self,
+        code: str,
+        editor: Editor,
+        facts: Mapping[cst.CSTNode, list[Fact]],
+        hides: Callable[[str, int], bool],
+    ) -> None:
         super().__init__()
-        self.code, self.editor, self._facts = code, editor, facts
+        self.code, self.editor, self._facts, self._hides = code, editor, facts, hides
         self.diagnostics: list[Diagnostic] = []
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         """Go down only to the nodes that have facts."""
+        if self._facts.get(node) and not isinstance(node, cst.Expr):
+            self.visit_any(node)
         return node in self._facts and super().on_visit(node)
+
+    def visit_any(self, node: cst.CSTNode) -> None:
+        """For facts that may be at a node of any type."""
 
     def facts(self, node: cst.CSTNode, kind: type[F]) -> list[F]:
         return [fact for fact in self._facts.get(node, ()) if isinstance(fact, kind)]
+
+    def unhidden(self, kind: type[F]) -> list[F]:
+        """The file's facts that no comment hides, for a fix that covers several findings."""
+        found = dict.fromkeys(fact for facts in self._facts.values() for fact in facts)
+        own = (each for each in found if isinstance(each, kind))
+        return [each for each in own if not self._hides(self.code, each.at.start.row)]
 
     def quote(self, code: cst.CSTNode | Span | None, otherwise: str = "a tensor") -> str:
         """A short expression in backticks, for a message."""
@@ -66,6 +84,7 @@ class Rule(cst.CSTVisitor):
         trace: Sequence[Step] = (),
         fix: Fix | None = None,
         advice: str = "",
+        sharers: tuple[str, ...] = (),
     ) -> None:
         at = self.editor.span(node)
         related: dict[Span, Related] = {}
@@ -73,9 +92,8 @@ class Rule(cst.CSTVisitor):
             if step and step != at:
                 related.setdefault(step, Related(*step, text))
         steps, name = tuple(related.values())[:_MAX_RELATED], catalogue()[self.code]
-        self.diagnostics.append(
-            Diagnostic(self.code, name, severity, message, *at, steps, fix, None, label, advice)
-        )
+        found = Diagnostic(self.code, name, severity, message, *at, steps, fix, None, label, advice)
+        self.diagnostics.append(replace(found, sharers=sharers))
 
 
 def certainty(fact: Misplaced) -> Severity:

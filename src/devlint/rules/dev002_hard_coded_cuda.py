@@ -2,13 +2,12 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.diagnostic import Fix
-from devlint.facts import CudaLiteral, CudaMove, DeviceType, Elsewhere, FixedDevice
+from devlint.facts import DeviceType, FailingSite
 from devlint.rules.base import Rule, failures
-from devlint.rules.fixes import cuda, moves
+from devlint.rules.fixes import cuda, moves, porting
 
 _ELSEWHERE = {"cpu": "on the CPU", "gpu": "on another GPU", "both": "on the CPU or on another GPU"}
-_CALLEES = {"method": "`.cuda()`", "cast": "A CUDA tensor type"}
+_ADVICE = "use a device that is passed in, or read from a tensor"
 
 
 class HardCodedCuda(Rule):
@@ -21,10 +20,10 @@ class HardCodedCuda(Rule):
         AssertionError: Torch not compiled with CUDA enabled
         RuntimeError: Expected all tensors to be on the same device
 
-    A `"cuda"` literal is reported only where there is a tensor or a model to follow. A script
-    that moves its model and its data under the same test isn't reported, and neither is
-    `.cuda(index)` with a variable, an override of `cuda()`, or a free function that first asks
-    `torch.cuda.is_available()`.
+    Every such site is reported, with or without an index, and so are aliases of CUDA's tensor
+    types and a hard-coded `"mps"` or `"xpu"`. A site that a test or `set_device(rank)` keeps from
+    failing belongs to DEV101. That test doesn't exempt a tensor that has to be on the same GPU as
+    a model's input. Overrides of `cuda()`, skipped tests and device names in tests are left alone.
 
     ### Wrong
 
@@ -39,65 +38,68 @@ class HardCodedCuda(Rule):
     ```python
     class Model(nn.Module):
         def forward(self, x):
-            return x + torch.ones(x.size(1)).to(x.device)
+            return x + torch.ones(x.size(1), device=x.device)
     ```
 
     ### Fix
 
-    Uses `.to(...)` with the device of what the value meets, or with the script's device variable.
-    The fix is unsafe when the device is a guess, and when it adds that variable to a script.
+    Follows the value that it meets, and is safe where that is certain. Otherwise it is unsafe, and
+    uses a device that the project has, or the model's own, or adds one: see [Porting](porting.md).
+    A new tensor is made on its device in one step, unless it is random, and an `is_cuda` test that
+    has become pointless is removed.
     """
 
-    reads = (CudaMove, CudaLiteral, DeviceType)
+    reads = (FailingSite, DeviceType)
 
-    def visit_Call(self, node: cst.Call) -> None:
-        self.visit_SimpleString(node)
-        for fact in self.facts(node, CudaMove):
-            callee = _CALLEES.get(fact.form) or self.quote(node.func, "This call")
-            message = f"{callee} hard-codes the device"
-            if fact.form == "following":
-                message = "`.cuda(...)` raises when the tensor that it follows is on the CPU"
-            elif fact.meetings:
-                message += f" of a value that meets {self.met(fact.meetings)}"
+    def visit_any(self, node: cst.CSTNode) -> None:
+        for fact in self.facts(node, FailingSite):
             self.report(
                 node,
                 "error" if fact.meetings else "warning",
-                message,
-                "needs a GPU" if fact.form == "following" else "always the current GPU",
-                failures(fact.meetings, _ELSEWHERE[fact.fails_on]),
-                cuda.fix(self.editor, node, fact),
-                "use `.to(...)` with a device that is passed in, or read from a tensor",
+                self._message(node, fact),
+                "needs a GPU" if fact.form == "following" else "always the same kind of device",
+                failures(fact.meetings, _ELSEWHERE[fact.fails_on])
+                + [(use, "used here") for use in fact.uses],
+                porting.fix(self.editor, fact, self.unhidden(FailingSite)),
+                _ADVICE,
+                porting.sharers(fact),
             )
 
-    def visit_SimpleString(self, node: cst.CSTNode) -> None:
-        for fact in self.facts(node, CudaLiteral):
-            subject = f'`"{fact.name}"` hard-codes the device'
-            if fact.is_omitted:
-                subject = f"Without `{fact.name}`, this call uses CUDA"
-            self._report_device(node, fact, subject, moves.best(self.editor, fact), fact.fails_on)
+    def _message(self, node: cst.CSTNode, fact: FailingSite) -> str:
+        if fact.form == "following":
+            return "`.cuda(...)` raises when the tensor that it follows is on the CPU"
+        if fact.form == "omitted":
+            subject = f"Without `{fact.name}`, this call uses CUDA"
+            return subject + self.meets(fact.meetings, " for a value that meets")
+        if fact.form in ("literal", "variable", "choice"):
+            name = self.quote(node, "This") if fact.name.endswith(":") else f'`"{fact.name}"`'
+            return f"{name} hard-codes the device" + self.meets(
+                fact.meetings, " for a value that meets"
+            )
+        subject = "A CUDA tensor type"
+        if isinstance(node, cst.Call) and fact.form == "constructor":
+            subject = self.quote(node.func, subject)
+        elif (
+            isinstance(node, cst.Call)
+            and isinstance(node.func, cst.Attribute)
+            and fact.form == "method"
+        ):
+            subject = f"`.{node.func.attr.value}()`"
+        return f"{subject} hard-codes the device" + self.meets(
+            fact.meetings, " of a value that meets"
+        )
 
     def visit_Attribute(self, node: cst.Attribute) -> None:
         for fact in self.facts(node, DeviceType):
             subject = f"{self.quote(node, '`device.type`')} drops the index of the GPU"
             direct = self.editor.fix("remove `.type`", [(node, cuda.DropAttribute())])
-            fix = direct if fact.is_direct else moves.best(self.editor, fact)
-            self._report_device(node, fact, subject, fix, "gpu")
-
-    def _report_device(
-        self,
-        node: cst.CSTNode,
-        fact: FixedDevice,
-        subject: str,
-        fix: Fix | None,
-        fails_on: Elsewhere,
-    ) -> None:
-        self.report(
-            node,
-            "error" if fact.meetings else "warning",
-            subject + self.meets(fact.meetings, " for a value that meets"),
-            "always the current GPU",
-            failures(fact.meetings, _ELSEWHERE[fails_on])
-            + [(use, "used here") for use in fact.uses],
-            fix,
-            "use a device that is passed in, or read from a tensor",
-        )
+            self.report(
+                node,
+                "error" if fact.meetings else "warning",
+                subject + self.meets(fact.meetings, " for a value that meets"),
+                "always the current GPU",
+                failures(fact.meetings, _ELSEWHERE["gpu"])
+                + [(use, "used here") for use in fact.uses],
+                direct if fact.is_direct else moves.best(self.editor, fact),
+                _ADVICE,
+            )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import libcst as cst
 
@@ -13,7 +13,9 @@ from devlint.rules.fixes.editor import Editor
 from devlint.source.units import Units
 
 
-def findings(facts: Sequence[Fact], units: Units, codes: Sequence[str]) -> list[Diagnostic]:
+def findings(
+    facts: Sequence[Fact], units: Units, codes: Sequence[str], hides: Callable[[str, int], bool]
+) -> list[Diagnostic]:
     editor = Editor(units)
     found: dict[object, Diagnostic] = {}
     for code in codes:
@@ -24,7 +26,7 @@ def findings(facts: Sequence[Fact], units: Units, codes: Sequence[str]) -> list[
                 for above in editor.ancestry(node):
                     by_node.setdefault(above, [])
                 by_node[node].append(fact)
-        visitor = rule(code, editor, by_node)
+        visitor = rule(code, editor, by_node, hides)
         for module in [node for node in by_node if isinstance(node, cst.Module)]:
             module.visit(visitor)
         for each in visitor.diagnostics:

@@ -10,6 +10,7 @@ from lsprotocol import types as lsp
 from devlint import rules
 from devlint.diagnostic import Diagnostic, Edit, Location
 from devlint.engine import fixing
+from devlint.engine.pipeline import Checker
 from devlint.server.convert import View
 from devlint.source.logical_lines import LogicalLines
 
@@ -30,7 +31,9 @@ def available(
         ):
             found += _for_finding(view, each)
     if fix_all:
-        fixed, count, _ = fixing.fix_text(view.path, view.text, check, unsafe)
+        fixed, count, _ = fixing.fix_text(
+            view.path, view.text, check, unsafe, Checker().is_exported
+        )
         end = view.position(Location(len(view.lines), len(view.lines[-1]) + 1))
         whole = lsp.TextEdit(lsp.Range(lsp.Position(0, 0), end), fixed)
         edit = lsp.WorkspaceEdit({view.uri: [whole]})

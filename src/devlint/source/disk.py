@@ -10,9 +10,13 @@ import stat
 from devlint.source import limits
 from devlint.source.text import SourceError
 
+unwritten: dict[str, bytes] = {}  # What files would hold, while fixes are only being previewed.
+
 
 def read(path: str) -> bytes:
     """The content of a regular file. Opening a named pipe would block, so that is refused."""
+    if path in unwritten:
+        return unwritten[path]
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):

@@ -10,6 +10,11 @@ from devlint.source import limits
 from devlint.source.text import SourceError, splice
 
 _LONG_LINE = 2 * limits.MAX_CHAIN
+_ASYNC_ARGUMENT = re.compile(r"async\s*=")
+_ASYNC_CAUSE = (
+    "Syntax error: `async` has been a keyword since Python 3.7; "
+    "PyTorch calls this argument `non_blocking`, as in `.cuda(non_blocking=True)`"
+)
 
 
 def parse(lines: list[str]) -> tuple[ast.Module, list[str]]:
@@ -42,6 +47,9 @@ def _parse_natively(code: str) -> ast.Module:
             return ast.parse(code)
     except SyntaxError as error:
         message = f"Syntax error: {error.msg}"
+        line = code.split("\n")[(error.lineno or 1) - 1 :][:1]
+        if line and _ASYNC_ARGUMENT.match(line[0], (error.offset or 1) - 1):
+            message = _ASYNC_CAUSE
         raise SourceError(message, error.lineno or 1, error.offset or 1) from None
     except (RecursionError, MemoryError):
         raise SourceError("Too deeply nested for Python's own parser") from None

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from devlint.diagnostic import Location
+from devlint.source.document import Document
 
 if TYPE_CHECKING:
     from devlint.source.tree import Tree
@@ -16,8 +18,9 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class Units:
-    def __init__(self, path: str, lines: list[str], module: ast.Module) -> None:
-        self.path, self.lines, self._module = path, lines, module
+    def __init__(self, path: str, document: Document, module: ast.Module) -> None:
+        self.path, self.lines, self._module = path, document.lines, module
+        self._document = document
         self._trees: dict[int, Tree] = {}
 
     def tree(self, row: int) -> Tree:
@@ -42,13 +45,90 @@ class Units:
         lines[-1] = lines[-1][: end.column - 1]
         return "\n".join(lines)[start.column - 1 :]
 
+    def start(self, node: Any) -> Location:
+        return self._location(node.lineno, node.col_offset)
+
+    def end(self, node: Any) -> Location:
+        return self._location(node.end_lineno, node.end_col_offset)
+
+    def _location(self, row: int, offset: int) -> Location:
+        return Location(
+            row, len(self.lines[row - 1].encode()[:offset].decode(errors="replace")) + 1
+        )
+
+    def continues_after(self, row: int) -> bool:
+        """Whether the next row is in the same file or notebook cell."""
+        cells = (self._document.locate(Location(each, 1))[0] for each in (row, row + 1))
+        return 0 < row < len(self.lines) and len(set(cells)) == 1
+
+    def statement_end(self, row: int) -> int:
+        """The last row of the top-level statement around this one."""
+        return self._module.body[_reaching(self._module.body, row)].end_lineno or row
+
+    @cached_property
+    def quote(self) -> str:
+        """The one that most of the file's strings have."""
+        strings = (
+            n
+            for n in ast.walk(self._module)
+            if isinstance(n, ast.Constant) and type(n.value) is str
+        )
+        ends = [self.end(node) for node in strings if node.lineno == node.end_lineno]
+        marks = [self.lines[end.row - 1][end.column - 2 : end.column - 1] for end in ends]
+        return "'" if marks.count("'") > marks.count('"') else '"'
+
+    @cached_property
+    def indent(self) -> str:
+        """That of the file's first block."""
+        blocks = (getattr(node, "body", ()) for node in self._module.body)
+        margins = (
+            self.lines[block[0].lineno - 1][: block[0].col_offset] for block in blocks if block
+        )
+        return next((each for each in margins if each.isspace()), "    ")
+
+    @cached_property
+    def _preamble(self) -> list[ast.stmt]:
+        """The statements up to the last import that comes before any definition or use of torch."""
+        body, count, imported = self._module.body, 0, set[str]()
+        is_ahead = any("torch" in _packages(node) for node in body)
+        for at, node in enumerate(body):
+            names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+            is_definition = isinstance(node, (*_FUNCTIONS, ast.ClassDef))
+            if all(map(_is_inert, ast.walk(node))):
+                count = at + 1
+            elif (is_definition and not is_ahead) or names & imported or _moves(node):
+                break
+            is_ahead = is_ahead and "torch" not in _packages(node)
+            imported.update(name for package, name in _packages(node).items() if package == "torch")
+        return body[:count]
+
+    def imports_end(self) -> int:
+        """The row after which an import can go, or 0 for the very top."""
+        if self._preamble:
+            return self._preamble[-1].end_lineno or 0
+        comments = (row for row, line in enumerate(self.lines) if not line.startswith("#"))
+        return next(comments, 0)
+
     def leading_imports(self) -> Iterator[ast.Import | ast.ImportFrom]:
-        """Those that come before any code."""
-        for node in self._module.body:
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                yield node
-            elif not all(map(_is_inert, ast.walk(node))):
-                return
+        return (each for each in self._preamble if isinstance(each, ast.Import | ast.ImportFrom))
+
+    def has_torch(self, row: int) -> bool:
+        """Whether the name `torch` has been imported by then, in the file or around that row."""
+        around = self._module.body[_reaching(self._module.body, row)]
+        nodes = (*self._module.body, *ast.walk(around))
+        imports = (each for each in nodes if isinstance(each, ast.Import) and each.lineno <= row)
+        return any(_packages(each).get("torch") == "torch" for each in imports)
+
+    def binds(self, name: str) -> bool:
+        """Whether the file gives this name to anything but a package of that name."""
+        for node in ast.walk(self._module):
+            is_stored = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+            if (is_stored and getattr(node, "id", 0) == name) or name in (
+                getattr(node, "asname", 0),
+                getattr(node, "arg", 0),
+            ):
+                return True
+        return False
 
     def imported_as(self, module: str) -> str | None:
         """The name under which the leading imports bind a module."""
@@ -94,6 +174,21 @@ def _blocks_at(node: Any, row: int) -> Iterator[Any]:
         block = getattr(node, name, [])
         at = _reaching(block, row)
         yield from block[at : at + 1]
+
+
+def _packages(node: ast.AST) -> dict[str, str]:
+    """The top packages that an import takes from, each with a name that it binds."""
+    source = getattr(node, "module", None) or ""
+    aliases = node.names if isinstance(node, ast.Import | ast.ImportFrom) else ()
+    return {
+        (source or a.name).partition(".")[0]: a.asname or a.name.partition(".")[0] for a in aliases
+    }
+
+
+def _moves(node: ast.AST) -> bool:
+    return any(
+        isinstance(each, ast.Attribute) and each.attr in ("cuda", "to") for each in ast.walk(node)
+    )
 
 
 def _is_inert(node: ast.AST) -> bool:

@@ -25,7 +25,7 @@ from devlint.flow.transfer.library import (
     tensors,
     zoos,
 )
-from devlint.flow.values import ARRAY, NONE, PLAIN, UNKNOWN, Layer, Operand, Value
+from devlint.flow.values import NONE, PLAIN, UNKNOWN, Layer, Operand, Value
 from devlint.ir.code import Op
 from devlint.knowledge import ecosystem as known
 from devlint.knowledge import libraries, names, operations, training
@@ -105,7 +105,7 @@ def _method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | N
     if kind == "distribution":
         return ecosystem.distribution_method(frame, call, receiver, name)
     if kind == "array":
-        return PLAIN if name in operations.TO_PYTHON else ARRAY._replace(rank=None)
+        return PLAIN if name in operations.TO_PYTHON else ecosystem.array_method(call, value, name)
     if kind == "plain" or kind == "device":
         is_device = type(value.data) is str and value.data.startswith("cuda")
         return devices.chosen(frame) if is_device and name == "format" else PLAIN
@@ -167,7 +167,7 @@ def _library(frame: Frame, call: Call, name: str) -> Value:
             return found
     if found := data.tokenized(frame, call):
         return found
-    is_reading = name.startswith(training.READING) and frame.at not in frame.function.used_results
+    is_reading = name.startswith(training.READING) and frame.at not in frame.function.users
     is_left = is_reading or name.startswith(libraries.NOT_MOVING)
     meetings.hand_over(frame, call, meetings.NOT_MOVING if is_left else UNKNOWN)
     return data.wrapped(call)

@@ -66,7 +66,8 @@ def assume(frame: Frame, register: int, holds: bool) -> None:
             widenings["tests"] += 1
             tests = tests[1:]
         tests += (Test(path, *about[1:]),)
-    frame.enter(Context._make((outer, (register, holds), tests, gpu, no_gpu, *outer[5:7], asked)))
+    known = (tests, gpu, no_gpu, *outer[5:7], asked, with_gpu == holds)
+    frame.enter(Context._make((outer, (register, holds), *known)))
 
 
 def _earlier_test(frame: Frame, slot: int, holds: bool) -> int | None:

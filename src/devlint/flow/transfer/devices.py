@@ -6,19 +6,22 @@ from devlint.flow import paths
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import LIKELY, UNKNOWN, Anchor, Cause, Operand, Origin, Value, anchored
 from devlint.ir.code import Op
-from devlint.knowledge import names
+from devlint.knowledge import names, porting
 
 HARDWARE = Value(data="hardware")  # The subject of a test for whether there is a GPU at all.
 
 
-def chosen(frame: Frame) -> Value:
+def chosen(frame: Frame, named: str = "") -> Value:
     """The device that this operation chooses, which is the same in each pass over it."""
-    choices = frame.function.choices
-    return Value("device", (choices.setdefault(frame.at, Anchor("chosen")),))
+    anchor = frame.function.choices.setdefault(frame.at, Anchor("chosen"))
+    anchor.named = named
+    return Value("device", (anchor,))
 
 
 def fixed(frame: Frame, cause: Cause, name: str = "") -> Value:
-    return Value("device", (Anchor("chosen"),), (frame.origin(cause, name, "device"),))
+    anchor = Anchor("chosen")
+    anchor.named = name if cause == "cuda" else ""
+    return Value("device", (anchor,), (frame.origin(cause, name, "device"),))
 
 
 def flag(with_gpu: bool, subject: Value = UNKNOWN) -> Value:
@@ -32,11 +35,33 @@ def literal(frame: Frame, op: Op) -> Value:
         return Value("device", on_cpu=True, data=text)
     if text.startswith("cuda") and (not context.gpu or "input" in context.gpu):
         return fixed(frame, "cuda", text)._replace(data=text)
-    (anchor,) = chosen(frame).anchors
-    is_only_guard = context.guard and context.parent.guard is None
-    test = frame.registers[context.guard[0]] if context.guard and is_only_guard else UNKNOWN
-    anchor.automatic = test.kind == "flag" and test.exact and text in ("cuda", "cuda:0")
-    return Value("device", (anchor,), data=text or None)
+    (anchor,) = chosen(frame, text).anchors
+    anchor.flag, is_asked = _deciding_test(frame)
+    is_current = is_asked and text in ("cuda", "cuda:0")
+    anchor.automatic = is_current if text.startswith("cuda") else context.no_gpu
+    return Value("device", (anchor,), data=text)
+
+
+def _deciding_test(frame: Frame) -> tuple[str, bool]:
+    """The variable of the only test that leads here, and whether it just asks for a GPU."""
+    function, context, tests = frame.function, frame.context, list[int]()
+    while context:
+        tests += context.guard[:1] if context.guard else ()
+        context = context.parent
+    tests = [each for each in tests if "__name__" not in map(function.path, function.subtree(each))]
+    if len(tests) != 1:
+        return "", False
+    test = frame.registers[tests[0]]
+    return function.path(tests[0]), test.kind == "flag" and test.exact
+
+
+def numbered(frame: Frame, index: int | None, kind: str = "cuda") -> Value:
+    """The device with the index that a register holds."""
+    function = frame.function
+    spelled = function.constants.get(index or 0, function.path(index))
+    made = chosen(frame, f"{kind}:{spelled}")
+    made.anchors[0].flag = _deciding_test(frame)[0]
+    return made
 
 
 def of(frame: Frame, value: Value) -> Value:
@@ -52,9 +77,13 @@ def type_of(frame: Frame, device: Value) -> Value:
     """`device.type`, which has lost the index of its GPU."""
     if not device.follows_device or device.origins:
         return Value("device", on_cpu=device.on_cpu)
-    if not any(anchor.has_index for anchor in device.anchors):
-        return device
+    if not any(map(_may_have_index, device.anchors)):
+        return device._replace(exact=False)
     return fixed(frame, "device type")._replace(items=(device,))
+
+
+def _may_have_index(anchor: Anchor) -> bool:
+    return anchor.has_index and anchor.named not in porting.ACCELERATORS
 
 
 def subject(value: Value) -> Value:

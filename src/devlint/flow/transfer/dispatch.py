@@ -70,6 +70,7 @@ _VALUES: dict[str, Callable[[Frame, Op], Value]] = {
     "sequence": operators.build_sequence,
     "mapping": operators.build_mapping,
     "device": devices.literal,
+    "gpu": lambda frame, op: devices.numbered(frame, op[1]),
     "closure": _closure,
     "yield": _yield,
     "copy": lambda frame, op: frame.registers[op[1]],

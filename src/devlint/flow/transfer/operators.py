@@ -27,7 +27,7 @@ def operate(frame: Frame, op: Op) -> Value:
     a, b = frame.registers[left], frame.registers[right]
     if a.kind == "plain" and b.kind == "plain":
         if type(a.data) is str and a.data.startswith("cuda:"):
-            return devices.chosen(frame)
+            return devices.numbered(frame, right)
         return NUMBER if a.rank == b.rank == 0 else PLAIN
     if a.kind == "plain" or b.kind == "plain":
         other = b if a.kind == "plain" else a
@@ -49,6 +49,8 @@ def operate(frame: Frame, op: Op) -> Value:
     result = made_from(meetings.meet(frame, (), operands), a, b)
     if a.dtype == "bool" == b.dtype and operator in ("BitAnd", "BitOr"):
         result = result._replace(dtype="bool")
+    elif any(each.dtype == "double" and (each.rank or each.kind == "array") for each in (a, b)):
+        result = result._replace(dtype="double")
     plates = (a.marks or b.marks) and [m for m in a.marks + b.marks if m.cause == "placed plate"]
     return result._replace(marks=tuple(plates)) if plates else result
 

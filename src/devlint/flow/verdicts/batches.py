@@ -12,7 +12,7 @@ from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
 from devlint.flow.verdicts.scenes import Point
 from devlint.knowledge import names, training
-from devlint.project import usage
+from devlint.project import loading
 from devlint.project.symbols import Module
 
 _SERVING = [f"def+{name}" for name in sorted(training.SERVING_METHODS)]
@@ -76,7 +76,7 @@ def _is_placed_loader(case: Case, origin: Origin) -> bool:
     given = _given_as_loader(case, origin)
     if given is None:
         is_loaded = (origin.source or origin).role != "tokenizer"
-        return is_loaded and _place_data(case, usage.imported_by(case.module), "data")
+        return is_loaded and _place_data(case, loading.loaded_by(case.module), "data")
     is_other_kind = given and all(value.is_container for value in given)
     if is_other_kind or any(value.kind == "object" or value.data == "placed" for value in given):
         return True

@@ -111,7 +111,7 @@ def _has_argument(case: Case, result: Seen) -> bool:
 def _ignores_device(function: Function) -> bool:
     """Whether it takes a device, and does nothing with it."""
     slots = [~at for at, each in enumerate(function.code.parameters) if each.name == "device"]
-    return bool(slots) and slots[0] not in function.used_results and not function.code.closures
+    return bool(slots) and slots[0] not in function.users and not function.code.closures
 
 
 def _copies_dtype(case: Case, creation: Point) -> bool:

@@ -160,7 +160,7 @@ class Evidence:
                 found = self._calls[caller] = {}
                 for summary in self.solver.summary(caller).with_closures():
                     for event in summary.events:
-                        if isinstance(event, Calls) and event.given:
+                        if isinstance(event, Calls) and event.given is not None:
                             found.setdefault(event.callee.data, []).append((summary, event))
             yield from self._calls[caller].get(function, ())
 

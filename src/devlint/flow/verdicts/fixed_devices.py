@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from devlint import facts
 from devlint.facts import Device, Meeting, Move, Remedy, Span
 from devlint.flow.values import Origin
 from devlint.flow.verdicts import remedies, spelling
 from devlint.flow.verdicts.case import Case
-from devlint.flow.verdicts.cpu_values import Facts, misplaced
+from devlint.flow.verdicts.cpu_values import Facts
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import ESCAPES
 from devlint.ir.code import operands
 from devlint.knowledge import layers, names
-from devlint.project.symbols import Function
 
 
-def cuda(case: Case, group: list[Origin]) -> Facts:
-    for origin in group:
-        if origin.role != "placed" and not _is_deliberate(case, origin):
-            yield from (_literal if origin.names_device else _cuda_move)(case, origin)
-
-
-def _is_deliberate(case: Case, origin: Origin) -> bool:
-    function, point = origin.function.outermost, case.point(origin)
-    gpu, in_model = point.context.gpu, point.scene.summary.phase == "model"
+def is_deliberate(case: Case, point: Point) -> bool:
+    """Whether the code is written for the current GPU, and runs only where there is one."""
+    function = point.function.outermost
+    gpu = point.context.gpu
     around = function.owner.code.decorators if function.owner else ()
     decorators = function.code.decorators + around
     if function.name in layers.MOVING_METHODS:
@@ -37,49 +29,9 @@ def _is_deliberate(case: Case, origin: Origin) -> bool:
     # A free function that asks for the hardware serves the model as well as its data.
     if "hardware" in gpu and function.index and function.owner is None:
         return True
-    if not in_model:
+    if point.scene.summary.phase != "model":
         return bool(gpu) or case.selects_gpu
     return bool(gpu) and any(s.context(event.at).gpu for s, event in case.moved_models)
-
-
-def _cuda_move(case: Case, origin: Origin) -> Facts:
-    point, conflicts = case.point(origin), case.conflicts(origin)
-    device, may_add = _device_for(case, origin), False
-    if point.scene.summary.phase != "model" and not conflicts:
-        chosen = spelling.chosen(case, point)
-        device, may_add = chosen or device, not chosen and _may_add_device(case, origin.function)
-    if device and not device.doubt and origin.role == "method":
-        given = [*point.op[3], *(register for _, register in point.op[4])][:1]
-        if not conflicts and any(point.value(each).data not in (0, None, True) for each in given):
-            device = Device(device.code, "it names another GPU")
-    if device and not device.doubt and origin.role == "method":
-        if _may_have_own_move(case, point):
-            device = Device(device.code, "the object may have a `cuda` or `to` method of its own")
-    move = case.remedy(origin, "replace", device)
-    form: Any = origin.role
-    yield facts.CudaMove(*misplaced(case, origin, [move]), form, _fails_on(origin, point), may_add)
-
-
-def _fails_on(origin: Origin, point: Point) -> facts.Elsewhere:
-    if point.context.gpu - {"hardware"}:  # That there is a GPU doesn't say that it is in use.
-        return "gpu"
-    # A tensor type leaves a tensor on the GPU that it is on.
-    return "cpu" if origin.role == "cast" and point.value(point.op[1]).follows_device else "both"
-
-
-def _may_have_own_move(case: Case, point: Point) -> bool:
-    summary = point.scene.summary
-    value = summary.value(point.op[1], point.at)
-    if value.kind == "unknown" and case.proofs.is_tensor(summary, point.at, value):
-        return False
-    methods = ("cuda", "to") if value.kind != "unknown" else ("cuda",)
-    return any(case.changes.may_override(case.module, value, name) for name in methods)
-
-
-def _may_add_device(case: Case, function: Function) -> bool:
-    code, has_main = case.module.code, "__main__" in case.module.function(0).constants.values()
-    is_taken = "device" in code.names or any("device" in each.slots for each in code.functions)
-    return (has_main or not function.outermost.index) and not is_taken
 
 
 def _device_for(case: Case, origin: Origin) -> Device | None:
@@ -101,9 +53,20 @@ def _fixed(
 ) -> tuple[Span, tuple[Meeting, ...], None, tuple[Remedy, ...], bool, str, tuple[Span, ...]]:
     """The fields that every `FixedDevice` has."""
     meetings = case.meetings([conflict for each in placements for conflict in case.conflicts(each)])
-    uses = tuple(span for each in placements for span in _spans(case, each) or [case.span(each)])
     remedies = tuple(filter(None, options))
-    return case.span(origin), meetings, None, remedies, bool(meetings), origin.name, uses
+    return (
+        case.span(origin),
+        meetings,
+        None,
+        remedies,
+        bool(meetings),
+        origin.name,
+        uses(case, placements),
+    )
+
+
+def uses(case: Case, placements: list[Origin]) -> tuple[Span, ...]:
+    return tuple(span for each in placements for span in _spans(case, each) or [case.span(each)])
 
 
 def _spans(case: Case, placement: Origin) -> list[Span]:
@@ -115,43 +78,18 @@ def _in_model(case: Case, placements: list[Origin]) -> bool:
     return any(use.point.scene.root.summary.phase == "model" for use in uses)
 
 
-def _could_follow(case: Case, placements: list[Origin]) -> bool:
-    """Whether a model is running, or a tensor argument or a module shows another device to use."""
-    if _in_model(case, placements):
-        return True
-    here = (each for each in placements if each.function.module is case.module)
-    points = (p for p in map(case.point, here) if p.scene.summary.phase == "other")
-    is_shown = any(spelling.guess(case, point, _moved_variable(point)) for point in points)
-    return is_shown and not case.evidence.is_test_code(placements[0].function)
-
-
 def _moved_variable(point: Point) -> str:
     """Following the variable that is being moved would make the move do nothing."""
     return point.function.path(point.op[1]) if point.op[0] == "call" and point.op[2] else ""
 
 
-def _literal(case: Case, origin: Origin) -> Facts:
-    placements = case.placements(origin)
-    moved = (event.operand.value for _, event in case.moved_models)
-    if any(each.source == origin for model in moved for each in model.origins):
-        return
-    if not (any(map(case.conflicts, placements)) or _could_follow(case, placements)):
-        return
-    options = [_replace_variable(case, origin, placements), _replace_uses(case, placements)]
-    if origin.role == "omitted":
-        device = _device_for(case, placements[0])
-        options = [case.remedy(origin, "creation", device, origin.name)]
-    is_omitted, fails_on = origin.role == "omitted", _fails_on(origin, case.point(origin))
-    yield facts.CudaLiteral(*_fixed(case, origin, placements, options), is_omitted, fails_on)
-
-
 def device_types(case: Case, group: list[Origin]) -> Facts:
     for origin in group:
         placements = case.placements(origin)
-        if placements and not _is_deliberate(case, origin):
+        if placements and not is_deliberate(case, case.point(origin)):
             is_direct = all(each.name == str(origin.at) for each in placements)
             is_direct = is_direct or _sole_value(origin, placements) == origin.at
-            options = [_replace_uses(case, placements)]
+            options = [replace_uses(case, placements)]
             yield facts.DeviceType(*_fixed(case, origin, placements, options), is_direct)
 
 
@@ -169,15 +107,15 @@ def _sole_value(origin: Origin, placements: list[Origin]) -> int | None:
     return None if function.op(first[2])[0] in ("", "unpack") else int(first[2])
 
 
-def _replace_variable(case: Case, origin: Origin, placements: list[Origin]) -> Remedy:
+def replace_variable(case: Case, origin: Origin, placements: list[Origin]) -> Remedy:
     register = _sole_value(origin, placements)
-    device = None if register is None else _device_instead(case, origin, placements)
+    device = None if register is None else device_instead(case, origin, placements)
     if register is None or device is None or device.doubt:
         return ()
     return case.remedy(origin._replace(at=register), "replace", device)
 
 
-def _device_instead(case: Case, origin: Origin, placements: list[Origin]) -> Device | None:
+def device_instead(case: Case, origin: Origin, placements: list[Origin]) -> Device | None:
     """The live device, as it can be written in place of the expression that gives the fixed one."""
     point, calls = case.point(origin), [case.point(each) for each in placements]
     moves = (p for p in calls if p.op[0] == "call" and p.op[2] in ("to", "cuda"))
@@ -193,7 +131,7 @@ def _device_instead(case: Case, origin: Origin, placements: list[Origin]) -> Dev
     return Device(device.code, device.doubt or next(filter(None, unsuited), "") * is_live)
 
 
-def _replace_uses(case: Case, placements: list[Origin]) -> Remedy:
+def replace_uses(case: Case, placements: list[Origin]) -> Remedy:
     """Write the live device wherever the fixed one is used."""
     moves: list[Move] = []
     for placement in placements:
@@ -222,7 +160,7 @@ def captured(case: Case, group: list[Origin]) -> Facts:
         staying = [each for each in placements if not _is_round_trip(each)]
         is_used = _in_model(case, staying) and origin.name.strip("_") == "device"
         if is_used or any(map(case.conflicts, placements)):
-            options = [_replace_uses(case, placements)]
+            options = [replace_uses(case, placements)]
             yield facts.CapturedDevice(*_fixed(case, origin, placements, options))
 
 
@@ -247,7 +185,7 @@ def missing(case: Case, group: list[Origin]) -> Facts:
         owner = origin.function.outermost.owner
         if owner and case.changes.never_gets_device(owner):
             placements = case.placements(origin)
-            device = _device_instead(case, origin, placements)
+            device = device_instead(case, origin, placements)
             move = case.remedy(origin, "replace", device)
             named = origin._replace(name=owner.name)
             yield facts.MissingDevice(*_fixed(case, named, placements, [move]))

@@ -20,6 +20,7 @@ from devlint.flow.verdicts import (
     unmoved_models,
 )
 from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.porting import doubles, plan
 from devlint.project.imports import Project
 from devlint.project.symbols import Module
 
@@ -37,7 +38,6 @@ _VERDICTS: dict[Cause, Callable[[Case, list[Origin]], cpu_values.Facts]] = {
     "loader": loader_settings.conflicts,
     "listed layers": cpu_values.listed_layers,
     "discarded move": cpu_values.discarded_moves,
-    "cuda": fixed_devices.cuda,
     "device type": fixed_devices.device_types,
     "captured": fixed_devices.captured,
     "early": fixed_devices.early,
@@ -50,7 +50,8 @@ _VERDICTS: dict[Cause, Callable[[Case, list[Origin]], cpu_values.Facts]] = {
 }
 
 
-def facts_of(project: Project, solver: Solver, module: Module) -> list[Fact]:
+def facts_of(project: Project, solver: Solver, module: Module, is_porting: bool) -> list[Fact]:
+    """What works on CUDA and the CPU, but on nothing else, is looked for only when porting."""
     case = Case(project, solver, module)
     groups: dict[tuple[Cause, object, object], list[Origin]] = {}
     for origin in case.origins():
@@ -60,4 +61,5 @@ def facts_of(project: Project, solver: Solver, module: Module) -> list[Fact]:
             place = case.span(origin) if is_taken else origin.at
             groups.setdefault((origin.cause, origin.function, place), []).append(origin)
     found = [fact for group in groups.values() for fact in _VERDICTS[group[0].cause](case, group)]
-    return [*found, *cpu_uses.conversions(case), *left_behind.arguments(case)]
+    found += [*cpu_uses.conversions(case), *left_behind.arguments(case)]
+    return [*found, *doubles.on_mps(case), *plan.facts_of(case, is_porting)]

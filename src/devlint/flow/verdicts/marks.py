@@ -37,7 +37,7 @@ def casts(case: Case, group: list[Origin]) -> Facts:
         return
     # Keeping the dtype is safe only if any other is sure to raise.
     sure = {each.other for each in uses if point.always_reaches(each.point)}
-    makes_floats = target.dtype == "float"
+    makes_floats = target.dtype in ("float", "double")
     doubt = "" if sure and makes_floats else "other uses may need the dtype that it copies"
     if not uses or "bool" in sure or ("int" in sure and not _seen(case, group, *ESCAPES)):
         doubt = ""

@@ -63,7 +63,8 @@ def device_at_birth(
         options = spelling.candidates(case, point, conflict, avoid)
         bound = (each for each in options if all(spelling.is_bound(p, each.code) for p in births))
         if device := spelling.best(bound):
-            return Device(device.code, device.doubt or doubt_about(case, origin, device.code, seen))
+            doubt = device.doubt or doubt_about(case, origin, device.code, seen)
+            return device._replace(doubt=doubt)
     return None
 
 

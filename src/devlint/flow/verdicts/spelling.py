@@ -67,9 +67,10 @@ def candidates(case: Case, point: Point, conflict: Conflict, avoid: str = "") ->
         doubt = doubt or witnesses.of_meeting(case, point, conflict, name in met)
         if value.kind == "device":
             doubt = doubt or witnesses.of_rebinding(point, conflict, name)
-        return Device(code, doubt or witnesses.of_choice(conflict, name, value))
+        doubt = doubt or witnesses.of_choice(conflict, name, value)
+        return Device(code, doubt, value.kind == "device" and not value.exact)
 
-    for name, value in usable(_devices(case, point)):
+    for name, value in usable(devices(case, point)):
         yield graded(name, name, value)
     presumed = []
     for name, value in usable(_variables(point, conflict)):
@@ -104,8 +105,12 @@ def guess(case: Case, point: Point, avoid: str = "") -> Device | None:
     """A likely device, for a value that wasn't seen to meet anything."""
     if point.is_default:
         return None
-    if own := live(case, point):
-        return own
+    given = (device for _, device in arguments(point, avoid))
+    return live(case, point) or next(given, None) or own_weights(case, point)
+
+
+def arguments(point: Point, avoid: str) -> Iterator[tuple[Value, Device]]:
+    """The devices and tensors that the function is given."""
     summary, parameters = point.scene.summary, point.function.code.parameters
     names = {each.name: ~number for number, each in enumerate(parameters)}
     for name, value in _variables(point):
@@ -115,9 +120,23 @@ def guess(case: Case, point: Point, avoid: str = "") -> Device | None:
         # One that is sent to CUDA further on may start out anywhere.
         if is_input and not any(later.origins for _, _, later in summary.by_slot[names[name]]):
             if value.kind == "device":
-                return Device(name, f"`{name}` is a guess at the device")
-            if _is_tensor(point, value, is_operand=False):
-                return Device(f"{name}.device", f"`{name}` is a guess at the tensor to follow")
+                yield value, Device(name, f"`{name}` is a guess at the device", True)
+            elif _is_tensor(point, value, is_operand=False):
+                doubt = f"`{name}` is a guess at the tensor to follow"
+                yield value, Device(f"{name}.device", doubt)
+
+
+def own_result(point: Point, avoid: str) -> Device | None:
+    """A local tensor that the model has computed."""
+    for name, value in _variables(point):
+        is_local = "." not in name and name != avoid and not (value.path or value.doubtful)
+        is_own = any(root.basis == "owner" for root in value.roots) and not value.origins
+        if is_local and is_own and value.follows_device and _is_tensor(point, value, False):
+            return Device(f"{name}.device", f"`{name}` is a guess at the tensor to follow")
+    return None
+
+
+def own_weights(case: Case, point: Point) -> Device | None:
     for path, value in _built_attributes(case, point):
         witness = _witness(value)
         if witness is not None and value.has_basis("owner") and not value.origins:
@@ -127,7 +146,7 @@ def guess(case: Case, point: Point, avoid: str = "") -> Device | None:
 
 def chosen(case: Case, point: Point) -> Device | None:
     """A variable that holds the device on which a script has decided to run."""
-    for name, value in () if point.is_default else _devices(case, point):
+    for name, value in () if point.is_default else devices(case, point):
         if value.anchors and not (value.doubtful or value.origins or value.on_cpu):
             if all(anchor.basis == "chosen" for anchor in value.anchors):
                 is_same = all(anchor.automatic for anchor in value.anchors)
@@ -170,7 +189,7 @@ def _variables(
                 yield name, value
 
 
-def _devices(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
+def devices(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
     own = _variables(point, only_devices=True)
     found = chain(own, _built_attributes(case, point), _globals(case, point))
     return (each for each in found if each[1].kind == "device")

@@ -9,6 +9,8 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise
+from typing import Any
 
 import libcst as cst
 
@@ -49,6 +51,12 @@ class Editor:
     def span(self, node: cst.CSTNode) -> Span:
         return Span(self.units.path, *self._trees[node].span(node))
 
+    def outer_span(self, node: cst.CSTNode) -> tuple[Location, Location]:
+        return self._trees[node].outer_span(node)
+
+    def parent(self, node: cst.CSTNode) -> Any:
+        return self._trees[node].parents[node]
+
     def ancestry(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         """The node and all those around it."""
         parents = self._trees[node].parents
@@ -64,16 +72,25 @@ class Editor:
 
     def fix(self, message: str, changes: Sequence[Change], doubt: str = "") -> Fix | None:
         """A fix that is safe unless there is a doubt, which then ends its message."""
-        each = [self._edits(node, codemod) if node else [] for node, codemod in changes]
-        if not each or not all(each):
+        each = [self.edits(node, codemod) if node else [] for node, codemod in changes]
+        edits = [edit for found in each for edit in found] if all(each) else []
+        return self.assemble(message, edits, doubt, [node for node, _ in changes if node])
+
+    def assemble(
+        self, message: str, edits: Sequence[Edit], doubt: str, nodes: Sequence[cst.CSTNode]
+    ) -> Fix | None:
+        """The same from edits to these nodes. There is none if two of them overlap."""
+        ordered = sorted(dict.fromkeys(edits), key=lambda each: (each.location, each.end_location))
+        if not ordered or any(b.location < a.end_location for a, b in pairwise(ordered)):
             return None
-        around = (above for node, _ in changes if node for above in self.ancestry(node))
+        around = (above for node in nodes for above in self.ancestry(node))
         if any(isinstance(node, cst.FormattedStringExpression) and node.equal for node in around):
             doubt = doubt or "the f-string prints its own source"
-        edits = tuple(sorted({e: None for found in each for e in found}, key=lambda e: e.location))
-        return Fix("unsafe", f"{message}; {doubt}", edits) if doubt else Fix("safe", message, edits)
+        if doubt:
+            return Fix("unsafe", f"{message}; {doubt}", tuple(ordered))
+        return Fix("safe", message, tuple(ordered))
 
-    def _edits(self, node: cst.CSTNode, codemod: Codemod) -> list[Edit]:
+    def edits(self, node: cst.CSTNode, codemod: Codemod) -> list[Edit]:
         start, end = self._trees[node].outer_span(node)
         indent = ""
         if isinstance(node, cst.BaseStatement):  # It is printed without its block's indentation.

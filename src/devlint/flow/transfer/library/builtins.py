@@ -56,7 +56,7 @@ def _function(frame: Frame, call: Call, qualified: str) -> Value | None:
             value.observe(REFUTED)
         return _RANGE
     if name == "str":
-        return first if first.kind == "device" else PLAIN
+        return first._replace(exact=False) if first.kind == "device" else PLAIN
     if name == "slice":
         return constant(())
     if name in ("list", "tuple", "reversed", "sorted", "iter", "set"):

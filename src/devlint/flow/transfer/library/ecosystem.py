@@ -6,8 +6,10 @@ from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import ARRAY, MANY, NUMBER, UNKNOWN, Operand, Value
-from devlint.knowledge import ecosystem
+from devlint.flow.values import ARRAY, MANY, NUMBER, UNKNOWN, Dtype, Operand, Value, leaves
+from devlint.knowledge import ecosystem, porting
+
+_WRITTEN = ("sequence", "unary")
 
 
 def model(qualified: str) -> Model | None:
@@ -31,10 +33,38 @@ def _array_function(frame: Frame, call: Call, qualified: str) -> Value:
                 meetings.require_cpu(frame, operand, f"`{package}`")
     if package != "numpy":
         return UNKNOWN
+    dtype = _array_dtype(frame, call, qualified)
     if name in ecosystem.ARRAY_MAKERS:
-        return ARRAY
+        return ARRAY._replace(dtype=dtype)
     is_elementwise = call.value(0).kind == "array" and name in ecosystem.ARRAY_ELEMENTWISE
-    return call.value(0) if is_elementwise else ARRAY._replace(rank=None)
+    return (call.value(0) if is_elementwise else ARRAY._replace(rank=None))._replace(dtype=dtype)
+
+
+def _array_dtype(frame: Frame, call: Call, qualified: str) -> Dtype:
+    """Only float64 is told from the rest."""
+    name, is_maker = qualified.rpartition(".")[2], qualified in porting.DOUBLE_MAKERS
+    is_copy = name in porting.ARRAY_COPIES
+    if given := call.get(1 if is_copy else porting.DOUBLE_MAKERS.get(qualified), "dtype"):
+        return _asked_dtype(given.value)
+    if call.options or call.starred or not (is_maker or name in porting.DTYPE_KEEPING):
+        return None
+    function, data = frame.function, next(iter(call.registers), None)
+    parts = function.subtree(data) if is_copy and data is not None else ()
+    has_float = any(type(function.constants.get(each)) is float for each in parts)
+    is_written = all(n in function.constants or function.op(n)[0] in _WRITTEN for n in parts)
+    is_kept = any(each.kind == "array" and each.dtype == "double" for each in leaves(call.value(0)))
+    return "double" if is_maker or is_kept or (has_float and is_written) else None
+
+
+def _asked_dtype(given: Value) -> Dtype:
+    return "double" if type(given.data) is str and given.data in porting.DOUBLES else None
+
+
+def array_method(call: Call, array: Value, name: str) -> Value:
+    kept = array.dtype if name in porting.DTYPE_KEEPING else None
+    return ARRAY._replace(
+        rank=None, dtype=_asked_dtype(call.value(0)) if name == "astype" else kept
+    )
 
 
 def _elements(frame: Frame, container: Operand) -> list[Operand]:

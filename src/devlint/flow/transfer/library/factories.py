@@ -85,7 +85,8 @@ def _placement(frame: Frame, call: Call, name: str, first: Value) -> Value:
     if name in factories.DEVICE_AT and (call.starred or call.values[1:]):
         return UNKNOWN  # A fix would give it a second device.
     if "out" in call.keywords or call.options:
-        return UNKNOWN
+        out = call.value(None, "out")
+        return out if any(origin.cause == "cuda" for origin in out.origins) else UNKNOWN
     if name in factories.FROM_DATA or name in factories.SPARSE or name == "Tensor":
         if first.evidence > LIKELY and first.kind != "packed":
             return UNKNOWN if first.kind == "unknown" and first.evidence == ARRAY_LIKE else first
@@ -153,6 +154,9 @@ def _rank_of_data(data: Value) -> int | None:
 def _dtype(call: Call, name: str, first: Value) -> str | None:
     if given := call.keywords.get("dtype"):
         return given.value.dtype
+    is_told = call.options or call.values[1:]
+    if first.dtype == "double" and (name in factories.FROM_DATA or name == "from_numpy"):
+        return None if is_told else "double"
     if name in factories.FROM_DATA:
         kinds = {type(leaf.data) for leaf in leaves(first)}
         return "bool" if kinds == {bool} else "int" if kinds == {int} else None

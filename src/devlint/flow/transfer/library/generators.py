@@ -15,7 +15,7 @@ def model(name: str) -> Model | None:
 def _create(frame: Frame, call: Call, name: str) -> Value:
     """No default device applies to it. `manual_seed` returns the CPU's own generator."""
     device = call.get(0, "device") if name == "torch.Generator" else None
-    is_kept = frame.at in frame.function.used_results
+    is_kept = frame.at in frame.function.users
     if (device and not device.value.on_cpu) or call.options or frame.context.no_gpu or not is_kept:
         return UNKNOWN
     role = "" if device or name != "torch.Generator" else "default"

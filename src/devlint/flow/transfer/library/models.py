@@ -91,7 +91,7 @@ def _is_custom_method(frame: Frame) -> bool:
 
 def _moved_holder(frame: Frame) -> Value | None:
     """The moved model whose custom method this is, if the method computes something."""
-    if not (_is_custom_method(frame) and frame.at in frame.function.used_results):
+    if not (_is_custom_method(frame) and frame.at in frame.function.users):
         return None
     register = frame.op[1]
     holder = frame.registers[register]

@@ -44,10 +44,13 @@ def _device(frame: Frame, call: Call, name: str) -> Value:
     given = call.value(0, "type", "device")
     is_whole = len(call.everything) == 1 and given.kind == "device"
     if is_whole or given.on_cpu:
-        return given
-    made = devices.chosen(frame)
-    made.anchors[0].has_index = name != training.ACCELERATOR
-    return made
+        return given._replace(exact=True)
+    if (index := call.get(1, "index")) and type(given.data) is str:
+        return devices.numbered(frame, index.register, given.data)._replace(exact=True)
+    is_any = name == training.ACCELERATOR
+    made = devices.chosen(frame, training.ANY_ACCELERATOR * is_any)
+    made.anchors[0].has_index = not is_any
+    return made._replace(exact=is_any or name == "torch.device")
 
 
 def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value | None:
@@ -145,7 +148,10 @@ def move(frame: Frame, call: Call, operand: Operand, name: str) -> Value:
     if name == "type" and not call.everything:
         return receiver.placed_like("tensor type") if receiver.anchors else UNKNOWN
     dtypes = [value.dtype for value in call.everything if value.kind == "dtype"]
-    keeps_dtype = name in ("cuda", "cpu") or call.value(0, "device").kind == "device"
+    is_told = call.get(1, "dtype") or call.options
+    keeps_dtype = name in ("cuda", "cpu") or (
+        call.value(0, "device").kind == "device" and not is_told
+    )
     dtype = dtypes[0] if dtypes else receiver.dtype if keeps_dtype else None
     to = destination(frame, call, name, receiver)
     if to is None:

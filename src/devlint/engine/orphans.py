@@ -1,0 +1,101 @@
+"""Finds the imports and local variables whose last use a fix has removed."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from devlint.diagnostic import Edit, Location
+from devlint.source import syntax
+from devlint.source.document import Document
+from devlint.source.units import Units
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_PURE = (ast.Name, ast.Attribute, ast.Compare, ast.Constant, ast.expr_context, ast.cmpop)
+
+
+def removals(
+    path: str, before: Document, after: Document, is_exported: Callable[[str], bool]
+) -> list[Edit]:
+    """Edits of `after`, within its cells."""
+    old, new = (syntax.parse(each.lines)[0] for each in (before, after))
+    units, edits = Units(path, after, new), list[Edit]()
+    # A package hands its imports on, and a notebook has cells that are yet to be written.
+    if not path.endswith(("__init__.py", ".ipynb")):
+        edits += _imports(units, new, {n for n in _read(old) - _read(new) if not is_exported(n)})
+    names = {each.name for each in _functions(old)}  # A fix may have added one.
+    kept = [each for each in _functions(new) if each.name in names]
+    for was, now in zip(_functions(old), kept, strict=False):
+        edits += _variables(units, now, _read(was) - _read(now))
+    return [_in_cell(after, each) for each in dict.fromkeys(edits)]
+
+
+def _functions(tree: ast.AST) -> list[Any]:
+    return [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS)]
+
+
+def _read(tree: ast.AST) -> set[str]:
+    nodes = list(ast.walk(tree))
+    names = {n.id for n in nodes if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Store)}
+    quoting = [getattr(n, part, None) for n in nodes for part in ("annotation", "returns")]
+    quoting += [
+        n for n in nodes if isinstance(n, ast.Assign) and "__all__" in map(ast.unparse, n.targets)
+    ]
+    texts = (
+        n.value
+        for each in filter(None, quoting)
+        for n in ast.walk(each)
+        if isinstance(n, ast.Constant)
+    )
+    return names.union(*(re.findall(r"\w+", each) for each in texts if isinstance(each, str)))
+
+
+def _is_optional(node: Any) -> bool:
+    """Whether it is a `try` around one statement, whose failure is ignored."""
+    if not isinstance(node, ast.Try) or node.body[1:] or node.orelse or node.finalbody:
+        return False
+    return all(isinstance(each, ast.Pass) for handler in node.handlers for each in handler.body)
+
+
+def _imports(units: Units, tree: Any, unused: set[str]) -> Iterator[Edit]:
+    for statement in tree.body:
+        node = statement.body[0] if _is_optional(statement) else statement
+        aliases = node.names if isinstance(node, ast.Import | ast.ImportFrom) else []
+        gone = [each for each in aliases if (each.asname or each.name.partition(".")[0]) in unused]
+        if gone and gone == aliases:
+            yield from _line(units, statement)
+        for alias in gone if gone != aliases else ():
+            at = aliases.index(alias)
+            if any(each not in gone for each in aliases[at:]):
+                yield Edit("", units.start(alias), units.start(aliases[at + 1]))
+            else:
+                yield Edit("", units.end(aliases[at - 1]), units.end(alias))
+
+
+def _variables(units: Units, function: Any, unused: set[str]) -> Iterator[Edit]:
+    shared = (n for n in ast.walk(function) if isinstance(n, ast.Global | ast.Nonlocal))
+    unused = unused.difference(*(each.names for each in shared))
+    for node in function.body if len(function.body) > 1 else ():
+        if isinstance(node, ast.Assign) and all(
+            getattr(t, "id", "") in unused for t in node.targets
+        ):
+            if all(isinstance(each, _PURE) for each in ast.walk(node.value)):
+                yield from _line(units, node)
+
+
+def _line(units: Units, node: Any) -> Iterator[Edit]:
+    """Deletes a statement that has its lines to itself."""
+    start, end = units.start(node), units.end(node)
+    before, after = (
+        units.lines[start.row - 1][: start.column - 1],
+        units.lines[end.row - 1][end.column - 1 :],
+    )
+    if not (before + after).strip() and units.continues_after(end.row):
+        yield Edit("", Location(start.row, 1), Location(end.row + 1, 1))
+
+
+def _in_cell(document: Document, edit: Edit) -> Edit:
+    cell, start = document.locate(edit.location)
+    return Edit(edit.content, start, document.locate(edit.end_location)[1], cell)

@@ -1,0 +1,74 @@
+"""What the receiver and the argument of a `.cuda(...)` allow in its place."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from devlint.flow.values import Value
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.porting.sites import Site
+from devlint.knowledge import names, words
+from devlint.project import usage
+from devlint.project.symbols import Class, Function
+
+
+def role(case: Case, site: Site) -> Literal["index", "device", ""]:
+    """What a computed argument is. It matters, since `to` does nothing when it is given None."""
+    if site.number is None:
+        return "device"
+    function, value = site.function, site.point.value(site.number)
+    given = [value, *(case.evidence.given(value.path) if value.path else ())]
+    if any(each.kind == "plain" and each.rank == 0 for each in given):
+        return "index"
+    if value.kind == "device":
+        return "device" if _is_never_none(value) else ""
+    if any(each.kind == "device" for each in given):
+        return (
+            "device"
+            if all(each.kind == "device" and _is_never_none(each) for each in given[1:])
+            else ""
+        )
+    is_named = any(names.is_gpu_index(function.spelling(n)) for n in function.subtree(site.number))
+    return "index" if is_named or value.kind == "none" else ""
+
+
+def _is_never_none(device: Value) -> bool:
+    is_shown = (
+        each.named or each.basis != "chosen" or (each.function and not each.depth)
+        for each in device.roots
+    )
+    return not device.doubtful and (device.exact or all(is_shown))
+
+
+def own_move(case: Case, site: Site) -> Literal["differs", "doubtful", ""]:
+    """Whether the receiver may have a `cuda` or a `to` of its own, so that the two aren't alike."""
+    point, name = site.point, site.point.op[2]
+    summary = point.scene.summary
+    value = summary.value(point.op[1], point.at)
+    if type(value.data) is Class:
+        classes = [value.data]
+    elif value.kind == "unknown" and not case.proofs.is_tensor(summary, point.at, value):
+        classes = [*usage.classes_defining(case.evidence.project, case.module, name)]
+    else:
+        return ""
+    if any(each.method(name) and not each.method("to") for each in classes):
+        return "differs"
+    return "doubtful" if any(each.method(name) or each.method("to") for each in classes) else ""
+
+
+def is_storage(site: Site) -> bool:
+    """Whether it is a storage that is moved, whose `to` isn't that of a tensor."""
+    spelled = site.function.spelling(site.point.op[1])
+    return names.split(spelled)[-1:] == ("storage",) or bool(mapping_of(site))
+
+
+def mapping_of(site: Site) -> tuple[Function, int] | None:
+    """Where its function is made, if `torch.load` calls that with a storage and not a tensor."""
+    function = site.function
+    for user in function.module.mentioning("load"):
+        for op in user.calls(words("load")):
+            given = dict(op[4]).get("map_location", next(iter(op[3][1:]), None))
+            is_named = user.path(given) == function.name != ""
+            if given is not None and (is_named or user.op(given) == ("closure", function.index)):
+                return user, given
+    return None

@@ -1,0 +1,126 @@
+"""Where a name gets its value, as the operations alone show it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from devlint.ir.code import Op
+from devlint.project import loading
+from devlint.project.imports import Project
+from devlint.project.symbols import Function, Module
+
+
+class Binding(NamedTuple):
+    """A `bind` or a `store`."""
+
+    function: Function
+    at: int
+
+    @property
+    def op(self) -> Op:
+        return self.function.code.ops[self.at]
+
+    @property
+    def value(self) -> int:
+        return int(self.op[-1])
+
+    @property
+    def path(self) -> str:
+        return self.function.path(self.op[1] if self.op[0] == "bind" else self.op[3])
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition(".")[2]
+
+
+def qualified(function: Function, register: int) -> str:
+    """The name of what a register or a call's callee stands for, if that is in a library."""
+    spelled = function.spelling(register)
+    first = spelled.partition(".")[0]
+    op = function.op(register)
+    if op[0] == "call" and not function.path(op[1]):
+        return ""
+    found = function.module.resolve(spelled) if spelled else None
+    if not isinstance(found, str):
+        return ""
+    is_local = function.index and function.hides(first)
+    return "" if is_local and function.module.code.names.get(first, "?")[0] != "import" else found
+
+
+def in_function(function: Function, path: str) -> list[Binding]:
+    found = (Binding(function, at) for at in function.assignments)
+    return [each for each in found if each.path == path]
+
+
+def of(function: Function, register: int) -> list[Binding]:
+    """All that give a variable, global or attribute its value. A parameter has none."""
+    return of_path(function, function.path(register))
+
+
+def of_path(function: Function, path: str) -> list[Binding]:
+    module, (holder, _, name) = function.module, path.rpartition(".")
+    if not path or any(each.name == path for each in function.code.parameters):
+        return []
+    owner = function.outermost.owner
+    if owner and function.outermost.own_attributes([path]) == [name]:
+        methods = (method for each in owner.ancestors for method in each.methods)
+        return [each for method in methods for each in in_function(method, path)]
+    if own := in_function(function, path):
+        return own
+    if function.index:
+        return of_path(module.function(function.code.parent or 0), path)
+    home = module.resolve(holder) if holder else module
+    return _of_global(home, name, set()) if isinstance(home, Module) else []
+
+
+def _of_global(module: Module, name: str, seen: set[Module]) -> list[Binding]:
+    if module in seen or not module.code.functions:
+        return []
+    seen.add(module)
+    entry = module.code.names.get(name)
+    if entry and entry[0] == "variable":
+        changing = (f for f in module.functions()[1:] if (name, "=") in f.code.changes)
+        return [each for f in (module.function(0), *changing) for each in in_function(f, name)]
+    for source in [entry] if entry else reversed(module.code.star_imports):
+        home = module.imported((*source[:2], "", source[3])) if source[0] == "import" else None
+        if isinstance(home, Module) and (found := _of_global(home, source[2] or name, seen)):
+            return found
+    return []
+
+
+def expression(function: Function, register: int) -> tuple[Function, int]:
+    """What a name that is bound once stands for, or else the register itself."""
+    seen = {(function, register)}
+    while len(found := of(function, register)) == 1:
+        function, register = found[0].function, found[0].value
+        if (function, register) in seen:
+            break
+        seen.add((function, register))
+    return function, register
+
+
+def readers(binding: Binding) -> Iterator[tuple[Function, int]]:
+    """The operations of its own file that read it."""
+    for function in dict.fromkeys(
+        [binding.function, *binding.function.module.mentioning(binding.name)]
+    ):
+        for register, users in function.users.items():
+            path = function.path(register)
+            if path.rpartition(".")[2] == binding.name and binding in of_path(function, path):
+                ops = function.code.ops
+                reads = (at for at in users if ops[at][0] != "bind" or ops[at][2] == register)
+                yield from ((function, at) for at in reads)
+
+
+def is_exported(project: Project, binding: Binding) -> bool:
+    """Whether another file may read it, or code that isn't lowered."""
+    module, name = binding.function.module, binding.name
+    if binding.function.index and binding.op[0] == "bind":
+        return (name, "=") in binding.function.code.changes
+    if name in module.function(0).constants.values() or name in module.code.unlowered:
+        return True
+    others = loading.loaders(project, module)[1:]
+    if binding.op[0] == "store":
+        return any(name in each.mentions for each in others)
+    return any(loading.may_take(each, name) for each in others)

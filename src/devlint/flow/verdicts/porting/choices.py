@@ -1,0 +1,115 @@
+"""The choices of device that code has made already."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from devlint.facts import Definition
+from devlint.flow.transfer import symbols
+from devlint.flow.values import Value
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.scenes import Point
+from devlint.knowledge import names, words
+from devlint.project import roles
+from devlint.project.symbols import Function, Module
+
+_COMPILING = words("script to_torchscript")
+
+
+class Choice(NamedTuple):
+    name: str
+    is_function: bool
+    gpu: str | None = ""  # The one that it names, or None if it takes any.
+    may_be_text: bool = False
+    definition: Definition | None = None
+
+
+def is_same_gpu(case: Case, a: str | None, b: str | None) -> bool:
+    """The first GPU is the current one, unless the project selects another."""
+    return (a == b and a is not None) or ({a, b} == {"", "0"} and not case.uses("selecting"))
+
+
+def gpu_of(value: Value) -> str | None:
+    """Which GPU a choice of device names, or None if that isn't known or it names none."""
+    named = {each.named for each in value.anchors if each.named.startswith("cuda")}
+    return named.pop().partition(":")[2] if len(named) == 1 else None
+
+
+def is_automatic(value: Value) -> bool:
+    """Whether it is CUDA on every machine that has it."""
+    is_fixed = value.origins and all(origin.cause == "cuda" for origin in value.origins)
+    is_chosen = value.anchors and all(each.automatic for each in value.anchors)
+    return value.kind == "device" and not value.doubtful and bool(is_fixed or is_chosen)
+
+
+def is_decided_by(function: Function, test: int, device: Value) -> bool:
+    """Whether a test says that the device is CUDA: it chose the device, or it asks the device."""
+    op, flag = function.op(test), function.path(test)
+    if op[:2] == ("compare", "Eq") and function.op(op[2][1]) == ("device", "cuda"):
+        asked = function.path(op[2][0]).removesuffix(".type")
+        return any(each.named for each in device.anchors) and names.is_device(
+            asked.rpartition(".")[2]
+        )
+    return bool(flag) and any(
+        each.flag == flag for each in device.anchors if each.named[:4] == "cuda"
+    )
+
+
+def code_of(function: Function, register: int) -> str:
+    """A name, or a call of a function with names for arguments, as it can be written again."""
+    op = function.op(register)
+    if op[0] != "call":
+        return function.path(register)
+    given = [str(function.constants.get(n, function.path(n))) for n in op[3]]
+    is_plain = not (op[2] or op[4] or op[5]) and function.path(op[1]) and all(given)
+    return f"{function.callee(op)}({', '.join(given)})" if is_plain else ""
+
+
+def made_by(case: Case, module: Module) -> Iterator[Choice]:
+    """Those at the top of a file."""
+    for name, entry in module.code.names.items():
+        if entry[0] == "variable" and name not in symbols.changes_of(module):
+            value = case.solver.summary(module.function(0)).stores.get(name)
+            if value and is_automatic(value) and not value.origins:
+                yield Choice(name, False, gpu_of(value) or "", not value.exact)
+        elif entry[0] == "function" and module.code.functions[entry[1]].names_accelerator:
+            yield from _as_function(case, module.function(entry[1]))
+
+
+def _as_function(case: Case, function: Function) -> Iterator[Choice]:
+    summary, parameters = case.solver.summary(function), function.code.parameters
+    results = [value for _, value in summary.results]
+    is_simple = not function.code.decorators and "print" not in function.code.mentions
+    if not (
+        is_simple and all(v.kind == "device" and not (v.origins or v.doubtful) for v in results)
+    ):
+        return
+    gpus, is_text = {*map(gpu_of, results)} - {None}, not all(each.exact for each in results)
+    if not parameters and gpus and all(is_automatic(v) or v.on_cpu for v in results):
+        yield Choice(function.name, True, gpus.pop(), is_text)
+    elif len(parameters) == 1 and gpus == {parameters[0].name} and not is_text:
+        is_optional = summary.defaults[0] and summary.defaults[0].kind == "none"
+        if is_optional and "is_available" in function.code.mentions and len(results) == 2:
+            yield Choice(function.name, True, None)
+
+
+def is_scripted(case: Case, point: Point) -> bool:
+    """Whether TorchScript may compile it, which can read no global device."""
+    function, module = point.function.outermost, point.function.module
+    if not function.index or not case.uses("script"):
+        return False
+    marked = (
+        f for f in module.functions() if any("jit" in _resolved(f, d) for d in f.code.decorators)
+    )
+    if function in roles.reachable(marked):
+        return True
+    bases = function.owner.library_bases if function.owner else ()
+    is_compiled = any(each.endswith("ScriptModule") for each in bases)
+    compiling = case.evidence.project.holding(module, sorted(_COMPILING))
+    calls = (op for m in compiling for f in m.mentioning(*_COMPILING) for op in f.calls(_COMPILING))
+    return is_compiled or (point.scene.summary.phase == "model" and any(calls))
+
+
+def _resolved(function: Function, decorator: str) -> list[str]:
+    return str(function.module.resolve(decorator)).split(".")

@@ -1,0 +1,130 @@
+"""Facts about float64 tensors on a device that may be MPS, which has no such dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from devlint.facts import Device, DoubleOnMps, Fact, Span
+from devlint.flow.values import Anchor, Value
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.porting import bindings, choices, gates, sites
+from devlint.flow.verdicts.scenes import Point
+from devlint.knowledge import factories, operations, training, words
+from devlint.project.symbols import Function
+
+_NAMES = words("to double float64") | factories.FROM_DATA
+_CASTS = words("to type double")
+_MAY_BE_MPS = ("mps", training.ANY_ACCELERATOR)
+
+
+def on_mps(case: Case) -> Iterator[Fact]:
+    functions = [each for each in case.module.mentioning(*_NAMES) if not _asks_for_mps(each)]
+    for point in sites.points(case, functions):
+        op = point.op
+        if op[0] == "call" and (op[2] in _CASTS or op[4]) and (fact := _at(case, point)):
+            if not (point.context.gpu or gates.is_tested_for(point, "mps")):
+                yield fact
+
+
+def _asks_for_mps(function: Function) -> bool:
+    """Whether it compares a device with MPS, other than to choose one dtype."""
+    for at, op in enumerate(function.code.ops if function.code.names_accelerator else ()):
+        parts = map(function.op, function.subtree(at)) if op[0] == "compare" else ()
+        user = function.op(function.user(at))
+        is_for_dtype = (
+            user[0] == "choose"
+            and function.spelling(user[4]).rpartition(".")[2] in factories.DTYPES
+        )
+        if ("device", "mps") in parts and not is_for_dtype:
+            return True
+    return False
+
+
+def _at(case: Case, point: Point) -> DoubleOnMps | None:
+    op, keywords = point.op, dict(point.op[4])
+    given = op[3] if op[2] in _CASTS else ()
+    device = keywords.get(
+        "device", next((n for n in given if point.value(n).kind == "device"), None)
+    )
+    dtype = keywords.get("dtype", next((n for n in given if n != device), None))
+    result = point.scene.summary.values[point.at]
+    if "" in keywords or not (
+        result.kind == "tensor" or (result.kind == "unknown" and op[2] in _CASTS)
+    ):
+        return None
+    if dtype is None and op[2] != "double":
+        return None if device is None else _moved(case, point, device)
+    if dtype is not None and (point.value(dtype).kind, point.value(dtype).dtype) != (
+        "dtype",
+        "double",
+    ):
+        return None
+    if not may_be_mps(case, result if device is None else point.value(device)):
+        return None
+    spelled = _spelled(point, device) if device is not None else _of_receiver(point)
+    return DoubleOnMps(case.span(point), False, case.operand_span(point, dtype), spelled, None)
+
+
+def _moved(case: Case, point: Point, device: int) -> DoubleOnMps | None:
+    op = point.op
+    is_made = _library_name(point) in factories.FROM_DATA and len(op[3]) == 1
+    if op[2] != "to" and not is_made:
+        return None
+    if not _is_double(case, point, op[3][0] if is_made else op[1], is_made):
+        return None
+    fact = DoubleOnMps(case.span(point), True, None, _spelled(point, device), _cast(case, point))
+    return fact if may_be_mps(case, point.value(device)) else None
+
+
+def _cast(case: Case, point: Point) -> Span | None:
+    """A call such as `.float()` on the result of a move."""
+    user = point.function.user(point.at)
+    op = point.function.op(user)
+    is_cast = op[0] == "call" and op[1] == point.at and not (op[3] or op[4])
+    is_narrow = is_cast and operations.CASTS.get(op[2], "double") != "double"
+    return case.span(Point(point.scene, user)) if user is not None and is_narrow else None
+
+
+def _library_name(point: Point) -> str:
+    return bindings.qualified(point.function, point.at).removeprefix("torch.")
+
+
+def _is_double(case: Case, point: Point, register: int, may_be_array: bool) -> bool:
+    """Whether it is float64, or wraps an argument that some caller gives as that."""
+    value, made = point.scene.summary.value(register, point.at), point.function.op(register)
+    if value.dtype:
+        return value.dtype == "double" and (may_be_array or value.kind != "array")
+    inner = Point(point.scene, register)
+    if made[0] == "call" and len(made[3]) == 1 and not made[4]:
+        if _library_name(inner) in (*factories.FROM_DATA, "from_numpy"):
+            return _is_double(case, inner, made[3][0], True)
+    given = case.evidence.given(value.path) if value.path and case.uses("mps") else ()
+    return any(v.dtype == "double" and (may_be_array or v.kind == "tensor") for v in given)
+
+
+def may_be_mps(case: Case, value: Value) -> bool:
+    """Whether the code lets a device, or the one that a tensor is sent to, be MPS."""
+    parameters = [_start(root) for root in value.roots if root.function and root.basis == "chosen"]
+    given = (v for each in parameters if case.uses("mps") for v in case.evidence.given(each))
+    return any(map(_is_mps, value.roots)) or any(_is_mps(r) for each in given for r in each.roots)
+
+
+def _is_mps(anchor: Anchor) -> bool:
+    return anchor.named.partition(":")[0] in _MAY_BE_MPS
+
+
+def _start(anchor: Anchor) -> Anchor:
+    """The parameter itself, for what is made on the device that it names."""
+    return anchor.parent if anchor.parent and anchor.step[0] in ("new", "named") else anchor
+
+
+def _spelled(point: Point, register: int) -> Device | None:
+    """An expression for the device that can be evaluated again."""
+    code, op = choices.code_of(point.function, register), point.function.op(register)
+    is_read = op[0] == "attribute" and point.value(op[1]).is_tensor
+    return Device(code, "", not (is_read or point.value(register).exact)) if code else None
+
+
+def _of_receiver(point: Point) -> Device | None:
+    name = point.function.path(point.op[1])
+    return Device(f"{name}.device") if name and point.value(point.op[1]).is_tensor else None

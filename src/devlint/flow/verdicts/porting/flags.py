@@ -1,0 +1,99 @@
+"""Facts about the variables that keep the answer to `torch.cuda.is_available()`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from devlint.facts import CudaTest
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.porting import bindings, gates, sites
+from devlint.flow.verdicts.porting.bindings import Binding
+from devlint.flow.verdicts.porting.survey import Survey
+from devlint.flow.verdicts.scenes import Point
+from devlint.knowledge import names, training
+from devlint.project import loading
+from devlint.project.symbols import Function, Module
+
+
+def unused(case: Case) -> Iterator[CudaTest]:
+    for point, _, binding in _questions(case):
+        if binding and _is_unused(case, binding):
+            yield CudaTest(case.span(point), "unused", True)
+
+
+def deciding(survey: Survey) -> Iterator[tuple[Point, bool]]:
+    """The questions behind settings that move tensors, and whether any accelerator may pass."""
+    case = survey.case
+    for point, name, binding in _questions(case):
+        if not names.means_gpu(name) or (binding and _is_unused(case, binding)):
+            continue
+        family = loading.family(case.evidence.project, case.module)
+        if any(_decides_move(each, name) for each in family):
+            naming = (
+                each for each in family if each is not case.module and "cuda" in each.mentions
+            )
+            surveys = (survey, *(Survey(case.of(each)) for each in naming))
+            yield point, not any(_is_under_setting(p) for each in surveys for p in each.tied())
+
+
+def _questions(case: Case) -> Iterator[tuple[Point, str, Binding | None]]:
+    """Those whose answer goes into a variable, an attribute or a keyword, with its name."""
+    for point in sites.points(case, case.module.mentioning("is_available")):
+        function = point.function
+        if (
+            point.op[0] == "call"
+            and bindings.qualified(function, point.at) in training.AVAILABILITY
+        ):
+            whole = _outermost(function, point.at)
+            op = function.op(user := function.user(whole))
+            if user is not None and op[0] in ("bind", "store"):
+                yield point, Binding(function, user).name, Binding(function, user)
+            elif op[0] == "call":
+                yield from ((point, key, None) for key, given in op[4] if given == whole)
+
+
+def _outermost(function: Function, register: int) -> int:
+    """The truth value that a question is part of."""
+    while (user := function.user(register)) is not None:
+        op, constants = function.op(user), function.constants
+        is_truth = op[0] == "choose" and all(type(constants.get(n)) is bool for n in op[4:])
+        if not (is_truth or op[0] in ("and", "or")):
+            break
+        register = user
+    return register
+
+
+def _is_unused(case: Case, binding: Binding) -> bool:
+    function = binding.function
+    is_own = binding.op[0] == "bind" or function.own_attributes([binding.path])
+    calls = (n for n in function.subtree(binding.value) if function.op(n)[0] == "call")
+    is_pure = all(bindings.qualified(function, n) in training.AVAILABILITY for n in calls)
+    if not (is_own and is_pure) or any(bindings.readers(binding)):
+        return False
+    return not bindings.is_exported(case.evidence.project, binding)
+
+
+def _decides_move(module: Module, name: str) -> bool:
+    """Whether a setting that may have come from this one guards a move to a device."""
+    for function in module.mentioning("to"):
+        moves = (at for at, op in enumerate(function.code.ops) if op[0] == "call" and op[2] == "to")
+        heads = (function.op(block.head) for at in moves for block in function.order.blocks(at))
+        parts = (n for op in heads if op[0] in ("if", "choose") for n in function.subtree(op[1]))
+        for part in (each for each in parts if _is_setting(function, each)):
+            path = function.path(part)
+            is_passed = not bindings.of(function, part) or function.outermost.own_attributes([path])
+            if is_passed or path.rpartition(".")[2] == name:
+                if not gates.asks_for_cuda(function, part):  # Those are mended at their `if`.
+                    return True
+    return False
+
+
+def _is_under_setting(point: Point) -> bool:
+    parts = (part for test, _ in gates.gpu_tests(point) for part in point.function.subtree(test))
+    return any(_is_setting(point.function, each) for each in parts)
+
+
+def _is_setting(function: Function, register: int) -> bool:
+    name = function.path(register)
+    is_named = names.means_gpu(name) and not name.endswith(".is_cuda")
+    return bool(is_named) and not bindings.qualified(function, register)

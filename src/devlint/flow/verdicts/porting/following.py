@@ -1,0 +1,225 @@
+"""What a site can take its device from, short of the project's choice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain
+
+from devlint.facts import Definition, Device
+from devlint.flow.transfer import symbols
+from devlint.flow.values import Origin, Value, leaves
+from devlint.flow.verdicts import remedies, spelling, witnesses
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.porting import bindings, choices, gates, startup
+from devlint.flow.verdicts.porting.sites import Site
+from devlint.flow.verdicts.scenes import Point
+from devlint.knowledge import operations, porting, words
+from devlint.project import loading
+from devlint.project.symbols import Function
+
+_OF_SCRIPT = object()
+_OF_MODULES = operations.MODULE_ONLY | words("train zero_grad state_dict named_parameters")
+
+
+def device(case: Case, site: Site, placed: Origin | None) -> Device | None:
+    """`placed` is the origin of the value that the site puts on its device."""
+    point, moved = site.point, _moved_variable(site)
+    met = remedies.device_at_birth(case, placed, moved) if placed else None
+    if site.gpu not in ("", "0"):  # The code chose its GPU, which only a sure meeting outranks.
+        is_sure = placed and met and not met.doubt and remedies.always_fails(case, placed)
+        return met if is_sure else variable(case, site)
+    if met and not met.doubt:
+        return met
+    if site.gpu == "" and (tested := asked(point, moved)):
+        return tested
+    if met and point.scene.summary.phase == "model":
+        return met
+    # Outside a model, a network doesn't go to its input, nor a batch to `next(...).device`.
+    is_direct = placed and not any(each.opaque for each in case.conflicts(placed))
+    found = variable(case, site) or (met if met and is_direct and "(" not in met.code else None)
+    options = (each for each in _likely(case, site, placed, moved) if each)
+    births = case.births(placed) if placed else [point]
+    return found or next(
+        (o for o in options if all(spelling.is_bound(p, o.code) for p in births)), None
+    )
+
+
+def _moved_variable(site: Site) -> str:
+    """Following the variable that is being moved would make the move do nothing."""
+    function, at = site.function, site.point.at
+    if site.form == "literal":
+        at = function.users[at][0]
+    op = function.op(at)
+    return function.path(op[1]) if op[0] == "call" and op[2] else ""
+
+
+def asked(point: Point, moved: str) -> Device | None:
+    """The device of the tensor whose `is_cuda` leads here."""
+    for test, holds in gates.gpu_tests(point):
+        name = gates.asked_tensor(point.function, test)
+        if holds and name and name != moved and not _is_rebound(point, name, test):
+            return Device(f"{name}.device", f"`{name}` may be on another GPU than the current one")
+    return None
+
+
+def _is_rebound(point: Point, name: str, test: int) -> bool:
+    function = point.function
+    start = test if test >= 0 else function.sole_bindings.get(test) or 0
+    ops = function.code.ops[start : point.at]
+    return any(op[0] == "bind" and function.path(op[1]) == name.partition(".")[0] for op in ops)
+
+
+def variable(case: Case, site: Site) -> Device | None:
+    """A device that the function, its object or its file has chosen already."""
+    found = (_graded(case, site, *each) for each in chosen_devices(case, site.point))
+    return spelling.best(found)
+
+
+def chosen_devices(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
+    found = chain(spelling.devices(case, point), _script_devices(case, point))
+    for name, value in () if point.is_default else found:
+        is_literal = all(origin.cause == "cuda" for origin in value.origins)
+        if value.anchors and is_literal and not (value.doubtful or value.on_cpu):
+            if all(anchor.basis == "chosen" for anchor in value.anchors):
+                yield name, value
+
+
+def _script_devices(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
+    """Those that a file which nothing imports binds, on its way to running this function."""
+    module, function = point.function.module, point.function
+    top = case.solver.summary(module.function(0))
+    for name in map(top.function.path, top.device_slots if function.index else ()):
+        found = bindings.of_path(top.function, name)
+        if (
+            len(found) != 1
+            or "." in name
+            or function.hides(name)
+            or name in symbols.changes_of(module)
+        ):
+            continue
+        at, is_imported = found[0].at, loading.loaders(case.evidence.project, module)[1:]
+        is_sure = all(startup.is_main(top.function, b) for b in top.function.order.blocks(at))
+        if is_sure and not (is_imported or startup.may_run_before(top.function, at, function)):
+            yield name, top.value(found[0].op[1], at + 1)._replace(ref=None, data=_OF_SCRIPT)
+
+
+def _graded(case: Case, site: Site, name: str, value: Value) -> Device | None:
+    function, gpu = site.function, choices.gpu_of(value)
+    wanted = function.path(site.number) or None if site.gpu is None else site.gpu
+    is_unknown = gpu is None and wanted == "" and not any(a.named for a in value.anchors)
+    is_global = not site.point.slot(name) and "." not in name
+    if not (is_unknown or choices.is_same_gpu(case, gpu, wanted)) or _is_own_name(site, name):
+        return None
+    if is_global and choices.is_scripted(case, site.point):
+        return None
+    doubt = witnesses.of_variable(case, site.point, name)
+    if value.data is _OF_SCRIPT:
+        doubt = f"code that imports the file may not find `{name}` set"
+    if value.origins or not choices.is_automatic(value):
+        doubt = f"`{name}` may not be the current GPU"
+    return Device(name, doubt, not value.exact)
+
+
+def _is_own_name(site: Site, name: str) -> bool:
+    """Whether the site is what gives that variable its value."""
+    ops = (site.function.op(at) for at in site.function.users.get(site.point.at, ()))
+    return any(op[0] == "bind" and site.function.path(op[1]) == name for op in ops)
+
+
+def _likely(case: Case, site: Site, placed: Origin | None, moved: str) -> Iterator[Device | None]:
+    point, function = site.point, site.function
+    phase = point.scene.summary.phase
+    if phase in ("building", "data") or point.is_default:
+        return
+    if not _moves_own_parts(function.outermost) and _has_been_moved(case, point, placed):
+        yield spelling.live(case, point)
+        yield spelling.own_result(point, moved) if phase == "model" else None
+        yield spelling.own_weights(case, point)
+        yield _own_parameters(point, moved) if phase == "model" else None
+    if not _moves_arguments(point):
+        for value, found in spelling.arguments(point, moved):
+            if _is_placed(case, point, value):
+                yield found
+
+
+def _own_parameters(point: Point, moved: str) -> Device | None:
+    """For an input to a layer that the model was given. A replica has none, and leaves it be."""
+    function, owner = point.function, point.function.owner
+    if not (moved and owner and function.takes_self):
+        return None
+    called = {op[2] for op in function.calls_by_operand.get(~0, ()) if op[1] == ~0}
+    if not _is_fed(point, ~0, {name for name in called if not owner.method(name)}):
+        return None
+    code = f"next({function.path(~0)}.parameters(), {moved}).device"
+    return Device(code, "the model's first parameter is a guess at what to follow")
+
+
+def _moves_own_parts(method: Function) -> bool:
+    sent = (f"{path}." for path, how in method.code.changes if how in operations.SENDING)
+    return bool(method.own_attributes(sent))
+
+
+def _has_been_moved(case: Case, point: Point, placed: Origin | None) -> bool:
+    """Whether the method's module is on its device by the time that the method runs."""
+    if point.scene.summary.phase == "model":
+        return True
+    if placed is None or case.seen(placed, "stored"):
+        return False
+    receivers = case.evidence.arguments((point.function.outermost, 0))
+    return not any(v.cpu_origins or caller.phase == "building" for caller, v in receivers)
+
+
+def _moves_arguments(point: Point) -> bool:
+    """If one of its arguments arrives on the CPU, the others may do so too."""
+    calls = (op for op in point.function.calls(porting.MOVING_METHODS) if op[2])
+    values = (point.scene.summary.value(op[1], point.at) for op in calls)
+    return any(value.has_basis("input") and not value.origins for value in values)
+
+
+def _is_placed(case: Case, point: Point, value: Value) -> bool:
+    """Whether an argument is the first input of a model, or each caller has sent it to a GPU."""
+    path, function = value.path, point.function
+    if value.kind == "device":
+        return True
+    if not path or path.function is not function:
+        return False
+    given = [each for _, each in case.evidence.arguments((function, path.parameter))]
+    if given and all(map(case.evidence.is_sent_to_gpu, given)):
+        return True
+    return point.scene.summary.phase == "model" and path.parameter == function.takes_receiver
+
+
+def models_own(case: Case, point: Point) -> Device | None:
+    """A new local variable with the device of the model that the function feeds."""
+    function, summary = point.function, point.scene.summary
+    if summary.phase != "other" or "device" in function.code.slots or point.is_default:
+        return None
+    for number, parameter in enumerate(function.code.parameters):
+        calls = function.calls_by_operand.get(~number, ())
+        methods = {op[2] for op in calls if op[1] == ~number}
+        is_module = methods & _OF_MODULES or "module" in parameter.types
+        is_kept = not (methods & operations.MOVES or _is_bound_again(function, number))
+        is_given = is_module and is_kept and not summary.defaults[number]
+        if is_given and _is_fed(point, ~number, {"", "forward"}):
+            source = f"next({parameter.name}.parameters()).device"
+            doubt = f"it takes the device of `{parameter.name}`'s first parameter"
+            start = case.span(Point(point.scene, function.code.start))
+            return Device("device", doubt, False, Definition("local", "device", source, start))
+    return None
+
+
+def _is_bound_again(function: Function, number: int) -> bool:
+    return any(op[:2] == ("bind", ~number) for op in function.code.ops)
+
+
+def _is_fed(point: Point, slot: int, methods: set[str]) -> bool:
+    """Whether the function calls one of these with something that it has sent to CUDA."""
+    function, summary = point.function, point.scene.summary
+    for at in function.users.get(slot, ()):
+        op = function.op(at)
+        if op[0] == "call" and op[1] == slot and op[2] in methods:
+            given = (summary.value(each, at) for each in (*op[3], *dict(op[4]).values()))
+            origins = (o for value in given for leaf in leaves(value) for o in leaf.origins)
+            if any(each.cause == "cuda" and each.function is function for each in origins):
+                return True
+    return False

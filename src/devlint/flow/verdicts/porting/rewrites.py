@@ -1,0 +1,109 @@
+"""How each form of site is written for a given device."""
+
+from __future__ import annotations
+
+from devlint.facts import Device, Port, Rewrite
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.porting import arguments, bindings, choices, sites, tensor_types
+from devlint.flow.verdicts.porting.sites import Site
+from devlint.flow.verdicts.scenes import Point
+from devlint.knowledge import porting
+
+_SETTLING = frozenset({"device", "out", "pin_memory", "requires_grad", ""})
+
+
+def for_device(case: Case, site: Site, device: Device) -> Port:
+    at = case.span(site.point)
+    if site.form in ("method", "following"):
+        return _move(case, site, device)
+    if site.form == "constructor":
+        return _constructor(case, site, device)
+    if site.form == "cast":
+        return (Rewrite(at, "cast", device, porting.TENSOR_TYPES[site.name]),)
+    if site.form == "default type":
+        return (Rewrite(at, "default", device),)
+    if site.form == "omitted":
+        return (Rewrite(at, "argument", device, site.name),)
+    if not site.wants_text:
+        return (Rewrite(at, "replace", device),)
+    is_kind = site.gpu == "" and not (device.may_be_text or device.code.endswith(".device"))
+    return (Rewrite(at, "type" if is_kind else "text", device),)
+
+
+def _move(case: Case, site: Site, device: Device) -> Port:
+    point, at = site.point, case.span(site.point)
+    if mapping := arguments.mapping_of(site):
+        index = choices.code_of(site.function, site.number or 0) if device.takes_index else ""
+        whole = device._replace(code=f"{device.code}({index})" if index else device.code)
+        return (Rewrite(case.span(sites.point_at(case, *mapping)), "replace", whole),)
+    if device.takes_index:
+        return (Rewrite(at, "indexed move", device),)
+    made = _creation(case, Point(point.scene, point.op[1]), device)
+    if made and all(name == "non_blocking" for name, _ in point.op[4]):
+        return (*made, Rewrite(at, "unmove", device))
+    return (Rewrite(at, "move", device),)
+
+
+def _constructor(case: Case, site: Site, device: Device) -> Port:
+    point, function = site.point, site.function
+    form, user = tensor_types.construction(point), function.user(point.at)
+    op = function.op(user)
+    is_output = op[0] == "call" and dict(op[4]) == {"out": point.at} and form == "sized"
+    if user is not None and is_output:
+        if bindings.qualified(function, user).removeprefix("torch.") in porting.EXACT_FACTORIES:
+            dtype = porting.TENSOR_TYPES[site.name]
+            return (Rewrite(case.span(Point(point.scene, user)), "creation", device, dtype),)
+    return (Rewrite(case.span(point), form, device, site.name),) if form else ()
+
+
+def _creation(case: Case, point: Point, device: Device) -> Port:
+    """Has a new tensor made on the device at once, where that gives it the same values."""
+    function, op = point.function, point.function.op(point.at)
+    if op[0] != "call" or _SETTLING.intersection(dict(op[4])):
+        return ()
+    name = bindings.qualified(function, point.at)
+    if name in porting.WRAPPERS and len(op[3]) == 1:
+        return _creation(case, Point(point.scene, op[3][0]), device)
+    if not name and op[2] in porting.EXACT_METHODS:
+        inner = Point(point.scene, op[1])
+        is_double = function.op(op[1])[0] == "call" and _may_be_double(inner)
+        return () if is_double else _creation(case, inner, device)
+    short, at = name.removeprefix("torch."), case.span(point)
+    if short == "Tensor" or short in porting.TENSOR_TYPES:
+        form = tensor_types.construction(point)
+        is_known = form == "sized" or (form == "filled" and short != "Tensor")
+        is_alias = bindings.of_path(function, function.callee(op))
+        return (Rewrite(at, form, device, short),) if form and is_known and not is_alias else ()
+    has_steps = short == "arange" and any(type(function.constants.get(n)) is float for n in op[3])
+    is_exact = short in porting.EXACT_FACTORIES and name != short and not has_steps
+    return (Rewrite(at, "creation", device),) if is_exact else ()
+
+
+def _may_be_double(point: Point) -> bool:
+    """Such a tensor has to be cast before it goes to MPS."""
+    is_wrapped = point.function.callee_name(point.op) in ("tensor", "as_tensor")
+    is_listed = is_wrapped and point.op[3] and point.value(point.op[3][0]).kind == "sequence"
+    made = point.scene.summary.values[point.at]
+    return made.dtype == "double" or (is_wrapped and not is_listed and made.dtype is None)
+
+
+def merged(case: Case, site: Site, device: Device, head: int | None) -> Port:
+    """For `x = x.cuda()` straight after the factory that makes `x`, or alone in an `if` there."""
+    function, at, op = site.function, site.point.at, site.point.op
+    if site.form not in ("method", "following") or device.takes_index or op[1] >= 0:
+        return ()
+    if function.code.ops[at + 1 : at + 2] != (("bind", op[1], at),):
+        return ()
+    start = function.first_operation(at)
+    if head is not None:
+        test = function.op(head)
+        if test[0] != "if" or (head + 1, *test[2:]) != (start, at + 2, at + 2):
+            return ()
+        start = min(head, *(n if n >= 0 else head for n in function.subtree(test[1])))
+    before, blocks = function.op(start - 1), function.order.blocks
+    if before[:2] != ("bind", op[1]) or function.users.get(before[2]) != [start - 1]:
+        return ()
+    if next(blocks(start - 1), None) is not next(blocks(start), None):
+        return ()
+    made = _creation(case, Point(site.point.scene, before[2]), device)
+    return (*made, Rewrite(case.span(site.point), "remove", device)) if made else ()

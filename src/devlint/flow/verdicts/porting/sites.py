@@ -1,0 +1,246 @@
+"""Finds the expressions that name one kind of accelerator: moves, devices and tensor types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from devlint.facts import SiteForm
+from devlint.flow.summary import Calls
+from devlint.flow.transfer import devices
+from devlint.flow.values import Origin
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.porting import bindings
+from devlint.flow.verdicts.scenes import Point
+from devlint.knowledge import ecosystem, factories, names, porting
+from devlint.project.symbols import Class, Function
+
+
+class Site(NamedTuple):
+    point: Point  # The whole expression, with `torch.device(...)` if a name is in that.
+    form: SiteForm
+    name: str = "cuda"  # The device, the tensor type, or the parameter that is left out.
+    inner: int | None = None  # The register of the device's name, or of the tensor type.
+    number: int | None = None  # That of an argument which says which GPU.
+    wants_text: bool = False  # Code that may compare or parse it gets the device's name.
+
+    @property
+    def function(self) -> Function:
+        return self.point.function
+
+    @property
+    def kind(self) -> str:
+        kind = self.name.partition(":")[0]
+        return kind if kind in porting.ACCELERATORS else "cuda"
+
+    @property
+    def gpu(self) -> str | None:
+        """The number of the GPU that it names, nothing for the current one, or None if computed."""
+        if self.number is not None:
+            number = self.function.constants.get(self.number, "?")
+            return "" if number is None else str(number) if type(number) is int else None
+        return None if self.name.endswith(":") else self.name.partition(":")[2]
+
+    @property
+    def origin(self) -> Origin | None:
+        """What the flow knows it by, if it ties values to the current GPU."""
+        places = (self.point.at, self.inner)
+        made = self.point.scene.summary.origins
+        own = (o for o in made if o.cause == "cuda" and o.function is self.function)
+        return next((o for o in own if o.at in places and o.role != "placed"), None)
+
+
+def points(case: Case, functions: list[Function]) -> Iterator[Point]:
+    """Each of their operations."""
+    for function in functions:
+        if case.solver.finished(function):
+            scene = case.tracer.root(function)
+            yield from (Point(scene, at) for at in range(len(function.code.ops)))
+
+
+def point_at(case: Case, function: Function, at: int) -> Point:
+    return Point(case.tracer.root(function), at)
+
+
+def is_for_torch(case: Case) -> bool:
+    """Other frameworks have `.cuda()` too."""
+    return case.module.uses_torch or not case.module.packages & ecosystem.OTHER_FRAMEWORKS
+
+
+def moves(case: Case) -> Iterator[Site]:
+    for point in points(case, case.module.mentioning(*porting.MOVING_METHODS)):
+        op = point.op
+        if op[0] != "call" or op[2] not in porting.MOVING_METHODS:
+            continue
+        receiver = point.value(op[1])
+        has_own = receiver.data.method(op[2]) if type(receiver.data) is Class else None
+        is_handled = has_own and receiver.kind == "object" and not _passes_move_on(has_own)
+        if receiver.kind in ("library", "namespace") or is_handled:
+            continue
+        index = next(iter(op[3]), dict(op[4]).get("device"))
+        given = None if index is None else point.value(index)
+        is_following = given and given.kind == "device" and devices.subject(given).anchors
+        is_named = index is not None and _named(point.function, index)
+        if is_named and given and given.kind == "device":
+            yield Site(point, "method", is_named)
+        else:
+            yield Site(point, "following" if is_following else "method", op[2], number=index)
+
+
+def _passes_move_on(method: Function) -> bool:
+    return method.name in method.code.mentions and "is_available" not in method.code.mentions
+
+
+def _named(function: Function, register: int) -> str:
+    """The accelerator that an operation names."""
+    op = function.op(register)
+    return "cuda:" if op[0] == "gpu" else op[1] if op[0] == "device" and op[1][:3] != "cpu" else ""
+
+
+def omissions(case: Case) -> Iterator[Site]:
+    """The calls that leave a device at a default of CUDA."""
+    for origin in case.origins():
+        if origin.cause == "cuda" and origin.role == "omitted" and case.placements(origin):
+            yield Site(case.point(origin), "omitted", origin.name, wants_text=True)
+
+
+def literals(case: Case) -> Iterator[Site]:
+    module = case.module
+    if not (module.uses_torch or module.packages & porting.DEVICE_PACKAGES):
+        return
+    naming = [n for n, code in enumerate(module.code.functions) if code.names_accelerator]
+    for point in points(case, [*map(module.function, naming)]):
+        if name := _named(point.function, point.at):
+            whole, index = wrapped(point.function, point.at)
+            site = Site(Point(point.scene, whole), "literal", name, point.at, index)
+            if found := _by_use(case, site._replace(wants_text=whole == point.at)):
+                yield found
+
+
+def wrapped(function: Function, name: int) -> tuple[int, int | None]:
+    """The `torch.device(...)` around a device's name, or else the name, and the index given."""
+    for at in function.users.get(name, ()):
+        op = function.op(at)
+        if op[0] == "call" and bindings.qualified(function, at) == "torch.device":
+            given = [*op[3], *(register for _, register in op[4])]
+            return at, next((each for each in given if each != name), None)
+    return name, None
+
+
+def _by_use(case: Case, site: Site) -> Site | None:
+    """The site, as what is done with the device makes it. A comparison makes none."""
+    function, whole = site.function, site.point.at
+    if any(each.default == whole for each in function.code.parameters):
+        name = next(each.name for each in function.code.parameters if each.default == whole)
+        is_device = not site.wants_text or names.is_device(name) or name in porting.DEVICE_KEYWORDS
+        return site._replace(form="default") if is_device else None
+    user = function.user(whole)
+    op = function.op(user)
+    if user is None or op[0] == "compare":
+        return None
+    if op[0] == "call":
+        return _as_argument(case, site, Point(site.point.scene, user))
+    if op[0] == "choose":
+        outer = Point(site.point.scene, wrapped(function, user)[0])
+        is_text = site.wants_text and outer.at == user
+        used = _by_use(case, site._replace(point=outer, wants_text=is_text))
+        return used and site._replace(form="choice")
+    if op[0] in ("or", "mapping"):
+        keys = (k for k, v in zip(*op[1:], strict=True) if v == whole) if op[0] == "mapping" else ()
+        is_device = any(function.constants.get(key) in porting.DEVICE_KEYWORDS for key in keys)
+        return site._replace(form="default") if is_device or op[0] == "or" else None
+    if op[0] in ("bind", "store", "return"):
+        return _as_variable(case, site, user)
+    return site if op[0] == "with" else None
+
+
+def _as_argument(case: Case, site: Site, call: Point) -> Site | None:
+    function, op, whole = site.function, call.op, site.point.at
+    callee, name = bindings.qualified(function, call.at), function.callee_name(op)
+    keyword = next((key for key, register in op[4] if register == whole), "")
+    is_torch = callee.startswith("torch") or (not callee and op[2] in ("to", "to_empty"))
+    is_torch = is_torch or (not callee and op[2] in factories.NEW)
+    if name in porting.MOVING_METHODS or callee in porting.NEUTRAL_AMP or op[1] == whole:
+        return None
+    if callee.startswith("torch.cuda.") or name == "init_device_mesh":
+        return None
+    texts = (function.constants.get(each) for each in op[3])
+    is_for_device = any(type(each) is str and names.is_device(each.strip("-")) for each in texts)
+    if is_for_device and (keyword == "default" or name in ("get", "pop", "getenv", "getattr")):
+        return site._replace(form="default")
+    is_first = op[3][:1] == (whole,) and name in ("to", "set_default_device")
+    is_mapped = callee == "torch.load" and op[3][1:2] == (whole,)
+    is_device = is_first or is_mapped or keyword in porting.DEVICE_KEYWORDS
+    if not (is_device or not site.wants_text or _fills_device_parameter(call, whole)):
+        return None
+    is_foreign = callee and not is_torch and callee.partition(".")[0] not in porting.DEVICE_PACKAGES
+    return None if is_foreign else site._replace(wants_text=site.wants_text and not is_torch)
+
+
+def _fills_device_parameter(call: Point, register: int) -> bool:
+    summary = call.scene.summary
+    for event in summary.events:
+        if isinstance(event, Calls) and event.at == call.at and event.given:
+            pairs = zip(event.callee.data.code.parameters, event.given, strict=True)
+            given = summary.values[register]
+            return any(value is given and names.is_device(each.name) for each, value in pairs)
+    return False
+
+
+def _as_variable(case: Case, site: Site, user: int) -> Site | None:
+    function, origin = site.function, site.origin
+    is_returned = function.op(user)[0] == "return"
+    name = function.name if is_returned else bindings.Binding(function, user).name
+    is_placing = origin and case.placements(origin)
+    if site.wants_text and not (is_placing or names.is_device(name) or ":" in site.name):
+        return None
+    if not is_returned and any(each.name == name for each in function.code.parameters):
+        return site._replace(form="choice" if alternatives(site) else "default")
+    return site._replace(form="choice" if alternatives(site) else "variable")
+
+
+def alternatives(site: Site) -> list[int]:
+    """The registers of what a device's variable, or its function's result, is on other paths."""
+    function, whole, found = site.function, site.point.at, []
+    while True:
+        whole = wrapped(function, whole)[0]
+        op = function.op(user := function.user(whole))
+        if user is None or op[0] != "choose":
+            break
+        found += [each for each in op[4:] if each != whole]
+        whole = user
+    if user is not None and op[0] == "return":
+        found += [each[1] for each in function.code.ops if each[0] == "return" and each[1] != whole]
+    elif user is not None and op[0] in ("bind", "store"):
+        others = bindings.in_function(function, bindings.Binding(function, user).path)
+        is_conditional = {at: any(function.order.blocks(at)) for _, at in others}
+        found += [
+            each.value
+            for each in others
+            if each.at != user and (is_conditional[user] or is_conditional[each.at])
+        ]
+    return [leaf for register in found for leaf in _options(function, register)]
+
+
+def _options(function: Function, register: int) -> list[int]:
+    op = function.op(register)
+    if op[0] == "call" and op[3] and bindings.qualified(function, register) == "torch.device":
+        return _options(function, op[3][0])
+    return (
+        [n for each in op[4:] for n in _options(function, each)]
+        if op[0] == "choose"
+        else [register]
+    )
+
+
+def current_devices(case: Case) -> Iterator[Site]:
+    """Where the number of the current GPU is given as a device."""
+    for point in points(case, case.module.mentioning("current_device")):
+        if (
+            bindings.qualified(point.function, point.at) == porting.CURRENT
+            and point.op[0] == "call"
+        ):
+            whole = Point(point.scene, wrapped(point.function, point.at)[0])
+            found = _by_use(case, Site(whole, "literal", wants_text=whole == point))
+            if found and found.form == "literal" and not found.wants_text:
+                yield found

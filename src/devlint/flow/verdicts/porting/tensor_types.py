@@ -1,0 +1,164 @@
+"""Finds CUDA's tensor types, such as `torch.cuda.FloatTensor`, with their aliases and uses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from devlint.facts import RewriteForm
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.porting import bindings, gates, sites
+from devlint.flow.verdicts.porting.bindings import Binding
+from devlint.flow.verdicts.porting.sites import Site
+from devlint.flow.verdicts.scenes import Point
+from devlint.knowledge import factories, names, porting
+from devlint.project.symbols import Function
+
+_CUDA = "torch.cuda."
+
+
+class Alias(NamedTuple):
+    name: str  # Of the tensor type.
+    bindings: list[Binding]
+    is_chosen: bool  # On some path it is the CPU's type.
+    flag: str | None  # The setting that chooses, if it isn't the machine. None if it is unknown.
+
+
+def spelled(function: Function, register: int) -> str:
+    """The qualified name of a tensor type that is written out, as a name or in a string."""
+    text = function.constants.get(register)
+    if type(text) is not str:
+        is_name = function.op(register)[0] in ("attribute", "global")
+        is_alias = is_name and bindings.of(function, register)
+        text = bindings.qualified(function, register) if is_name and not is_alias else ""
+    return text if text.removeprefix(_CUDA).removeprefix("torch.") in factories.LEGACY else ""
+
+
+def alias(case: Case, function: Function, path: str) -> Alias | None:
+    """What a name stands for, if that is one CUDA type, or else the CPU's twin of it."""
+    found = bindings.of_path(function, path)
+    options = [(each.function, register) for each in found for register in _options(each)]
+    types = [spelled(*each) for each in options]
+    short = {name.rpartition(".")[2].replace("Tensor", "") or "Float" for name in types if name}
+    cuda = [each for each, name in zip(options, types, strict=True) if name.startswith(_CUDA)]
+    if not (cuda and all(types) and len(short) == 1):
+        return None
+    name, (home, register) = f"{short.pop()}Tensor", cuda[0]
+    if len(cuda) == len(options):
+        return Alias(name, found, False, "")
+    at = register if register >= 0 else next(b.at for b in found if b.value == register)
+    guards = [*Point(case.tracer.root(home), at).own_guards()]
+    tests = [test for test, _ in gates.gpu_tests(Point(case.tracer.root(home), at))]
+    if len(tests) != 1 or len(cuda) != 1:
+        return Alias(name, found, True, None)
+    if gates.asks_for_cuda(home, tests[0]):
+        return Alias(name, found, True, "")
+    # The setting has to mean the same wherever the alias is used.
+    flag, first = home.path(tests[0]), home.path(tests[0]).partition(".")[0]
+    is_same = home is function or (not home.index and not function.hides(first))
+    is_usable = flag and is_same and home.module is function.module and (tests[0], True) in guards
+    return Alias(name, found, True, flag if is_usable else None)
+
+
+def _options(binding: Binding) -> tuple[int, ...]:
+    op = binding.function.op(binding.value)
+    return op[4:] if op[0] == "choose" else (binding.value,)
+
+
+def found_in(case: Case) -> Iterator[tuple[Site, Alias | None]]:
+    """Each site, with the alias that it defines or goes through."""
+    module = case.module
+    aliases = {
+        Binding(function, at).name
+        for function in _naming(case)
+        for at in function.assignments
+        if any(spelled(function, r).startswith(_CUDA) for r in _options(Binding(function, at)))
+    }
+    imported = (name for name in module.mentions if names.may_be_tensor_type(name))
+    aliases.update(name for name in imported if _may_be_imported(case, name))
+    functions = dict.fromkeys([*_naming(case), *module.mentioning(*aliases)])
+    for point in sites.points(case, [*functions]):
+        yield from _at(case, point, aliases)
+
+
+def _naming(case: Case) -> list[Function]:
+    module = case.module
+    named = {n for name in porting.TENSOR_TYPES for n in module.mentions.get(name, ())}
+    named.update(n for n, code in enumerate(module.code.functions) if code.names_accelerator)
+    return [*map(module.function, sorted(named))]
+
+
+def _may_be_imported(case: Case, name: str) -> bool:
+    module = case.module
+    entry = module.code.names.get(name)
+    if entry:
+        return entry[0] == "import" and not entry[1].startswith("torch")
+    return name.endswith("Tensor") and (name != "Tensor" or _has_project_code(case))
+
+
+def _has_project_code(case: Case) -> bool:
+    """Whether `Tensor` may be something else than torch's, going by how it is reached."""
+    paths = (path for each in case.module.mentioning("Tensor") for path in each.code.slots)
+    return any(p.endswith("Tensor") and not p.startswith("torch.") for p in paths)
+
+
+def _at(case: Case, point: Point, aliases: set[str]) -> Iterator[tuple[Site, Alias | None]]:
+    function, op = point.function, point.op
+
+    def meaning(path: str, written: str) -> tuple[str, Alias | None]:
+        known = alias(case, function, path) if path.rpartition(".")[2] in aliases else None
+        is_cuda = written.startswith(_CUDA) and written[len(_CUDA) :] in porting.TENSOR_TYPES
+        return known.name if known else written[len(_CUDA) :] * is_cuda, known
+
+    if op[0] in ("bind", "store"):
+        binding = Binding(function, point.at)
+        for register in _options(binding):
+            if (written := spelled(function, register)).startswith(_CUDA):
+                at = Point(point.scene, register if register >= 0 else point.at)
+                known = alias(case, function, binding.path)
+                yield Site(at, "alias", written[len(_CUDA) :], point.at), known
+    elif op[0] == "call":
+        name, known = meaning(function.callee(op), bindings.qualified(function, point.at))
+        if name:
+            yield Site(point, "constructor", name), known
+        for register in (*op[3], *(each for _, each in op[4])):
+            name, known = meaning(function.path(register), spelled(function, register))
+            if name and (site := _as_argument(Site(point, "cast", name, register), known)):
+                yield site, known
+    elif op[0] == "compare":
+        for register in (each for each in op[2] if each >= 0):
+            if (written := spelled(function, register)).startswith(_CUDA):
+                yield Site(Point(point.scene, register), "type test", written[len(_CUDA) :]), None
+
+
+def _as_argument(site: Site, known: Alias | None) -> Site | None:
+    callee = site.function.callee_name(site.point.op)
+    if callee == "type" and site.point.op[2]:
+        return site
+    if callee == "set_default_tensor_type":
+        return site._replace(form="default type")
+    if known or site.inner is None or site.inner < 0:
+        return None
+    point = Point(site.point.scene, site.inner)
+    return Site(point, "type test" if callee == "isinstance" else "alias", site.name)
+
+
+def construction(point: Point) -> RewriteForm | None:
+    """How to write a call of a legacy constructor, whose argument may be sizes or data."""
+    function, op = point.function, point.op
+    if op[4]:
+        return None
+    if len(op[3]) != 1 or op[5]:
+        return "sized"
+    given, made = point.value(op[3][0]), function.op(op[3][0])
+    last = function.spelling(op[3][0]).rpartition(".")[2]
+    is_shape = last == "shape" or (last == "size" and made[0] == "call")
+    if is_shape or (given.kind == "plain" and given.rank == 0):
+        return "sized"
+    is_list = given.kind == "sequence" and (
+        made[0] in ("sequence", "collect") or given.data == "list"
+    )
+    is_array = given.kind == "array" and (given.rank or last not in porting.REDUCTIONS)
+    if (is_list or is_array or last == "tolist") and not given.doubtful:
+        return "filled"
+    return None if given.kind == "tensor" and given.may_be_placed else "copied"

@@ -1,0 +1,105 @@
+"""What ties code to CUDA, and what takes its place on other devices."""
+
+from typing import Literal
+
+from devlint.knowledge import words
+
+ACCELERATORS = words("cuda mps xpu")
+NAMING = ("cuda", "mps", "xpu", "torch.cuda.", "nccl")  # How strings that name one start.
+MOVING_METHODS = words("cuda xpu")
+# The keywords through which a call takes a device.
+DEVICE_KEYWORDS = words("device map_location")
+# Outside torch, these packages take any of its devices. Others may know only CUDA and the CPU.
+DEVICE_PACKAGES = words("""
+    transformers diffusers timm safetensors sentence_transformers clip open_clip kornia monai pyro
+""")
+# Each legacy tensor type's dtype.
+TENSOR_TYPES = {
+    "FloatTensor": "float32", "DoubleTensor": "float64", "HalfTensor": "float16",
+    "BFloat16Tensor": "bfloat16", "LongTensor": "long", "IntTensor": "int32",
+    "ShortTensor": "int16", "CharTensor": "int8", "ByteTensor": "uint8", "BoolTensor": "bool",
+}  # fmt: skip
+# These give the same values on every device, so they can take it in place of a move.
+EXACT_FACTORIES = words("""
+    zeros ones empty full eye arange tensor as_tensor zeros_like ones_like empty_like full_like
+""")
+EXACT_METHODS = words("zero_ fill_ long int float bool unsqueeze view reshape")  # So do these.
+WRAPPERS = words("torch.autograd.Variable torch.autograd.variable.Variable")
+# NumPy functions whose result may be a size, where a legacy constructor takes an array for data.
+REDUCTIONS = words("prod sum max min amax amin int32 int64 ceil floor count_nonzero")
+
+SELECTING = "torch.cuda.set_device"
+CURRENT = "torch.cuda.current_device"
+VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
+# A child of these can't use CUDA once its parent has asked whether there is a GPU.
+FORKING = words("Process Pool ProcessPoolExecutor fork")
+START_METHODS = words("set_start_method get_context")
+# At the top of a file, what these return can be made without anything else happening.
+INERT_CALLS = (
+    "torch.device", "torch.nn.", "torchvision.transforms.", "logging.getLogger", "collections.",
+    "typing.", "functools.", "re.compile", "os.path.", "os.getenv", "os.environ.get",
+    "pathlib.Path", "numpy.array", "math.", "builtins.",
+)  # fmt: skip
+
+# Commands in `torch.cuda`, with their neutral forms in `torch`.
+COMMANDS = {
+    "synchronize": "accelerator.synchronize",
+    "set_device": "accelerator.set_device_index",
+    # The one in `accelerator` came later, and raised on MPS for several releases.
+    "empty_cache": "get_device_module().empty_cache",
+    "reset_peak_memory_stats": "accelerator.reset_peak_memory_stats",
+}
+# Mixed precision, with the neutral form of each. The second group takes a device type first.
+CUDA_AMP = {
+    "torch.cuda.amp.autocast": "autocast",
+    "torch.cuda.amp.autocast_mode.autocast": "autocast",
+    "torch.cuda.amp.GradScaler": "amp.GradScaler",
+    "torch.cuda.amp.grad_scaler.GradScaler": "amp.GradScaler",
+}
+NEUTRAL_AMP = {
+    "torch.autocast": "autocast",
+    "torch.amp.autocast": "autocast",
+    "torch.amp.GradScaler": "amp.GradScaler",
+    "torch.GradScaler": "amp.GradScaler",
+}
+AUTOCAST_PARAMETERS = ("enabled", "dtype", "cache_enabled")  # Those of CUDA's, in order.
+# Without CUDA these answer or do nothing, and keep no other device from being used.
+HARMLESS = words("""
+    is_available is_initialized device_count manual_seed manual_seed_all seed seed_all
+    memory_allocated max_memory_allocated memory_reserved max_memory_reserved get_rng_state_all
+    set_rng_state_all is_current_stream_capturing get_arch_list OutOfMemoryError
+""")
+# The rest of `torch.cuda`, by the topic of its advice. A test for CUDA doesn't port these.
+TOPICS: dict[str, Literal["stream", "kernel"]] = {
+    **dict.fromkeys(
+        words("Stream stream current_stream default_stream set_stream Event"), "stream"
+    ),
+    **dict.fromkeys(words("CUDAGraph graph make_graphed_callables"), "kernel"),
+}
+KERNEL_PACKAGES = words("apex cupy pycuda flash_attn xformers bitsandbytes tinycudann tensorrt")
+KERNEL_BUILDERS = words("""
+    torch.utils.cpp_extension.CUDAExtension torch.utils.cpp_extension.load
+    torch.utils.cpp_extension.load_inline
+""")
+COLLECTIVE_BACKEND = "nccl"
+PROCESS_GROUPS = words("init_process_group")
+REPLICATING = "DistributedDataParallel"
+
+# NumPy functions that give float64 unless they are told otherwise, with the position of `dtype`.
+DOUBLE_MAKERS: dict[str, int | None] = {
+    **{f"numpy.{name}": 1 for name in words("zeros ones empty identity loadtxt genfromtxt")},
+    **{f"numpy.{name}": 5 for name in words("linspace logspace")},
+    **{
+        f"numpy.random.{name}": None
+        for name in words("rand randn random random_sample normal uniform standard_normal beta")
+    },
+    **{f"numpy.{name}": None for name in words("hanning hamming blackman")},
+    "numpy.eye": 3,
+}
+ARRAY_COPIES = words("array asarray ascontiguousarray")  # They take a dtype second.
+# These keep the dtype of the array, or arrays, that they are given first.
+DTYPE_KEEPING = ARRAY_COPIES | words("""
+    stack vstack hstack concatenate reshape transpose squeeze
+    expand_dims tile repeat copy flatten ravel clip abs exp log sqrt sin cos tanh
+""")
+DOUBLES = words("numpy.float64 numpy.double builtins.float float64 double float")  # As a dtype.

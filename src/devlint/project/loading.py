@@ -1,0 +1,115 @@
+"""Which files load which, and how one of them could import another."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from devlint.project.imports import Project
+from devlint.project.symbols import Module
+
+Spelling = tuple[str, int]  # A module's name in an import, and the number of dots before it.
+
+
+def imports(module: Module) -> list[tuple[Module, Spelling]]:
+    return module.files.remember(module.memo, imports, lambda: [*_imports(module)])
+
+
+def _imports(module: Module) -> Iterator[tuple[Module, Spelling]]:
+    entries = (*module.code.names.values(), *module.code.star_imports)
+    for _, name, member, level in (each for each in entries if each[0] == "import"):
+        for spelled in dict.fromkeys([f"{name}.{member}".strip("."), name]):
+            found = module.imported(("import", spelled, "", level))
+            if isinstance(found, Module):
+                yield found, (spelled, level)
+
+
+def loaded_by(*scripts: Module) -> Iterator[Module]:
+    """What else they import, directly or not."""
+    found, seen = [*scripts], {*scripts}
+    for module in found:
+        for each, _ in imports(module):
+            if each not in seen:
+                seen.add(each)
+                found.append(each)
+                yield each
+
+
+def loaders(project: Project, module: Module) -> list[Module]:
+    """The module, and those that import it, directly or not."""
+    found, seen = [module], {module}
+    for each in found:
+        direct = project.remember(each, each.path, partial(_importers, project, each))
+        found += [other for other in direct if other not in seen]
+        seen.update(direct)
+    return found
+
+
+def _importers(project: Project, module: Module) -> list[Module]:
+    named = project.importers(module)
+    return [each for each in named if any(known is module for known, _ in imports(each))]
+
+
+def may_take(importer: Module, name: str) -> bool:
+    """Whether it may get a global of this name from a file of the project."""
+    entries = (each for each in importer.code.names.values() if each[::2] == ("import", name))
+    if any(isinstance(importer.imported((*e[:2], "", e[3])), Module) for e in entries):
+        return True
+    users = importer.mentioning(name)
+    paths = [path for each in users for path in each.code.slots]
+    paths += [each.callee(op) for each in users for op in each.calls(frozenset([name]))]
+    holders = (path.removesuffix(f".{name}") for path in paths if path.endswith(f".{name}"))
+    if importer.code.star_imports and name in paths and name not in importer.code.names:
+        return True
+    return any(isinstance(importer.resolve(each), Module) for each in holders)
+
+
+def family(project: Project, module: Module) -> list[Module]:
+    """All that may be loaded along with it."""
+    found = loaders(project, module)
+    return [*found, *(each for each in loaded_by(*found) if each.code.functions)]
+
+
+def spelling(module: Module, other: Module, importer: Module) -> str | None:
+    """How `module` can name `other` in an import, going by how `importer` does."""
+    for name, level in (spelled for known, spelled in imports(importer) if known is other):
+        options = _respelled(module, other) if level and importer is not module else [(name, level)]
+        for text, dots in options:
+            if module.imported(("import", text, "", dots)) is other:
+                return "." * dots + text
+    return None
+
+
+def _respelled(module: Module, other: Module) -> Iterator[Spelling]:
+    """From a package that the module imports by name already, or else from the module's own."""
+    parts, folder = other.stem.split(os.sep), os.path.dirname(module.path)
+    tops = {name.partition(".")[0] for _, (name, level) in imports(module) if not level}
+    yield from ((".".join(parts[at:]), 0) for at, part in enumerate(parts) if part in tops)
+    steps = os.path.relpath(other.stem, folder).split(os.sep)
+    above = (os.path.join(folder, *[os.pardir] * n) for n in range(steps.count(os.pardir) + 1))
+    if all(
+        module.files.exists(os.path.normpath(os.path.join(each, "__init__.py"))) for each in above
+    ):
+        yield ".".join(each for each in steps if each.strip(".")), steps.count(os.pardir) + 1
+
+
+def sibling_spelling(importers: Sequence[Module], other: Module, is_script: bool) -> str | None:
+    """How the first of `importers`, which the rest load, can name a file in its own folder."""
+    module, name = importers[0], os.path.basename(other.stem)
+    if other.path.endswith("__init__.py") or not name.isidentifier():
+        return None
+    package = os.path.join(os.path.dirname(module.path), "__init__.py")
+    if module.files.exists(package):
+        return None if is_script or package == module.path else f".{name}"
+    # Its folder has to be on the path, which it is if the file goes by its bare name.
+    spellings = {s for each in importers for known, s in imports(each) if known is module}
+    is_bare = spellings <= {(os.path.basename(module.stem), 0)}
+    is_known = (
+        bool(spellings)
+        or is_script
+        or any(not s[1] and "." not in s[0] for _, s in imports(module))
+    )
+    return (
+        name if is_bare and is_known and module.imported(("import", name, "", 0)) is other else None
+    )

@@ -1,0 +1,80 @@
+from __future__ import annotations
+
+import libcst as cst
+
+from devlint.diagnostic import Edit, Fix
+from devlint.facts import DoubleOnMps
+from devlint.rules.base import Rule
+from devlint.rules.fixes import choosing, moves
+
+_DOUBT = "on MPS the result has less precision"
+
+
+class Float64OnMps(Rule):
+    """A float64 tensor goes to a device that may be MPS, which has no such dtype.
+
+    NumPy makes float64 arrays unless it is told otherwise, and `torch.from_numpy` keeps that:
+
+        TypeError: Cannot convert a MPS Tensor to float64 dtype as the MPS framework doesn't
+        support float64. Please use float32 instead.
+
+    It is reported only where the code lets the device be MPS, by name or as
+    `torch.accelerator.current_accelerator()`. A function that compares a device with `"mps"` is
+    taken to deal with it.
+
+    ### Wrong
+
+    ```python
+    device = torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+    def blank(count):
+        return torch.from_numpy(np.zeros(count)).to(device).float()
+    ```
+
+    ### Right
+
+    ```python
+    device = torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+    def blank(count):
+        return torch.from_numpy(np.zeros(count)).float().to(device)
+    ```
+
+    ### Fix
+
+    Casts first, where a cast follows the move. Otherwise it asks for float32 on MPS alone, so that
+    other devices keep their precision. It is unsafe.
+    """
+
+    reads = (DoubleOnMps,)
+
+    def visit_Call(self, node: cst.Call) -> None:
+        for fact in self.facts(node, DoubleOnMps):
+            verb = "is sent to" if fact.is_moved else "is made on"
+            message = f"A float64 tensor {verb} a device that may be MPS"
+            advice = "cast it to float32 first, or keep it on the CPU"
+            self.report(node, "error", message, "raises on MPS", (), self._fix(node, fact), advice)
+
+    def _fix(self, node: cst.Call, fact: DoubleOnMps) -> Fix | None:
+        editor, func, torch = self.editor, node.func, choosing.torch_name(self.editor)
+        if fact.later_cast and isinstance(func, cst.Attribute) and func.attr.value == "to":
+            cast = Edit("", editor.outer_span(node)[1], fact.later_cast.end)
+            first = editor.outer_span(func.value)[1]
+            name = editor.parent(node).attr.value
+            return editor.assemble(
+                "cast first", [Edit(f".{name}()", first, first), cast], _DOUBT, [node]
+            )
+        added = choosing.additions(editor, None, fact.at)
+        if added is None:
+            return None
+        test = choosing.question(editor, "mps")
+        if fact.device:
+            test = f"{choosing.type_of(editor, fact.device)} == {choosing.quoted(editor, 'mps')}"
+        dtype = f"{torch}.float32 if {test} else {torch}.float64"
+        if fact.dtype:
+            edits = [Edit(dtype, *fact.dtype[1:])]
+        elif not fact.is_moved and isinstance(func, cst.Attribute):
+            edits = [Edit(f"to({dtype})", editor.span(func.attr).start, editor.span(node).end)]
+        else:
+            edits = editor.edits(node, moves.add_keyword(editor, node, "dtype", dtype)[1])
+        return editor.assemble("use float32 on MPS", added + edits, _DOUBT, [node])

@@ -1,0 +1,120 @@
+from __future__ import annotations
+
+import libcst as cst
+
+from devlint.facts import CudaCall, CudaTest, GuardedSite
+from devlint.rules.base import Rule
+from devlint.rules.fixes import cuda_calls, porting
+
+_OTHERS = "it runs on other accelerators too"
+_SITES = {
+    "alias": "This alias of a tensor type knows only CUDA and the CPU",
+    "choice": "This choice of device knows only CUDA and the CPU",
+    "default": "The device is CUDA by default",
+    "type test": "Only a tensor on CUDA has this type",
+}
+_SITE_ADVICE = {
+    "type test": "compare the tensor's `dtype` instead",
+    "alias": "pass a dtype and a device around instead",
+    "default type": "use `torch.set_default_device`, and give each `torch.Tensor(...)` a device",
+}
+_CALLS = {
+    "command": "use its counterpart in `torch.accelerator`, if `torch.accelerator.is_available()`",
+    "precision": "use `torch.autocast` and `torch.amp.GradScaler` with the device's type",
+    "query": 'call it only if `device.type == "cuda"`',
+    "stream": "keep streams and events to CUDA, and give other devices a path without them",
+    "kernel": "give other devices a version in plain PyTorch",
+    "backend": 'use the `"gloo"` backend where there is no CUDA, or run one process',
+    "replicas": "pass `device_ids=None` where there is no CUDA",
+}
+_SUBJECTS = {"backend": "The NCCL backend", "replicas": "DDP with `device_ids`"}
+_TESTS = {
+    "required": "This test stops the program where there is no CUDA",
+    "moves": "This test keeps the move from running on other accelerators",
+    "flag": "This test keeps the moves under its flag from running on other accelerators",
+    "unused": "Nothing reads the answer of this test for CUDA",
+}
+
+
+class CudaOnlyCode(Rule):
+    """Code works on CUDA, and perhaps on the CPU, but shuts out other accelerators.
+
+    This rule is opt-in, and serves to [port a project](porting.md). It reports:
+
+    - `.cuda()` and the like behind a test, or after `set_device(rank)`;
+    - a choice between CUDA and the CPU alone, a default of `"cuda"`, and aliases of tensor types;
+    - tests for CUDA that stop the program or decide whether tensors move;
+    - calls into `torch.cuda`, apart from those that are harmless without it, such as seeding;
+    - NCCL, CUDA extensions and streams, which have to be ported by hand.
+
+    A comment or a baseline that hides DEV002 on a statement hides this rule there too.
+
+    ### Wrong
+
+    ```python
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+    def predict(model, x):
+        if torch.cuda.is_available():
+            x = x.cuda()
+        return model.to(device)(x)
+    ```
+
+    ### Right
+
+    ```python
+    device = torch.device(
+        "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    )
+
+    def predict(model, x):
+        x = x.to(device)
+        return model.to(device)(x)
+    ```
+
+    ### Fix
+
+    The same as DEV002's for a site, and the form in `torch.accelerator` or `torch.amp` for a call.
+    Each is unsafe, because a Mac that used its CPU will use MPS.
+    """  # noqa: E501  The example is what the fix writes.
+
+    reads = (GuardedSite, CudaCall, CudaTest)
+
+    def visit_any(self, node: cst.CSTNode) -> None:
+        for site in self.facts(node, GuardedSite):
+            message = _SITES.get(
+                site.form, "This puts a value on CUDA, but on no other accelerator"
+            )
+            fix = porting.fix(self.editor, site, self.unhidden(GuardedSite), _OTHERS)
+            advice = _SITE_ADVICE.get(site.form, "use one `device` that may be any accelerator")
+            uses = [(use, "used here") for use in site.uses]
+            self.report(
+                node, "warning", message, "CUDA only", uses, fix, advice, porting.sharers(site)
+            )
+        for call in self.facts(node, CudaCall):
+            subject = self.quote(getattr(node, "func", None), "This call")
+            message = f"{_SUBJECTS.get(call.topic, subject)} needs CUDA"
+            fix = cuda_calls.call_fix(self.editor, node, call)
+            self.report(
+                node,
+                "warning",
+                message,
+                "CUDA only",
+                (),
+                fix,
+                _CALLS[call.topic],
+                porting.sharers(call),
+            )
+        for test in self.facts(node, CudaTest):
+            fix = cuda_calls.test_fix(self.editor, node, test)
+            advice = "port what it guards, and then test for any accelerator"
+            self.report(
+                node,
+                "warning",
+                _TESTS[test.role],
+                "CUDA only",
+                (),
+                fix,
+                advice,
+                porting.sharers(test),
+            )

@@ -1,0 +1,213 @@
+"""What porting reports and writes. `executed/test_ports.py` runs the same programs."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import cases
+import ports
+import pytest
+from support import cli, findings, notebook, write
+
+from devlint import check_source, fix_source
+
+ALL = {"select": ["ALL"]}
+
+
+def codes():
+    return {each["code"] for each in findings("--no-cache", *ports.SELECTION)}
+
+
+def ported(source):
+    return fix_source(source, unsafe_fixes=True, **ALL)
+
+
+@pytest.mark.parametrize("idiom", ports.IDIOMS, ids=cases.name_of)
+def test_idiom_is_ported_as_recorded(idiom, project):
+    write(idiom.before)
+    assert codes() == idiom.codes
+    ports.port("--apply")
+    assert ports.python_files(project) == idiom.after
+    left = findings("--no-cache", *ports.SELECTION)
+    assert {(each["code"], each["fix"]) for each in left} == {(code, None) for code in idiom.left}
+
+
+@pytest.fixture
+def cuda_project(project):
+    shutil.copytree(ports.PROJECT / "before", project, dirs_exist_ok=True)
+    return project
+
+
+def test_project_is_ported_as_recorded(cuda_project):
+    assert ports.port("--apply").returncode == 0
+    files = ports.python_files(cuda_project)
+    assert files == ports.python_files(ports.PROJECT / "after")
+    assert sum(text.count("mps.is_available()") for text in files.values()) == 1
+    assert findings("--select", "ALL") == []
+    unused = [sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F", "."]
+    assert subprocess.run(unused, check=False).returncode == 0
+
+
+def test_preview_is_what_gets_written(cuda_project):
+    before = ports.python_files(cuda_project)
+    diff = ports.port().stdout
+    assert ports.python_files(cuda_project) == before
+    subprocess.run(["git", "apply", "-p0"], input=diff, text=True, check=True)
+    assert ports.python_files(cuda_project) == ports.python_files(ports.PROJECT / "after")
+
+
+def test_safe_fixes_add_no_device(cuda_project):
+    cli("fix", "--apply", "--select", "ALL")
+    files = ports.python_files(cuda_project)
+    assert "torch.arange(x.size(1), device=x.device)" in files["model.py"]
+    assert not any("mps" in text for text in files.values())
+
+
+def test_file_that_is_left_out_is_not_imported_from(cuda_project):
+    ports.port("--apply", "train.py")
+    assert "from data import Prefetcher, batches\n" in Path("train.py").read_text()
+    assert "mps.is_available()" in Path("train.py").read_text()
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ('torch.distributed.init_process_group("nccl")', "gloo"),
+        ("stream = torch.cuda.Stream()", "streams"),
+        ("import apex\napex.amp.initialize(model)", "plain PyTorch"),
+        ("from torch.utils.cpp_extension import CUDAExtension\nCUDAExtension('a', [])", "plain"),
+        ("torch.nn.parallel.DistributedDataParallel(model, device_ids=[0])", "device_ids=None"),
+        ("name = torch.cuda.get_device_name(0)", "device.type"),
+        ("is_half = isinstance(x, torch.cuda.HalfTensor)", "dtype"),
+    ],
+)
+def test_what_has_no_neutral_form_gets_advice(code, words):
+    (found,) = check_source(f"import torch\n{code}\n", **ALL)
+    assert (found.code, found.fix) == ("DEV101", None)
+    assert words in found.advice
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "torch.cuda.manual_seed_all(0)",
+        "count = torch.cuda.device_count()",
+        "if torch.cuda.is_available():\n    print(torch.cuda.get_device_name(0))",
+        'if x.device.type == "cuda":\n    torch.cuda.synchronize()',
+        'backend = "nccl" if torch.cuda.is_available() else "gloo"',
+        'is_gpu = x.device == torch.device("cuda")',
+        'if torch.backends.mps.is_available():\n    x = x.to("mps")',
+        "try:\n    x = x.cuda()\nexcept AssertionError:\n    x = x.cpu()",
+        'import xgboost\nxgboost.XGBRanker(device="cuda")',
+        "loader = DataLoader(rows, pin_memory=torch.cuda.is_available())",
+    ],
+)
+def test_what_shuts_nothing_out_is_silent(code):
+    assert check_source(f"import torch\n{code}\n", **ALL) == []
+
+
+def test_only_what_runs_after_set_device_is_exempt():
+    source = """import torch
+def join(rank):
+    torch.cuda.set_device(rank)
+def build():
+    return torch.ones(1).cuda()
+def work(rank):
+    early = torch.ones(1).cuda()
+    join(rank)
+    return early, build(), torch.ones(1).cuda()
+def other():
+    return torch.ones(1).cuda()
+"""
+    found = [(each.location.row, each.code) for each in check_source(source, **ALL)]
+    assert found == [(3, "DEV101"), (5, "DEV101"), (7, "DEV002"), (9, "DEV101"), (11, "DEV002")]
+    assert [each.location.row for each in check_source(source)] == [7, 11]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('x.to("mps")', "x.to(device)"),
+        ("x.xpu()", 'x.to("xpu" if torch.xpu.is_available() else '),
+        ('torch.load("w", map_location=lambda s, _: s.cuda())', "map_location=device)"),
+        ('torch.load("w", map_location=lambda s, _: s.cuda(rank))', "=pick_device(rank))"),
+        ('torch.set_default_tensor_type("torch.cuda.FloatTensor")', "set_default_device(device)"),
+    ],
+)
+def test_other_sites(before, after):
+    source = f"import torch\ndef run(x, rank):\n    return {before}\n"
+    assert [each.code for each in check_source(source)] == ["DEV002"]
+    assert after in ported(source)
+    assert check_source(ported(source), **ALL) == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "@torch.jit.script\ndef place(x):\n    return x.cuda()",
+        "def place(x, *given):\n    return x.cuda(*given)",
+        "def place(x, where):\n    return x.cuda(where)",
+        "def mapped(storage, _):\n    return storage.cuda()",
+        'torch.set_default_tensor_type("torch.cuda.FloatTensor")\nx = torch.Tensor([1])',
+    ],
+)
+def test_site_without_a_sound_fix_keeps_its_finding(code):
+    source = f"import torch\n{code}\n"
+    assert [(each.code, each.fix) for each in check_source(source)] == [("DEV002", None)]
+
+
+def test_device_is_not_asked_for_before_a_fork():
+    source = """import multiprocessing
+import torch
+def work():
+    print(torch.ones(1).cuda())
+multiprocessing.Process(target=work).start()
+"""
+    assert "torch.ones(1, device=pick_device())" in ported(source)
+
+
+def test_added_code_follows_the_style_of_the_file():
+    source = (
+        "#!/usr/bin/env python\r\nimport torch as th\r\ndef f(x):\r\n\treturn x.cuda(), 'a'\r\n"
+    )
+    choice = ports.CHOICE.replace('"', "'").replace("torch", "th")
+    added = f"th\r\n\r\ndevice = th.device(\r\n\t{choice}\r\n)\r\n\r\n"
+    assert ported(source) == source.replace("th\r\n", added).replace("cuda(),", "to(device),")
+
+
+def test_notebook_is_ported_within_its_cells():
+    cells = (
+        "import torch",
+        "gpu = torch.cuda.is_available()",
+        "x = torch.rand(1)\nif gpu:\n    x = x.cuda()",
+    )
+    write({"a.ipynb": json.dumps(notebook(*cells))})
+    assert ports.port("--apply").returncode == 0
+    found = ["".join(cell["source"]) for cell in json.loads(Path("a.ipynb").read_text())["cells"]]
+    choice = f"import torch\n\ndevice = torch.device(\n    {ports.CHOICE}\n)"
+    assert found[1:] == [choice, "", "x = torch.rand(1)\nx = x.to(device)"]
+
+
+@pytest.mark.parametrize("code", ["DEV002", "DEV101"])
+def test_suppressed_site_stays_with_its_guard(code):
+    kept = f"if torch.cuda.is_available():\n    a = a.cuda()  # devlint: ignore[{code}]\n"
+    result = ported(f"import torch\n{kept}    b = b.cuda()\n")
+    assert f"{kept}    b = b.to(device)\n" in result
+
+
+def test_baseline_entry_for_dev002_hides_the_site_once_it_is_guarded():
+    write({"a.py": "import torch\ndef f(x):\n    return x.cuda()\n"})
+    cli("check", "--write-baseline", "known.json")
+    write({"a.py": "import torch\ndef f(x):\n    if args.cuda:\n        return x.cuda()\n"})
+    assert [each["code"] for each in findings("--select", "ALL")] == ["DEV101"]
+    assert findings("--select", "ALL", "--baseline", "known.json") == []
+
+
+@pytest.mark.parametrize("call", ["x.cuda(async=True)", "x.cuda(0,\n    async = pinned)"])
+def test_async_argument_is_named_with_its_cure(call):
+    (found,) = check_source(f"import torch\ny = 'é', {call}\n")
+    assert found.code == "DEV000"
+    assert "`async`" in found.message
+    assert "non_blocking=True" in found.message
