@@ -1,6 +1,8 @@
 import doctest
 import re
+import shutil
 
+import ports
 from support import ROOT, cli
 
 
@@ -23,3 +25,12 @@ def test_links_between_pages():
             text = (page.parent / name if name else page).read_text(encoding="utf-8")
             headings = [each.lower().replace(" ", "-") for each in re.findall(r"#+ (.*)", text)]
             assert not anchor or anchor in headings, (page.name, name, anchor)
+
+
+def test_porting_page_shows_the_real_command_and_diff(project):
+    page = (ROOT / "docs" / "porting.md").read_text(encoding="utf-8")
+    shutil.copytree(ports.PROJECT / "before", project, dirs_exist_ok=True)
+    command = re.search(r"devlint (fix .*)", page)[1].replace("--apply", "").split()
+    shown = re.search(r"```diff\n(.*?)```", page, re.DOTALL)[1].splitlines()
+    real = iter(cli(*command).stdout.splitlines())
+    assert [line for line in shown if line not in real] == []
