@@ -233,7 +233,17 @@ class GuardedSite(Site):
 class CudaCall(Fact):
     """A call that needs CUDA, and names no device."""
 
-    topic: Literal["command", "precision", "query", "stream", "kernel", "backend", "replicas"]
+    topic: Literal[
+        "command",
+        "precision",
+        "query",
+        "stream",
+        "kernel",
+        "backend",
+        "replicas",
+        "count",
+        "package",
+    ]
     neutral: str = ""  # Its counterpart, relative to `torch`, if it can be rewritten as that.
     device: Device | None = None
     has_device_type: bool = False  # Its first argument is `"cuda"`.
@@ -259,6 +269,7 @@ class DoubleOnMps(Fact):
     dtype: Span | None  # The argument that asks for float64.
     device: Device | None
     later_cast: Span | None  # The call that casts the result at once.
+    is_always: bool = True  # No caller or path gives it another dtype.
 
 
 @dataclass(frozen=True)

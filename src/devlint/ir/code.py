@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 Op = tuple[Any, ...]
+CLASS_BODY = "<class>"
 
 # The fields that follow each operation's name. `%` marks registers, and `@` the index of an
 # operation. One with an `@end` governs the operations up to there.
@@ -80,7 +81,10 @@ class Parameter(NamedTuple):
 
 
 class FunctionCode(NamedTuple):
-    """Parameter `n` has the slot `~n`. A file's top level is function 0, and has no name."""
+    """Parameter `n` has the slot `~n`. A file's top level is function 0, and has no name.
+
+    The body of a class that has variables is a function too. All of it runs as defaults do.
+    """
 
     name: str
     owner: int | None  # Its class.
@@ -98,6 +102,7 @@ class FunctionCode(NamedTuple):
     mentions: tuple[str, ...]  # The globals, attributes and methods that it names.
     closures: tuple[int, ...]
     names_accelerator: bool  # It has a string such as `"cuda"`, `"mps"` or `"nccl"`.
+    defined_at: int  # How many top-level operations come before it.
 
 
 class ClassCode(NamedTuple):
@@ -114,8 +119,9 @@ class ModuleCode(NamedTuple):
     # ("import", module, member, level), ("function", n), ("class", n) or ("variable", alias).
     names: dict[str, Op]
     star_imports: tuple[Op, ...]
-    unlowered: tuple[str, ...] = ()  # The names in class variables and decorators' calls.
-    own_imports: int = 0  # How many top-level operations run before it may import project code.
+    unlowered: tuple[str, ...] = ()  # The names in annotations and decorators' calls.
+    own_imports: tuple[tuple[int, Op], ...] = ()  # At the top level, each after so many operations.
+    sure_imports: tuple[Op, ...] = ()  # Those outside any function, branch or `try`.
 
     def plain(self) -> Any:
         """The same in built-in types alone."""

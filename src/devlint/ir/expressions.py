@@ -51,6 +51,9 @@ class ExpressionLowering:
     def declare(self, name: str, value: int) -> None:
         raise NotImplementedError
 
+    def is_torch(self, register: int) -> bool:
+        raise NotImplementedError
+
     def reserve(self, node: ast.AST) -> int:
         """A place for an operation that governs the ones after it."""
         return self.emit(_PENDING, node)
@@ -160,12 +163,24 @@ class ExpressionLowering:
         else:
             callee = value(func)
         arguments, starred = self._items(node.args) if node.args else ((), ())
+        if node.args and (name == "to" or (name == "device" and self.is_torch(callee))):
+            arguments = (self._as_device(node.args[0], arguments[0]), *arguments[1:])
         keywords: tuple[tuple[str, int], ...] = ()
         for each in node.keywords:
-            keywords += ((each.arg or "", value(each.value)),)
+            given = value(each.value)
+            if each.arg == "device" and (name == "to" or self.is_torch(callee)):
+                given = self._as_device(each.value, given)
+            keywords += ((each.arg or "", given),)
         if name == "format" and _starts_gpu(getattr(func, "value", None)) and node.args:
             return self.emit(("gpu", arguments[0]), node)
         return self.emit(("call", callee, name, arguments, keywords, starred, slot), node)
+
+    def _as_device(self, node: ast.expr, register: int) -> int:
+        """Where a device belongs, a number is that of a GPU."""
+        if type(node) is not ast.Constant or type(node.value) is not int:
+            return register
+        self.names_accelerator = True
+        return self.emit(("device", f"cuda:{node.value}"), node)
 
     def _items(self, nodes: list[Any]) -> tuple[tuple[int, ...], tuple[int, ...]]:
         registers: list[int] = []

@@ -6,7 +6,7 @@ import ast
 import sys
 from typing import Any
 
-from devlint.ir.code import ClassCode, FunctionCode, ModuleCode, Op, Parameter
+from devlint.ir.code import CLASS_BODY, ClassCode, FunctionCode, ModuleCode, Op, Parameter
 from devlint.ir.expressions import ExpressionLowering
 from devlint.ir.layout import Layout
 from devlint.knowledge import ecosystem, operations
@@ -24,7 +24,8 @@ def lower(tree: ast.Module) -> tuple[ModuleCode, Layout]:
         module.local_names | module.names,
         tuple(module.star_imports),
         tuple(module.unlowered),
-        min(module.own_imports, default=0),
+        tuple(module.own_imports),
+        tuple(module.sure_imports),
     )
     return code, Layout(tree, module.nodes)
 
@@ -37,19 +38,28 @@ class _Module:
         self.names: dict[str, Op] = {}
         self.local_names: dict[str, Op] = {}  # Imports and classes inside functions.
         self.star_imports: dict[Op, None] = {}
-        self.own_imports: list[int] = []
+        self.own_imports: list[tuple[int, Op]] = []
+        self.sure_imports: dict[Op, None] = {}
         self.unlowered: dict[str, None] = {}
 
-    def skip(self, node: ast.AST) -> None:
-        self.unlowered.update({n.id: None for n in ast.walk(node) if type(n) is ast.Name})
+    def skip(self, node: Any) -> None:
+        kind = type(node)
+        if kind is ast.Name:
+            self.unlowered[node.id] = None
+        elif kind is ast.Subscript or kind is ast.Attribute:  # The usual ones, without a walk.
+            self.skip(node.value)
+            self.skip(getattr(node, "slice", None))
+        elif node is not None and kind is not ast.Constant:
+            for child in ast.iter_child_nodes(node):
+                self.skip(child)
 
     def function(self, node: Any, owner: int | None = None, parent: int | None = None) -> int:
-        index = len(self.functions)
-        body = _Function(self, index)
+        index, is_class = len(self.functions), type(node) is ast.ClassDef
+        body = _Function(self, index, is_class)
         self.functions.append(None)
         self.nodes.append(body.nodes)
-        parameters = body.parameters(node.args) if index else ()
-        start = len(body.ops)
+        parameters = body.parameters(node.args) if index and not is_class else ()
+        start, defined_at = len(body.ops), len(self.nodes[0])
         if type(node) is ast.Lambda:
             body.emit(("return", body.value(node.body)), node.body)
         else:
@@ -58,14 +68,15 @@ class _Module:
             if type(decorator) is ast.Call:
                 self.skip(decorator)
         returns = getattr(node, "returns", None)
+        self.skip(returns)
         self.functions[index] = FunctionCode(
-            getattr(node, "name", "<lambda>" if index else ""),
+            CLASS_BODY if is_class else getattr(node, "name", "<lambda>" if index else ""),
             owner,
             parent,
             _decorators(node),
             parameters,
             "None" if getattr(returns, "value", 0) is None else _dotted(returns),
-            start,
+            len(body.ops) if is_class else start,
             tuple(body.ops),
             tuple(body.slots),
             tuple([(slot, value) for (_, value), slot in body.constants.items()]),
@@ -74,6 +85,7 @@ class _Module:
             tuple(body.mentions),
             tuple(body.closures),
             body.names_accelerator,
+            defined_at,
         )
         return index
 
@@ -93,11 +105,11 @@ class _Module:
             elif isinstance(member, ast.Assign | ast.AnnAssign):
                 targets = member.targets if isinstance(member, ast.Assign) else [member.target]
                 variables += filter(None, map(_dotted, targets))
-                if member.value and type(member.value) is not ast.Constant:
-                    self.skip(member.value)
             else:
                 for block in ("finalbody", "orelse", "handlers", "body"):
                     pending += getattr(member, block, [])[::-1]
+        if variables:
+            self.function(node, owner=index)
         bases = (base.value if type(base) is ast.Subscript else base for base in node.bases)
         self.classes[index] = ClassCode(
             node.name, tuple(map(_dotted, bases)), _decorators(node), methods, tuple(variables)
@@ -106,9 +118,9 @@ class _Module:
 
 
 class _Function(ExpressionLowering):
-    def __init__(self, module: _Module, index: int) -> None:
+    def __init__(self, module: _Module, index: int, is_class: bool) -> None:
         super().__init__(is_top=not index)
-        self.module, self.index = module, index
+        self.module, self.index, self.is_class = module, index, is_class
         self.closures: list[int] = []
         self.depth = -1  # Of blocks.
 
@@ -124,6 +136,8 @@ class _Function(ExpressionLowering):
             Parameter(arg.arg, kind, _types(arg.annotation), default and self.value(default))
             for arg, default, kind in listed
         ]
+        for arg, _, _ in listed:
+            self.module.skip(arg.annotation)
         self.paths |= slots
         self.variables |= slots
         return tuple(made)
@@ -144,6 +158,9 @@ class _Function(ExpressionLowering):
             alias = self.path(value) if not known and value >= 0 else ""
             self.module.names[name] = ("variable", alias)
 
+    def is_torch(self, register: int) -> bool:
+        return self.module.names.get(self.path(register)) == ("import", "torch", "", 0)
+
     def define(self, name: str, entry: Op) -> None:
         """Name an import or a definition. Of those under conditions, the first counts."""
         known = self.module.names.get(name, ("variable",))
@@ -161,7 +178,9 @@ class _Function(ExpressionLowering):
         return self.emit(("closure", self.closures[-1]), node)
 
     def on_FunctionDef(self, node: ast.FunctionDef) -> None:
-        if self.index:
+        if self.is_class:
+            self.bind(node.name, ("unknown",), node)
+        elif self.index:
             self.assign(ast.Name(node.name), self.on_Lambda(node), node)
         else:
             self.define(node.name, ("function", self.module.function(node)))
@@ -169,7 +188,8 @@ class _Function(ExpressionLowering):
     on_AsyncFunctionDef = on_FunctionDef
 
     def on_ClassDef(self, node: ast.ClassDef) -> None:
-        self.define(node.name, ("class", self.module.class_(node)))
+        if not self.is_class:
+            self.define(node.name, ("class", self.module.class_(node)))
 
     def on_Import(self, node: ast.Import | ast.ImportFrom) -> None:
         for alias in node.names:
@@ -179,7 +199,9 @@ class _Function(ExpressionLowering):
             else:
                 entry = ("import", node.module or "", alias.name.strip("*"), node.level)
             if not self.index and (entry[3] or entry[1].partition(".")[0] not in _NEVER_OWN):
-                self.module.own_imports.append(len(self.ops))
+                self.module.own_imports.append((len(self.ops), entry))
+            if not (self.index or self.depth):
+                self.module.sure_imports[entry] = None
             if name == "*":
                 self.module.star_imports[entry] = None
                 continue
@@ -212,6 +234,7 @@ class _Function(ExpressionLowering):
             self.assign(target, value, node)
 
     def on_AnnAssign(self, node: ast.AnnAssign) -> None:
+        self.module.skip(node.annotation)
         if node.value is not None:
             self.assign(node.target, self.value(node.value), node)
 

@@ -13,6 +13,9 @@ DEVICE_KEYWORDS = words("device map_location")
 DEVICE_PACKAGES = words("""
     transformers diffusers timm safetensors sentence_transformers clip open_clip kornia monai pyro
 """)
+SETTINGS_PACKAGES = words(
+    "yaml yacs easydict omegaconf hydra configargparse pydantic attr attrs numpy"
+)
 # Each legacy tensor type's dtype.
 TENSOR_TYPES = {
     "FloatTensor": "float32", "DoubleTensor": "float64", "HalfTensor": "float16",
@@ -28,6 +31,10 @@ WRAPPERS = words("torch.autograd.Variable torch.autograd.variable.Variable")
 # NumPy functions whose result may be a size, where a legacy constructor takes an array for data.
 REDUCTIONS = words("prod sum max min amax amin int32 int64 ceil floor count_nonzero")
 
+# The decorators and bases that make a class's variables the defaults of its constructor.
+RECORDS = words("dataclass define frozen NamedTuple BaseModel BaseSettings")
+
+COUNTING = "torch.cuda.device_count"
 SELECTING = "torch.cuda.set_device"
 CURRENT = "torch.cuda.current_device"
 VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
@@ -85,14 +92,19 @@ COLLECTIVE_BACKEND = "nccl"
 PROCESS_GROUPS = words("init_process_group")
 REPLICATING = "DistributedDataParallel"
 
+# NumPy's random functions, with the position of their size. Without one they give a Python float.
+RANDOM_SIZES = {
+    **{
+        f"numpy.random.{name}": 0
+        for name in words("rand randn random random_sample standard_normal")
+    },
+    **{f"numpy.random.{name}": 2 for name in words("normal uniform beta")},
+}
 # NumPy functions that give float64 unless they are told otherwise, with the position of `dtype`.
 DOUBLE_MAKERS: dict[str, int | None] = {
     **{f"numpy.{name}": 1 for name in words("zeros ones empty identity loadtxt genfromtxt")},
     **{f"numpy.{name}": 5 for name in words("linspace logspace")},
-    **{
-        f"numpy.random.{name}": None
-        for name in words("rand randn random random_sample normal uniform standard_normal beta")
-    },
+    **dict.fromkeys(RANDOM_SIZES),
     **{f"numpy.{name}": None for name in words("hanning hamming blackman")},
     "numpy.eye": 3,
 }

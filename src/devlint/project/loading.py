@@ -12,24 +12,27 @@ from devlint.project.symbols import Module
 Spelling = tuple[str, int]  # A module's name in an import, and the number of dots before it.
 
 
-def imports(module: Module) -> list[tuple[Module, Spelling]]:
-    return module.files.remember(module.memo, imports, lambda: [*_imports(module)])
+def imports(module: Module, surely: bool = False) -> list[tuple[Module, Spelling]]:
+    """With `surely`, only those that come with every import of the module."""
+    compute = partial(_imports, module, surely)
+    return module.files.remember(module.memo, (imports, surely), compute)
 
 
-def _imports(module: Module) -> Iterator[tuple[Module, Spelling]]:
-    entries = (*module.code.names.values(), *module.code.star_imports)
+def _imports(module: Module, surely: bool) -> list[tuple[Module, Spelling]]:
+    code, found = module.code, []
+    entries = code.sure_imports if surely else (*code.names.values(), *code.star_imports)
     for _, name, member, level in (each for each in entries if each[0] == "import"):
         for spelled in dict.fromkeys([f"{name}.{member}".strip("."), name]):
-            found = module.imported(("import", spelled, "", level))
-            if isinstance(found, Module):
-                yield found, (spelled, level)
+            if isinstance(other := module.imported(("import", spelled, "", level)), Module):
+                found.append((other, (spelled, level)))
+    return found
 
 
-def loaded_by(*scripts: Module) -> Iterator[Module]:
+def loaded_by(*scripts: Module, surely: bool = False) -> Iterator[Module]:
     """What else they import, directly or not."""
     found, seen = [*scripts], {*scripts}
     for module in found:
-        for each, _ in imports(module):
+        for each, _ in imports(module, surely):
             if each not in seen:
                 seen.add(each)
                 found.append(each)
@@ -40,15 +43,18 @@ def loaders(project: Project, module: Module) -> list[Module]:
     """The module, and those that import it, directly or not."""
     found, seen = [module], {module}
     for each in found:
-        direct = project.remember(each, each.path, partial(_importers, project, each))
+        direct = importers(project, each)
         found += [other for other in direct if other not in seen]
         seen.update(direct)
     return found
 
 
-def _importers(project: Project, module: Module) -> list[Module]:
-    named = project.importers(module)
-    return [each for each in named if any(known is module for known, _ in imports(each))]
+def importers(project: Project, module: Module) -> list[Module]:
+    def compute() -> list[Module]:
+        named = project.importers(module)
+        return [each for each in named if any(known is module for known, _ in imports(each))]
+
+    return project.remember(module, module.path, compute)
 
 
 def may_take(importer: Module, name: str) -> bool:
@@ -94,16 +100,16 @@ def _respelled(module: Module, other: Module) -> Iterator[Spelling]:
         yield ".".join(each for each in steps if each.strip(".")), steps.count(os.pardir) + 1
 
 
-def sibling_spelling(importers: Sequence[Module], other: Module, is_script: bool) -> str | None:
-    """How the first of `importers`, which the rest load, can name a file in its own folder."""
-    module, name = importers[0], os.path.basename(other.stem)
+def sibling_spelling(files: Sequence[Module], other: Module, is_script: bool) -> str | None:
+    """How the first of `files`, which the rest load, can name a file in its own folder."""
+    module, name = files[0], os.path.basename(other.stem)
     if other.path.endswith("__init__.py") or not name.isidentifier():
         return None
     package = os.path.join(os.path.dirname(module.path), "__init__.py")
     if module.files.exists(package):
         return None if is_script or package == module.path else f".{name}"
     # Its folder has to be on the path, which it is if the file goes by its bare name.
-    spellings = {s for each in importers for known, s in imports(each) if known is module}
+    spellings = {s for each in files for known, s in imports(each) if known is module}
     is_bare = spellings <= {(os.path.basename(module.stem), 0)}
     is_known = (
         bool(spellings)

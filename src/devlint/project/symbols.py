@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from devlint.ir.code import ModuleCode, Op, Parameter, operands, path_of
+from devlint.ir.code import CLASS_BODY, ModuleCode, Op, Parameter, operands, path_of
 from devlint.ir.order import Order
 from devlint.knowledge import factories, layers, operations
 from devlint.project.files import Files
@@ -86,6 +86,15 @@ class Module:
                 found.setdefault(name, []).append(index)
         for alias, name in self._aliases.items():
             found[name] = [*found.get(name, ()), *found.get(alias, ())]
+        return found
+
+    @cached_property
+    def assigned(self) -> dict[str, list[tuple[int, str]]]:
+        """By an attribute's name, the functions that assign it, each with the whole path."""
+        found: dict[str, list[tuple[int, str]]] = {}
+        for index, code in enumerate(self.code.functions):
+            for path in (path for path, how in code.changes if how == "=" and "." in path):
+                found.setdefault(path.rpartition(".")[2], []).append((index, path))
         return found
 
     def resolve(self, reference: str) -> Symbol:
@@ -176,6 +185,7 @@ class Function:
         is_bound = self.owner is not None and "staticmethod" not in code.decorators
         self.takes_receiver = is_bound and bool(code.parameters) and not code.parameters[0].kind
         self.takes_self = self.takes_receiver and "classmethod" not in code.decorators
+        self.is_class_body = code.name == CLASS_BODY
         self.is_property = is_bound and any(name.endswith("property") for name in code.decorators)
 
     def __repr__(self) -> str:

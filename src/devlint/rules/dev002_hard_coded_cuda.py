@@ -72,7 +72,8 @@ class HardCodedCuda(Rule):
             subject = f"Without `{fact.name}`, this call uses CUDA"
             return subject + self.meets(fact.meetings, " for a value that meets")
         if fact.form in ("literal", "variable", "choice"):
-            name = self.quote(node, "This") if fact.name.endswith(":") else f'`"{fact.name}"`'
+            is_spelled = not (fact.name.endswith(":") or isinstance(node, cst.Integer))
+            name = f'`"{fact.name}"`' if is_spelled else self.quote(node, "This")
             return f"{name} hard-codes the device" + self.meets(
                 fact.meetings, " for a value that meets"
             )

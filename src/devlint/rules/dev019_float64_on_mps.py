@@ -43,7 +43,8 @@ class Float64OnMps(Rule):
     ### Fix
 
     Casts first, where a cast follows the move. Otherwise it asks for float32 on MPS alone, so that
-    other devices keep their precision. It is unsafe.
+    other devices keep their precision. It is unsafe. A helper that is given other dtypes too has no
+    fix.
     """
 
     reads = (DoubleOnMps,)
@@ -65,12 +66,13 @@ class Float64OnMps(Rule):
                 "cast first", [Edit(f".{name}()", first, first), cast], _DOUBT, [node]
             )
         added = choosing.additions(editor, None, fact.at)
-        if added is None:
+        if added is None or not fact.is_always:
             return None
         test = choosing.question(editor, "mps")
         if fact.device:
             test = f"{choosing.type_of(editor, fact.device)} == {choosing.quoted(editor, 'mps')}"
-        dtype = f"{torch}.float32 if {test} else {torch}.float64"
+        otherwise = "None" if fact.is_moved else f"{torch}.float64"
+        dtype = f"{torch}.float32 if {test} else {otherwise}"
         if fact.dtype:
             edits = [Edit(dtype, *fact.dtype[1:])]
         elif not fact.is_moved and isinstance(func, cst.Attribute):

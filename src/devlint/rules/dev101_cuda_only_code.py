@@ -26,8 +26,15 @@ _CALLS = {
     "kernel": "give other devices a version in plain PyTorch",
     "backend": 'use the `"gloo"` backend where there is no CUDA, or run one process',
     "replicas": "pass `device_ids=None` where there is no CUDA",
+    "count": "take the count as at least 1",
+    "package": "make tensors with a dtype and a device instead",
 }
-_SUBJECTS = {"backend": "The NCCL backend", "replicas": "DDP with `device_ids`"}
+_SUBJECTS = {
+    "backend": "The NCCL backend",
+    "replicas": "DDP with `device_ids`",
+    "count": "Dividing by the number of GPUs",
+    "package": "`torch.cuda`",
+}
 _TESTS = {
     "required": "This test stops the program where there is no CUDA",
     "moves": "This test keeps the move from running on other accelerators",

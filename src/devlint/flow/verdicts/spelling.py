@@ -138,7 +138,7 @@ def own_result(point: Point, avoid: str) -> Device | None:
 
 def own_weights(case: Case, point: Point) -> Device | None:
     for path, value in _built_attributes(case, point):
-        witness = _witness(value)
+        witness = None if value.rank == 0 else _witness(value)  # A scalar may be left on the CPU.
         if witness is not None and value.has_basis("owner") and not value.origins:
             return Device(f"{path}{witness}.device", f"`{path}` is a guess at what to follow")
     return None

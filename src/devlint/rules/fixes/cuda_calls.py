@@ -12,6 +12,7 @@ from devlint.rules.fixes.editor import Codemod, Editor
 from devlint.source.tree import code_of
 
 _NEWER = "it needs a recent version of PyTorch"
+_OTHERS = "other accelerators take this path too"
 _LOOSER = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Assign, cst.AnnAssign, cst.Arg)
 
 
@@ -118,11 +119,11 @@ def test_fix(editor: Editor, node: cst.CSTNode, fact: CudaTest) -> Fix | None:
             else "code outside the project may read it"
         )
         return editor.assemble("remove it", edits, doubt, [node])
-    if fact.device is None:
-        return None
     moves = {each for each in map(editor.node, fact.moves) if each}
     if moves and (removal := pointless.removal(editor, node, moves)):
-        return editor.assemble("remove the test", removal, fact.device.doubt, [node])
+        return editor.assemble("remove the test", removal, _OTHERS, [node])
+    if fact.device is None:
+        return None
     added = choosing.additions(
         editor, fact.device.definition, fact.at if fact.device.may_be_text else None
     )
@@ -131,4 +132,4 @@ def test_fix(editor: Editor, node: cst.CSTNode, fact: CudaTest) -> Fix | None:
     code = f"{choosing.type_of(editor, fact.device)} {relation} {choosing.quoted(editor, 'cpu')}"
     written = code if isinstance(editor.parent(node), _LOOSER) else f"({code})"
     edits = [] if added is None else [*added, Edit(written, *editor.span(node)[1:])]
-    return editor.assemble(f"test `{code}`", edits, "other accelerators pass it too", [node])
+    return editor.assemble(f"test `{code}`", edits, _OTHERS, [node])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from devlint.diagnostic import Edit, Fix
+from devlint.diagnostic import Edit, Fix, Location
 from devlint.facts import CudaCall, CudaTest, Port, Rewrite, Site
 from devlint.knowledge.porting import TENSOR_TYPES
 from devlint.rules.fixes import choosing, codemods, cuda, pointless, statements
@@ -101,7 +101,10 @@ def _edits(editor: Editor, rewrite: Rewrite, node: cst.CSTNode) -> list[Edit]:
         and isinstance(node, cst.Call)
         and isinstance(node.func, cst.Attribute)
     ):
-        return [Edit("", editor.outer_span(node.func.value)[1], editor.span(node).end)]
+        start, dot = editor.outer_span(node.func.value)[1], editor.span(node.func.attr).start
+        if "#" in editor.units.text(start, dot):  # The comment stays.
+            start = Location(dot.row, dot.column - 1)
+        return [Edit("", start, editor.span(node).end)]
     if rewrite.form.startswith("fall back") or rewrite.form == "add mps":
         return [_choice(editor, rewrite, node)]
     return editor.edits(node, _codemod(editor, rewrite, node))

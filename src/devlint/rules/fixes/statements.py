@@ -68,11 +68,22 @@ def remove(editor: Editor, doomed: Sequence[cst.CSTNode]) -> list[Edit]:
         parent, suite = editor.parent(statement), _suite(editor, statement)
         is_last = not isinstance(suite, cst.Module) and gone.issuperset(flattened(suite))
         is_shared = isinstance(statement, cst.BaseSmallStatement) and len(parent.body) > 1
-        if is_shared or (is_last and statement is flattened(suite)[0]):
+        if is_shared and not gone.issuperset(parent.body):
+            edits.append(_beside_others(editor, statement, gone))
+        elif is_shared or (is_last and statement is flattened(suite)[0]):
             edits.append(Edit("pass", *editor.span(statement)[1:]))
         else:
             edits.append(_rows(editor, statement, statement))
     return edits
+
+
+def _beside_others(editor: Editor, statement: cst.CSTNode, gone: set[cst.CSTNode]) -> Edit:
+    """Deletes one statement of a line, with a semicolon."""
+    line, span = editor.parent(statement).body, editor.span(statement)
+    at = line.index(statement)
+    if gone.issuperset(line[at:]):
+        return Edit("", editor.span(line[at - 1]).end, span.end)
+    return Edit("", span.start, editor.span(line[at + 1]).start)
 
 
 def _suite(editor: Editor, statement: cst.CSTNode) -> Suite | cst.Module:
@@ -114,15 +125,20 @@ def keep_branch(
     lines, start = editor.units.lines, editor.span(node).start
     first, last = editor.span(kept.body[0]).start, editor.span(kept.body[-1]).end
     end = editor.span(also[-1] if also else node).end.row
+    remark = kept.header.comment if isinstance(kept, cst.IndentedBlock) else None
     edits = [Edit("", _end_of(editor, last.row), _end_of(editor, end))] * (end > last.row)
     if isinstance(kept, cst.SimpleStatementSuite):
         return [Edit("", start, first), *edits]
     top = first.row
     while lines[top - 2].lstrip().startswith("#") or not lines[top - 2].strip():
         top -= 1
-    edits.append(Edit("", Location(start.row, 1), Location(top, 1)))
+    above = f"{editor.margin(node)}{remark.value}\n" if remark else ""
+    edits.append(Edit(above, Location(start.row, 1), Location(top, 1)))
     margin = lines[first.row - 1][: first.column - 1]
-    indented = (row for row in range(top, last.row + 1) if lines[row - 1].startswith(margin))
+    bottom = last.row
+    while end == last.row and bottom < len(lines) and lines[bottom].startswith(f"{margin}#"):
+        bottom += 1
+    indented = (row for row in range(top, bottom + 1) if lines[row - 1].startswith(margin))
     return edits + [
         Edit("", Location(r, start.column), Location(r, first.column)) for r in indented
     ]

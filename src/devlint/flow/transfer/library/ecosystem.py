@@ -44,6 +44,8 @@ def _array_dtype(frame: Frame, call: Call, qualified: str) -> Dtype:
     """Only float64 is told from the rest."""
     name, is_maker = qualified.rpartition(".")[2], qualified in porting.DOUBLE_MAKERS
     is_copy = name in porting.ARRAY_COPIES
+    if qualified in porting.RANDOM_SIZES and not call.get(porting.RANDOM_SIZES[qualified], "size"):
+        return None
     if given := call.get(1 if is_copy else porting.DOUBLE_MAKERS.get(qualified), "dtype"):
         return _asked_dtype(given.value)
     if call.options or call.starred or not (is_maker or name in porting.DTYPE_KEEPING):

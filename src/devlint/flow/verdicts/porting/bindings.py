@@ -67,7 +67,7 @@ def of_path(function: Function, path: str) -> list[Binding]:
         methods = (method for each in owner.ancestors for method in each.methods)
         return [each for method in methods for each in in_function(method, path)]
     if own := in_function(function, path):
-        return own
+        return own if function.index or holder else _of_global(module, name, set()) or own
     if function.index:
         return of_path(module.function(function.code.parent or 0), path)
     home = module.resolve(holder) if holder else module
@@ -89,15 +89,31 @@ def _of_global(module: Module, name: str, seen: set[Module]) -> list[Binding]:
     return []
 
 
-def expression(function: Function, register: int) -> tuple[Function, int]:
+def expression(project: Project, function: Function, register: int) -> tuple[Function, int]:
     """What a name that is bound once stands for, or else the register itself."""
     seen = {(function, register)}
-    while len(found := of(function, register)) == 1:
+    while len(found := of(function, register)) == 1 and not _is_set_outside(project, found[0]):
         function, register = found[0].function, found[0].value
         if (function, register) in seen:
             break
         seen.add((function, register))
     return function, register
+
+
+def _is_set_outside(project: Project, binding: Binding) -> bool:
+    """Whether other code assigns an attribute of this name, of a module or of an object."""
+    home, name = binding.function, binding.name
+    if home.index and binding.op[0] == "bind":
+        return False
+    for module in loading.loaders(project, home.module):
+        for index, path in module.assigned.get(name, ()):
+            method = module.function(index).outermost
+            if method.owner and method.own_attributes([path]) == [name]:
+                if home.owner in method.owner.ancestors[1:]:
+                    return True
+            elif (module.function(index), path) != (home, binding.path):
+                return True
+    return False
 
 
 def readers(binding: Binding) -> Iterator[tuple[Function, int]]:
@@ -116,6 +132,8 @@ def readers(binding: Binding) -> Iterator[tuple[Function, int]]:
 def is_exported(project: Project, binding: Binding) -> bool:
     """Whether another file may read it, or code that isn't lowered."""
     module, name = binding.function.module, binding.name
+    if binding.function.is_class_body or "locals" in binding.function.code.mentions:
+        return True
     if binding.function.index and binding.op[0] == "bind":
         return (name, "=") in binding.function.code.changes
     if name in module.function(0).constants.values() or name in module.code.unlowered:

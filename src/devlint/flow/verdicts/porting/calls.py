@@ -12,6 +12,9 @@ from devlint.flow.verdicts.scenes import Point
 from devlint.knowledge import factories, operations, porting
 
 _CUDA = "torch.cuda."
+_DIVISIONS = {
+    (kind, sign) for kind in ("operate", "augment") for sign in ("Div", "FloorDiv", "Mod")
+}
 
 
 def found_in(case: Case) -> Iterator[tuple[Point, CudaCall]]:
@@ -27,6 +30,19 @@ def found_in(case: Case) -> Iterator[tuple[Point, CudaCall]]:
             yield point, found
         elif point.op[0] in ("call", "bind", "store") and _names_backend(point):
             yield point, CudaCall(case.span(point), "backend")
+        elif point.op[:2] in _DIVISIONS and gates.is_count(case, point.function, point.op[3]):
+            yield point, CudaCall(case.span(point), "count")
+        elif point.op[0] == "attribute" and _is_kept_package(point):
+            yield point, CudaCall(case.span(point), "package")
+
+
+def _is_kept_package(point: Point) -> bool:
+    """For the `torch.cuda` of `types = torch.cuda if use_cuda else torch`."""
+    function = point.function
+    is_kept = function.op(function.user(point.at))[0] in ("choose", "bind", "store")
+    return (
+        is_kept and point.op[2] == "cuda" and bindings.qualified(function, point.at) == _CUDA[:-1]
+    )
 
 
 def _of_torch(case: Case, point: Point, name: str) -> CudaCall | None:
@@ -59,7 +75,7 @@ def _command(case: Case, point: Point, name: str) -> CudaCall:
     head = _enclosing_test(point)
     if head is None:
         return found
-    is_only_question = gates.asks_for_cuda(point.function, head.op[1])
+    is_only_question = gates.asks_for_cuda(case, point.function, head.op[1])
     return replace(
         found, is_guarded=True, test=gates.test_span(case, head) if is_only_question else None
     )
@@ -78,6 +94,8 @@ def is_right_anywhere(point: Point, call: CudaCall, gate: gates.Gate) -> bool:
     """Whether a test keeps it to CUDA, and other devices lose nothing by that."""
     if gate == "meant" or gates.compares_devices(point):
         return True
+    if call.topic in ("count", "package"):
+        return call.topic == "count" and gate in ("hardware", "flag")
     function, head = point.function, _enclosing_test(point)
     if head is None or call.test is None:
         return gate == "hardware" and call.topic not in ("command", "precision")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from devlint.facts import Definition
 from devlint.flow.transfer import symbols
-from devlint.flow.values import Value
+from devlint.flow.values import Anchor, Value
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
 from devlint.knowledge import names, words
@@ -30,6 +30,18 @@ def is_same_gpu(case: Case, a: str | None, b: str | None) -> bool:
     return (a == b and a is not None) or ({a, b} == {"", "0"} and not case.uses("selecting"))
 
 
+def names_other_gpu(module: Module) -> bool:
+    """Whether it gives a GPU's index, and that may not be 0."""
+    for function in module.mentioning("cuda", "device", "to"):
+        for op in function.code.ops:
+            is_text = op[0] == "device" and op[1].partition(":")[2] not in ("", "0")
+            start = {"cuda": 0, "device": 1}.get(op[2]) if op[0] == "call" else None
+            indices = () if start is None else op[3][start:]
+            if is_text or op[0] == "gpu" or any(function.constants.get(n) != 0 for n in indices):
+                return True
+    return False
+
+
 def gpu_of(value: Value) -> str | None:
     """Which GPU a choice of device names, or None if that isn't known or it names none."""
     named = {each.named for each in value.anchors if each.named.startswith("cuda")}
@@ -43,14 +55,42 @@ def is_automatic(value: Value) -> bool:
     return value.kind == "device" and not value.doubtful and bool(is_fixed or is_chosen)
 
 
-def is_decided_by(function: Function, test: int, device: Value) -> bool:
+def may_be_meant_for_cpu(case: Case, device: Value, name: str) -> bool:
+    """Whether a default or a caller makes a device the CPU, whatever the machine has."""
+    for root in device.roots:
+        start = parameter_of(root)
+        if start.function and not start.depth:
+            default = case.solver.summary(start.function).defaults[start.parameter]
+            if any(each and each.on_cpu for each in (default, *case.evidence.given(start))):
+                return True
+    is_option = "." in name and not any(each.named for each in device.anchors)
+    modules = case.evidence.project.holding(case.module, ["add_argument cpu"]) if is_option else ()
+    option = "--" + name.rpartition(".")[2]
+    return any(_is_cpu_by_default(each, option) for each in (case.module, *modules))
+
+
+def _is_cpu_by_default(module: Module, option: str) -> bool:
+    for function in module.mentioning("add_argument"):
+        for op in function.calls(words("add_argument")):
+            spellings = (str(function.constants.get(each)) for each in op[3])
+            if option.replace("_", "-") in (each.replace("_", "-") for each in spellings):
+                if function.op(dict(op[4]).get("default")) == ("device", "cpu"):
+                    return True
+    return False
+
+
+def parameter_of(anchor: Anchor) -> Anchor:
+    """The parameter itself, for what is made on the device that it names."""
+    return anchor.parent if anchor.parent and anchor.step[0] in ("new", "named") else anchor
+
+
+def is_decided_by(function: Function, test: int, device: Value, code: str) -> bool:
     """Whether a test says that the device is CUDA: it chose the device, or it asks the device."""
     op, flag = function.op(test), function.path(test)
     if op[:2] == ("compare", "Eq") and function.op(op[2][1]) == ("device", "cuda"):
         asked = function.path(op[2][0]).removesuffix(".type")
-        return any(each.named for each in device.anchors) and names.is_device(
-            asked.rpartition(".")[2]
-        )
+        is_chosen = any(each.named for each in device.anchors)
+        return asked == code or (is_chosen and names.is_device(asked.rpartition(".")[2]))
     return bool(flag) and any(
         each.flag == flag for each in device.anchors if each.named[:4] == "cuda"
     )

@@ -11,12 +11,12 @@ from typing import NamedTuple
 from devlint.facts import Definition, Device
 from devlint.flow.verdicts import spelling
 from devlint.flow.verdicts.case import Case
-from devlint.flow.verdicts.porting import choices, sites, startup
+from devlint.flow.verdicts.porting import bindings, choices, sites, startup
 from devlint.flow.verdicts.porting.choices import Choice
 from devlint.flow.verdicts.scenes import Point
 from devlint.knowledge import ecosystem, porting
 from devlint.project import loading
-from devlint.project.symbols import Module, Symbol, Variable
+from devlint.project.symbols import Function, Module, Symbol, Variable
 
 _VARIABLES, _FUNCTIONS = ("device", "DEVICE", "default_device"), ("pick_device", "choose_device")
 _ADDED = "it adds a choice of device, which may be MPS or the CPU"
@@ -72,9 +72,19 @@ class Chooser:
             return False
         if function.index and function.hides(choice.name):
             return False
+        if entry and entry[0] != "import" and need.point.is_default:
+            return self._is_defined_by(choice, function.code.defined_at)
         if entry and entry[0] == "variable":
             return any(name == choice.name for name, _ in spelling.devices(self.case, need.point))
         return True
+
+    def _is_defined_by(self, choice: Choice, end: int) -> bool:
+        """Whether one of the file's own is there when the top level has got this far."""
+        if choice.is_function:
+            known = self.module.resolve(choice.name)
+            return isinstance(known, Function) and known.code.defined_at <= end
+        found = bindings.in_function(self.module.function(0), choice.name)
+        return all(each.at < end for each in found)
 
     @cached_property
     def _existing(self) -> list[Choice]:
@@ -87,7 +97,7 @@ class Chooser:
 
     @cached_property
     def _loaded(self) -> set[Module]:
-        return set(loading.loaded_by(self.module))
+        return set(loading.loaded_by(self.module, surely=True))
 
     @cached_property
     def _family(self) -> list[Module]:
@@ -115,13 +125,13 @@ class Chooser:
     def _importable(self) -> Iterator[tuple[Module, str | None]]:
         """The files that are loaded along with this one, and then those beside it."""
         module = self.module
-        for importer in self._family:
-            for other, _ in loading.imports(importer):
+        company = [*self._loaders, *loading.loaded_by(*self._loaders, surely=True)]
+        for importer in company:
+            for other, _ in loading.imports(importer, surely=True):
                 if "is_available" in other.mentions:
                     yield other, loading.spelling(module, other, importer)
-        present = ecosystem.EXTERNAL.union(
-            sys.stdlib_module_names, *(m.packages for m in self._family)
-        )
+        needed = (entry[1].partition(".")[0] for m in company for entry in m.code.sure_imports)
+        present = ecosystem.EXTERNAL.union(sys.stdlib_module_names, needed)
         for other in self.case.evidence.project.holding(module, ["cuda is_available"]):
             is_beside = os.path.dirname(other.path) == os.path.dirname(module.path)
             if is_beside and other.packages <= present and not startup.is_script(other):
@@ -156,7 +166,7 @@ class Chooser:
         if name in module.code.names or module.resolve(name) or name in module.code.unlowered:
             return False
         for other in (each for each in self._loaders if each.code.star_imports):
-            if other.resolve(name) not in (None, meaning, Variable(other, name)):
+            if other.resolve(name) not in (None, meaning) and not _outlasts_stars(other, name):
                 return False
         reads = (op for f in module.mentioning(name) for op in f.code.ops if not f.hides(name))
         if any(op[:2] == ("global", name) for op in reads):
@@ -192,6 +202,13 @@ class Chooser:
         top, points = self.module.function(0), [each.point for each in self.needs]
         is_direct = any(p.is_default or (p.function is top and p.at <= end) for p in points)
         return is_direct or any(startup.calls_project(top, at) for at in range(end))
+
+
+def _outlasts_stars(module: Module, name: str) -> bool:
+    """Whether it is a variable that is assigned after each `import *`."""
+    stars = [at for at, entry in module.code.own_imports if entry in module.code.star_imports]
+    found = bindings.in_function(module.function(0), name)
+    return bool(found) and all(each.at >= at for each in found for at in stars)
 
 
 def _names_gpus(module: Module) -> bool:

@@ -12,7 +12,6 @@ from devlint.knowledge import porting
 from devlint.project.symbols import Function
 
 Tied = Mapping[Point, bool]  # What still needs CUDA, and whether its own finding has a fix.
-_OTHERS = "other accelerators take this path too"
 
 
 def requirements(case: Case, tied: Tied) -> Iterator[CudaTest]:
@@ -23,7 +22,7 @@ def requirements(case: Case, tied: Tied) -> Iterator[CudaTest]:
         if op[0] not in ("assume", "if"):
             continue
         is_negated = function.op(op[1])[:2] == ("unary", "Not")
-        if not gates.asks_for_cuda(function, function.op(op[1])[2] if is_negated else op[1]):
+        if not gates.asks_for_cuda(case, function, function.op(op[1])[2] if is_negated else op[1]):
             continue
         if op[0] == "assume":
             stops = is_plain = not is_negated
@@ -38,13 +37,15 @@ def requirements(case: Case, tied: Tied) -> Iterator[CudaTest]:
 
 
 def around_moves(case: Case, tied: Tied) -> Iterator[CudaTest]:
-    """The tests that keep a move to any accelerator from running on all but CUDA."""
-    guarded: dict[Point, list[tuple[Point, Device]]] = {}
-    for point, given in _moves_to_any(case):
+    """The tests that keep a move, to any accelerator or back, from running on all but CUDA."""
+    guarded: dict[Point, list[tuple[Point, Device | None]]] = {}
+    for point, given in _moves(case):
+        function = point.function
         for test, _ in gates.gpu_tests(point):
-            head = gates.whole_test(point.function, test, point.at)
-            device = _device_of(point, given, test)
-            if head is not None and device and test not in point.function.validations:
+            head = gates.whole_test(function, test, point.at)
+            device = _tested_device(case, point, given, test)
+            is_excluding = device or (given is None and gates.asks_for_cuda(case, function, test))
+            if head is not None and is_excluding and test not in function.validations:
                 guarded.setdefault(Point(point.scene, head), []).append((point, device))
     for point, moves in guarded.items():
         under = [
@@ -52,33 +53,40 @@ def around_moves(case: Case, tied: Tied) -> Iterator[CudaTest]:
         ]
         if not any(under) and (span := gates.test_span(case, point)):  # Those go first.
             spans = tuple(case.span(move) for move, _ in moves)
-            yield CudaTest(span, "moves", not under, moves[0][1], spans)
+            device = next(filter(None, (each for _, each in moves)), None)
+            yield CudaTest(span, "moves", not under, device, spans)
 
 
-def _moves_to_any(case: Case) -> Iterator[tuple[Point, int]]:
-    """The calls behind a test for CUDA that take a device which may be MPS, with its register."""
+def _moves(case: Case) -> Iterator[tuple[Point, int | None]]:
+    """The calls behind a test for CUDA that take a device, with its register, or go to the CPU."""
     for point in sites.points(case, case.module.functions()):
         op = point.op
         if op[0] == "call" and point.context.gpu:
-            given = dict(op[4]).get("device", op[3][0] if op[2] == "to" and op[3] else None)
-            value = None if given is None else point.value(given)
-            if (
-                given is not None
-                and value
-                and value.kind == "device"
-                and doubles.may_be_mps(case, value)
-            ):
+            first = op[3][0] if op[2] in ("to", "set_default_device") and op[3] else None
+            given = dict(op[4]).get("device", first)
+            if op[2] == "cpu":
+                yield point, None
+            elif given is not None and point.value(given).kind == "device":
                 yield point, given
 
 
-def _device_of(move: Point, given: int, test: int) -> Device | None:
-    """Where it goes, if on a machine with CUDA that is the CPU just when the test fails."""
-    function, value = move.function, move.value(given)
+def _tested_device(case: Case, move: Point, given: int | None, test: int) -> Device | None:
+    """A device that, on a machine with CUDA, is the CPU just when the test fails."""
+    function, op = move.function, move.function.op(test)
+    if tensor := gates.asked_tensor(case, function, test):
+        is_followed = given is None or function.path(given) == f"{tensor}.device"
+        is_direct = function.path(test) == f"{tensor}.is_cuda" or op[0] == "compare"
+        return Device(f"{tensor}.device") if is_followed and is_direct else None
+    if given is None:
+        is_compared = op[:2] == ("compare", "Eq") and function.op(op[2][1]) == ("device", "cuda")
+        code = function.path(op[2][0]).removesuffix(".type") if is_compared else ""
+        return Device(code, "", code == function.path(op[2][0])) if code else None
+    value, code = move.value(given), choices.code_of(function, given)
     is_automatic = choices.is_automatic(value) or function.op(given)[0] == "call"
-    is_machine = is_automatic and gates.asks_for_cuda(function, test)
-    code = choices.code_of(function, given)
-    is_same = code and (is_machine or choices.is_decided_by(function, test, value))
-    return Device(code, _OTHERS, not value.exact) if is_same else None
+    is_machine = is_automatic and gates.asks_for_cuda(case, function, test)
+    is_same = code and (is_machine or choices.is_decided_by(function, test, value, code))
+    may_be_mps = doubles.may_be_mps(case, value)
+    return Device(code, "", not value.exact) if is_same and may_be_mps else None
 
 
 def _is_under(point: Point, function: Function, test: int) -> bool:

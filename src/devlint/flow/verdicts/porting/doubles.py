@@ -70,10 +70,11 @@ def _moved(case: Case, point: Point, device: int) -> DoubleOnMps | None:
     is_made = _library_name(point) in factories.FROM_DATA and len(op[3]) == 1
     if op[2] != "to" and not is_made:
         return None
-    if not _is_double(case, point, op[3][0] if is_made else op[1], is_made):
+    options = _doubles(case, point, op[3][0] if is_made else op[1], is_made)
+    if not (any(options) and may_be_mps(case, point.value(device))):
         return None
-    fact = DoubleOnMps(case.span(point), True, None, _spelled(point, device), _cast(case, point))
-    return fact if may_be_mps(case, point.value(device)) else None
+    spelled, cast = _spelled(point, device), _cast(case, point)
+    return DoubleOnMps(case.span(point), True, None, spelled, cast, all(options))
 
 
 def _cast(case: Case, point: Point) -> Span | None:
@@ -89,33 +90,43 @@ def _library_name(point: Point) -> str:
     return bindings.qualified(point.function, point.at).removeprefix("torch.")
 
 
-def _is_double(case: Case, point: Point, register: int, may_be_array: bool) -> bool:
-    """Whether it is float64, or wraps an argument that some caller gives as that."""
+def _doubles(case: Case, point: Point, register: int, may_be_array: bool) -> list[bool]:
+    """Whether it is float64. For an argument, or what wraps one, whether each caller's is."""
     value, made = point.scene.summary.value(register, point.at), point.function.op(register)
-    if value.dtype:
-        return value.dtype == "double" and (may_be_array or value.kind != "array")
     inner = Point(point.scene, register)
     if made[0] == "call" and len(made[3]) == 1 and not made[4]:
         if _library_name(inner) in (*factories.FROM_DATA, "from_numpy"):
-            return _is_double(case, inner, made[3][0], True)
+            return _doubles(case, inner, made[3][0], True)
+    if value.dtype:
+        is_double = value.dtype == "double" and (may_be_array or value.kind != "array")
+        return [is_double, not _may_be_replaced(point.function, register)] if is_double else []
     given = case.evidence.given(value.path) if value.path and case.uses("mps") else ()
-    return any(v.dtype == "double" and (may_be_array or v.kind == "tensor") for v in given)
+    seen = (each for each in given if not each.path or each.path.depth)
+    return [v.dtype == "double" and (may_be_array or v.kind == "tensor") for v in seen]
+
+
+def _may_be_replaced(function: Function, register: int) -> bool:
+    """Whether it is a parameter or an attribute that has other values than one assignment's."""
+    path = function.path(register)
+    is_parameter = any(each.name == path for each in function.code.parameters)
+    writes = bindings.in_function(function, path) if is_parameter else ()
+    is_conditional = any(any(function.order.blocks(each.at)) for each in writes)
+    return is_conditional or ("." in path and len(bindings.of_path(function, path)) > 1)
 
 
 def may_be_mps(case: Case, value: Value) -> bool:
     """Whether the code lets a device, or the one that a tensor is sent to, be MPS."""
-    parameters = [_start(root) for root in value.roots if root.function and root.basis == "chosen"]
+    parameters = [
+        choices.parameter_of(root)
+        for root in value.roots
+        if root.function and root.basis == "chosen"
+    ]
     given = (v for each in parameters if case.uses("mps") for v in case.evidence.given(each))
     return any(map(_is_mps, value.roots)) or any(_is_mps(r) for each in given for r in each.roots)
 
 
 def _is_mps(anchor: Anchor) -> bool:
     return anchor.named.partition(":")[0] in _MAY_BE_MPS
-
-
-def _start(anchor: Anchor) -> Anchor:
-    """The parameter itself, for what is made on the device that it names."""
-    return anchor.parent if anchor.parent and anchor.step[0] in ("new", "named") else anchor
 
 
 def _spelled(point: Point, register: int) -> Device | None:

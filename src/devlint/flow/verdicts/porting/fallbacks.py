@@ -45,7 +45,7 @@ def with_mps(case: Case, site: Site) -> Port:
     blocks = function.order.blocks
     for block in (*blocks(at), *(each for other in others for each in blocks(other))):
         op = function.op(block.head)
-        if op[0] in ("if", "choose") and _question(function, op[1]):
+        if op[0] in ("if", "choose") and _question(case, function, op[1]):
             # The CPU is on the other side, or is what the variable holds if this side isn't taken.
             opposite = [n for n in others if _is_opposite(Point(site.point.scene, n), at, block)]
             outer = [n for n in others if next(blocks(n), None) is block.parent]
@@ -64,7 +64,7 @@ def _is_opposite(other: Point, at: int, block: Block) -> bool:
 def _before(case: Case, site: Site, block: Block, cpu: int) -> Port:
     function, scene = site.function, site.point.scene
     test, at = function.op(block.head)[1], case.span(Point(scene, cpu))
-    home, whole, asking = _question(function, test) or (function, test, test)
+    home, whole, asking = _question(case, function, test) or (function, test, test)
     if whole == asking or home.op(whole) == ("unary", "Not", asking):
         return (Rewrite(at, "add mps", _MPS),)
     # After `args.cuda = args.cuda and ...`, what the user asked for is lost.
@@ -77,10 +77,10 @@ def _before(case: Case, site: Site, block: Block, cpu: int) -> Port:
     return (Rewrite(at, "add mps", _MPS, "", (*spans, holds)),)
 
 
-def _question(function: Function, test: int) -> tuple[Function, int, int] | None:
+def _question(case: Case, function: Function, test: int) -> tuple[Function, int, int] | None:
     """Where a test is written out, its register there, and that of the part that asks for CUDA."""
-    if gates.asks_for_cuda(function, test):
+    if gates.asks_for_cuda(case, function, test):
         return function, test, test
-    home, whole = bindings.expression(function, test)
-    asking = (n for n in home.subtree(whole) if gates.asks_for_cuda(home, n))
+    home, whole = bindings.expression(case.evidence.project, function, test)
+    asking = (n for n in home.subtree(whole) if gates.asks_for_cuda(case, home, n))
     return next(((home, whole, each) for each in asking), None)

@@ -28,7 +28,7 @@ def deciding(survey: Survey) -> Iterator[tuple[Point, bool]]:
         if not names.means_gpu(name) or (binding and _is_unused(case, binding)):
             continue
         family = loading.family(case.evidence.project, case.module)
-        if any(_decides_move(each, name) for each in family):
+        if any(_decides_move(case, each, name) for each in family):
             naming = (
                 each for each in family if each is not case.module and "cuda" in each.mentions
             )
@@ -49,7 +49,14 @@ def _questions(case: Case) -> Iterator[tuple[Point, str, Binding | None]]:
             if user is not None and op[0] in ("bind", "store"):
                 yield point, Binding(function, user).name, Binding(function, user)
             elif op[0] == "call":
-                yield from ((point, key, None) for key, given in op[4] if given == whole)
+                yield from ((point, name, None) for name in _parameters(point, user or 0, whole))
+
+
+def _parameters(point: Point, call: int, register: int) -> Iterator[str]:
+    """The name under which a call takes an argument."""
+    op = point.function.op(call)
+    yield from (key for key, given in op[4] if given == register)
+    yield from sites.filled_by(Point(point.scene, call), register) if register in op[3] else ()
 
 
 def _outermost(function: Function, register: int) -> int:
@@ -73,7 +80,7 @@ def _is_unused(case: Case, binding: Binding) -> bool:
     return not bindings.is_exported(case.evidence.project, binding)
 
 
-def _decides_move(module: Module, name: str) -> bool:
+def _decides_move(case: Case, module: Module, name: str) -> bool:
     """Whether a setting that may have come from this one guards a move to a device."""
     for function in module.mentioning("to"):
         moves = (at for at, op in enumerate(function.code.ops) if op[0] == "call" and op[2] == "to")
@@ -83,7 +90,7 @@ def _decides_move(module: Module, name: str) -> bool:
             path = function.path(part)
             is_passed = not bindings.of(function, part) or function.outermost.own_attributes([path])
             if is_passed or path.rpartition(".")[2] == name:
-                if not gates.asks_for_cuda(function, part):  # Those are mended at their `if`.
+                if not gates.asks_for_cuda(case, function, part):  # Those are mended at their `if`.
                     return True
     return False
 

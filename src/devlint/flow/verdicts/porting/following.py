@@ -25,15 +25,21 @@ def device(case: Case, site: Site, placed: Origin | None) -> Device | None:
     """`placed` is the origin of the value that the site puts on its device."""
     point, moved = site.point, _moved_variable(site)
     met = remedies.device_at_birth(case, placed, moved) if placed else None
+    if (
+        placed
+        and met
+        and (_meets_scalars(case, placed) or _is_ahead_of_model(case, point, placed, met))
+    ):
+        met = None
     if site.gpu not in ("", "0"):  # The code chose its GPU, which only a sure meeting outranks.
         is_sure = placed and met and not met.doubt and remedies.always_fails(case, placed)
         return met if is_sure else variable(case, site)
     if met and not met.doubt:
         return met
-    if site.gpu == "" and (tested := asked(point, moved)):
+    if site.gpu == "" and (tested := asked(case, point, moved)):
         return tested
     if met and point.scene.summary.phase == "model":
-        return met
+        return (_own_parameters(point, moved) if met.code.startswith("next(") else None) or met
     # Outside a model, a network doesn't go to its input, nor a batch to `next(...).device`.
     is_direct = placed and not any(each.opaque for each in case.conflicts(placed))
     found = variable(case, site) or (met if met and is_direct and "(" not in met.code else None)
@@ -42,6 +48,26 @@ def device(case: Case, site: Site, placed: Origin | None) -> Device | None:
     return found or next(
         (o for o in options if all(spelling.is_bound(p, o.code) for p in births)), None
     )
+
+
+def _meets_scalars(case: Case, placed: Origin) -> bool:
+    """Those work from the CPU, and so don't show a device."""
+    return all(value.rank == 0 for each in case.conflicts(placed) for _, value in each.others)
+
+
+def _is_ahead_of_model(case: Case, point: Point, placed: Origin, met: Device) -> bool:
+    """Whether it would follow weights that some caller hasn't moved, in a run that may work."""
+    is_own = point.function.outermost.own_attributes([met.code.removeprefix("next(")])
+    may_work = met.doubt or case.seen(placed, "returned", "stored")
+    return bool(is_own and may_work) and _runs_before_move(case, point.function.outermost)
+
+
+def _runs_before_move(case: Case, method: Function) -> bool:
+    for caller, receiver in case.evidence.arguments((method, 0)):
+        is_building = caller.phase == "building" and not _moves_own_parts(caller.function)
+        if is_building or (receiver.kind == "module" and receiver.cpu_origins):
+            return True
+    return False
 
 
 def _moved_variable(site: Site) -> str:
@@ -53,10 +79,10 @@ def _moved_variable(site: Site) -> str:
     return function.path(op[1]) if op[0] == "call" and op[2] else ""
 
 
-def asked(point: Point, moved: str) -> Device | None:
+def asked(case: Case, point: Point, moved: str) -> Device | None:
     """The device of the tensor whose `is_cuda` leads here."""
     for test, holds in gates.gpu_tests(point):
-        name = gates.asked_tensor(point.function, test)
+        name = gates.asked_tensor(case, point.function, test)
         if holds and name and name != moved and not _is_rebound(point, name, test):
             return Device(f"{name}.device", f"`{name}` may be on another GPU than the current one")
     return None
@@ -112,6 +138,8 @@ def _graded(case: Case, site: Site, name: str, value: Value) -> Device | None:
         return None
     if is_global and choices.is_scripted(case, site.point):
         return None
+    if choices.may_be_meant_for_cpu(case, value, name):
+        return None
     doubt = witnesses.of_variable(case, site.point, name)
     if value.data is _OF_SCRIPT:
         doubt = f"code that imports the file may not find `{name}` set"
@@ -143,7 +171,7 @@ def _likely(case: Case, site: Site, placed: Origin | None, moved: str) -> Iterat
 
 
 def _own_parameters(point: Point, moved: str) -> Device | None:
-    """For an input to a layer that the model was given. A replica has none, and leaves it be."""
+    """For an input to a layer that may have no weights. A replica has none, and leaves it be."""
     function, owner = point.function, point.function.owner
     if not (moved and owner and function.takes_self):
         return None
@@ -161,12 +189,10 @@ def _moves_own_parts(method: Function) -> bool:
 
 def _has_been_moved(case: Case, point: Point, placed: Origin | None) -> bool:
     """Whether the method's module is on its device by the time that the method runs."""
-    if point.scene.summary.phase == "model":
-        return True
-    if placed is None or case.seen(placed, "stored"):
+    is_kept = placed is None or case.seen(placed, "stored")
+    if is_kept and point.scene.summary.phase != "model":
         return False
-    receivers = case.evidence.arguments((point.function.outermost, 0))
-    return not any(v.cpu_origins or caller.phase == "building" for caller, v in receivers)
+    return not _runs_before_move(case, point.function.outermost)
 
 
 def _moves_arguments(point: Point) -> bool:
@@ -180,7 +206,7 @@ def _is_placed(case: Case, point: Point, value: Value) -> bool:
     """Whether an argument is the first input of a model, or each caller has sent it to a GPU."""
     path, function = value.path, point.function
     if value.kind == "device":
-        return True
+        return not choices.may_be_meant_for_cpu(case, value, "")
     if not path or path.function is not function:
         return False
     given = [each for _, each in case.evidence.arguments((function, path.parameter))]

@@ -109,13 +109,18 @@ def _is_switched_off(point: Point) -> bool:
 
 
 def _has_fallback(point: Point) -> bool:
-    """Whether it is in a `try` whose handler goes on with the CPU."""
-    function = point.function
+    """Whether it is in a `try` whose handler goes on with the CPU, or gives another answer."""
+    function, ops = point.function, point.function.code.ops
     for block in function.order.blocks(point.at):
-        if block.kind == "attempt" and _CAUGHT.intersection(function.op(block.head)[1]):
-            handlers = function.code.ops[block.end : function.op(block.head - 1)[2]]
-            if any(op == ("device", "cpu") or op[::2][:2] == ("call", "cpu") for op in handlers):
-                return True
+        if block.kind == "attempt" and _CAUGHT.intersection(ops[block.head][1]):
+            bound = {op[:2] for op in ops[point.at : block.end] if op[0] == "bind"}
+            for op in ops[block.end : ops[block.head - 1][2]]:
+                is_denial = op[0] in ("bind", "return") and function.constants.get(op[-1]) is False
+                is_other = op[:2] in bound and op[2] not in function.constants
+                if op == ("device", "cpu") or op[::2][:2] == ("call", "cpu"):
+                    return True
+                if is_denial or is_other:
+                    return True
     return False
 
 
@@ -172,20 +177,26 @@ def test_span(case: Case, head: Point) -> Span | None:
     return case.operand_span(head, head.op[1])
 
 
-def asks_for_cuda(function: Function, register: int) -> bool:
+def asks_for_cuda(case: Case, function: Function, register: int) -> bool:
     """Whether a test is true on every machine with CUDA, and on no other."""
-    function, register = bindings.expression(function, register)
+    function, register = bindings.expression(case.evidence.project, function, register)
     op, constants = function.op(register), function.constants
     if op[0] == "choose" and (constants.get(op[4]), constants.get(op[5])) == (True, False):
-        return asks_for_cuda(function, op[1])
+        return asks_for_cuda(case, function, op[1])
     if op[0] == "compare" and (op[1], constants.get(op[2][1])) in (("Gt", 0), ("GtE", 1)):
-        return bindings.qualified(function, op[2][0]) == "torch.cuda.device_count"
+        return is_count(case, function, op[2][0])
     return op[0] == "call" and bindings.qualified(function, register) in training.AVAILABILITY
 
 
-def asked_tensor(function: Function, register: int) -> str:
+def is_count(case: Case, function: Function, register: int) -> bool:
+    """Whether it is the number of CUDA devices."""
+    found = bindings.expression(case.evidence.project, function, register)
+    return bindings.qualified(*found) == porting.COUNTING
+
+
+def asked_tensor(case: Case, function: Function, register: int) -> str:
     """The `x` of `x.is_cuda`, or of `x.device.type == "cuda"`, through a variable too."""
-    home, register = bindings.expression(function, register)
+    home, register = bindings.expression(case.evidence.project, function, register)
     op = home.op(register)
     if op[0] == "compare" and op[1] == "Eq" and home.op(op[2][1]) == ("device", "cuda"):
         path, ending = home.path(op[2][0]), ".device.type"

@@ -57,7 +57,16 @@ def first_try(case: Case, entry: Entry) -> Port | Wish:
     if found is None and site.kind == "xpu" and site.form == "method":
         name = f'"xpu:{site.gpu}"' if site.gpu else '"xpu"'  # That gets its alternatives next.
         return () if site.gpu is None else _written(case, entry, Device(name, "it names XPU"))
+    if found is None and site.form == "cast" and _may_be_on_other_gpu(case, site):
+        return ()
     return _written(case, entry, found) if found else _wish(site)
+
+
+def _may_be_on_other_gpu(case: Case, site: Site) -> bool:
+    """A tensor type leaves a tensor there, where `to` would bring it to the current one."""
+    if site.point.value(site.point.op[1]).cpu_origins or case.uses("selecting"):
+        return False
+    return any(map(choices.names_other_gpu, loading.loaders(case.evidence.project, case.module)))
 
 
 def _is_rewritable(case: Case, entry: Entry) -> bool:
@@ -121,7 +130,7 @@ def _of_name(case: Case, entry: Entry) -> Port:
         entry.placed,
         entry.site.function,
     )
-    if site.form == "choice" and (asked := following.asked(site.point, "")):
+    if site.form == "choice" and (asked := following.asked(case, site.point, "")):
         return fallbacks.instead_of_choice(case, site, asked)
     if site.form != "variable" or not (origin and placed):
         return ()
@@ -140,8 +149,11 @@ def _of_name(case: Case, entry: Entry) -> Port:
 
 
 def _written(case: Case, entry: Entry, device: Device) -> Port:
-    if entry.alias and entry.alias.flag:
-        device = device._replace(code=f'{device.code} if {entry.alias.flag} else "cpu"')
+    flag = entry.alias.flag if entry.alias else ""
+    if flag and flag.endswith(".is_cuda"):
+        device = Device(flag.replace(".is_cuda", ".device"), "the tensor may be on another GPU")
+    elif flag:
+        device = device._replace(code=f'{device.code} if {flag} else "cpu"')
     if entry.site.form == "method" and not device.doubt and arguments.own_move(case, entry.site):
         device = device._replace(doubt=_OWN_MOVE)
     return rewrites.for_device(case, entry.site, device)

@@ -26,7 +26,7 @@ def for_device(case: Case, site: Site, device: Device) -> Port:
         return (Rewrite(at, "argument", device, site.name),)
     if not site.wants_text:
         return (Rewrite(at, "replace", device),)
-    is_kind = site.gpu == "" and not (device.may_be_text or device.code.endswith(".device"))
+    is_kind = site.gpu == "" and not (device.may_be_text or device.code.endswith((".device", ")")))
     return (Rewrite(at, "type" if is_kind else "text", device),)
 
 

@@ -71,13 +71,15 @@ def _pointless(case: Case, entry: Entry, device: Device) -> int | None:
     test, _ = next(gates.gpu_tests(site.point), (None, True))
     if test is None or test in function.validations or site.form in ("alias", "choice"):
         return None
-    is_machine = gates.asks_for_cuda(function, test)
+    is_machine = gates.asks_for_cuda(case, function, test)
     if value := dict(following.chosen_devices(case, site.point)).get(device.code):
         is_automatic = choices.is_automatic(value) and not value.origins
-        is_pointless = (is_machine and is_automatic) or choices.is_decided_by(function, test, value)
+        is_pointless = (is_machine and is_automatic) or choices.is_decided_by(
+            function, test, value, device.code
+        )
     else:
         is_met = entry.conflicts or site.point.scene.summary.phase == "model"
-        is_asked = device.code == f"{gates.asked_tensor(function, test)}.device"
+        is_asked = device.code == f"{gates.asked_tensor(case, function, test)}.device"
         is_pointless = is_machine or is_asked or bool(is_met and device.code.endswith(".device"))
     return gates.whole_test(function, test, site.point.at) if is_pointless else None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,8 +13,9 @@ from devlint.flow.values import Origin
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import bindings
 from devlint.flow.verdicts.scenes import Point
-from devlint.knowledge import ecosystem, factories, names, porting
-from devlint.project.symbols import Class, Function
+from devlint.knowledge import ecosystem, factories, names, porting, words
+from devlint.project import loading
+from devlint.project.symbols import Class, Function, Module
 
 
 class Site(NamedTuple):
@@ -106,15 +108,27 @@ def omissions(case: Case) -> Iterator[Site]:
 
 def literals(case: Case) -> Iterator[Site]:
     module = case.module
-    if not (module.uses_torch or module.packages & porting.DEVICE_PACKAGES):
-        return
     naming = [n for n, code in enumerate(module.code.functions) if code.names_accelerator]
+    if not (naming and (_uses_torch(module) or _holds_settings(case))):
+        return
     for point in points(case, [*map(module.function, naming)]):
         if name := _named(point.function, point.at):
             whole, index = wrapped(point.function, point.at)
             site = Site(Point(point.scene, whole), "literal", name, point.at, index)
             if found := _by_use(case, site._replace(wants_text=whole == point.at)):
                 yield found
+
+
+def _uses_torch(module: Module) -> bool:
+    return module.uses_torch or bool(module.packages & porting.DEVICE_PACKAGES)
+
+
+def _holds_settings(case: Case) -> bool:
+    """Whether it imports no library that could take the device, and torch's users import it."""
+    module = case.module
+    importers = loading.importers(case.evidence.project, module)
+    is_plain = module.packages <= sys.stdlib_module_names | porting.SETTINGS_PACKAGES
+    return is_plain and any(map(_uses_torch, importers))
 
 
 def wrapped(function: Function, name: int) -> tuple[int, int | None]:
@@ -133,6 +147,7 @@ def _by_use(case: Case, site: Site) -> Site | None:
     if any(each.default == whole for each in function.code.parameters):
         name = next(each.name for each in function.code.parameters if each.default == whole)
         is_device = not site.wants_text or names.is_device(name) or name in porting.DEVICE_KEYWORDS
+        is_device = is_device or _is_given_as_device(function, name)
         return site._replace(form="default") if is_device else None
     user = function.user(whole)
     op = function.op(user)
@@ -154,6 +169,11 @@ def _by_use(case: Case, site: Site) -> Site | None:
     return site if op[0] == "with" else None
 
 
+def _is_given_as_device(function: Function, name: str) -> bool:
+    firsts = (op[3][0] for op in function.calls(words("to device")) if op[3])
+    return name in function.device_arguments or name in map(function.path, firsts)
+
+
 def _as_argument(case: Case, site: Site, call: Point) -> Site | None:
     function, op, whole = site.function, call.op, site.point.at
     callee, name = bindings.qualified(function, call.at), function.callee_name(op)
@@ -166,25 +186,27 @@ def _as_argument(case: Case, site: Site, call: Point) -> Site | None:
         return None
     texts = (function.constants.get(each) for each in op[3])
     is_for_device = any(type(each) is str and names.is_device(each.strip("-")) for each in texts)
+    if keyword == "default" and function.is_class_body:  # As in `field(default="cuda")`.
+        user = function.user(call.at)
+        is_for_device = user is not None and names.is_device(function.path(function.op(user)[1]))
     if is_for_device and (keyword == "default" or name in ("get", "pop", "getenv", "getattr")):
         return site._replace(form="default")
     is_first = op[3][:1] == (whole,) and name in ("to", "set_default_device")
     is_mapped = callee == "torch.load" and op[3][1:2] == (whole,)
     is_device = is_first or is_mapped or keyword in porting.DEVICE_KEYWORDS
-    if not (is_device or not site.wants_text or _fills_device_parameter(call, whole)):
+    if not (is_device or not site.wants_text or any(map(names.is_device, filled_by(call, whole)))):
         return None
     is_foreign = callee and not is_torch and callee.partition(".")[0] not in porting.DEVICE_PACKAGES
     return None if is_foreign else site._replace(wants_text=site.wants_text and not is_torch)
 
 
-def _fills_device_parameter(call: Point, register: int) -> bool:
+def filled_by(call: Point, register: int) -> Iterator[str]:
+    """The parameter of a project's function that gets an argument."""
     summary = call.scene.summary
     for event in summary.events:
         if isinstance(event, Calls) and event.at == call.at and event.given:
             pairs = zip(event.callee.data.code.parameters, event.given, strict=True)
-            given = summary.values[register]
-            return any(value is given and names.is_device(each.name) for each, value in pairs)
-    return False
+            yield from (each.name for each, value in pairs if value is summary.values[register])
 
 
 def _as_variable(case: Case, site: Site, user: int) -> Site | None:
@@ -194,9 +216,17 @@ def _as_variable(case: Case, site: Site, user: int) -> Site | None:
     is_placing = origin and case.placements(origin)
     if site.wants_text and not (is_placing or names.is_device(name) or ":" in site.name):
         return None
-    if not is_returned and any(each.name == name for each in function.code.parameters):
+    is_parameter = any(each.name == name for each in function.code.parameters)
+    if not is_returned and (is_parameter or _holds_fields(function)):
         return site._replace(form="choice" if alternatives(site) else "default")
     return site._replace(form="choice" if alternatives(site) else "variable")
+
+
+def _holds_fields(function: Function) -> bool:
+    """Whether it is the body of a class whose variables are its constructor's defaults."""
+    owner = function.owner if function.is_class_body else None
+    marks = (*owner.code.decorators, *owner.library_bases) if owner else ()
+    return any(each.rpartition(".")[2] in porting.RECORDS for each in marks)
 
 
 def alternatives(site: Site) -> list[int]:

@@ -42,7 +42,8 @@ def forbids_asking_on_import(module: Module, family: Sequence[Module]) -> bool:
 def _late_settings(module: Module) -> tuple[bool, bool]:
     """Whether it sets the visible devices after its imports, and whether in a function."""
     top, *functions = module.functions()
-    after_imports = any(at >= module.code.own_imports for at in settings_in(top))
+    first = min((at for at, _ in module.code.own_imports), default=0)
+    after_imports = any(at >= first for at in settings_in(top))
     return after_imports, any(map(settings_in, functions))
 
 

@@ -36,7 +36,17 @@ def spelled(function: Function, register: int) -> str:
 
 def alias(case: Case, function: Function, path: str) -> Alias | None:
     """What a name stands for, if that is one CUDA type, or else the CPU's twin of it."""
-    found = bindings.of_path(function, path)
+    own = found = bindings.of_path(function, path)
+    seen = {*own}
+    while len(found) == 1 and (inner := bindings.of(found[0].function, found[0].value)):
+        if not seen.isdisjoint(inner):
+            return None
+        seen.update(found := inner)
+    known = _chosen_among(case, function, found)
+    return known and known._replace(bindings=own)
+
+
+def _chosen_among(case: Case, function: Function, found: list[Binding]) -> Alias | None:
     options = [(each.function, register) for each in found for register in _options(each)]
     types = [spelled(*each) for each in options]
     short = {name.rpartition(".")[2].replace("Tensor", "") or "Float" for name in types if name}
@@ -51,7 +61,7 @@ def alias(case: Case, function: Function, path: str) -> Alias | None:
     tests = [test for test, _ in gates.gpu_tests(Point(case.tracer.root(home), at))]
     if len(tests) != 1 or len(cuda) != 1:
         return Alias(name, found, True, None)
-    if gates.asks_for_cuda(home, tests[0]):
+    if gates.asks_for_cuda(case, home, tests[0]):
         return Alias(name, found, True, "")
     # The setting has to mean the same wherever the alias is used.
     flag, first = home.path(tests[0]), home.path(tests[0]).partition(".")[0]
@@ -76,9 +86,16 @@ def found_in(case: Case) -> Iterator[tuple[Site, Alias | None]]:
     }
     imported = (name for name in module.mentions if names.may_be_tensor_type(name))
     aliases.update(name for name in imported if _may_be_imported(case, name))
+    for function in module.mentioning(*aliases):
+        named = (Binding(function, at) for at in function.assignments)
+        aliases.update(b.name for b in named if _last(function, b.value) in aliases)
     functions = dict.fromkeys([*_naming(case), *module.mentioning(*aliases)])
     for point in sites.points(case, [*functions]):
         yield from _at(case, point, aliases)
+
+
+def _last(function: Function, register: int) -> str:
+    return function.path(register).rpartition(".")[2]
 
 
 def _naming(case: Case) -> list[Function]:
@@ -117,6 +134,9 @@ def _at(case: Case, point: Point, aliases: set[str]) -> Iterator[tuple[Site, Ali
                 at = Point(point.scene, register if register >= 0 else point.at)
                 known = alias(case, function, binding.path)
                 yield Site(at, "alias", written[len(_CUDA) :], point.at), known
+        name, known = meaning(function.path(binding.value), "")
+        if known:  # It is another name for an alias.
+            yield Site(point, "alias", name, point.at), alias(case, function, binding.path)
     elif op[0] == "call":
         name, known = meaning(function.callee(op), bindings.qualified(function, point.at))
         if name:
