@@ -111,6 +111,21 @@ def test_what_shuts_nothing_out_is_silent(code):
     assert check_source(f"import torch\n{code}\n", **ALL) == []
 
 
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        ("def _apply(self, fn):\n        self.mask = self.mask.cuda()", "DEV002"),
+        ("def cuda(self):\n        self.mask = self.mask.cuda()", None),
+        ("def f(self, x):\n        return y.to('cuda' if x is None else x.device)", "DEV002"),
+        ("def f(self, args):\n        device = args.device if args.device else 'cuda'", "DEV101"),
+        ("def f(self):\n        if y.cuda().any():  # noqa\n            x.cuda()", "DEV002"),
+    ],
+)
+def test_what_counts_as_a_guard(body, code):
+    found = check_source(f"import torch\nclass Model(torch.nn.Module):\n    {body}\n", **ALL)
+    assert [each.code for each in found] == [code] * bool(code)
+
+
 def test_only_what_runs_after_set_device_is_exempt():
     source = """import torch
 def join(rank):

@@ -43,7 +43,7 @@ MODEL_BUILDERS = frozenset(
 )
 # The hub runs a repository's own code. These organisations' models place themselves.
 HUB_LOADER, PLACING_HUBS = "torch.hub.load", ("ultralytics/", "WongKinYiu/", "intel-isl/")
-NOT_MOVING = ("apex.",)  # These wrap a model where it is.
+NOT_MOVING = ("apex.", "torch.utils.checkpoint.")  # These wrap or run a model where it is.
 PRETRAINED_BUILDERS = words("from_pretrained from_config")
 PRETRAINED_PACKAGES = words("transformers diffusers pytorch_transformers pytorch_pretrained_bert")
 # With one of these, `from_pretrained` decides where the weights go.

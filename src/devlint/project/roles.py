@@ -77,6 +77,12 @@ class Profile:
         return False
 
     @cached_property
+    def named_in_moves(self) -> set[str]:
+        """What its own ways of moving mention."""
+        methods = filter(None, map(self.known.method, layers.MOVING_METHODS))
+        return {name for method in methods for name in method.code.mentions}
+
+    @cached_property
     def moved_attributes(self) -> set[str]:
         """Those that a method sends to a device. An empty name stands for the object itself."""
         found = set[str]().union(*(base.moved_attributes for base in self.bases))

@@ -297,7 +297,7 @@ class Function:
         path = self.path(op[1])
         return f"{path}.{op[2]}" if path and op[2] else path or str(op[2])
 
-    def spelling(self, register: int) -> str:
+    def spelling(self, register: int | None) -> str:
         """Its dotted name, or that of what was called to get it."""
         op = self.op(register)
         return self.callee(op) if op[0] == "call" else self.path(register)

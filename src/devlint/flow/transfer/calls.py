@@ -147,7 +147,7 @@ def invoke(frame: Frame, call: Call, callee: Operand) -> Value:
         return value.placed_like()
     if kind == "transform":
         return data.apply_transform(frame, call, value)
-    found = data.tokenized(frame, call) or building.from_default_class(frame, call, value)
+    found = data.tokenized(frame, call) or building.from_possible_class(frame, call, callee)
     return found or models.run_opaque(frame, call, callee)
 
 

@@ -94,7 +94,8 @@ def hand_over(frame: Frame, call: Call, callee: Value = UNKNOWN) -> None:
 
 def moved_in_place(value: Value, phase: Phase) -> list[Origin]:
     """What unseen code could put right. A running model's helpers don't register its layers."""
-    movable = (leaf for leaf in leaves(value) if leaf.kind == "module" or value.kind == "mapping")
+    held = (leaf for leaf in leaves(value) if leaf.kind != "device")
+    movable = (leaf for leaf in held if leaf.kind == "module" or value.kind == "mapping")
     found = settling(origin for leaf in movable for origin in leaf.origins)
     for item in (item for leaf in leaves(value) if _holds_parts(leaf) for item in leaf.items):
         found += [origin for origin in moved_in_place(item, phase) if origin.cause == "layer"]

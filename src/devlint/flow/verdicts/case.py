@@ -247,8 +247,11 @@ class Case:
                 values = leaves(self.solver.summary(writer).stores.get(stored.name, Value("none")))
                 if any(value.kind != "none" and not value.origins for value in values):
                     return True
-        is_plain = stored.cause == "attribute"
-        is_moved = profile.may_move_anything if is_plain else profile.moves_itself
+        is_moved = profile.moves_itself
+        if stored.cause == "attribute":
+            is_moved = profile.may_move_anything
+        elif stored.cause == "listed layers":
+            is_moved = profile.may_move_anything or stored.name in profile.named_in_moves
         return is_moved or self.changes.is_set_from_outside(owner, stored.name)
 
     def point(self, origin: Origin, near: Point | None = None) -> Point:

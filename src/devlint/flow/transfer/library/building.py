@@ -129,21 +129,27 @@ def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
     return made._replace(items=tuple(items), exact=True, depth=depth)
 
 
-def from_default_class(frame: Frame, call: Call, callee: Value) -> Value | None:
-    """What a constructor's parameter builds, if a class of layers stands in when it is left out."""
-    path, summary = callee.alias, frame.summary
-    if not (path and path.function is frame.function and not path.depth and frame.builds):
-        return None
-    pairs = (pair for pair in summary.alternatives if path in (pair[0].alias, pair[1].alias))
-    for default in (summary.defaults[path.parameter] or UNKNOWN, *chain.from_iterable(pairs)):
-        known = default.data
-        if default.kind == "class" and roles.profile(known, frame.solver.extensions).is_module:
+def from_possible_class(frame: Frame, call: Call, callee: Operand) -> Value | None:
+    """What a constructor builds with a variable that is a class of layers, at least at times."""
+    for option in _options(frame, callee) if frame.builds else ():
+        known = option.data
+        if option.kind == "class" and roles.profile(known, frame.solver.extensions).is_module:
             return instantiate(frame, call, known)._replace(data=None)
-        home, _, name = known.rpartition(".") if default.kind == "library" else ("", "", "")
+        home, _, name = known.rpartition(".") if option.kind == "library" else ("", "", "")
         if home == "torch.nn" and name[:1].isupper():
             meetings.hand_over(frame, call)
             return from_library(frame, call, MODULE, name) if name in layers.STATEFUL else MODULE
     return None
+
+
+def _options(frame: Frame, callee: Operand) -> list[Value]:
+    """What stands in for a parameter that is left out, or the sides of a conditional expression."""
+    path, summary, function = callee.value.alias, frame.summary, frame.function
+    if path and path.function is function and not path.depth:
+        pairs = (pair for pair in summary.alternatives if path in (pair[0].alias, pair[1].alias))
+        return [summary.defaults[path.parameter] or UNKNOWN, *chain.from_iterable(pairs)]
+    op = function.op(function.sole_bindings.get(callee.register or 0, callee.register))
+    return [frame.registers[each] for each in op[4:]] if op[0] == "choose" else []
 
 
 def copied(frame: Frame, call: Call, name: str) -> Value | None:

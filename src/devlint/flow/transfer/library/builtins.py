@@ -38,8 +38,18 @@ def model(name: str) -> Model | None:
     if package == "builtins" and short in _RESULTS:
         return lambda frame, call, name: _RESULTS[short]
     if name in ("collections.OrderedDict", "collections.defaultdict"):
-        return lambda frame, call, _: call.value(0) if call.value(0).kind == "mapping" else _EMPTY
+        return _special_dict
     return _function if package == "builtins" else None
+
+
+def _special_dict(frame: Frame, call: Call, qualified: str) -> Value:
+    first = call.value(0)
+    if first.kind == "sequence":
+        pairs = (each.items for each in first.items if each.kind == "sequence" and each.exact)
+        return mapping([pair[-1] for pair in pairs if pair])
+    if call.keywords and not (call.values or call.options):
+        return mapping(call.everything, [*call.keywords])
+    return first if first.kind == "mapping" else _EMPTY
 
 
 def _type_test(frame: Frame, call: Call, qualified: str) -> Value:

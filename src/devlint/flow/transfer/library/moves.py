@@ -71,7 +71,7 @@ def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value |
         return _cast_destination(frame, call, receiver, value)
     if name == "type":
         return _type_destination(frame, call, receiver, given)
-    if value.kind == "unknown" and names.is_dtype(frame.function.path(given.register)):
+    if value.kind == "unknown" and names.is_dtype(frame.function.spelling(given.register)):
         return None
     if value.kind == "unknown" and not value.origins and value.evidence > UNSHOWN:
         return Value(anchors=value.anchors)

@@ -11,12 +11,12 @@ from devlint.flow.summary import Calls
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import bindings
 from devlint.flow.verdicts.scenes import Point
-from devlint.knowledge import layers, names, porting, training
+from devlint.knowledge import names, porting, training
 from devlint.project.symbols import Function
 
 # hardware, flag, input: a test of the machine, of a setting, or of where a tensor is.
 # required: the program stops without CUDA. selected: a GPU has been made the current one.
-# meant: it is skipped, or tried and caught, or is an override of a move, so it is left alone.
+# meant: it is skipped, or tried and caught, or is an override of `cuda`, so it is left alone.
 Gate = Literal["", "hardware", "flag", "input", "required", "selected", "meant"]
 _CAUGHT = frozenset({"assertionerror", "runtimeerror", "exception", "baseexception"})
 
@@ -94,7 +94,7 @@ def _is_meant(point: Point) -> bool:
     )
     if any(each.startswith("skip ") and names.means_gpu(each) for each in decorators):
         return True
-    return function.name in layers.MOVING_METHODS or _has_fallback(point)
+    return function.name in porting.MOVING_METHODS or _has_fallback(point)
 
 
 def _is_switched_off(point: Point) -> bool:

@@ -15,6 +15,7 @@ from devlint.flow.verdicts.porting.sites import Site
 from devlint.flow.verdicts.porting.tensor_types import Alias
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import Conflict
+from devlint.knowledge import names
 
 Standing = Literal["", "failing", "guarded"]  # Empty if it shuts nothing out.
 
@@ -93,7 +94,13 @@ class Survey:
             return "failing" if gate == "input" and site.origin else "guarded"
         if gate not in ("", "selected") or not kinds <= {"cuda", "cpu", ""} or site.kind != "cuda":
             return ""
-        return "failing" if kinds == {"cuda"} and not gate else "guarded"
+        # Where the other paths read a tensor's device, nothing chooses between machines.
+        others = map(site.function.op, sites.alternatives(site))
+        is_stray = any(
+            op[0] == "attribute" and op[2] == "device" and not _is_settings(site, op[1])
+            for op in others
+        )
+        return "failing" if (kinds == {"cuda"} or is_stray) and not gate else "guarded"
 
     def _fails_despite_gate(self, entry: Entry) -> bool:
         """Whether it takes the current GPU for a tensor's, which no test for CUDA shows."""
@@ -117,3 +124,7 @@ class Survey:
             v for each in own if each.point.scene.root.function is function for _, v in each.others
         )
         return any(each.is_creation for each in made) and any(each.is_tensor for each in met)
+
+
+def _is_settings(site: Site, register: int) -> bool:
+    return site.function.path(register).rpartition(".")[2].lower() in names.SETTINGS
