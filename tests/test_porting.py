@@ -103,6 +103,8 @@ def test_what_has_no_neutral_form_gets_advice(code, words):
         "try:\n    x = f().cuda()\nexcept Exception:\n    x = f()",
         "try:\n    f().cuda()\nexcept RuntimeError:\n    is_there = False",
         "if torch.cuda.device_count() > 1:\n    size = 8 // torch.cuda.device_count()",
+        "try:\n    torch.tensor(0, device=f'cuda:{n}')\nexcept RuntimeError:\n    busy.append(n)",
+        "class Model:\n    def to(self, device):\n        self.part.cuda(device)",
         'import xgboost\nxgboost.XGBRanker(device="cuda")',
         "loader = DataLoader(rows, pin_memory=torch.cuda.is_available())",
     ],

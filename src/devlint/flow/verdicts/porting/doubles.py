@@ -14,6 +14,7 @@ from devlint.project.symbols import Function
 
 _NAMES = words("to double float64") | factories.FROM_DATA
 _CASTS = words("to type double")
+_HANDLING = words("typeerror exception baseexception")
 _MAY_BE_MPS = ("mps", training.ANY_ACCELERATOR)
 
 
@@ -22,7 +23,8 @@ def on_mps(case: Case) -> Iterator[Fact]:
     for point in sites.points(case, functions):
         op = point.op
         if op[0] == "call" and (op[2] in _CASTS or op[4]) and (fact := _at(case, point)):
-            if not (point.context.gpu or gates.is_tested_for(point, "mps")):
+            is_caught = point.function.order.caught(point.at) & _HANDLING
+            if not (point.context.gpu or is_caught or gates.is_tested_for(point, "mps")):
                 yield fact
 
 

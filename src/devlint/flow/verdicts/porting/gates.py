@@ -113,6 +113,8 @@ def _has_fallback(point: Point) -> bool:
     function, ops = point.function, point.function.code.ops
     for block in function.order.blocks(point.at):
         if block.kind == "attempt" and _CAUGHT.intersection(ops[block.head][1]):
+            if all(_only_probes(function, at) for at in range(block.start, block.end)):
+                return True
             bound = {op[:2] for op in ops[point.at : block.end] if op[0] == "bind"}
             for op in ops[block.end : ops[block.head - 1][2]]:
                 is_denial = op[0] in ("bind", "return") and function.constants.get(op[-1]) is False
@@ -122,6 +124,14 @@ def _has_fallback(point: Point) -> bool:
                 if is_denial or is_other:
                     return True
     return False
+
+
+def _only_probes(function: Function, at: int) -> bool:
+    """Whether it has no effect but to raise where the device is missing."""
+    op = function.op(at)
+    if op[0] == "call":
+        return bindings.qualified(function, at).startswith("torch.") or op[2] == "cuda"
+    return op[0] in ("global", "attribute", "device", "gpu", "sequence", "discard")
 
 
 def _unread_tests(point: Point) -> Iterator[int]:

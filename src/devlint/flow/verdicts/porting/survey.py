@@ -15,7 +15,7 @@ from devlint.flow.verdicts.porting.sites import Site
 from devlint.flow.verdicts.porting.tensor_types import Alias
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import Conflict
-from devlint.knowledge import names
+from devlint.knowledge import layers, names
 
 Standing = Literal["", "failing", "guarded"]  # Empty if it shuts nothing out.
 
@@ -74,6 +74,8 @@ class Survey:
         is_name = site.form in ("literal", "variable", "omitted", "default", "choice", "type test")
         if (is_name and is_test and not entry.conflicts) or self.gates.own(point) == "meant":
             return ""
+        if site.gpu is None and site.function.outermost.name in layers.MOVING_METHODS:
+            return ""  # It hands on the device that it is given.
         if site.form == "choice":
             return self._of_choice(site)
         gate = self.gates.of(point)
