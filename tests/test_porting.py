@@ -12,6 +12,7 @@ import pytest
 from support import cli, findings, notebook, write
 
 from devlint import check_source, fix_source
+from devlint.project import loading
 
 ALL = {"select": ["ALL"]}
 
@@ -186,6 +187,17 @@ def work():
 multiprocessing.Process(target=work).start()
 """
     assert "torch.ones(1, device=pick_device())" in ported(source)
+
+
+@pytest.mark.parametrize(
+    ("other", "written"),
+    [("", "device=device"), ('os.environ["CUDA_VISIBLE_DEVICES"] = "1"', "device=pick_device()")],
+)
+def test_file_with_too_many_importers_to_read_is_ported_on_its_own(other, written):
+    write({f"m{n}.py": "import util\n" for n in range(loading.MAX_COMPANY + 1)})
+    write({"util.py": "import torch\nones = torch.ones(1).cuda()\n", "other.py": other})
+    assert ports.port("--apply", "util.py").returncode == 0
+    assert f"torch.ones(1, {written})" in Path("util.py").read_text()
 
 
 def test_added_code_follows_the_style_of_the_file():

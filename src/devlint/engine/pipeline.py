@@ -50,7 +50,7 @@ class Checker:
         """Whether another file of the project may get a name through this one."""
         project = Project(self.files)
         module = project.load(path) if path.endswith(".py") else None
-        others = loading.loaders(project, module)[1:] if module else ()
+        others = loading.takers(project, module, name) if module else ()
         is_taken = any(loading.may_take(each, name) for each in others)
         project.keep_only([])  # This breaks its cycles.
         return is_taken

@@ -129,20 +129,23 @@ class Project:
 
     def holding(self, module: Module, phrases: Iterable[str]) -> Iterator[Module]:
         """The modules of the same project that hold all the words of one phrase."""
+        yield from filter(None, map(self.load, self.files_holding(module, phrases)))
+
+    def files_holding(self, module: Module, phrases: Iterable[str]) -> list[str]:
         home, root = self._bounds(os.path.dirname(module.path))
-        yield from filter(None, map(self.load, self.files.holding(root, home, tuple(phrases))))
+        return self.files.holding(root, home, tuple(phrases))
 
     def remember(self, module: Module, key: str, compute: Callable[[], T]) -> T:
         """Something that is the same for all the modules of a project."""
         bounds = self._bounds(os.path.dirname(module.path))
         return self.files.remember(self._memo, (bounds, key), compute)
 
-    def importers(self, module: Module) -> Iterator[Module]:
-        """The modules whose imports have its name in them."""
+    def importers(self, module: Module, *words: str) -> list[str]:
+        """The files whose imports have its name in them, or that may get a name through it."""
         name = os.path.basename(module.stem)
         home, root = self._bounds(os.path.dirname(module.path))
-        paths = self.files.importers(root, home, name, (name,)) if name.isidentifier() else ()
-        yield from filter(None, map(self.load, paths))
+        is_named = name.isidentifier()
+        return self.files.importers(root, home, name, words or (name,)) if is_named else []
 
     def users(self, symbol: Function | Class, *words: str) -> Iterator[Module]:
         """Its own module, then the others that can name it and that hold these words."""

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain, islice
+from typing import NamedTuple
 
 from devlint.project.imports import Project
 from devlint.project.symbols import Module
 
+MAX_COMPANY = 150
 Spelling = tuple[str, int]  # A module's name in an import, and the number of dots before it.
 
 
@@ -39,22 +42,51 @@ def loaded_by(*scripts: Module, surely: bool = False) -> Iterator[Module]:
                 yield each
 
 
-def loaders(project: Project, module: Module) -> list[Module]:
-    """The module, and those that import it, directly or not."""
+class Company(NamedTuple):
+    """The files around a module. Where those are too many to read, it is taken on its own."""
+
+    loaders: list[Module]  # Itself, and those that import it, directly or not.
+    family: list[Module]  # All that may be loaded along with it.
+    is_whole: bool
+
+
+def company(project: Project, module: Module) -> Company:
     found, seen = [module], {module}
     for each in found:
         direct = importers(project, each)
+        if direct is None or len(found) > MAX_COMPANY:
+            return Company([module], [module], False)
         found += [other for other in direct if other not in seen]
         seen.update(direct)
-    return found
+    loaded = [*islice(loaded_by(*found), MAX_COMPANY)]
+    if len(loaded) == MAX_COMPANY:
+        return Company([module], [module], False)
+    return Company(found, [*found, *(each for each in loaded if each.code.functions)], True)
 
 
-def importers(project: Project, module: Module) -> list[Module]:
-    def compute() -> list[Module]:
-        named = project.importers(module)
+def importers(project: Project, module: Module) -> list[Module] | None:
+    """None if there are too many to read."""
+
+    def compute() -> list[Module] | None:
+        paths = project.importers(module)
+        if len(paths) > MAX_COMPANY:
+            return None
+        named = filter(None, map(project.load, paths))
         return [each for each in named if any(known is module for known, _ in imports(each))]
 
     return project.remember(module, module.path, compute)
+
+
+def near(project: Project, module: Module, *phrases: str) -> Iterable[Module]:
+    """Those that may be loaded along with it, among which are all that hold one of the phrases."""
+    around = company(project, module)
+    return around.family if around.is_whole else chain([module], project.holding(module, phrases))
+
+
+def takers(project: Project, module: Module, name: str) -> Iterator[Module]:
+    """The other files that have this name in them, and may get it through the module."""
+    found = filter(None, map(project.load, project.importers(module, name)))
+    return (each for each in found if each is not module)
 
 
 def may_take(importer: Module, name: str) -> bool:
@@ -69,12 +101,6 @@ def may_take(importer: Module, name: str) -> bool:
     if importer.code.star_imports and name in paths and name not in importer.code.names:
         return True
     return any(isinstance(importer.resolve(each), Module) for each in holders)
-
-
-def family(project: Project, module: Module) -> list[Module]:
-    """All that may be loaded along with it."""
-    found = loaders(project, module)
-    return [*found, *(each for each in loaded_by(*found) if each.code.functions)]
 
 
 def spelling(module: Module, other: Module, importer: Module) -> str | None:

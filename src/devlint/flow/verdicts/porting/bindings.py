@@ -105,7 +105,7 @@ def _is_set_outside(project: Project, binding: Binding) -> bool:
     home, name = binding.function, binding.name
     if home.index and binding.op[0] == "bind":
         return False
-    for module in loading.loaders(project, home.module):
+    for module in (home.module, *loading.takers(project, home.module, name)):
         for index, path in module.assigned.get(name, ()):
             method = module.function(index).outermost
             if method.owner and method.own_attributes([path]) == [name]:
@@ -138,7 +138,7 @@ def is_exported(project: Project, binding: Binding) -> bool:
         return (name, "=") in binding.function.code.changes
     if name in module.function(0).constants.values() or name in module.code.unlowered:
         return True
-    others = loading.loaders(project, module)[1:]
+    others = loading.takers(project, module, name)
     if binding.op[0] == "store":
         return any(name in each.mentions for each in others)
     return any(loading.may_take(each, name) for each in others)

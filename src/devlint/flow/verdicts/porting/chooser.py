@@ -92,20 +92,29 @@ class Chooser:
         return [*choices.made_by(self.case, self.module), *filter(None, imported)]
 
     @cached_property
+    def _company(self) -> loading.Company:
+        return loading.company(self.case.evidence.project, self.module)
+
+    @property
     def _loaders(self) -> list[Module]:
-        return loading.loaders(self.case.evidence.project, self.module)
+        return self._company.loaders
 
     @cached_property
     def _loaded(self) -> set[Module]:
-        return set(loading.loaded_by(self.module, surely=True))
-
-    @cached_property
-    def _family(self) -> list[Module]:
-        return loading.family(self.case.evidence.project, self.module)
+        found = loading.loaded_by(self.module, surely=True)
+        direct = (each for each, _ in loading.imports(self.module, surely=True))
+        return set(found if self._company.is_whole else direct)
 
     @cached_property
     def _is_sensitive(self) -> bool:
-        return startup.forbids_asking_on_import(self.module, self._family)
+        project, around = self.case.evidence.project, self._company
+        if not around.is_whole:  # Any file of the project may be loaded along with it.
+            return any(
+                project.files_holding(
+                    self.module, [porting.VISIBLE_DEVICES, *porting.FORKING_PACKAGES]
+                )
+            )
+        return startup.forbids_asking_on_import(self.module, around.family)
 
     @property
     def _sharers(self) -> tuple[str, ...]:
@@ -125,6 +134,11 @@ class Chooser:
     def _importable(self) -> Iterator[tuple[Module, str | None]]:
         """The files that are loaded along with this one, and then those beside it."""
         module = self.module
+        if not self._company.is_whole:  # Any new import might close a cycle.
+            known = (each for each, _ in loading.imports(module, surely=True))
+            choosing = (each for each in known if "is_available" in each.mentions)
+            yield from ((each, loading.spelling(module, each, module)) for each in choosing)
+            return
         company = [*self._loaders, *loading.loaded_by(*self._loaders, surely=True)]
         for importer in company:
             for other, _ in loading.imports(importer, surely=True):

@@ -72,8 +72,14 @@ def _moved(case: Case, point: Point, device: int) -> DoubleOnMps | None:
     is_made = _library_name(point) in factories.FROM_DATA and len(op[3]) == 1
     if op[2] != "to" and not is_made:
         return None
-    options = _doubles(case, point, op[3][0] if is_made else op[1], is_made)
-    if not (any(options) and may_be_mps(case, point.value(device))):
+    target, source = point.value(device), op[3][0] if is_made else op[1]
+    # Callers are costly to ask, and most moves have both the tensor and the device from theirs.
+    is_plain = not (is_made or point.value(source).dtype or point.function.op(source)[0] == "call")
+    is_named = any(map(_is_mps, target.roots))
+    if not is_named and (is_plain or not any(map(_is_given, target.roots))):
+        return None
+    options = _doubles(case, point, source, is_made)
+    if not (any(options) and may_be_mps(case, target)):
         return None
     spelled, cast = _spelled(point, device), _cast(case, point)
     return DoubleOnMps(case.span(point), True, None, spelled, cast, all(options))
@@ -118,13 +124,13 @@ def _may_be_replaced(function: Function, register: int) -> bool:
 
 def may_be_mps(case: Case, value: Value) -> bool:
     """Whether the code lets a device, or the one that a tensor is sent to, be MPS."""
-    parameters = [
-        choices.parameter_of(root)
-        for root in value.roots
-        if root.function and root.basis == "chosen"
-    ]
+    parameters = [choices.parameter_of(root) for root in value.roots if _is_given(root)]
     given = (v for each in parameters if case.uses("mps") for v in case.evidence.given(each))
     return any(map(_is_mps, value.roots)) or any(_is_mps(r) for each in given for r in each.roots)
+
+
+def _is_given(anchor: Anchor) -> bool:
+    return bool(anchor.function) and anchor.basis == "chosen"
 
 
 def _is_mps(anchor: Anchor) -> bool:

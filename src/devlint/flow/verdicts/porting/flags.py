@@ -27,7 +27,7 @@ def deciding(survey: Survey) -> Iterator[tuple[Point, bool]]:
     for point, name, binding in _questions(case):
         if not names.means_gpu(name) or (binding and _is_unused(case, binding)):
             continue
-        family = loading.family(case.evidence.project, case.module)
+        family = [*loading.near(case.evidence.project, case.module, name)]
         if any(_decides_move(case, each, name) for each in family):
             naming = (
                 each for each in family if each is not case.module and "cuda" in each.mentions

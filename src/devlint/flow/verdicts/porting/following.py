@@ -123,7 +123,7 @@ def _script_devices(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
             or name in symbols.changes_of(module)
         ):
             continue
-        at, is_imported = found[0].at, loading.loaders(case.evidence.project, module)[1:]
+        at, is_imported = found[0].at, loading.importers(case.evidence.project, module) != []
         is_sure = all(startup.is_main(top.function, b) for b in top.function.order.blocks(at))
         if is_sure and not (is_imported or startup.may_run_before(top.function, at, function)):
             yield name, top.value(found[0].op[1], at + 1)._replace(ref=None, data=_OF_SCRIPT)

@@ -66,7 +66,9 @@ def _may_be_on_other_gpu(case: Case, site: Site) -> bool:
     """A tensor type leaves a tensor there, where `to` would bring it to the current one."""
     if site.point.value(site.point.op[1]).cpu_origins or case.uses("selecting"):
         return False
-    return any(map(choices.names_other_gpu, loading.loaders(case.evidence.project, case.module)))
+    return any(
+        map(choices.names_other_gpu, loading.company(case.evidence.project, case.module).loaders)
+    )
 
 
 def _is_rewritable(case: Case, entry: Entry) -> bool:
@@ -95,7 +97,7 @@ def _is_replaceable_mapping(site: Site) -> bool:
 
 def _uses_default_type(case: Case) -> bool:
     """`torch.Tensor(...)` follows the default tensor type, but not the default device."""
-    modules = loading.family(case.evidence.project, case.module)
+    modules = loading.near(case.evidence.project, case.module, "Tensor")
     functions = (function for each in modules for function in each.mentioning("Tensor"))
     return any(any(each.calls(words("Tensor"))) for each in functions)
 

@@ -126,9 +126,9 @@ def _uses_torch(module: Module) -> bool:
 def _holds_settings(case: Case) -> bool:
     """Whether it imports no library that could take the device, and torch's users import it."""
     module = case.module
-    importers = loading.importers(case.evidence.project, module)
-    is_plain = module.packages <= sys.stdlib_module_names | porting.SETTINGS_PACKAGES
-    return is_plain and any(map(_uses_torch, importers))
+    if not module.packages <= sys.stdlib_module_names | porting.SETTINGS_PACKAGES:
+        return False
+    return any(map(_uses_torch, loading.importers(case.evidence.project, module) or ()))
 
 
 def wrapped(function: Function, name: int) -> tuple[int, int | None]:
