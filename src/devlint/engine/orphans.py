@@ -22,9 +22,11 @@ def removals(
     """Edits of `after`, within its cells."""
     old, new = (syntax.parse(each.lines)[0] for each in (before, after))
     units, edits = Units(path, after, new), list[Edit]()
-    # A package hands its imports on, and a notebook has cells that are yet to be written.
-    if not path.endswith(("__init__.py", ".ipynb")):
-        edits += _imports(units, new, {n for n in _read(old) - _read(new) if not is_exported(n)})
+    unused = _read(old) - _read(new)
+    if path.endswith("__init__.py"):  # A package hands on what it imports, apart from torch.
+        unused &= {"torch"}
+    if not path.endswith(".ipynb"):  # A notebook has cells that are yet to be written.
+        edits += _imports(units, new, {name for name in unused if not is_exported(name)})
     names = {each.name for each in _functions(old)}  # A fix may have added one.
     kept = [each for each in _functions(new) if each.name in names]
     for was, now in zip(_functions(old), kept, strict=False):

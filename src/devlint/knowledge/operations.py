@@ -143,6 +143,7 @@ FOLLOWING = words("device is_cuda get_device type_as cpu new new_zeros new_ones 
 CHAINING = MOVES | words("eval train float double half bfloat16 requires_grad_ apply")
 MODULE_ONLY = words("eval parameters")  # Methods which show that an unknown value is a module.
 FILLING = words("append insert add extend update setdefault")
+OF_MODULES = MODULE_ONLY | words("train zero_grad state_dict named_parameters")
 CHANGING = MOVES | FILLING
 SKIPPING = words("skipif skipunless")
 EXITING = words("sys.exit os._exit exit quit")

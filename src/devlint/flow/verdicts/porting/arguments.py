@@ -7,7 +7,7 @@ from typing import Literal
 from devlint.flow.values import Value
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting.sites import Site
-from devlint.knowledge import names, words
+from devlint.knowledge import names, operations, words
 from devlint.project import usage
 from devlint.project.symbols import Class, Function
 
@@ -47,13 +47,31 @@ def own_move(case: Case, site: Site) -> Literal["differs", "doubtful", ""]:
     value = summary.value(point.op[1], point.at)
     if type(value.data) is Class:
         classes = [value.data]
-    elif value.kind == "unknown" and not case.proofs.is_tensor(summary, point.at, value):
-        classes = [*usage.classes_defining(case.evidence.project, case.module, name)]
+    elif value.kind in ("unknown", "module") and value.data is None:
+        if value.kind == "unknown" and case.proofs.is_tensor(summary, point.at, value):
+            return ""
+        found = usage.classes_defining(case.evidence.project, case.module, name)
+        may_be = {
+            True: value.kind == "module" or _is_used_as_model(site),
+            False: value.kind != "module",
+        }
+        classes = [each for each in found if may_be[case.profile(each).is_module]]
     else:
         return ""
     if any(each.method(name) and not each.method("to") for each in classes):
         return "differs"
     return "doubtful" if any(each.method(name) or each.method("to") for each in classes) else ""
+
+
+def _is_used_as_model(site: Site) -> bool:
+    """Whether what is moved is named as a model, moves in place, or is called."""
+    function, at, receiver = site.function, site.point.at, site.point.op[1]
+    user = function.op(function.user(at))
+    held = {at, receiver, user[1] if user[0] == "bind" else at}
+    calls = (op for each in held for op in function.calls_by_operand.get(each, ()) if op[1] == each)
+    is_run = any(op[2] in ("", "forward") or op[2] in operations.OF_MODULES for op in calls)
+    is_named = names.is_model(function.spelling(receiver).rpartition(".")[2])
+    return is_run or is_named or user[0] == "discard"
 
 
 def is_storage(site: Site) -> bool:

@@ -13,12 +13,11 @@ from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import bindings, choices, gates, startup
 from devlint.flow.verdicts.porting.sites import Site
 from devlint.flow.verdicts.scenes import Point
-from devlint.knowledge import operations, porting, words
+from devlint.knowledge import operations, porting
 from devlint.project import loading
 from devlint.project.symbols import Function
 
 _OF_SCRIPT = object()
-_OF_MODULES = operations.MODULE_ONLY | words("train zero_grad state_dict named_parameters")
 
 
 def device(case: Case, site: Site, placed: Origin | None) -> Device | None:
@@ -223,7 +222,7 @@ def models_own(case: Case, point: Point) -> Device | None:
     for number, parameter in enumerate(function.code.parameters):
         calls = function.calls_by_operand.get(~number, ())
         methods = {op[2] for op in calls if op[1] == ~number}
-        is_module = methods & _OF_MODULES or "module" in parameter.types
+        is_module = methods & operations.OF_MODULES or "module" in parameter.types
         is_kept = not (methods & operations.MOVES or _is_bound_again(function, number))
         is_given = is_module and is_kept and not summary.defaults[number]
         if is_given and _is_fed(point, ~number, {"", "forward"}):
