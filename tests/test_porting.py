@@ -118,6 +118,7 @@ def test_what_shuts_nothing_out_is_silent(code):
     ("body", "code"),
     [
         ("def _apply(self, fn):\n        self.mask = self.mask.cuda()", "DEV002"),
+        ("def f(self, device):\n        if device >= 0:\n            x.cuda(device)", "DEV101"),
         ("def cuda(self):\n        self.mask = self.mask.cuda()", None),
         ("def f(self, x):\n        return y.to('cuda' if x is None else x.device)", "DEV002"),
         ("def f(self, args):\n        device = args.device if args.device else 'cuda'", "DEV101"),
@@ -220,6 +221,14 @@ def test_notebook_is_ported_within_its_cells():
     found = ["".join(cell["source"]) for cell in json.loads(Path("a.ipynb").read_text())["cells"]]
     choice = f"import torch\n\ndevice = torch.device(\n    {ports.CHOICE}\n)"
     assert found[1:] == [choice, "", "x = torch.rand(1)\nx = x.to(device)"]
+
+
+def test_device_comes_after_a_magic_that_sets_the_visible_ones():
+    cells = ("import torch", "%env CUDA_VISIBLE_DEVICES=1", "x = torch.rand(1).cuda()")
+    write({"a.ipynb": json.dumps(notebook(*cells))})
+    assert ports.port("--apply").returncode == 0
+    found = ["".join(cell["source"]) for cell in json.loads(Path("a.ipynb").read_text())["cells"]]
+    assert found[1:3] == [cells[0], f"{cells[1]}\n\ndevice = torch.device(\n    {ports.CHOICE}\n)"]
 
 
 @pytest.mark.parametrize("code", ["DEV002", "DEV101"])

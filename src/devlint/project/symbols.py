@@ -17,7 +17,7 @@ from devlint.knowledge import factories, layers, operations
 from devlint.project.files import Files
 
 _MAX_STAR_IMPORTS = 40  # Searching more would mean reading most of a library for one name.
-_STAR_EXPORTS = {"torch": factories.ALL, "torch.nn": layers.STATEFUL | {"Module"}}
+_STAR_EXPORTS = {"torch": factories.ALL | {"device"}, "torch.nn": layers.STATEFUL | {"Module"}}
 
 
 class Variable(NamedTuple):

@@ -23,8 +23,8 @@ class HardCodedCuda(Rule):
     Every such site is reported, with or without an index, and so are aliases of CUDA's tensor
     types and a hard-coded `"mps"` or `"xpu"`. A site that a test or `set_device(rank)` keeps from
     failing belongs to DEV101. That test doesn't exempt a tensor that has to be on the same GPU as
-    a model's input. Overrides of `cuda()`, a `try` with a fallback, skipped tests and device names in
-    tests are left alone.
+    a model's input. Overrides of `cuda()`, a `try` with a fallback, skipped tests and device names
+    in tests are left alone.
 
     ### Wrong
 

@@ -4,7 +4,7 @@ import libcst as cst
 
 from devlint.facts import CudaCall, CudaTest, GuardedSite
 from devlint.rules.base import Rule
-from devlint.rules.fixes import cuda_calls, porting
+from devlint.rules.fixes import cuda_calls, porting, statements
 
 _OTHERS = "it runs on other accelerators too"
 _SITES = {
@@ -113,6 +113,10 @@ class CudaOnlyCode(Rule):
                 porting.sharers(call),
             )
         for test in self.facts(node, CudaTest):
+            if test.role == "unused" and statements.is_needed(
+                self.editor, statements.around(self.editor, node)
+            ):
+                continue
             fix = cuda_calls.test_fix(self.editor, node, test)
             advice = "port what it guards, and then test for any accelerator"
             self.report(

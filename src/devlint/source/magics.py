@@ -9,6 +9,7 @@ from devlint.source.logical_lines import LogicalLines
 _PYTHON_CELL_MAGICS = ("time", "timeit", "capture", "prun", "debug")
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)")
 _TIMED = re.compile(r"(\s*)(%time(?:it)?\s+)(?=[^\s-])")
+_SETTING = re.compile(r"(\s*)%(?:set_)?env\s+([A-Z_]+)[\s=]+\S")
 _COMMAND = re.compile(
     r"(\s*(?:[\w.,\s]+=\s*(?=[%!]))?)"
     r"(?:[%!?]|[\w.*]+\?+\s*$|(?:pip|conda|cd|ls|cat|mkdir|rm|cp|mv)\s+[\w./~-])"
@@ -32,6 +33,8 @@ def as_python(lines: list[str]) -> list[str]:
         elif timed := _TIMED.match(line):
             result[row] = timed[1] + "0;".ljust(len(timed[2])) + line[timed.end() :]
             continue
+        elif setting := _SETTING.match(line):  # A fix may have to come after it.
+            result[row] = f"{setting[1]}_({setting[2]}=_)".ljust(len(line))
         else:
             result[row] = f"{command[1]}_".ljust(len(line))
         continued = line.endswith("\\")

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from devlint.diagnostic import Location
+from devlint.source import reads
 from devlint.source.document import Document
 
 if TYPE_CHECKING:
@@ -129,6 +130,10 @@ class Units:
             ):
                 return True
         return False
+
+    def reads(self, name: str, row: int) -> list[Location]:
+        """Those of the variable that is assigned in this row."""
+        return [*map(self.start, reads.of(name, reads.scope_at(row, self._module)))]
 
     def imported_as(self, module: str) -> str | None:
         """The name under which the leading imports bind a module."""

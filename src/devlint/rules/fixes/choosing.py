@@ -51,7 +51,8 @@ def additions(editor: Editor, definition: Definition | None, use: Span | None) -
     if definition.form == "local":
         return edits + _local(editor, definition)
     if definition.form == "import":
-        return [*edits, _import(editor, definition)]
+        added = _import(editor, definition)  # A name goes before a line that is added after it.
+        return [added, *edits] if added.content.startswith(",") else [*edits, added]
     row = max(
         units.imports_end(),
         units.statement_end(definition.after.end.row) if definition.after else 0,

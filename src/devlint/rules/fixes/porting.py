@@ -29,6 +29,10 @@ _NEEDING_NO_BRACKETS = (cst.Arg, cst.Assign, cst.AnnAssign, cst.Return, cst.Para
 
 def fix(editor: Editor, site: Site, companions: Sequence[Site], doubt: str = "") -> Fix | None:
     """All the sites under one pointless test share a fix, which removes that test."""
+    if site.form == "alias" and (alias := editor.node(site.at)):
+        spans = [each.at for each in site.port]
+        if statements.is_needed(editor, statements.around(editor, alias), spans):
+            return None
     test = site.test and editor.node(site.test)
     group = (
         [each for each in companions if each.test == site.test and each.port] if test else [site]

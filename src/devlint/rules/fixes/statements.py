@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from devlint.diagnostic import Edit, Location
+from devlint.facts import Span
 from devlint.rules.fixes.editor import Editor
 
 Suite = cst.IndentedBlock | cst.SimpleStatementSuite
@@ -15,6 +16,22 @@ Suite = cst.IndentedBlock | cst.SimpleStatementSuite
 def around(editor: Editor, node: cst.CSTNode) -> cst.BaseSmallStatement | None:
     found = (each for each in editor.ancestry(node) if isinstance(each, cst.BaseSmallStatement))
     return next(found, None)
+
+
+def is_needed(
+    editor: Editor, statement: cst.CSTNode | None, rewritten: Sequence[Span] = ()
+) -> bool:
+    """Whether it assigns a variable that is read outside these spans."""
+    targets = [
+        each.target
+        for each in getattr(statement, "targets", [statement])
+        if hasattr(each, "target")
+    ]
+    names = (each for each in targets if isinstance(each, cst.Name))
+    found = (
+        at for name in names for at in editor.units.reads(name.value, editor.span(name).start.row)
+    )
+    return not all(any(span.start <= at < span.end for span in rewritten) for at in found)
 
 
 def flattened(suite: cst.BaseSuite | cst.Module) -> list[cst.CSTNode]:

@@ -146,6 +146,9 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
             register = op[1] if op[2] in operations.CHAINING else None
         return project_calls.move_module(frame, Operand(register, module), to) if to else module
     if name in operations.CHAINING:
+        if name == "double" or (module.dtype and name in operations.CASTS):
+            module = module._replace(dtype=operations.CASTS[name])
+            updates.update(frame, register, module)
         return module
     if name == "update" and module.data is None and module.cpu_origins:  # It is a metric.
         return models.run_opaque(frame, call, receiver)

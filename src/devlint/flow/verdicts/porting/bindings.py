@@ -55,7 +55,9 @@ def in_function(function: Function, path: str) -> list[Binding]:
 
 def of(function: Function, register: int) -> list[Binding]:
     """All that give a variable, global or attribute its value. A parameter has none."""
-    return of_path(function, function.path(register))
+    is_outer = function.op(register)[0] == "global" and register < function.code.start
+    home = function.module.function(function.code.parent or 0) if is_outer else function
+    return of_path(home, function.path(register))
 
 
 def of_path(function: Function, path: str) -> list[Binding]:
@@ -117,16 +119,33 @@ def _is_set_outside(project: Project, binding: Binding) -> bool:
 
 
 def readers(binding: Binding) -> Iterator[tuple[Function, int]]:
-    """The operations of its own file that read it."""
-    for function in dict.fromkeys(
-        [binding.function, *binding.function.module.mentioning(binding.name)]
-    ):
+    """The operations of its own file that may read it."""
+    name, module = binding.name, binding.function.module
+    for function in dict.fromkeys([binding.function, *module.mentioning(name)]):
+        ops = function.code.ops
         for register, users in function.users.items():
-            path = function.path(register)
-            if path.rpartition(".")[2] == binding.name and binding in of_path(function, path):
-                ops = function.code.ops
+            if function.path(register) == name and binding in of(function, register):
                 reads = (at for at in users if ops[at][0] != "bind" or ops[at][2] == register)
                 yield from ((function, at) for at in reads)
+        for at, op in enumerate(ops if binding.op[0] == "store" else ()):
+            if (
+                op[0] in ("attribute", "call")
+                and op[2] == name
+                and _may_hold(function, op, binding)
+            ):
+                users = function.users.get(at, [at]) if op[0] == "attribute" else [at]
+                yield from ((function, each) for each in users)
+
+
+def _may_hold(function: Function, read: Op, binding: Binding) -> bool:
+    """Whether the holder of an attribute may be the one that a binding stores into."""
+    path, method = f"{function.path(read[1])}.{read[2]}", function.outermost
+    if isinstance(function.module.resolve(path), str):
+        return False
+    if method.owner and method.own_attributes([path]) == [read[2]] and binding.function.owner:
+        own, other = method.owner, binding.function.owner
+        return own in other.ancestors or other in own.ancestors
+    return True
 
 
 def is_exported(project: Project, binding: Binding) -> bool:

@@ -92,10 +92,12 @@ def _names_backend(point: Point) -> bool:
 
 def is_right_anywhere(point: Point, call: CudaCall, gate: gates.Gate) -> bool:
     """Whether a test keeps it to CUDA, and other devices lose nothing by that."""
-    if gate == "meant" or gates.compares_devices(point):
+    if gate == "meant" or call.topic == "package":
+        return gate == "meant"
+    if gates.compares_devices(point):
         return True
-    if call.topic in ("count", "package"):
-        return call.topic == "count" and gate in ("hardware", "flag")
+    if call.topic == "count":
+        return gate in ("hardware", "flag")
     function, head = point.function, _enclosing_test(point)
     if head is None or call.test is None:
         return gate == "hardware" and call.topic not in ("command", "precision")

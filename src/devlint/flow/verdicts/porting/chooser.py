@@ -157,7 +157,7 @@ class Chooser:
     def _imported(self, choice: Choice, other: Module, source: str) -> Choice | None:
         known = self.module.resolve(choice.name)
         is_same = known == Variable(other, choice.name) or getattr(known, "module", 0) is other
-        if is_same and not self._is_local_import(choice.name):
+        if is_same and not (self._is_local_import(choice.name) or self._may_be_withheld(choice)):
             return choice
         if not (
             is_same or self._is_free(choice.name, other.resolve(choice.name))
@@ -169,6 +169,11 @@ class Chooser:
         is_sensitive = self._is_sensitive or startup.settings_in(self.module.function(0))
         asks_on_import = any(not each.is_function for each in choices.made_by(self.case, other))
         return bool(is_sensitive and asks_on_import and other not in self._loaded)
+
+    def _may_be_withheld(self, choice: Choice) -> bool:
+        """Whether it would come through `import *`, past an `__all__`."""
+        is_listing = ("__all__" in each.code.names for each in self._loaded)
+        return choice.name not in self.module.code.names and any(is_listing)
 
     def _is_local_import(self, name: str) -> bool:
         entry = self.module.code.names.get(name)

@@ -44,7 +44,13 @@ def around_moves(case: Case, tied: Tied) -> Iterator[CudaTest]:
         for test, _ in gates.gpu_tests(point):
             head = gates.whole_test(function, test, point.at)
             device = _tested_device(case, point, given, test)
-            is_excluding = device or (given is None and gates.asks_for_cuda(case, function, test))
+            if given is None:
+                is_excluding = bool(device) or gates.asks_for_cuda(case, function, test)
+            else:  # It may be a model's own `is_cuda`.
+                is_asked = function.path(test).endswith(".is_cuda") and "input" in point.context.gpu
+                is_excluding = bool(device) or (
+                    is_asked and doubles.may_be_mps(case, point.value(given))
+                )
             if head is not None and is_excluding and test not in function.validations:
                 guarded.setdefault(Point(point.scene, head), []).append((point, device))
     for point, moves in guarded.items():
@@ -54,7 +60,8 @@ def around_moves(case: Case, tied: Tied) -> Iterator[CudaTest]:
         if not any(under) and (span := gates.test_span(case, point)):  # Those go first.
             spans = tuple(case.span(move) for move, _ in moves)
             device = next(filter(None, (each for _, each in moves)), None)
-            yield CudaTest(span, "moves", not under, device, spans)
+            is_known = all(known or move.op[2] == "cpu" for move, known in moves)
+            yield CudaTest(span, "moves", is_known and not under, device, spans)
 
 
 def _moves(case: Case) -> Iterator[tuple[Point, int | None]]:

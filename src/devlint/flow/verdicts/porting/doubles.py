@@ -51,7 +51,7 @@ def _at(case: Case, point: Point) -> DoubleOnMps | None:
     dtype = keywords.get("dtype", next((n for n in given if n != device), None))
     result = point.scene.summary.values[point.at]
     if "" in keywords or not (
-        result.kind == "tensor" or (result.kind == "unknown" and op[2] in _CASTS)
+        result.kind == "tensor" or (result.kind in ("unknown", "module") and op[2] in _CASTS)
     ):
         return None
     if dtype is None and op[2] != "double":

@@ -102,5 +102,7 @@ def _is_under_setting(point: Point) -> bool:
 
 def _is_setting(function: Function, register: int) -> bool:
     name = function.path(register)
-    is_named = names.means_gpu(name) and not name.endswith(".is_cuda")
+    *_, holder, last = f".{name}".split(".")
+    is_of_tensor = last == "is_cuda" and holder.lower() not in names.SETTINGS | {"", "self"}
+    is_named = names.means_gpu(name) and not is_of_tensor
     return bool(is_named) and not bindings.qualified(function, register)

@@ -18,6 +18,10 @@ from devlint.project.symbols import Function
 # required: the program stops without CUDA. selected: a GPU has been made the current one.
 # meant: it is skipped, or tried and caught, or is an override of `cuda`, so it is left alone.
 Gate = Literal["", "hardware", "flag", "input", "required", "selected", "meant"]
+_INDEX_TESTS: dict[tuple[str, object], bool] = {
+    **dict.fromkeys([("GtE", 0), ("Gt", -1), ("NotEq", -1)], True),
+    **dict.fromkeys([("Lt", 0), ("Eq", -1)], False),
+}
 _CAUGHT = frozenset({"assertionerror", "runtimeerror", "exception", "baseexception"})
 
 
@@ -42,6 +46,8 @@ class Gates:
         if _is_switched_off(point):
             return "flag"
         if any(_speaks_of(point, test, porting.ACCELERATORS) for test in _unread_tests(point)):
+            return "flag"
+        if any(_has_index(function, *guard) for guard in point.own_guards()):
             return "flag"
         selections = self._selections_in(function)
         is_selected = any(function.order.precedes(at, point.at) for at in selections)
@@ -95,6 +101,16 @@ def _is_meant(point: Point) -> bool:
     if any(each.startswith("skip ") and names.means_gpu(each) for each in decorators):
         return True
     return function.name in porting.MOVING_METHODS or _has_fallback(point)
+
+
+def _has_index(function: Function, test: int, holds: bool) -> bool:
+    """For `device >= 0` and the like, where -1 stands for the CPU."""
+    op = function.op(test)
+    if op[0] != "compare":
+        return False
+    name = function.path(op[2][0]).rpartition(".")[2]
+    is_gpu = _INDEX_TESTS.get((op[1], function.constants.get(op[2][1])))
+    return is_gpu == holds and (names.is_device(name) or names.is_gpu_index(name))
 
 
 def _is_switched_off(point: Point) -> bool:
@@ -210,6 +226,16 @@ def asked_tensor(case: Case, function: Function, register: int) -> str:
     op = home.op(register)
     if op[0] == "compare" and op[1] == "Eq" and home.op(op[2][1]) == ("device", "cuda"):
         path, ending = home.path(op[2][0]), ".device.type"
-    else:
+    elif op[0] == "attribute" and _may_be_tensor(case, Point(case.tracer.root(home), register)):
         path, ending = home.path(register), ".is_cuda"
+    else:
+        return ""
     return path.removesuffix(ending) if path.endswith(ending) and home is function else ""
+
+
+def _may_be_tensor(case: Case, read: Point) -> bool:
+    """Models, settings and packed sequences may have an `is_cuda` too, but no `device`."""
+    holder, name = read.value(read.op[1]), read.function.path(read.op[1]).rpartition(".")[2]
+    given = case.evidence.given(holder.path) if holder.path else ()
+    is_other = any(each.kind not in ("tensor", "unknown", "none") for each in (holder, *given))
+    return not (is_other or name.lower() in names.SETTINGS or names.is_model(name))

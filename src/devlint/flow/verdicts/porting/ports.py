@@ -151,11 +151,10 @@ def _of_name(case: Case, entry: Entry) -> Port:
 
 
 def _written(case: Case, entry: Entry, device: Device) -> Port:
-    flag = entry.alias.flag if entry.alias else ""
-    if flag and flag.endswith(".is_cuda"):
-        device = Device(flag.replace(".is_cuda", ".device"), "the tensor may be on another GPU")
-    elif flag:
-        device = device._replace(code=f'{device.code} if {flag} else "cpu"')
+    if (alias := entry.alias) and alias.tensor:
+        device = Device(f"{alias.tensor}.device", "the tensor may be on another GPU")
+    elif alias and alias.flag:
+        device = device._replace(code=f'{device.code} if {alias.flag} else "cpu"')
     if entry.site.form == "method" and not device.doubt and arguments.own_move(case, entry.site):
         device = device._replace(doubt=_OWN_MOVE)
     return rewrites.for_device(case, entry.site, device)

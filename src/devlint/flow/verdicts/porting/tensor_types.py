@@ -22,6 +22,7 @@ class Alias(NamedTuple):
     bindings: list[Binding]
     is_chosen: bool  # On some path it is the CPU's type.
     flag: str | None  # The setting that chooses, if it isn't the machine. None if it is unknown.
+    tensor: str = ""  # The one whose `is_cuda` is that setting.
 
 
 def spelled(function: Function, register: int) -> str:
@@ -67,7 +68,8 @@ def _chosen_among(case: Case, function: Function, found: list[Binding]) -> Alias
     flag, first = home.path(tests[0]), home.path(tests[0]).partition(".")[0]
     is_same = home is function or (not home.index and not function.hides(first))
     is_usable = flag and is_same and home.module is function.module and (tests[0], True) in guards
-    return Alias(name, found, True, flag if is_usable else None)
+    tensor = gates.asked_tensor(case, home, tests[0]) if flag.endswith(".is_cuda") else ""
+    return Alias(name, found, True, flag if is_usable else None, tensor)
 
 
 def _options(binding: Binding) -> tuple[int, ...]:
@@ -86,9 +88,16 @@ def found_in(case: Case) -> Iterator[tuple[Site, Alias | None]]:
     }
     imported = (name for name in module.mentions if names.may_be_tensor_type(name))
     aliases.update(name for name in imported if _may_be_imported(case, name))
-    for function in module.mentioning(*aliases):
-        named = (Binding(function, at) for at in function.assignments)
-        aliases.update(b.name for b in named if _last(function, b.value) in aliases)
+    pending = sorted(aliases)
+    for name in pending:
+        named = (
+            Binding(f, at)
+            for f in {*_naming(case), *module.mentioning(name)}
+            for at in f.assignments
+        )
+        others = {each.name for each in named if _last(each.function, each.value) == name}
+        pending += sorted(others - aliases)
+        aliases |= others
     functions = dict.fromkeys([*_naming(case), *module.mentioning(*aliases)])
     for point in sites.points(case, [*functions]):
         yield from _at(case, point, aliases)
