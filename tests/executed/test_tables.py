@@ -72,6 +72,7 @@ IRREGULAR_ARGUMENTS = {
     "ctc_loss": lambda d: (M.to(d)[:, None], torch.tensor([[1]]), [3], [1]),
     "grad": gradient_arguments,
     "Variable": lambda d: (V.to(d),),
+    "annotate": lambda d: (torch.Tensor, V.to(d)),
     "parameters_to_vector": lambda d: ([V.to(d), V.to(d)],),
     "convert_sync_batchnorm": lambda d: (nn.Linear(3, 3).to(d),),
     "compile": lambda d: (nn.Linear(3, 3).to(d),),
