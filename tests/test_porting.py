@@ -148,6 +148,20 @@ def other():
     assert [each.location.row for each in check_source(source)] == [7, 11]
 
 
+@pytest.mark.parametrize(("other", "code"), [("", "DEV101"), ("Trainer(0)", "DEV002")])
+def test_constructor_is_exempt_if_it_always_runs_after_set_device(other, code):
+    source = f"""import torch
+class Trainer:
+    def __init__(self, rank):
+        self.total = torch.ones(1).cuda(rank)
+def work(rank):
+    torch.cuda.set_device(rank)
+    return Trainer(rank)
+{other}
+"""
+    assert [each.code for each in check_source(source, **ALL)] == [code, "DEV101"]
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [

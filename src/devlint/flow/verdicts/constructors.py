@@ -1,4 +1,4 @@
-"""What the project gives to the constructor of a module that keeps a tensor argument."""
+"""Where the project builds a class, and what it gives to one that keeps a tensor argument."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from devlint.project.symbols import Class
 def kept_values(evidence: Evidence, attribute: Origin) -> Iterator[Value]:
     """What the attribute holds, for each place that builds the class."""
     constructor = evidence.solver.summary(attribute.function)
-    for caller, call in _calls(evidence, attribute.function.owner):
+    for caller, at in calls(evidence, attribute.function.owner):
+        call = Call.of(caller.function.op(at), partial(caller.value, at=at))
         given = project_calls.match(attribute.function, call, UNKNOWN)
         pairs = zip(given, constructor.defaults, strict=True)
         values = [each or default or UNKNOWN for each, default in pairs]
@@ -24,12 +25,12 @@ def kept_values(evidence: Evidence, attribute: Origin) -> Iterator[Value]:
         yield binding(constructor.arguments_kept[attribute])
 
 
-def _calls(evidence: Evidence, known: Class | None) -> Iterator[tuple[Summary, Call]]:
+def calls(evidence: Evidence, known: Class | None) -> Iterator[tuple[Summary, int]]:
     for module in evidence.project.users(known) if known else ():
         for summary in filter(None, map(evidence.solver.finished, module.functions())):
             for at, op in enumerate(summary.function.code.ops):
                 if op[0] == "call" and module.resolve(summary.function.callee(op)) is known:
-                    yield summary, Call.of(op, partial(summary.value, at=at))
+                    yield summary, at
 
 
 def is_left_on_cpu(value: Value) -> bool:

@@ -8,6 +8,7 @@ from typing import Literal
 from devlint.facts import Span
 from devlint.flow.substitution import decide
 from devlint.flow.summary import Calls
+from devlint.flow.verdicts import constructors
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import bindings
 from devlint.flow.verdicts.scenes import Point
@@ -66,9 +67,12 @@ class Gates:
         return "flag" if gate == "input" else "" if gate == "required" else gate
 
     def _calls(self, function: Function) -> Iterator[Point]:
-        for summary, event in self.case.evidence.calls(function):
+        evidence = self.case.evidence
+        found = [(summary, event.at) for summary, event in evidence.calls(function)]
+        found += constructors.calls(evidence, function.owner) if function.name == "__init__" else ()
+        for summary, at in found:
             if summary.function is not function:
-                yield Point(self.case.tracer.root(summary.function), event.at)
+                yield Point(self.case.tracer.root(summary.function), at)
 
     def _selections_in(self, function: Function) -> list[int]:
         """The calls that are sure to choose a process's GPU. A constant is no process's rank."""
