@@ -33,7 +33,8 @@ def fix_text(
         chosen, edits = _without_overlaps(candidates)
         if not chosen:
             break
-        edited = open_document(path, text).edited(edits)
+        before = open_document(path, text)
+        edited = before.edited(edits)
         after = check(edited)
         if failed := _failed(chosen, found, after):
             # One of them at a time is put aside, as the rest may be sound.
@@ -42,9 +43,7 @@ def fix_text(
             )
             continue
         document = open_document(path, edited)
-        if tidying := orphans.removals(
-            path, open_document(path, text), document, partial(is_exported, path)
-        ):
+        if tidying := orphans.removals(path, before, document, partial(is_exported, path)):
             after = check(edited := document.edited(tidying))
         text, found, fixed = edited, after, fixed + len(chosen)
     return text, fixed, found

@@ -57,6 +57,10 @@ def is_device(name: str) -> bool:
     return name.lower().rpartition("_")[2] == "device"
 
 
+def is_settings(path: str) -> bool:
+    return path.rpartition(".")[2].lower() in SETTINGS
+
+
 def is_device_text(text: str) -> bool:
     kind, colon, index = text.partition(":")
     return kind in _DEVICE_TYPES and (index.isdigit() or not colon)

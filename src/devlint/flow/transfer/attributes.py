@@ -67,7 +67,7 @@ def load(frame: Frame, register: int, name: str, slot: int) -> Value:
 
 def _of_tensor(frame: Frame, register: int, holder: Value, name: str) -> Value:
     if name in ("device", "is_cuda") and holder.kind == "unknown":
-        if frame.function.path(register).rpartition(".")[2].lower() in names.SETTINGS:
+        if names.is_settings(frame.function.path(register)):
             return frame.objects.held(holder, name)  # Its name makes it a chosen device, or a flag.
     if name in EVIDENCE and name in operations.DESCRIBING:  # Anything may have a `size` or `dim`.
         frame.shows(holder, EVIDENCE[name])

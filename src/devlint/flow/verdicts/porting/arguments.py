@@ -51,11 +51,12 @@ def own_move(case: Case, site: Site) -> Literal["differs", "doubtful", ""]:
         if value.kind == "unknown" and case.proofs.is_tensor(summary, point.at, value):
             return ""
         found = usage.classes_defining(case.evidence.project, case.module, name)
-        may_be = {
-            True: value.kind == "module" or _is_used_as_model(site),
-            False: value.kind != "module",
-        }
-        classes = [each for each in found if may_be[case.profile(each).is_module]]
+        if value.kind == "module":
+            classes = [each for each in found if case.profile(each).is_module]
+        elif _is_used_as_model(site):
+            classes = [*found]
+        else:
+            classes = [each for each in found if not case.profile(each).is_module]
     else:
         return ""
     if any(each.method(name) and not each.method("to") for each in classes):

@@ -84,11 +84,18 @@ def parameter_of(anchor: Anchor) -> Anchor:
     return anchor.parent if anchor.parent and anchor.step[0] in ("new", "named") else anchor
 
 
+def compared_with_cuda(function: Function, test: int) -> str | None:
+    """The path on the left of `... == "cuda"`, which is empty if it has none."""
+    op = function.op(test)
+    is_compared = op[:2] == ("compare", "Eq") and function.op(op[2][1]) == ("device", "cuda")
+    return function.path(op[2][0]) if is_compared else None
+
+
 def is_decided_by(function: Function, test: int, device: Value, code: str) -> bool:
     """Whether a test says that the device is CUDA: it chose the device, or it asks the device."""
-    op, flag = function.op(test), function.path(test)
-    if op[:2] == ("compare", "Eq") and function.op(op[2][1]) == ("device", "cuda"):
-        asked = function.path(op[2][0]).removesuffix(".type")
+    flag, compared = function.path(test), compared_with_cuda(function, test)
+    if compared is not None:
+        asked = compared.removesuffix(".type")
         is_chosen = any(each.named for each in device.anchors)
         return asked == code or (is_chosen and names.is_device(asked.rpartition(".")[2]))
     return bool(flag) and any(

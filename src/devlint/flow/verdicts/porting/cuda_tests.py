@@ -44,13 +44,7 @@ def around_moves(case: Case, tied: Tied) -> Iterator[CudaTest]:
         for test, _ in gates.gpu_tests(point):
             head = gates.whole_test(function, test, point.at)
             device = _tested_device(case, point, given, test)
-            if given is None:
-                is_excluding = bool(device) or gates.asks_for_cuda(case, function, test)
-            else:  # It may be a model's own `is_cuda`.
-                is_asked = function.path(test).endswith(".is_cuda") and "input" in point.context.gpu
-                is_excluding = bool(device) or (
-                    is_asked and doubles.may_be_mps(case, point.value(given))
-                )
+            is_excluding = device or _excludes_without_device(case, point, given, test)
             if head is not None and is_excluding and test not in function.validations:
                 guarded.setdefault(Point(point.scene, head), []).append((point, device))
     for point, moves in guarded.items():
@@ -77,6 +71,14 @@ def _moves(case: Case) -> Iterator[tuple[Point, int | None]]:
                 yield point, given
 
 
+def _excludes_without_device(case: Case, move: Point, given: int | None, test: int) -> bool:
+    """For a test of the machine before `cpu()`, and a model's own `is_cuda` before a move."""
+    if given is None:
+        return gates.asks_for_cuda(case, move.function, test)
+    is_asked = move.function.path(test).endswith(".is_cuda") and "input" in move.context.gpu
+    return is_asked and doubles.may_be_mps(case, move.value(given))
+
+
 def _tested_device(case: Case, move: Point, given: int | None, test: int) -> Device | None:
     """A device that, on a machine with CUDA, is the CPU just when the test fails."""
     function, op = move.function, move.function.op(test)
@@ -85,9 +87,9 @@ def _tested_device(case: Case, move: Point, given: int | None, test: int) -> Dev
         is_direct = function.path(test) == f"{tensor}.is_cuda" or op[0] == "compare"
         return Device(f"{tensor}.device") if is_followed and is_direct else None
     if given is None:
-        is_compared = op[:2] == ("compare", "Eq") and function.op(op[2][1]) == ("device", "cuda")
-        code = function.path(op[2][0]).removesuffix(".type") if is_compared else ""
-        return Device(code, "", code == function.path(op[2][0])) if code else None
+        compared = choices.compared_with_cuda(function, test) or ""
+        code = compared.removesuffix(".type")
+        return Device(code, "", code == compared) if code else None
     value, code = move.value(given), choices.code_of(function, given)
     is_automatic = choices.is_automatic(value) or function.op(given)[0] == "call"
     is_machine = is_automatic and gates.asks_for_cuda(case, function, test)

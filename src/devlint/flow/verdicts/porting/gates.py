@@ -10,7 +10,7 @@ from devlint.flow.substitution import decide
 from devlint.flow.summary import Calls
 from devlint.flow.verdicts import constructors
 from devlint.flow.verdicts.case import Case
-from devlint.flow.verdicts.porting import bindings
+from devlint.flow.verdicts.porting import bindings, choices
 from devlint.flow.verdicts.scenes import Point
 from devlint.knowledge import names, porting, training
 from devlint.project.symbols import Function
@@ -228,8 +228,8 @@ def asked_tensor(case: Case, function: Function, register: int) -> str:
     """The `x` of `x.is_cuda`, or of `x.device.type == "cuda"`, through a variable too."""
     home, register = bindings.expression(case.evidence.project, function, register)
     op = home.op(register)
-    if op[0] == "compare" and op[1] == "Eq" and home.op(op[2][1]) == ("device", "cuda"):
-        path, ending = home.path(op[2][0]), ".device.type"
+    if compared := choices.compared_with_cuda(home, register):
+        path, ending = compared, ".device.type"
     elif op[0] == "attribute" and _may_be_tensor(case, Point(case.tracer.root(home), register)):
         path, ending = home.path(register), ".is_cuda"
     else:
@@ -242,4 +242,4 @@ def _may_be_tensor(case: Case, read: Point) -> bool:
     holder, name = read.value(read.op[1]), read.function.path(read.op[1]).rpartition(".")[2]
     given = case.evidence.given(holder.path) if holder.path else ()
     is_other = any(each.kind not in ("tensor", "unknown", "none") for each in (holder, *given))
-    return not (is_other or name.lower() in names.SETTINGS or names.is_model(name))
+    return not (is_other or names.is_settings(name) or names.is_model(name))

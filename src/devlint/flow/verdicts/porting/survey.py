@@ -99,7 +99,9 @@ class Survey:
         # Where the other paths read a tensor's device, nothing chooses between machines.
         others = map(site.function.op, sites.alternatives(site))
         is_stray = any(
-            op[0] == "attribute" and op[2] == "device" and not _is_settings(site, op[1])
+            op[0] == "attribute"
+            and op[2] == "device"
+            and not names.is_settings(site.function.path(op[1]))
             for op in others
         )
         return "failing" if (kinds == {"cuda"} or is_stray) and not gate else "guarded"
@@ -126,7 +128,3 @@ class Survey:
             v for each in own if each.point.scene.root.function is function for _, v in each.others
         )
         return any(each.is_creation for each in made) and any(each.is_tensor for each in met)
-
-
-def _is_settings(site: Site, register: int) -> bool:
-    return site.function.path(register).rpartition(".")[2].lower() in names.SETTINGS
