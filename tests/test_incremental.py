@@ -144,7 +144,7 @@ def test_checking_and_fixing_leave_no_garbage(project):
     """Commands run without the collector, so a cycle would be a leak."""
     start()
     todo = Run(Resolver()).tasks(["."])
-    todo += [replace(task, fix=True) for task in todo]
+    todo += [replace(task, edit="fix") for task in todo]
     checker = Checker()
     assert sum(tasks.perform(checker, task).fixed for task in todo) > 0
     gc.collect()

@@ -10,9 +10,10 @@ import click
 import devlint
 from devlint.cli import output
 from devlint.cli.check import check
+from devlint.cli.clean import clean
 from devlint.cli.fix import fix
-from devlint.cli.others import clean, rule, server
-from devlint.report import printable
+from devlint.cli.rule import rule
+from devlint.cli.server import server
 from devlint.settings import UsageError
 
 _INTERRUPTED = 130
@@ -38,7 +39,7 @@ def main() -> None:
     except click.Abort:
         status = _INTERRUPTED
     except UsageError as error:
-        output.note([("error", "bold red"), (f": {printable(str(error))}\n", "")])
+        output.show_error(str(error))
         status = 2
     gc.freeze()  # Otherwise Python searches everything for garbage on its way out.
     sys.exit(status)

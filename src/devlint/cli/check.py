@@ -6,15 +6,39 @@ from typing import Any
 
 import click
 
-from devlint import report, rules
-from devlint.cli import options, output
+from devlint import report
+from devlint.cli import options, outcomes, output, watch
 from devlint.engine.baseline import Baseline
-from devlint.report import summary
+from devlint.engine.results import Result, Task
+from devlint.engine.run import Outcome, Run
+from devlint.report import count, printable, short_path
 from devlint.settings import UsageError
 
+_CONFLICTS = {
+    "add_noqa": ("fix", "diff", "watch", "statistics", "show_files", "write_baseline"),
+    "show_files": ("watch", "statistics", "write_baseline"),
+    "write_baseline": ("fix", "diff", "watch"),
+    "statistics": ("diff",),
+}
 
-@click.command()
+
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`--add-noqa` has a value only after `=`, where click would take the next path for one."""
+        return super().parse_args(ctx, [each + "=" * (each == "--add-noqa") for each in args])
+
+
+@click.command(cls=_Command)
 @options.shared
+@click.option("--fix/--no-fix", help="Apply the fixes, and report what is left.")
+@click.option("--diff", is_flag=True, help="Print the fixes as a diff, and write nothing.")
+@click.option(
+    "--add-noqa",
+    metavar="[=REASON]",
+    help="Add a `# noqa` comment for each finding, with the reason after its codes.",
+)
+@click.option("-w", "--watch", is_flag=True, help="Run again whenever a file changes.")
+@click.option("--show-files", is_flag=True, help="List the files that would be checked.")
 @click.option(
     "--output-format", type=click.Choice(report.FORMATS), default="full", show_default=True
 )
@@ -24,26 +48,69 @@ from devlint.settings import UsageError
 @click.option("-e", "--exit-zero", is_flag=True, help="Exit with 0 even if there are findings.")
 def check(**given: Any) -> int:
     """Report device bugs in PATHS: files, folders, or `-` for standard input."""
-    output_format, target = given["output_format"], given["write_baseline"]
-    for_people = output_format in report.FOR_PEOPLE
-    if given["statistics"] and not for_people and output_format != "json":
-        raise UsageError(f"--statistics has no {output_format} format")
+    _validate(given)
+    if given["watch"]:
+        watch.forever(given, lambda run, tasks: _once(given, run, tasks)[0])
+    has_failed = _once(given, *options.prepare(given))[1]
+    return int(has_failed and not given["exit_zero"])
+
+
+def _validate(given: dict[str, Any]) -> None:
+    for name, others in _CONFLICTS.items():
+        options.refuse_together(given, name, *others)
+    if given["statistics"] and given["output_format"] not in (*report.FOR_PEOPLE, "json"):
+        raise UsageError(f"--statistics has no {given['output_format']} format")
+    if given["watch"] and options.reads_stdin(given):
+        raise UsageError("--watch can't be used with standard input")
+    if not (given["add_noqa"] or "").isprintable():
+        raise UsageError("the reason for --add-noqa must be one line of printable text")
+
+
+def _once(given: dict[str, Any], run: Run, tasks: list[Task]) -> tuple[Outcome, bool]:
+    """What the run did, and whether that counts as a failure."""
+    outcomes.warn_of_no_files(given, tasks)
+    if given["show_files"]:
+        output.show([(f"{printable(task.path)}\n", "") for task in tasks], given["output_file"])
+        return Outcome([]), False
+    target, is_stdin = given["write_baseline"], options.reads_stdin(given)
     baseline = Baseline(target, must_exist=False) if target else None
-    run, tasks = options.prepare(given)
-    with output.progress() as run.on_progress:
-        results = run.check(tasks)
-    found = [each for result in results for each in result.diagnostics]
+    with output.progress(given["quiet"]) as run.on_progress:
+        if given["add_noqa"] is not None:
+            outcome = run.suppress(tasks, write=not is_stdin, reason=given["add_noqa"])
+        elif given["fix"] or given["diff"]:
+            outcome = run.fix(tasks, write=not (is_stdin or given["diff"]))
+        else:
+            outcome = Outcome(run.check(tasks))
+    if given["add_noqa"] is not None:
+        return outcome, _show_comments(given, outcome)
+    if given["diff"]:
+        outcomes.show_diff(given, outcome, "use --fix in place of --diff to write")
+        return outcome, bool(outcome.changes)
     if baseline:
-        recorded = report.count(baseline.record(tasks, results, given["paths"] or ["."]), "finding")
-        output.note([(f"Recorded {recorded} in {report.printable(target)}.\n", "")])
-        found = [each for each in found if each.code == rules.UNREADABLE]
-    if given["statistics"]:
-        styled = summary.statistics(found, as_json=not for_people)
-    else:
-        contents = {task.path: task.data for task in tasks if task.data is not None}
-        root, columns = options.project_root(), output.columns(given["output_file"])
-        styled = report.render(output_format, report.Report(found, root, contents, columns))
-    if for_people and (found or not baseline):
-        styled += summary.totals(found)
-    output.show(styled, given["output_file"])
-    return int(bool(found) and not given["exit_zero"])
+        recorded = count(baseline.record(tasks, outcome.results, options.scope(given)), "finding")
+        outcomes.say(given, f"Recorded {recorded} in {target}.")
+        outcome = Outcome([Result("", outcomes.unread(outcome))])
+    outcomes.show_findings(given, tasks, outcome, is_filter=given["fix"] and is_stdin)
+    for path, number in run.unmatched(tasks, outcome.results, options.scope(given)).items():
+        outcomes.say(given, _about_unmatched(path, number))
+    return outcome, outcomes.fails(run, outcome.left)
+
+
+def _show_comments(given: dict[str, Any], outcome: Outcome) -> bool:
+    """Whether a finding is left without one. As in ruff, an unreadable file is no failure here."""
+    if options.reads_stdin(given):
+        outcomes.show_source(given, outcome)
+    output.note(outcomes.concise(outcome.left))
+    added = count(sum(each.fixed for each in outcome.changes), "noqa directive")
+    outcomes.say(given, f"Added {added}.")
+    return outcome.left != outcomes.unread(outcome)
+
+
+def _about_unmatched(path: str, number: int) -> str:
+    entries, them = (
+        ("entry no longer matches", "it") if number == 1 else ("entries no longer match", "them")
+    )
+    return (
+        f"{number} baseline {entries} anything. To drop {them}, check the same paths with "
+        f"`--write-baseline {short_path(path)}`, which also accepts any new findings."
+    )

@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import click
 
-from devlint.cli import output
-from devlint.engine import discovery, store
+from devlint import paths, patterns
+from devlint.engine import git, store
 from devlint.engine.results import Task
 from devlint.engine.run import Run
-from devlint.settings import Resolver, UsageError, parse_selectors
+from devlint.patterns import Patterns
+from devlint.settings import SEVERITIES, Resolver, UsageError, check_patterns, parse_selectors
 
 F = TypeVar("F", bound=Callable[..., Any])
 _SELECTORS = ("select", "extend_select", "ignore")
 _PATTERNS = ("exclude", "extend_exclude")
+_PLAIN = ("unsafe_fixes", "respect_gitignore", "fail_on")
+_ITEM = re.compile(r"(?:\{(?:[^{}]|\{[^{}]*\})*\}|[^,])+")  # A comma in braces separates nothing.
 
 
 def _list(name: str, metavar: str, text: str) -> Callable[[F], F]:
     return click.option(name, multiple=True, metavar=metavar, help=text)
 
 
+cache_dir = click.option("--cache-dir", metavar="FOLDER", help="Where the cache is kept.")
 _SHARED: list[Callable[[Any], Any]] = [
     click.argument("paths", nargs=-1),
     _list("--select", "RULES", "Run only these rules: codes, prefixes or names, with commas."),
@@ -32,6 +37,21 @@ _SHARED: list[Callable[[Any], Any]] = [
     _list("--exclude", "PATTERNS", "Skip these files and folders instead of the usual ones."),
     _list("--extend-exclude", "PATTERNS", "Skip these files and folders too."),
     click.option("--force-exclude", is_flag=True, help="Skip excluded files even when named."),
+    click.option(
+        "--respect-gitignore/--no-respect-gitignore",
+        default=None,
+        help="Skip what git ignores. This is the default.",
+    ),
+    click.option(
+        "--unsafe-fixes/--no-unsafe-fixes",
+        default=None,
+        help="Include fixes that may change behaviour.",
+    ),
+    click.option(
+        "--fail-on",
+        type=click.Choice(SEVERITIES),
+        help="The lowest severity that exits with 1. The default is warning.",
+    ),
     click.option("--baseline", metavar="FILE", help="Leave out the findings recorded in FILE."),
     click.option("--no-baseline", is_flag=True, help="Don't use the baseline from the settings."),
     click.option("--config", metavar="FILE", help="Take the settings from FILE."),
@@ -41,6 +61,8 @@ _SHARED: list[Callable[[Any], Any]] = [
         "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Use at most N processes."
     ),
     click.option("-n", "--no-cache", is_flag=True, help="Neither read nor write the cache."),
+    cache_dir,
+    click.option("-q", "--quiet", is_flag=True, help="Print findings or a diff, and nothing else."),
 ]
 
 
@@ -51,16 +73,12 @@ def shared(command: F) -> F:
 
 
 def prepare(given: dict[str, Any]) -> tuple[Run, list[Task]]:
-    if given["config"] and given["isolated"]:
-        raise UsageError("--config and --isolated can't be used together")
+    refuse_together(given, "config", "isolated")
     resolver = Resolver(given["config"], given["isolated"], _overrides(given))
-    root = resolver.for_folder(os.getcwd()).root
-    run = Run(resolver, given["jobs"], None if given["no_cache"] else store.location(root))
+    folder = store.location(resolver.for_folder(os.getcwd()).root, given["cache_dir"])
+    run = Run(resolver, given["jobs"], None if given["no_cache"] else folder)
     if not reads_stdin(given):
-        tasks = run.tasks(given["paths"] or ["."])
-        if not tasks and not given["force_exclude"]:
-            output.note([("warning", "bold yellow"), (": no Python files found\n", "")])
-        return run, tasks
+        return run, run.tasks(scope(given))
     if set(given["paths"]) - {"-"}:
         raise UsageError("standard input can't be checked together with paths")
     path = os.path.abspath(given["stdin_filename"] or "-")
@@ -70,33 +88,45 @@ def prepare(given: dict[str, Any]) -> tuple[Run, list[Task]]:
     return run, [] if is_excluded else [run.task(path, given["input"])]
 
 
+def refuse_together(given: dict[str, Any], name: str, *others: str) -> None:
+    for other in others:
+        if given[name] not in (None, False) and given[other] not in (None, False):
+            first, second = (each.replace("_", "-") for each in (name, other))
+            raise UsageError(f"--{first} and --{second} can't be used together")
+
+
+def scope(given: dict[str, Any]) -> list[str]:
+    """The files and folders that the run covers."""
+    return [] if reads_stdin(given) else list(given["paths"] or ["."])
+
+
 def reads_stdin(given: dict[str, Any]) -> bool:
     return "-" in given["paths"] or given["stdin_filename"] is not None
 
 
 def project_root() -> str:
-    return discovery.repository_root(os.getcwd()) or os.getcwd()
+    return git.repository_root(os.getcwd()) or os.getcwd()
 
 
 def _overrides(given: dict[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name in (*_SELECTORS, *_PATTERNS):
         if given[name]:
-            items = [
-                item.strip() for each in given[name] for item in each.split(",") if item.strip()
-            ]
-            if name in _SELECTORS:
-                found[name] = parse_selectors(items, "--" + name.replace("_", "-"))
-            else:  # A path on the command line is relative to the working folder.
-                found[name] = tuple(
-                    os.path.abspath(i) if "/" in i.rstrip("/") else i for i in items
-                )
+            where = "--" + name.replace("_", "-")
+            items = [item.strip() for each in given[name] for item in _ITEM.findall(each)]
+            parse = parse_selectors if name in _SELECTORS else _parse_patterns
+            found[name] = parse(filter(None, items), where)
     if given["force_exclude"]:
         found["force_exclude"] = True
-    if given.get("unsafe_fixes") is not None:
-        found["unsafe_fixes"] = given["unsafe_fixes"]
+    found |= {name: given[name] for name in _PLAIN if given.get(name) is not None}
     if given["no_baseline"] or given.get("write_baseline"):
         found["baseline"] = None
     elif given["baseline"]:
         found["baseline"] = given["baseline"]
     return found
+
+
+def _parse_patterns(given: Iterable[str], where: str) -> tuple[str | Patterns, ...]:
+    lines = [line for each in given for line in patterns.expanded(paths.with_slashes(each))]
+    check_patterns(lines, where)
+    return tuple(patterns.from_command_line(line, os.getcwd()) or line for line in lines)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-from devlint.report import Styled
+from devlint.report import Styled, printable
 from devlint.settings import UsageError
 
 _PROGRESS_AFTER_SECONDS = 1.0
@@ -31,6 +31,10 @@ def show(styled: Styled, path: str | None = None) -> None:
 
 def note(styled: Styled) -> None:
     _write(sys.stderr, styled)
+
+
+def show_error(text: str) -> None:
+    note([("error", "bold red"), (f": {printable(text)}\n", "")])
 
 
 def show_bytes(data: bytes) -> None:
@@ -78,14 +82,14 @@ def _guarded(stream: TextIO) -> Iterator[None]:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[int, int], None]]:
+def progress(is_quiet: bool) -> Iterator[Callable[[int, int], None]]:
     """A callback that draws a bar on a terminal, once the run has gone on for a while."""
     bar: Any = None
     due = time.monotonic() + _PROGRESS_AFTER_SECONDS
 
     def update(done: int, total: int) -> None:
         nonlocal bar, due
-        if time.monotonic() < due or not sys.stderr.isatty():
+        if is_quiet or time.monotonic() < due or not sys.stderr.isatty():
             return
         if bar is None:
             from rich.console import Console

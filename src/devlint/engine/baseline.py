@@ -6,16 +6,21 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from devlint import rules
+from devlint import paths, rules
 from devlint.diagnostic import Diagnostic
 from devlint.engine.results import Result, Task
 from devlint.settings import UsageError
 from devlint.source import disk
 
 VERSION = 1
-_FIELDS = ("path", "code", "fingerprint")
+
+
+class _Entry(NamedTuple):
+    path: str
+    code: str
+    fingerprint: str
 
 
 class Baseline:
@@ -24,49 +29,72 @@ class Baseline:
     def __init__(self, path: str, must_exist: bool = True) -> None:
         self.path = os.path.abspath(path)
         self._folder = os.path.dirname(self.path)
-        self._entries: dict[str, list[tuple[str, str]]] = {}
+        self._entries: dict[str, list[_Entry]] = {}
         is_new = not os.path.exists(path) or os.path.getsize(path) == 0
         for entry in [] if is_new and not must_exist else _read(path):
             file = os.path.normpath(os.path.join(self._folder, entry["path"]))
-            self._entries.setdefault(file, []).append((entry["code"], entry["fingerprint"]))
+            self._of(file).append(_Entry(file, entry["code"], entry["fingerprint"]))
+
+    def _of(self, path: str) -> list[_Entry]:
+        return self._entries.setdefault(os.path.normcase(path), [])
 
     def accepted(self, path: str) -> tuple[str, ...]:
-        return tuple(fingerprint for _, fingerprint in self._entries.get(path, ()))
+        return tuple(each.fingerprint for each in self._of(path))
+
+    def count_unmatched(
+        self, tasks: Sequence[Task], results: Sequence[Result], scope: Sequence[str]
+    ) -> int:
+        """How many entries `record` would drop for want of a finding."""
+        count = sum(map(len, self._of_deleted_files(scope)))
+        for task, result in zip(tasks, results, strict=True):
+            if not _is_partial(result):
+                tried = (e.fingerprint for e in self._of(task.path) if e.code in task.options.codes)
+                found = (each.fingerprint for each in result.unfiltered)
+                count += (Counter(tried) - Counter(found)).total()
+        return count
 
     def record(self, tasks: Sequence[Task], results: Sequence[Result], scope: Sequence[str]) -> int:
         """Replace the entries for what was checked, keep the rest, and return how many are new."""
-        folders = tuple(os.path.join(os.path.abspath(path), "") for path in scope)
-        for file in list(self._entries):
-            if file.startswith(folders) and not os.path.lexists(file):
-                del self._entries[file]
+        for entries in self._of_deleted_files(scope):
+            entries.clear()
         count = 0
         for task, result in zip(tasks, results, strict=True):
-            found = [each for each in result.diagnostics if each.code != rules.UNREADABLE]
-            old = self._entries.get(task.path, [])
-            new = [(each.code, each.fingerprint) for each in found]
-            if len(found) < len(result.diagnostics):  # What couldn't be read keeps its entries.
-                kept = list((Counter(old) - Counter(new)).elements())
+            found = [each for each in result.unfiltered if each.code != rules.UNREADABLE]
+            entries = self._of(task.path)
+            new = [_Entry(task.path, each.code, each.fingerprint) for each in found]
+            if _is_partial(result):  # What couldn't be read keeps its entries.
+                kept = list((Counter(entries) - Counter(new)).elements())
             else:
-                kept = [entry for entry in old if entry[0] not in task.options.codes]
-            self._entries[task.path] = kept + new
+                kept = [each for each in entries if each.code not in task.options.codes]
+            entries[:] = kept + new
             count += len(new)
         self._write()
         return count
 
+    def _of_deleted_files(self, scope: Sequence[str]) -> list[list[_Entry]]:
+        folders = [os.path.abspath(path) for path in scope if os.path.isdir(path)]
+        return [
+            entries
+            for file, entries in self._entries.items()
+            if entries and not os.path.lexists(file) and any(paths.below(file, f) for f in folders)
+        ]
+
     def _write(self) -> None:
         rows = sorted(
-            (os.path.relpath(file, self._folder).replace(os.sep, "/"), *entry)
-            for file, entries in self._entries.items()
-            for entry in entries
+            each._replace(path=paths.relative(each.path, self._folder))
+            for entries in self._entries.values()
+            for each in entries
         )
-        lines = ",".join(
-            "\n    " + json.dumps(dict(zip(_FIELDS, row, strict=True))) for row in rows
-        )
+        lines = ",".join("\n    " + json.dumps(row._asdict()) for row in rows)
         text = f'{{\n  "version": {VERSION},\n  "findings": [{lines}\n  ]\n}}\n'
         try:
             disk.write_atomically(self.path, text.encode())
         except OSError as error:
             raise UsageError(f"cannot write the baseline {self.path}: {error.strerror}") from None
+
+
+def _is_partial(result: Result) -> bool:
+    return any(each.code == rules.UNREADABLE for each in result.unfiltered)
 
 
 def without(found: Iterable[Diagnostic], accepted: Iterable[str]) -> list[Diagnostic]:
@@ -99,8 +127,9 @@ def _read(path: str) -> list[dict[str, str]]:
         raise UsageError(f"the baseline {path} is damaged: expected `version` and `findings`")
     for number, entry in enumerate(entries, 1):
         if not (
-            isinstance(entry, dict) and all(entry.get(f) and type(entry[f]) is str for f in _FIELDS)
+            isinstance(entry, dict)
+            and all(entry.get(f) and type(entry[f]) is str for f in _Entry._fields)
         ):
-            fields = ", ".join(_FIELDS)
+            fields = ", ".join(_Entry._fields)
             raise UsageError(f"the baseline {path} is damaged: entry {number} needs {fields}")
     return entries

@@ -31,7 +31,7 @@ def removals(
     kept = [each for each in _functions(new) if each.name in names]
     for was, now in zip(_functions(old), kept, strict=False):
         edits += _variables(units, now, _read(was) - _read(now))
-    return [_in_cell(after, each) for each in dict.fromkeys(edits)]
+    return [after.in_cell(each) for each in dict.fromkeys(edits) if after.allows(each)]
 
 
 def _functions(tree: ast.AST) -> list[Any]:
@@ -96,8 +96,3 @@ def _line(units: Units, node: Any) -> Iterator[Edit]:
     )
     if not (before + after).strip() and units.continues_after(end.row):
         yield Edit("", Location(start.row, 1), Location(end.row + 1, 1))
-
-
-def _in_cell(document: Document, edit: Edit) -> Edit:
-    cell, start = document.locate(edit.location)
-    return Edit(edit.content, start, document.locate(edit.end_location)[1], cell)

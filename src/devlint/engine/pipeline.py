@@ -114,8 +114,7 @@ def _located(found: Diagnostic, document: Document) -> Diagnostic:
         else step
         for step in found.related
     )
-    fix = found.fix and replace(
-        found.fix,
-        edits=tuple(replace(e, **place(e.location, e.end_location)) for e in found.fix.edits),
-    )
+    fix = found.fix and replace(found.fix, edits=tuple(map(document.in_cell, found.fix.edits)))
+    if found.fix and not all(map(document.allows, found.fix.edits)):
+        fix, found = None, replace(found, advice=found.fix.message)
     return replace(found, related=related, fix=fix, **place(found.location, found.end_location))

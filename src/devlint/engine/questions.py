@@ -6,6 +6,7 @@ While its stamp is the same, so is a question's answer. Otherwise it has to be a
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 
 from devlint.engine.neighbours import Neighbours
 from devlint.source import disk
@@ -43,3 +44,9 @@ class Questions:
     def note(self, path: str, data: bytes) -> None:
         """Stamp a file by the bytes that an answer is about to come from."""
         self._stamps[path] = disk.digest(data)
+
+    def files_behind(self, questions: Collection[str]) -> set[str]:
+        """The paths that these questions' stamps are made from."""
+        searches = {tuple(q[1:].split("\0")[:2]) for q in questions if q[0] in SEARCHES}
+        found = {q.lstrip(EXISTS + MEANING) for q in questions if q[0] not in SEARCHES}
+        return found.union(*(self.neighbours.files(*each) for each in searches))

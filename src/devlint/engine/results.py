@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from devlint import rules
 from devlint.diagnostic import Diagnostic
@@ -17,9 +19,10 @@ class Task:
     path: str
     options: Options
     data: bytes | None = None  # Standard input, in place of the file.
-    fix: bool = False
+    edit: Literal["fix", "suppress"] | None = None  # What to do about its findings.
     unsafe: bool = False
     accepted: tuple[str, ...] = ()  # The fingerprints that a baseline has for this file.
+    reason: str = ""  # Goes after the codes of a comment that suppresses.
 
 
 @dataclass
@@ -28,6 +31,7 @@ class Result:
     diagnostics: list[Diagnostic]
     # The answers that it depends on, by `questions`. Empty if it can't be reused.
     seen: dict[str, str] = field(default_factory=dict)
+    unfiltered: Sequence[Diagnostic] = ()  # With the findings that are accepted or ignored.
     before: bytes = b""
     after: bytes = b""
     fixed: int = 0

@@ -21,10 +21,14 @@ _MAX_PASSES = 16
 
 @dataclass
 class Outcome:
-    """What `Run.fix` did."""
+    """What a run did."""
 
+    results: list[Result]  # The last one for each task.
     changes: list[Result] = field(default_factory=list)
-    left: list[Diagnostic] = field(default_factory=list)
+
+    @property
+    def left(self) -> list[Diagnostic]:
+        return [each for result in self.results for each in result.diagnostics]
 
 
 @dataclass
@@ -40,12 +44,23 @@ class Run:
 
     def task(self, path: str, data: bytes | None = None) -> Task:
         settings = self.resolver.for_file(path)
-        accepted: tuple[str, ...] = ()
-        if settings.baseline:
-            if settings.baseline not in self._baselines:
-                self._baselines[settings.baseline] = Baseline(settings.baseline)
-            accepted = self._baselines[settings.baseline].accepted(path)
-        return Task(path, settings.options_for(path), data, False, settings.unsafe_fixes, accepted)
+        accepted = self._baseline(settings.baseline).accepted(path) if settings.baseline else ()
+        return Task(path, settings.options_for(path), data, None, settings.unsafe_fixes, accepted)
+
+    def _baseline(self, path: str) -> Baseline:
+        if path not in self._baselines:
+            self._baselines[path] = Baseline(path)
+        return self._baselines[path]
+
+    def unmatched(
+        self, tasks: Sequence[Task], results: Sequence[Result], scope: Sequence[str]
+    ) -> dict[str, int]:
+        """For each baseline in use, how many of its entries for these paths match no finding."""
+        return {
+            each.path: count
+            for each in self._baselines.values()
+            if (count := each.count_unmatched(tasks, results, scope))
+        }
 
     def check(self, tasks: Sequence[Task]) -> list[Result]:
         """One result for each task, without the findings that are accepted or not selected."""
@@ -63,25 +78,36 @@ class Run:
             cache.save()
         ordered = ((task, results[task.path]) for task in tasks)
         return [
-            replace(each, diagnostics=reportable(task, each.diagnostics)) for task, each in ordered
+            replace(
+                each, diagnostics=reportable(task, each.diagnostics), unfiltered=each.diagnostics
+            )
+            for task, each in ordered
         ]
 
     def fix(self, tasks: Sequence[Task], write: bool) -> Outcome:
+        return self._edit([replace(task, edit="fix") for task in tasks], write)
+
+    def suppress(self, tasks: Sequence[Task], write: bool, reason: str = "") -> Outcome:
+        """Hide each finding with a comment."""
+        return self._edit([replace(task, edit="suppress", reason=reason) for task in tasks], write)
+
+    def _edit(self, tasks: Sequence[Task], write: bool) -> Outcome:
         try:
-            return self._fix(tasks, write)
+            return self._edit_in_passes(tasks, write)
         finally:
             disk.unwritten.clear()
 
-    def _fix(self, tasks: Sequence[Task], write: bool) -> Outcome:
+    def _edit_in_passes(self, tasks: Sequence[Task], write: bool) -> Outcome:
         changes: dict[str, Result] = {}
         latest: dict[str, Result] = {}
         todo, run = list(tasks), self
         # Files change only between passes, and a changed file can change its importers.
         for number in range(_MAX_PASSES):
-            latest.update((result.path, result) for result in run.check(todo))
+            checked = run.check([replace(task, edit=None) for task in todo])
+            latest.update((result.path, result) for result in checked)
             waiting = _waiting(todo, latest) if number < _MAX_PASSES // 2 else set()
             fixable = [
-                replace(task, fix=True)
+                task
                 for task in todo
                 if task.path not in waiting and _applicable(task, latest[task.path])
             ]
@@ -105,8 +131,8 @@ class Run:
             ]
             if not todo:
                 break
-        left = [each for task in tasks for each in latest[task.path].diagnostics]
-        return Outcome([changes[path] for path in sorted(changes)], left)
+        results = [latest[task.path] for task in tasks]
+        return Outcome(results, [changes[path] for path in sorted(changes)])
 
     def _perform(self, tasks: Sequence[Task]) -> list[Result]:
         if not tasks:
@@ -121,6 +147,8 @@ class Run:
 
 
 def _applicable(task: Task, result: Result) -> list[Diagnostic]:
+    if task.edit == "suppress":
+        return [each for each in result.diagnostics if each.code != rules.UNREADABLE]
     return [each for each in result.diagnostics if fixing.is_applicable(each, task.unsafe)]
 
 
@@ -132,6 +160,7 @@ def _waiting(tasks: Sequence[Task], latest: dict[str, Result]) -> set[str]:
     sharers = {
         task.path: {path for each in _applicable(task, latest[task.path]) for path in each.sharers}
         for task in tasks
+        if task.edit == "fix"
     }
     waiting, served = set(), set[str]()
     for path in sorted(sharers, key=lambda each: (-len(sharers[each]), each.count(os.sep), each)):
@@ -153,5 +182,5 @@ def _write(result: Result) -> Diagnostic | None:
     try:
         disk.write_atomically(result.path, result.after, expected=result.before)
     except OSError as error:
-        return unreadable(result.path, SourceError(f"Cannot write the fixes: {error.strerror}"))
+        return unreadable(result.path, SourceError(f"Cannot write the changes: {error.strerror}"))
     return None

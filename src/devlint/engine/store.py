@@ -16,10 +16,9 @@ _OURS = re.compile(r"findings\.json|[0-9a-f]{32}\.ir|\.devlint-.*\.tmp|\.gitigno
 _GITIGNORE = b"# Created by devlint.\n*\n"
 
 
-def location(root: str) -> str:
-    return os.path.abspath(
-        os.environ.get("DEVLINT_CACHE_DIR") or os.path.join(root, ".devlint_cache")
-    )
+def location(root: str, chosen: str | None) -> str:
+    chosen = chosen or os.environ.get("DEVLINT_CACHE_DIR")
+    return os.path.abspath(chosen or os.path.join(root, ".devlint_cache"))
 
 
 class Store:

@@ -34,6 +34,15 @@ def skips_file(document: Document) -> bool:
     return any(_IGNORE_FILE.search(text) for _, text in comments)
 
 
+def end_of_noqa_codes(comment: str) -> int | None:
+    """Where another code can go, if the comment has `noqa` with a list of them."""
+    for each in _COMMENT.finditer(comment):
+        end = each.start("noqa") + len((each["noqa"] or "").rstrip(", \t"))
+        if each["noqa"] and not comment[end : end + 1].isalnum():
+            return end
+    return None
+
+
 class Comments:
     """Those of one file."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from devlint.diagnostic import Diagnostic
-from devlint.engine import baseline, fixing
+from devlint.engine import baseline, fixing, noqa
 from devlint.engine.pipeline import Checker
 from devlint.engine.results import Result, Task, is_internal_error, unreadable
 from devlint.source import disk
@@ -21,9 +21,11 @@ def perform(checker: Checker, task: Task) -> Result:
         data = disk.read(path) if task.data is None else task.data
         encoding = encoding_for(path, data)
         text = decode(data, encoding)
-        if task.fix:
-            fixed, count, left = fixing.fix_text(
-                path, text, check_new, task.unsafe, checker.is_exported
+        if task.edit:
+            fixed, count, left = (
+                fixing.fix_text(path, text, check_new, task.unsafe, checker.is_exported)
+                if task.edit == "fix"
+                else noqa.add(path, text, check_new, task.reason)
             )
             after = encode(fixed, encoding, data) if count else data
             return Result(path, left, before=data, after=after, fixed=count)

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 
+from devlint import paths
 from devlint.diagnostic import Diagnostic, Location
 
 Styled = list[tuple[str, str]]  # Pieces of text, each with a rich style or none.
@@ -25,10 +26,7 @@ class Report:
     columns: int | None = None  # Those of the terminal, if it goes to one.
 
     def in_project(self, path: str) -> str:
-        try:
-            return os.path.relpath(path, self.root).replace(os.sep, "/")
-        except ValueError:  # It is on another drive.
-            return path
+        return paths.relative(path, self.root)
 
 
 def render(output_format: str, report: Report) -> Styled:
@@ -54,5 +52,5 @@ def with_cell(message: str, cell: int | None, location: Location) -> str:
     return f"Cell {cell}, line {location.row}: {message}" if cell else message
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('x') else 's'}"
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import re
+
 from devlint import rules
+
+_LINK = re.compile(r"\[([^\]]+)\]\((\w+\.md)[#\w-]*\)")
 
 
 def summary(code: str) -> str:
@@ -11,6 +15,11 @@ def summary(code: str) -> str:
 
 def section(code: str) -> str:
     return f"## {code} {rules.catalogue()[code]}\n\n{rules.explanation(code)}\n"
+
+
+def unlinked(text: str) -> str:
+    """Links between the pages of the manual lead nowhere outside it."""
+    return _LINK.sub(r"\1 (devlint's docs/\2)", text)
 
 
 def manual() -> str:

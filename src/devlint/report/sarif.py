@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import json
 import os
-from pathlib import Path
+import textwrap
 from typing import Any
 from urllib.parse import quote
 
 import devlint
-from devlint import rules
+from devlint import paths, rules
 from devlint.diagnostic import Diagnostic, Edit, Related
-from devlint.report import Report, Styled, with_cell
+from devlint.report import Report, Styled, rule_docs, with_cell
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 _ROOT = "%SRCROOT%"
+# GitHub limits a rule's description, and requires all four numbers of a region.
+_MAX_DESCRIPTION = 1000
+_FILE_START = {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 2}
 
 
 def render(report: Report) -> Styled:
@@ -25,7 +28,7 @@ def render(report: Report) -> Styled:
     run = {
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
-        "originalUriBaseIds": {_ROOT: {"uri": Path(report.root).as_uri().rstrip("/") + "/"}},
+        "originalUriBaseIds": {_ROOT: {"uri": _file_uri(report.root).rstrip("/") + "/"}},
         "results": [_result(report, each, codes.index(each.code)) for each in report.diagnostics],
     }
     return [
@@ -34,12 +37,14 @@ def render(report: Report) -> Styled:
 
 
 def _rule(code: str) -> dict[str, Any]:
-    explanation = rules.explanation(code)
+    explanation = rule_docs.unlinked(rules.explanation(code))
+    introduction = textwrap.shorten(explanation.partition("\n###")[0], _MAX_DESCRIPTION)
     return {
         "id": code,
         "name": rules.catalogue()[code],
-        "shortDescription": _message(explanation.partition("\n")[0]),
-        "help": _message(explanation) | {"markdown": _message(explanation)["text"]},
+        "shortDescription": _message(rule_docs.summary(code)),
+        "fullDescription": _message(introduction),
+        "help": _message(explanation) | {"markdown": _without_placeholders(explanation)},
     }
 
 
@@ -50,9 +55,8 @@ def _result(report: Report, found: Diagnostic, index: int) -> dict[str, Any]:
         "level": found.severity,
         "message": _message(with_cell(found.message, found.cell, found.location)),
         "locations": [_location(report, found)],
+        "partialFingerprints": {"devlint/v1": found.fingerprint or found.code},
     }
-    if found.fingerprint:
-        result["partialFingerprints"] = {"devlint/v1": found.fingerprint}
     if found.related:
         steps = [
             _location(report, step)
@@ -85,15 +89,27 @@ def _message(text: str) -> dict[str, str]:
     """Braces would be placeholders, and `[a](b)` a link."""
     if "](" in text:
         text = text.replace("[", "\\[").replace("]", "\\]")
-    return {"text": text.replace("{", "{{").replace("}", "}}")}
+    return {"text": _without_placeholders(text)}
+
+
+def _without_placeholders(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def _artifact(report: Report, path: str) -> dict[str, str]:
-    return {"uri": quote(os.fsencode(report.in_project(path))), "uriBaseId": _ROOT}
+    name = report.in_project(path)
+    if os.path.isabs(name):  # It is on another drive.
+        return {"uri": _file_uri(name)}
+    return {"uri": quote(os.fsencode(name)), "uriBaseId": _ROOT}
+
+
+def _file_uri(path: str) -> str:
+    name = quote(os.fsencode(paths.with_slashes(path)), safe="/:")
+    return f"file:{name}" if name.startswith("//") else f"file:///{name.lstrip('/')}"
 
 
 def _location(report: Report, place: Diagnostic | Related) -> dict[str, Any]:
-    region = {"startLine": 1} if place.cell else _region(place)
+    region = _FILE_START if place.cell else _region(place)
     return {
         "physicalLocation": {
             "artifactLocation": _artifact(report, place.filename),

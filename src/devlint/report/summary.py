@@ -10,15 +10,19 @@ from devlint.diagnostic import Diagnostic
 from devlint.report import Styled, count
 
 
-def totals(found: Sequence[Diagnostic], after_fixing: bool = False) -> Styled:
+def totals(found: Sequence[Diagnostic], after_fixing: bool, is_unsafe: bool) -> Styled:
     if not found:
         return [("All checks passed!\n", "bold green")]
     severities = Counter(each.severity for each in found)
     parts = " and ".join(count(severities[name], name) for name in sorted(severities))
     out = [(f"{parts} left.\n" if after_fixing else f"Found {parts}.\n", "bold")]
     grades = Counter(each.fix.applicability for each in found if each.fix)
+    if not grades:
+        return out
     text = f"{grades['safe']} fixable with `devlint fix --apply`"
-    if grades["unsafe"]:
+    if grades["unsafe"] and (is_unsafe or not grades["safe"]):
+        text = f"{grades.total()} fixable with `devlint fix --apply --unsafe-fixes`"
+    elif grades["unsafe"]:
         text += f", {grades['unsafe']} more with `--unsafe-fixes`"
     return [*out, (text + ".\n", "")]
 

@@ -12,8 +12,9 @@ from pygls.uris import to_fs_path
 
 import devlint
 from devlint.diagnostic import Diagnostic
+from devlint.engine.buffers import Buffer
 from devlint.engine.pipeline import Checker
-from devlint.engine.run import Run, reportable
+from devlint.engine.run import Run
 from devlint.server import actions, convert
 from devlint.settings import Resolver, UsageError
 
@@ -26,6 +27,7 @@ class Server(LanguageServer):
         super().__init__("devlint", devlint.__version__, lsp.TextDocumentSyncKind.Full)
         self.timers: dict[str, asyncio.TimerHandle] = {}
         self.last_error = ""
+        self.was_shut_down = False
 
     def view(self, uri: str) -> convert.View:
         encoding = self.workspace.position_encoding or lsp.PositionEncodingKind.Utf16
@@ -34,21 +36,15 @@ class Server(LanguageServer):
 
     def checker(self, path: str) -> tuple[Callable[[str], list[Diagnostic]], bool]:
         """How to check the file, and whether to include unsafe fixes. Settings are read afresh."""
-        run, checker = Run(Resolver()), Checker()
         try:
-            task, is_excluded = run.task(path), run.resolver.for_file(path).excludes(path)
+            buffer = Buffer(path, Run(Resolver()), Checker())
         except UsageError as error:
             if str(error) != self.last_error:
                 self.last_error = str(error)
                 message = lsp.ShowMessageParams(lsp.MessageType.Error, f"devlint: {error}")
                 self.window_show_message(message)
             return lambda text: [], False
-
-        def check(text: str) -> list[Diagnostic]:
-            found = [] if is_excluded else checker.check(path, text, task.options)
-            return reportable(task, found)
-
-        return check, task.unsafe
+        return buffer.check, buffer.task.unsafe
 
     def publish(self, uri: str) -> None:
         view = self.view(uri)
@@ -61,8 +57,13 @@ class Server(LanguageServer):
             timer.cancel()
 
 
-def serve() -> None:
+def serve() -> int:
+    """Returns the exit status that the protocol asks for, which pygls drops."""
     server = Server()
+
+    @server.feature(lsp.SHUTDOWN)
+    def shut_down(params: None) -> None:
+        server.was_shut_down = True
 
     @server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)
     def opened(params: lsp.DidOpenTextDocumentParams) -> None:
@@ -93,3 +94,4 @@ def serve() -> None:
         return actions.available(view, params, *server.checker(view.path))
 
     server.start_io()
+    return 0 if server.was_shut_down else 1

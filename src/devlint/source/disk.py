@@ -65,7 +65,7 @@ def write_atomically(path: str, data: bytes, expected: bytes | None = None) -> N
                 os.chown(scratch, status.st_uid, status.st_gid)
         os.chmod(scratch, stat.S_IMODE(status.st_mode) if status else 0o644)
         if expected is not None and state(target) != digest(expected):
-            raise OSError(0, "the file changed while it was being fixed")
+            raise OSError(0, "the file changed while it was being edited")
         os.replace(scratch, target)
     except BaseException:
         with contextlib.suppress(OSError):

@@ -21,6 +21,18 @@ class Document:
         """The cell of a position in `lines`, and the position within it."""
         return None, location
 
+    def row_of(self, cell: int | None, row: int) -> int:
+        """The row in `lines` of one that counts within its cell."""
+        return row
+
+    def allows(self, edit: Edit) -> bool:
+        """Whether an edit of `lines` means the same in what the user wrote."""
+        return True
+
+    def in_cell(self, edit: Edit) -> Edit:
+        cell, start = self.locate(edit.location)
+        return Edit(edit.content, start, self.locate(edit.end_location)[1], cell)
+
     def edited(self, edits: Sequence[Edit]) -> str:
         body = self.text.removeprefix("\ufeff")
         return self.text[: len(self.text) - len(body)] + splice(body, replacements(body, edits))

@@ -18,10 +18,13 @@ class LogicalLines:
         self._lines = lines
         self._starts = [1]
         self.comments: dict[int, tuple[int, str]] = {}  # Column and text, by row.
+        self._continued: set[int] = set()  # The rows that end in a string or a backslash.
         row, depth = 1, 0
         for token in _TOKEN.finditer("\n".join(lines)):
             text = token[0]
-            row += text.count("\n")
+            start, row = row, row + text.count("\n")
+            if row > start and text != "\n":
+                self._continued.update(range(start, row))
             if text[0] == "#":
                 self.comments[row] = (len(lines[row - 1]) - len(text) + 1, text)
             elif text == "\n" and depth <= 0:
@@ -33,6 +36,12 @@ class LogicalLines:
         index = bisect_right(self._starts, row)
         end = self._starts[index] if index < len(self._starts) else len(self._lines) + 1
         return range(self._starts[index - 1], end)
+
+    def row_for_comment(self, row: int) -> int:
+        """This row, or the next one that can end in a comment."""
+        while row in self._continued:
+            row += 1
+        return row
 
     def normalised(self, row: int) -> str:
         """The statement without anything that a formatter may change."""

@@ -1,48 +1,185 @@
-"""Turns a notebook cell into Python with the same rows and columns."""
+"""Turns a notebook cell into Python, row for row, reading it as IPython does."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
 
-from devlint.source.logical_lines import LogicalLines
+from devlint.source import syntax
+from devlint.source.limits import STRING
+from devlint.source.text import SourceError
 
 _PYTHON_CELL_MAGICS = ("time", "timeit", "capture", "prun", "debug")
-_CELL_MAGIC = re.compile(r"\s*%%(\w+)")
-_TIMED = re.compile(r"(\s*)(%time(?:it)?\s+)(?=[^\s-])")
-_SETTING = re.compile(r"(\s*)%(?:set_)?env\s+([A-Z_]+)[\s=]+\S")
-_COMMAND = re.compile(
-    r"(\s*(?:[\w.,\s]+=\s*(?=[%!]))?)"
-    r"(?:[%!?]|[\w.*]+\?+\s*$|(?:pip|conda|cd|ls|cat|mkdir|rm|cp|mv)\s+[\w./~-])"
+# These work without their `%`: IPython's own, then Jupyter's, Windows' and common extensions'.
+_AUTOMAGICS = frozenset(
+    """alias alias_magic autoawait autocall automagic bookmark cat cd code_wrap colors conda config
+    cp debug dhist dirs doctest_mode ed edit env exit gui hist history killbgscripts ldir lf lk ll
+    load load_ext loadpy logoff logon logstart logstate logstop ls lsmagic lx macro magic mamba
+    matplotlib micromamba mkdir mv notebook page pastebin pdb pdef pdoc pfile pinfo pinfo2 pip popd
+    pprint precision prun psearch psource pushd pwd pycat pylab quickref quit recall rehashx
+    reload_ext rep rerun reset reset_selective rm rmdir run save sc set_env store sx system tb time
+    timeit unalias unload_ext uv who who_ls whos xdel xmode
+    autosave clear connect_info less man more qtconsole
+    cls copy ddir echo ren
+    aimport autoreload lprun memit mprun tensorboard watermark""".split()
+)
+# For each kind of pasted session: what shows that it is one, and its prompts.
+_PROMPTS = (
+    (re.compile(r"\s*>>>"), re.compile(r"\s*(?:>>>|\.\.\.)[ \t]?")),
+    (re.compile(r"(?:(?:\[nav\]|\[ins\])? )?In \[\d+\]: |\s*\.{3,}: ?"),) * 2,
+)
+_CELL_MAGIC = re.compile(r"\s*%%(?!\w+\?)(\S*)")
+_ESCAPES = tuple("%!?,;/")
+_FIRST_WORD = re.compile(r"\s*(\w+)(?![\w.*])(\s*)(?![\s=,])")
+_TIMED = re.compile(r"%?time(it)?\s+(?:(?:-[nrpv]\s*\w+|-[tcqo]+)\s+)*")
+_SETTING = re.compile(r"%?(?:set_)?env\s+([A-Z_]+)[\s=]+\S")
+_TOKEN = re.compile(
+    rf"{STRING}|#[^\n]*|\\\n|[()\[\]{{}}\n]"
+    r"|(?P<assigned>=(?:[ \t\f]|\\\n)*(?=[%!]))|(?P<help>\?(?=[ \t]*[#\n]))",
+    re.DOTALL,
 )
 
 
-def as_python(lines: list[str]) -> list[str]:
-    result = list(lines)
-    first = next((row for row, line in enumerate(lines) if line.strip()), 0)
-    if magic := _CELL_MAGIC.match(lines[first]):
+class Row(NamedTuple):
+    code: str
+    shift: int = 0  # How many columns further right the code stands in the cell.
+    is_free: bool = True  # Whether rows can be added and removed beside it.
+
+    def without(self, count: int) -> Row:
+        return Row(self.code[count:], self.shift + count, False)
+
+
+def as_python(lines: list[str]) -> list[Row]:
+    """Raises for a cell that IPython would refuse too."""
+    rows = [Row(line) for line in lines]
+    try:
+        return _translated(rows)
+    except SourceError:
+        for sign, prompt in _PROMPTS:
+            if any(sign.match(row.code) for row in rows):
+                found = ((row, prompt.match(row.code)) for row in rows)
+                rows = [row.without(match.end() if match else 0) for row, match in found]
+        return _translated(rows)
+
+
+def _translated(cell: list[Row]) -> list[Row]:
+    rows = _Cell(_dedented(_without_cell_magics(cell))).translated()
+    try:
+        syntax.parse([*(row.code for row in rows), ""])
+    except SourceError as error:
+        row = min(error.location.row, len(rows))
+        raise SourceError(str(error), row, error.location.column + rows[row - 1].shift) from None
+    return rows
+
+
+def _with_code(rows: list[Row]) -> Iterator[int]:
+    return (at for at, row in enumerate(rows) if row.code.strip()[:1] not in ("", "#"))
+
+
+def _without_cell_magics(cell: list[Row]) -> list[Row]:
+    """One whose body is Python hands it to IPython again, so another may follow."""
+    rows, blank = list(cell), Row("", is_free=False)
+    for at in _with_code(cell):
+        if not (magic := _CELL_MAGIC.match(rows[at].code)):
+            break
+        rows[: at + 1] = [*(row.without(0) for row in rows[:at]), blank]
         if magic[1] not in _PYTHON_CELL_MAGICS:
-            return [""] * len(lines)
-        result[first] = ""
-    continued = False
-    for row, line in enumerate(result):
-        command = _COMMAND.match(line)
-        if continued:
-            result[row] = ""
-        elif not command or not _starts_statement(result, row):
-            continue
-        elif timed := _TIMED.match(line):
-            result[row] = timed[1] + "0;".ljust(len(timed[2])) + line[timed.end() :]
-            continue
-        elif setting := _SETTING.match(line):  # A fix may have to come after it.
-            result[row] = f"{setting[1]}_({setting[2]}=_)".ljust(len(line))
-        else:
-            result[row] = f"{command[1]}_".ljust(len(line))
-        continued = line.endswith("\\")
-    return result
+            return rows[:at] + [blank] * (len(rows) - at)
+    return rows
 
 
-def _starts_statement(lines: list[str], row: int) -> bool:
-    """Whether the row is outside any bracket or string, where `%` and `!=` are operators."""
-    before = "\n".join(lines[:row])
-    in_string = (before.count('"""') + before.count("'''")) % 2
-    return not in_string and LogicalLines([*lines[:row], ""]).rows(row + 1).start == row + 1
+def _dedented(rows: list[Row]) -> list[Row]:
+    first = next((rows[at].code for at in _with_code(rows)), "")
+    margin = first[: len(first) - len(first.lstrip(" \t"))]
+    return [r.without(len(margin) * r.code.startswith(margin)) for r in rows] if margin else rows
+
+
+class _Cell:
+    """Goes from statement to statement, as `%` and `!` are operators inside one."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self._rows = list(rows)
+        self._text = "".join(f"{row.code}\n" for row in rows)
+        self._starts = [0, *accumulate(len(row.code) + 1 for row in rows)]
+        self._is_one_line = len([*_with_code(rows)]) == 1
+
+    def translated(self) -> list[Row]:
+        at = 0
+        while at < len(self._rows):
+            at = self._statement(at) + 1
+        return self._rows
+
+    def _statement(self, first: int) -> int:
+        """Translates the statement that starts in this row, and gives its last row."""
+        code = self._rows[first].code
+        indent = len(code) - len(code.lstrip())
+        if code.startswith(_ESCAPES, indent):
+            return self._command(first, first, indent)
+        last, ending = self._scan(first)
+        if ending and ending.lastgroup == "assigned":
+            return self._command(first, last, ending.end() - self._starts[last])
+        if ending and ending.lastgroup == "help":
+            self._pass_over(first, last, f"{code[:indent]}_")
+        elif (word := _FIRST_WORD.match(code)) and word[1] in _AUTOMAGICS:
+            if self._is_one_line:  # IPython takes it for a magic only while it is alone.
+                self._rows = [row.without(0) for row in self._rows]
+            if (word[2] or self._is_one_line) and not _is_python(self._rows[first : last + 1]):
+                return self._command(first, first, indent)
+        return last
+
+    def _scan(self, first: int) -> tuple[int, re.Match[str] | None]:
+        """The row where a statement ends or stops being Python, and the token that shows it."""
+        last, depth = first, 0
+        for token in _TOKEN.finditer(self._text, self._starts[first]):
+            if depth == 0 and token[0] == "\n":
+                return last, token
+            last += token[0].count("\n")
+            if depth == 0 and token.lastgroup:
+                return last, token
+            depth = max(depth + (token[0] in "([{") - (token[0] in ")]}"), 0)
+        return len(self._rows) - 1, None
+
+    def _command(self, first: int, at: int, column: int) -> int:
+        """Replaces one that starts at this row and column, and gives its last row."""
+        rows, last = self._rows, at
+        while rows[last].code.endswith("\\") and last + 1 < len(rows):
+            last += 1
+        for timed in _timed(rows[at], column, is_assigned=at > first):
+            if _is_python([*rows[first:at], timed, *rows[at + 1 : last + 1]]):
+                rows[at] = timed
+                if last > at:
+                    rows[at : last + 1] = [row.without(0) for row in rows[at : last + 1]]
+                return last
+        before = rows[at].code[:column]
+        setting = _SETTING.match(rows[at].code, column)  # A fix may have to come after it.
+        self._pass_over(at, last, f"{before}_({setting[1]}=_)" if setting else f"{before}_")
+        return last
+
+    def _pass_over(self, first: int, last: int, code: str) -> None:
+        row = self._rows[first]
+        stand_in = Row(code.ljust(len(row.code)), row.shift, row.is_free and first == last)
+        self._rows[first : last + 1] = [stand_in, *[Row("", is_free=False)] * (last - first)]
+
+
+def _timed(row: Row, column: int, is_assigned: bool) -> Iterator[Row]:
+    """The ways to read the code under `%time` or `%timeit` as Python."""
+    if not (magic := _TIMED.match(row.code, column)):
+        return
+    before, code, width = row.code[:column], row.code[magic.end() :], len(magic[0])
+    if not (is_assigned or before.strip()):
+        # Baselines hold fingerprints of statements in this form.
+        yield row._replace(code=before + "0;".ljust(width) + code)
+        yield Row(before + code, row.shift + width, is_free=False)
+    elif not magic[1]:  # `%timeit` gives its measurement, and not the code's value.
+        yield row._replace(code=before + " " * width + code)
+
+
+def _is_python(statement: list[Row]) -> bool:
+    first, *others = (row.code for row in statement)
+    try:
+        syntax.parse([first.lstrip(), *others, ""])
+    except SourceError:
+        return False
+    return True

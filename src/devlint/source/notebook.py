@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from devlint.diagnostic import Edit, Location
-from devlint.source import magics, syntax
+from devlint.source import magics
 from devlint.source.document import Document
+from devlint.source.magics import Row
 from devlint.source.text import SourceError, replacements, splice, split_lines
 
 _DECODER = json.JSONDecoder()
@@ -27,24 +28,45 @@ class Notebook(Document):
         self.text, self.lines, self.cells = text, [], {}
         self._sources = _python_sources(_parse(text))
         self._first_rows: list[int] = []
+        self._rows: list[Row] = []
+        self._written: list[str] = []  # Each row as the user wrote it.
         for number, source in self._sources.items():
-            self.cells[number] = split_lines(source)
-            code = magics.as_python(self.cells[number])
+            lines = self.cells[number] = split_lines(source)
+            self._first_rows.append(len(self._rows) + 1)
+            self._written += lines
             try:
-                syntax.parse(code)
+                self._rows += magics.as_python(lines)
             except SourceError as error:
                 self.problems.append((number, error))
-                code = [""] * len(code)
-            self._first_rows.append(len(self.lines) + 1)
-            self.lines += code
-        self.lines.append("")
+                self._rows += [Row("", is_free=False)] * len(lines)
+        self._rows.append(Row("", is_free=False))
+        self._written.append("")
+        self.lines = [row.code for row in self._rows]
 
     def locate(self, location: Location) -> tuple[int | None, Location]:
         index = bisect_right(self._first_rows, location.row) - 1
         if index < 0:
             return None, location
         row = location.row - self._first_rows[index] + 1
-        return list(self._sources)[index], Location(row, location.column)
+        column = location.column + self._rows[location.row - 1].shift
+        return list(self._sources)[index], Location(row, column)
+
+    def row_of(self, cell: int | None, row: int) -> int:
+        return self._first_rows[list(self._sources).index(cell)] + row - 1 if cell else row
+
+    def allows(self, edit: Edit) -> bool:
+        """Magics, commands, prompts and a cell's own indentation have to stay as they are."""
+        start, end = edit.location, edit.end_location
+        if start.row == end.row and "\n" not in edit.content:
+            code, shift, _ = self._rows[start.row - 1]
+            span = slice(start.column - 1, end.column - 1)
+            return code[span] == self._written[start.row - 1][shift:][span]
+        are_free = all(row.is_free for row in self._rows[start.row - 1 : end.row])
+        return are_free and self._can_break_at(start) and self._can_break_at(end)
+
+    def _can_break_at(self, at: Location) -> bool:
+        line = self._written[at.row - 1]
+        return line == self.lines[at.row - 1] or at.column in (1, len(line) + 1)
 
     def edited(self, edits: Sequence[Edit]) -> str:
         cells = dict(self._members(self._find(_skip(self.text, 0), "cells")))

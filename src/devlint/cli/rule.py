@@ -1,19 +1,15 @@
-"""`devlint rule`, `devlint clean` and `devlint server`."""
+"""`devlint rule`."""
 
 from __future__ import annotations
 
-import gc
-import os
 import sys
-from importlib.util import find_spec
 
 import click
 
 from devlint import rules
 from devlint.cli import output
-from devlint.engine import store
-from devlint.report import Styled, rule_docs, short_path
-from devlint.settings import Resolver, UsageError, suggestion
+from devlint.report import Styled, rule_docs
+from devlint.settings import UsageError, suggestion
 
 
 @click.command()
@@ -38,7 +34,7 @@ def rule(name: str | None, everything: bool) -> None:
         if not matching:
             hint = suggestion(name, [*catalogue, *catalogue.values()])
             raise UsageError(f"unknown rule `{name}`{hint}")
-        _show_markdown(rule_docs.section(matching[0]))
+        _show_markdown(rule_docs.unlinked(rule_docs.section(matching[0])))
 
 
 def _show_markdown(text: str) -> None:
@@ -49,30 +45,3 @@ def _show_markdown(text: str) -> None:
     from rich.markdown import Markdown
 
     Console().print(Markdown(text))
-
-
-@click.command()
-def clean() -> None:
-    """Delete the cache."""
-    folder = store.location(Resolver().for_folder(os.getcwd()).root)
-    try:
-        existed = store.clean(folder)
-    except OSError as error:
-        raise UsageError(f"cannot delete the cache in {folder}: {error.strerror}") from None
-    output.note(
-        [(f"{'Deleted the' if existed else 'There is no'} cache in {short_path(folder)}.\n", "")]
-    )
-
-
-@click.command()
-def server() -> None:
-    """Run the language server on standard input and output."""
-    if find_spec("pygls") is None:
-        raise UsageError(
-            "the language server needs the `lsp` extra; "
-            'install it with `pip install ".[lsp]"` in a clone of devlint'
-        )
-    from devlint.server import serve
-
-    gc.enable()
-    serve()

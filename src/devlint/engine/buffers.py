@@ -1,0 +1,20 @@
+"""Checks text that another program holds, such as an editor or flake8, as the command would."""
+
+from __future__ import annotations
+
+from devlint.diagnostic import Diagnostic
+from devlint.engine.pipeline import Checker
+from devlint.engine.run import Run, reportable
+
+
+class Buffer:
+    """Raises `UsageError` for bad settings."""
+
+    def __init__(self, path: str, run: Run, checker: Checker) -> None:
+        self.task, self._checker = run.task(path), checker
+        self._is_excluded = run.resolver.for_file(path).excludes(path)
+
+    def check(self, text: str) -> list[Diagnostic]:
+        if self._is_excluded:
+            return []
+        return reportable(self.task, self._checker.check(self.task.path, text, self.task.options))
