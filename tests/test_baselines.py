@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import pytest
 from cases import FIXTURES
@@ -88,6 +89,27 @@ def test_bad_baseline_is_named_and_kept(project, text, cause, flag):
     assert done.returncode == 2
     assert cause in done.stderr
     assert (project / "base.json").read_text() == text
+
+
+def test_entries_that_match_nothing_are_counted(project):
+    def remark(*arguments):
+        done = cli("check", "--baseline", "base.json", "--output-format", "json", *arguments)
+        assert done.returncode == bool(json.loads(done.stdout))
+        return done.stderr
+
+    write(dict.fromkeys(["a/fixed.py", "a/gone.py", "a/broken.py", "a/same.py", "b/m.py"], BUG))
+    cli("check", "--write-baseline", "base.json")
+    assert remark() == ""
+    os.remove("a/gone.py")
+    write({"a/fixed.py": FIXED, "a/broken.py": "def (", "b/m.py": FIXED})
+    assert remark().startswith("3 baseline entries no longer match anything.")
+    assert remark("a", "--ignore", "DEV000").startswith("2 baseline entries")
+    assert remark("b", "--fix").startswith("1 baseline entry no longer matches")
+    assert remark("a/same.py") == remark("b", "--select", "DEV002") == remark("--quiet") == ""
+
+    advice = re.search("`(.*)`", remark())[1].split()
+    cli("check", "--baseline", "base.json", "--ignore", "DEV000", *advice)
+    assert (remark(), recorded_paths()) == ("", ["a/broken.py", "a/same.py"])
 
 
 UNMOVED = """\

@@ -266,3 +266,8 @@ def test_async_argument_is_named_with_its_cure(call):
     assert found.code == "DEV000"
     assert "`async`" in found.message
     assert "non_blocking=True" in found.message
+
+
+def test_device_comes_before_a_site_that_shares_a_line_with_an_import():
+    result = ported("import torch\nimport os; y = torch.ones(1).cuda()\n")
+    assert result.endswith(f"{ports.CHOICE}\n)\n\nimport os; y = torch.ones(1, device=device)\n")

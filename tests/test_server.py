@@ -1,7 +1,9 @@
 """The language server, over standard input and output with a real client."""
 
+import json
 import sys
 
+import pytest
 import pytest_lsp
 from lsprotocol import types as lsp
 from support import BUG, DEVLINT, FIXED, cli, write
@@ -80,6 +82,40 @@ async def test_settings_are_those_of_the_command(client, project):
     write({"devlint.toml": "selekt = []"})
     assert await open_file(client, project / "other.py", BUG) == []
     assert "selekt" in client.messages[0].message
+
+
+def converse(*messages, root=None, **options):
+    """Send everything at once, and give the exit status and what the server said."""
+    start = {"capabilities": {}, "processId": None, "rootUri": root and root.as_uri()}
+    messages = ({"id": 1, "method": "initialize", "params": start}, *messages)
+    bodies = [json.dumps({"jsonrpc": "2.0", **each}) for each in messages]
+    sent = "".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies)
+    done = cli("server", input=sent, **options)
+    parts = done.stdout.split("Content-Length")[1:]
+    return done.returncode, [json.loads(part[part.index("{") :]) for part in parts]
+
+
+@pytest.mark.parametrize(
+    ("messages", "status"),
+    [
+        ([{"id": 2, "method": "shutdown"}, {"method": "exit"}], 0),
+        ([{"method": "exit"}], 1),
+        ([], 1),
+    ],
+)
+def test_exit_status_tells_whether_it_was_shut_down(messages, status):
+    assert converse(*messages)[0] == status
+
+
+@pytest.mark.parametrize("uri", ["untitled:Untitled-1", "file://", "file:///"])
+def test_unnamed_buffer_belongs_to_the_workspace(project, tmp_path, uri):
+    write({"helpers.py": "import torch\ndef four():\n    return torch.ones(4)\n"})
+    write({"devlint.toml": 'exclude = ["/*", "!/src"]', "../devlint.toml": 'ignore = ["ALL"]'})
+    text = "from helpers import four\n" + BUG.replace("torch.ones(4)", "four()")
+    item = {"uri": uri, "languageId": "python", "version": 1, "text": text}
+    opened = {"method": "textDocument/didOpen", "params": {"textDocument": item}}
+    answer = converse(opened, {"method": "exit"}, root=project, cwd=tmp_path)[1][-1]["params"]
+    assert (answer["uri"], [each["code"] for each in answer["diagnostics"]]) == (uri, ["DEV001"])
 
 
 def test_without_the_extra():

@@ -1,6 +1,4 @@
-"""Settings, and which files are found."""
-
-import os
+"""Settings, and how the command line outranks them."""
 
 import pytest
 from support import BUG, cli, reported, write
@@ -25,6 +23,22 @@ BOTH = ["a/m.py:7 DEV001", "b/m.py:2 DEV002"]
         ('per-file-ignores = {"a/*" = ["DEV001"]}', [], BOTH[1:]),
         ('per-file-ignores = {"!a/*" = ["ALL"]}', [], BOTH[:1]),
         ("", ["--exclude", "a/m.py"], BOTH[1:]),
+        ('select = ["DEV001"]', ["--ignore", "DEV0"], []),
+        ('extend-select = ["DEV001"]', ["--ignore", "ALL"], []),
+        ('ignore = ["DEV001"]', ["--extend-select", "DEV0"], BOTH),
+        ('ignore = ["DEV001"]', ["--ignore", "DEV0", "--extend-select", "DEV002"], BOTH[1:]),
+        ('select = ["DEV001"]', ["--ignore", "DEV002"], BOTH[:1]),
+        ('exclude = ["**/{a,c}/*"]', [], BOTH[1:]),
+        ('exclude = ["{a,{b,c}}"]', [], []),
+        ('per-file-ignores = {"**/{b,c}/*" = ["ALL"]}', [], BOTH[:1]),
+        ('per-file-ignores = {"!{b,c}/*" = ["ALL"]}', [], BOTH[1:]),
+        ("", ["--extend-exclude", "**/{a,c}/*,d"], BOTH[1:]),
+        ("", ["--exclude", "{a,c},b"], []),
+        ('exclude = ["*.py", "!m.py"]', [], BOTH),
+        ('exclude = ["a/**", "!a/m.py"]', [], BOTH),
+        ('exclude = ["./a", "b["]', [], BOTH[1:]),
+        ('exclude = ["/a"]', ["a"], BOTH[:1]),
+        ('exclude = ["a/"]', ["a", "--force-exclude"], []),
     ],
 )
 def test_selection(project, settings, arguments, expected):
@@ -46,6 +60,9 @@ def test_nearest_settings_win_unless_a_file_is_given(project):
         ('select = "DEV001"', "must be a list of strings"),
         ('select = ["E501"]', "unknown rule `E501`"),
         ("unsafe-fixes = 1", "must be true or false"),
+        ('fail-on = "info"', 'must be "error" or "warning"'),
+        ("fail-on = []", 'must be "error" or "warning"'),
+        ("exclude = ['a\\']", "invalid pattern `a\\`"),
         ("select = [", "not valid TOML"),
         (b"\xff\xfe", "not UTF-8"),
     ],
@@ -58,19 +75,23 @@ def test_bad_settings(project, settings, cause):
     assert "devlint.toml" in done.stderr
 
 
-def test_gitignore_and_the_usual_folders(project):
-    write(dict.fromkeys(["a/m.py", "a/gen_m.py", "b/gen_m.py", "out/m.py", ".venv/m.py"], BUG))
-    write({".gitignore": "gen_*\n/out/\n", "b/.gitignore": "!gen_m.py\n"})
-    assert reported() == ["a/m.py:7 DEV001", "b/gen_m.py:7 DEV001"]
-    assert reported("a") == ["a/m.py:7 DEV001"]
-    assert reported("out/m.py") == ["out/m.py:7 DEV001"]
+def test_only_its_own_code_silences_an_unreadable_file(project):
+    write({"m.py": "def (", "devlint.toml": 'ignore = ["DEV0"]'})
+    assert reported("--ignore", "ALL") == ["m.py:1 DEV000"]
+    assert reported("--ignore", "DEV000") == []
+    write({"devlint.toml": 'ignore = ["DEV000"]'})
+    assert reported("--extend-select", "DEV001") == []
+    assert reported("--select", "DEV001") == ["m.py:1 DEV000"]
 
 
-def test_links_and_pipes(project):
-    write({"a/m.py": BUG})
-    os.symlink("..", "a/up")
-    os.symlink("a/m.py", "same.py")
-    os.symlink("loop.py", "loop.py")
-    os.mkfifo("pipe.py")
-    assert reported() == ["a/m.py:7 DEV001", "loop.py:1 DEV000"]
-    assert reported("pipe.py") == ["pipe.py:1 DEV000"]
+def test_braces_without_a_comma_are_part_of_a_name(project):
+    write({"{{cookie.name}}/m.py": BUG, "devlint.toml": 'exclude = ["{{cookie.name}}"]'})
+    assert reported() == []
+
+
+@pytest.mark.parametrize("pattern", ["**/gen/*", "./sub/gen", "../[a] b/sub/gen", "{here}/sub/gen"])
+def test_path_on_the_command_line_starts_at_the_working_folder(project, pattern):
+    here = project / "[a] b"
+    write({here / "sub/gen/m.py": BUG, here / "sub/m.py": BUG, here / "sub/devlint.toml": ""})
+    shown = reported("--extend-exclude", pattern.format(here=here), cwd=here)
+    assert shown == ["[a] b/sub/m.py:7 DEV001"]

@@ -24,11 +24,14 @@ class Patterns:
     folder: str
     lines: tuple[str, ...]
     ignore_case: bool = False
+    by_byte: bool = False  # To git, `?` is one byte. The lines are then decoded as Latin-1.
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """What the last line that matches this very path says, whatever holds for its folders."""
         regex, verdicts = self._matcher
         rest = paths.below(path, self.folder)
+        if rest and self.by_byte:
+            rest = os.fsencode(rest).decode("latin-1")
         match = regex.fullmatch(rest + _FOLDER * is_folder) if rest else None
         return verdicts[match.lastindex - 1] if match and match.lastindex else None
 
@@ -40,10 +43,19 @@ class Patterns:
 @cache
 def _compiled(lines: tuple[str, ...], ignore_case: bool) -> tuple[re.Pattern[str], list[bool]]:
     """One expression for all lines, as trying each on every file takes several times as long."""
-    valid = (gitmatch.pattern2regex(line, ignore_case) for line in lines if is_valid(line))
+    valid = (
+        gitmatch.pattern2regex(_respelled(each), ignore_case) for each in filter(is_valid, lines)
+    )
     found = [*filter(None, valid)][::-1]
     choices = (f"{each.regex}{_FOLDER}{'' if each.dir_only else '?'}()" for each in found)
     return re.compile("|".join(choices)), [not each.negative for each in found]
+
+
+def _respelled(line: str) -> str:
+    """The same to git, without the three forms that gitmatch reads differently."""
+    line = re.sub(r"(?<!\\)\*{3,}", "**", line)
+    line = re.sub(r"^(!?)/(?=\*\*(/| *$))", r"\1", line)
+    return re.sub(r"(?<!\\)\t(?= *$)", "[\t]", line)
 
 
 def is_valid(line: str) -> bool:

@@ -114,7 +114,7 @@ def _overrides(given: dict[str, Any]) -> dict[str, Any]:
         if given[name]:
             where = "--" + name.replace("_", "-")
             items = [item.strip() for each in given[name] for item in _ITEM.findall(each)]
-            parse = parse_selectors if name in _SELECTORS else _parse_patterns
+            parse = parse_selectors if name in _SELECTORS else parse_patterns
             found[name] = parse(filter(None, items), where)
     if given["force_exclude"]:
         found["force_exclude"] = True
@@ -126,7 +126,7 @@ def _overrides(given: dict[str, Any]) -> dict[str, Any]:
     return found
 
 
-def _parse_patterns(given: Iterable[str], where: str) -> tuple[str | Patterns, ...]:
+def parse_patterns(given: Iterable[str], where: str) -> tuple[str | Patterns, ...]:
     lines = [line for each in given for line in patterns.expanded(paths.with_slashes(each))]
     check_patterns(lines, where)
     return tuple(patterns.from_command_line(line, os.getcwd()) or line for line in lines)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import os
+
 from devlint.diagnostic import Diagnostic
 from devlint.engine.pipeline import Checker
 from devlint.engine.run import Run, reportable
+
+UNNAMED = "-"  # The file name of text that has none, as for standard input. It is never excluded.
 
 
 class Buffer:
@@ -12,7 +16,8 @@ class Buffer:
 
     def __init__(self, path: str, run: Run, checker: Checker) -> None:
         self.task, self._checker = run.task(path), checker
-        self._is_excluded = run.resolver.for_file(path).excludes(path)
+        is_named = os.path.basename(path) != UNNAMED
+        self._is_excluded = is_named and run.resolver.for_file(path).excludes(path)
 
     def check(self, text: str) -> list[Diagnostic]:
         if self._is_excluded:

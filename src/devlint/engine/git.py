@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -117,7 +118,8 @@ def for_named(folder: str, known: dict[str, Ignores]) -> Ignores:
 def _read(folder: str, name: str, ignore_case: bool) -> Patterns:
     try:
         with open(os.path.join(folder, name), "rb") as file:
-            text = file.read().decode("utf-8-sig", "surrogateescape")
+            text = file.read().removeprefix(codecs.BOM_UTF8).decode("latin-1")
     except OSError:
         text = ""
-    return Patterns(folder, tuple(text.replace("\r\n", "\n").split("\n")), ignore_case)
+    lines = tuple(line.removesuffix("\r") for line in text.split("\n"))
+    return Patterns(folder, lines, ignore_case, by_byte=True)

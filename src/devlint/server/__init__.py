@@ -12,7 +12,7 @@ from pygls.uris import to_fs_path
 
 import devlint
 from devlint.diagnostic import Diagnostic
-from devlint.engine.buffers import Buffer
+from devlint.engine.buffers import UNNAMED, Buffer
 from devlint.engine.pipeline import Checker
 from devlint.engine.run import Run
 from devlint.server import actions, convert
@@ -31,7 +31,11 @@ class Server(LanguageServer):
 
     def view(self, uri: str) -> convert.View:
         encoding = self.workspace.position_encoding or lsp.PositionEncodingKind.Utf16
-        path = to_fs_path(uri) or os.path.abspath("untitled.py")
+        path = to_fs_path(uri)
+        if not path or os.path.isdir(path):  # It has no name, and counts as part of the workspace.
+            folders = (to_fs_path(each) for each in self.workspace.folders)
+            root = self.workspace.root_path or next(filter(None, folders), os.getcwd())
+            path = os.path.join(root, UNNAMED)
         return convert.View(uri, path, self.workspace.get_text_document(uri).source, encoding)
 
     def checker(self, path: str) -> tuple[Callable[[str], list[Diagnostic]], bool]:

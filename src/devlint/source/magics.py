@@ -57,6 +57,7 @@ def as_python(lines: list[str]) -> list[Row]:
     try:
         return _translated(rows)
     except SourceError:
+        rows = _dedented(rows, min((_margin(r.code) for r in rows if r.code.strip()), default=""))
         for sign, prompt in _PROMPTS:
             if any(sign.match(row.code) for row in rows):
                 found = ((row, prompt.match(row.code)) for row in rows)
@@ -65,7 +66,9 @@ def as_python(lines: list[str]) -> list[Row]:
 
 
 def _translated(cell: list[Row]) -> list[Row]:
-    rows = _Cell(_dedented(_without_cell_magics(cell))).translated()
+    body = _without_cell_magics(cell)
+    first = next((body[at].code for at in _with_code(body)), "")
+    rows = _Cell(_dedented(body, _margin(first))).translated()
     try:
         syntax.parse([*(row.code for row in rows), ""])
     except SourceError as error:
@@ -90,9 +93,11 @@ def _without_cell_magics(cell: list[Row]) -> list[Row]:
     return rows
 
 
-def _dedented(rows: list[Row]) -> list[Row]:
-    first = next((rows[at].code for at in _with_code(rows)), "")
-    margin = first[: len(first) - len(first.lstrip(" \t"))]
+def _margin(code: str) -> str:
+    return code[: len(code) - len(code.lstrip(" \t\f"))]
+
+
+def _dedented(rows: list[Row], margin: str) -> list[Row]:
     return [r.without(len(margin) * r.code.startswith(margin)) for r in rows] if margin else rows
 
 
@@ -117,10 +122,12 @@ class _Cell:
         indent = len(code) - len(code.lstrip())
         if code.startswith(_ESCAPES, indent):
             return self._command(first, first, indent)
+        if code[indent:] == "\\":  # A command may follow it.
+            return first
         last, ending = self._scan(first)
-        if ending and ending.lastgroup == "assigned":
+        if ending and ending["assigned"] and not self._rows[last].code.endswith("?"):
             return self._command(first, last, ending.end() - self._starts[last])
-        if ending and ending.lastgroup == "help":
+        if ending:
             self._pass_over(first, last, f"{code[:indent]}_")
         elif (word := _FIRST_WORD.match(code)) and word[1] in _AUTOMAGICS:
             if self._is_one_line:  # IPython takes it for a magic only while it is alone.
@@ -130,13 +137,13 @@ class _Cell:
         return last
 
     def _scan(self, first: int) -> tuple[int, re.Match[str] | None]:
-        """The row where a statement ends or stops being Python, and the token that shows it."""
+        """The row where a statement ends, or the row and token where it stops being Python."""
         last, depth = first, 0
         for token in _TOKEN.finditer(self._text, self._starts[first]):
             if depth == 0 and token[0] == "\n":
-                return last, token
+                return last, None
             last += token[0].count("\n")
-            if depth == 0 and token.lastgroup:
+            if token["help"] or (depth == 0 and token["assigned"]):
                 return last, token
             depth = max(depth + (token[0] in "([{") - (token[0] in ")]}"), 0)
         return len(self._rows) - 1, None

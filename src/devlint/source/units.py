@@ -98,6 +98,8 @@ class Units:
             if all(map(_is_inert, ast.walk(node))):
                 count = at + 1
             elif (is_definition and not is_ahead) or names & imported or _moves(node):
+                while count and body[count - 1].end_lineno == node.lineno:  # Before a semicolon.
+                    count -= 1
                 break
             is_ahead = is_ahead and "torch" not in _packages(node)
             imported.update(name for package, name in _packages(node).items() if package == "torch")
