@@ -1,12 +1,14 @@
 """`check --watch`."""
 
+import json
 import os
+import re
 import signal
 import subprocess
 import threading
 from contextlib import contextmanager
 
-from support import BUG, DEVLINT, FIXED, write
+from support import BUG, DEVLINT, FIXED, ROOT, write
 
 CALLER = "from helpers import four\n" + BUG.replace("torch.ones(4)", "four()")
 HELPER = "import torch\ndef four():\n    return torch.ones(4)\n"
@@ -27,7 +29,7 @@ def watching(*arguments):
             for line in process.stdout:
                 seen.append(line)
                 if wanted in line:
-                    return
+                    return seen
             raise AssertionError(seen)
 
         try:
@@ -66,3 +68,17 @@ def test_with_fix(project):
         after({}, "All checks passed!")
         after({"m.py": BUG}, "Fixed 1 finding")
     assert (project / "m.py").read_text() == FIXED
+
+
+def test_documented_vs_code_task_reads_the_output(project):
+    page = (ROOT / "docs" / "editors.md").read_text(encoding="utf-8")
+    (task,) = json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])["tasks"]
+    pattern, background = (task["problemMatcher"][key] for key in ("pattern", "background"))
+    write({"a b/m.py": BUG})
+    with watching(*task["command"].split()[2:]) as after:
+        lines = after({}, "Watching")
+    assert re.search(background["beginsPattern"], lines[0])
+    assert re.search(background["endsPattern"], lines[-1])
+    found = re.match(pattern["regexp"], lines[1])
+    parts = [found[pattern[key]] for key in ("file", "line", "column", "severity", "code")]
+    assert parts == ["a b/m.py", "7", "20", "error", "DEV001"]

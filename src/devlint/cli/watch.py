@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import click
 
-from devlint.cli import options, output
+from devlint.cli import options, outcomes, output
 from devlint.engine.results import Task
 from devlint.engine.run import Outcome, Run
 from devlint.engine.watching import Watcher
@@ -31,9 +31,9 @@ def forever(given: dict[str, Any], once: Callable[[Run, list[Task]], Outcome]) -
             polling = time.monotonic() - started
             if has_changed or last_error:
                 click.clear()
+                outcomes.say(given, f"[{time.strftime('%X')}] Checking...")
                 watcher.follow(once(run, tasks).results)
-                if not given["quiet"]:
-                    output.note([(f"[{time.strftime('%X')}] Watching for file changes.\n", "dim")])
+                outcomes.say(given, f"[{time.strftime('%X')}] Watching for file changes.")
             last_error = ""
         except UsageError as error:
             if str(error) != last_error:
