@@ -68,6 +68,9 @@ def test_every_fixture_ends_up_clean_and_means_the_same(project):
 def test_reason_and_standard_input(project):
     done = cli("check", "--add-noqa=runs on the CPU", "-", input=BUG)
     assert (done.returncode, done.stdout) == (0, f"{BUG[:-1]}{NOQA} runs on the CPU\n")
+    assert cli("check", "--add-noqa=F821 too", "-", input=BUG).stdout.endswith(
+        f"{NOQA} - F821 too\n"
+    )
 
 
 def test_accepted_and_ignored_findings_get_none(project):

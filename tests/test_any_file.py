@@ -156,3 +156,9 @@ def test_fix_that_would_not_parse_is_dropped(monkeypatch, padding):
     monkeypatch.setattr(editor.Editor, "edits", faulty)
     assert fix_source(padding + BUG) == padding + BUG
     assert spoiled
+
+
+@pytest.mark.parametrize("line", ["{}; \\\nz = 1", "z = 1; \\\n  {}", "{} \\\n\nz = 1"])
+def test_statement_beside_a_backslash(line):
+    source = "import torch\n" + line.format("y = torch.ones(1).cuda()")
+    assert [each.code for each in check_source(source)] == ["DEV002"]

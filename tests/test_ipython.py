@@ -16,7 +16,17 @@ from traitlets.config import Config
 from devlint import check_source, fix_source
 
 CELLS = json.loads((FIXTURES / "ipython-cells.json").read_text(encoding="utf-8"))
-ODD_CELLS = ["/f a", "f(x?", "x = !ls?", "\\\n!ls", " >>> a\n b", "\f x", "cd/", "exit 0"]
+ODD_CELLS = [
+    "/f a",
+    "f(x?",
+    "x = !ls?",
+    "\\\n!ls",
+    " >>> a\n b",
+    "\f x",
+    "cd/",
+    "exit 0",
+    "\xa0\nx",
+]
 IMPORTS, MODEL = BUG.split("\n\n\n")
 MOVE = "y = torch.ones(1).cuda()"
 
@@ -132,7 +142,7 @@ def test_code_is_checked_and_fixed_where_it_stands(project, shape):
     [
         f"%time for i in range(3): {MOVE}",
         f"if a:\n    %time with torch.no_grad(): {MOVE}",
-        f"%timeit -n 1 -r2 {MOVE}",
+        f"%time --no-raise-error {MOVE}",
         f"time {MOVE}",
         "y = %time torch.ones(1).cuda()",
         "run(torch.ones(1).cuda())",
@@ -156,6 +166,41 @@ def test_fix_adds_no_line_where_ipython_would_misread_it(imports):
     assert fixed(imports, MOVE) == [imports, MOVE]
     (found,) = check_source(json.dumps(notebook(imports, MOVE)), "n.ipynb")
     assert (found.code, found.fix) == ("DEV002", None)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "%timeit x.cuda()",
+        "%timeit -qn $n -r2 x.cuda()",
+        "r = %timeit -o x.cuda()",
+        "%%timeit\nx.cuda()",
+    ],
+)
+def test_code_under_timeit_is_reported_but_not_fixed(cell):
+    """An assignment there would make `x` local."""
+    cells = ["import torch\nx = torch.ones(1)", cell]
+    assert ("DEV002", 3) in [each[:2] for each in check(*cells)]
+    assert fixed(*cells) == cells
+
+
+def test_device_is_not_defined_under_timeit():
+    cells = ["import torch", "%%timeit\nimport math", MOVE]
+    assert fixed(*cells)[1] == cells[1]
+
+
+def test_port_keeps_commands_under_their_guard():
+    cell = "if torch.cuda.is_available():\n    %pip install a\n    m.cuda()\nelse:\n    !lscpu"
+    book = json.dumps(notebook("import torch\nm = torch.nn.Linear(1, 1)", cell))
+    ported = json.loads(fix_source(book, "n.ipynb", select=["DEV101"], unsafe_fixes=True))
+    source = "".join(ported["cells"][2]["source"])
+    assert source.endswith(":\n    %pip install a\n    m.to(device)\nelse:\n    !lscpu")
+
+
+def test_device_comes_after_the_code_that_installs_torch():
+    cell = "try:\n    import torch\nexcept ImportError:\n    !pip install torch\n    import torch"
+    first, second = fixed(cell, MOVE)
+    assert (first.startswith(cell), "device = " in first, "cuda" in second) == (True, True, False)
 
 
 def test_released_baseline_still_hides_timed_code(project):

@@ -142,6 +142,7 @@ def test_fail_on_counts_what_is_left(project, command):
         (["--add-noqa", "--diff"], "--add-noqa and --diff"),
         (["--add-noqa", "--watch"], "--add-noqa and --watch"),
         (["--add-noqa=a\nb"], "one line"),
+        (["--add-noqa=C:\\"], "backslash"),
         (["--statistics", "--diff"], "--statistics and --diff"),
         (["--fix", "--write-baseline", "b.json"], "--write-baseline and --fix"),
         (["--watch", "-"], "standard input"),

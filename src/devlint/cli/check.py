@@ -62,8 +62,9 @@ def _validate(given: dict[str, Any]) -> None:
         raise UsageError(f"--statistics has no {given['output_format']} format")
     if given["watch"] and options.reads_stdin(given):
         raise UsageError("--watch can't be used with standard input")
-    if not (given["add_noqa"] or "").isprintable():
-        raise UsageError("the reason for --add-noqa must be one line of printable text")
+    reason = (given["add_noqa"] or "").rstrip(" ")
+    if not reason.isprintable() or reason.endswith("\\"):  # That would continue a magic's line.
+        raise UsageError("the reason for --add-noqa must be one line, with no backslash at its end")
 
 
 def _once(given: dict[str, Any], run: Run, tasks: list[Task]) -> tuple[Outcome, bool]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -17,6 +18,9 @@ def add(
     path: str, text: str, check: Callable[[str], list[Diagnostic]], reason: str
 ) -> tuple[str, int, list[Diagnostic]]:
     """The new text, the number of its lines that got a code, and the findings that are left."""
+
+    if re.match(r"[\s,]*[A-Z]+\d", reason):  # It would be read as one more code.
+        reason = f"- {reason}"
 
     def with_comments(current: str) -> list[Diagnostic]:
         found = check(current)
@@ -45,9 +49,7 @@ def _comments(document: Document, found: list[Diagnostic], reason: str) -> dict[
         else:
             at, content = Location(row, len(line) + 1), f"  # noqa: {codes} {reason}".rstrip()
         # A shell command would take the comment for its own.
-        if document.allows(
-            Edit("", Location(row, len(line.rstrip())), Location(row, len(line) + 1))
-        ):
+        if document.is_as_written(Location(row, len(line.rstrip())), Location(row, len(line) + 1)):
             fix = Fix("safe", "", (document.in_cell(Edit(content, at, at)),))
             fixes.update(dict.fromkeys(findings, fix))
     return fixes

@@ -25,6 +25,10 @@ class Document:
         """The row in `lines` of one that counts within its cell."""
         return row
 
+    def is_as_written(self, start: Location, end: Location) -> bool:
+        """Whether this part of `lines` is the user's own text, and no stand-in."""
+        return True
+
     def allows(self, edit: Edit) -> bool:
         """Whether an edit of `lines` means the same in what the user wrote."""
         return True

@@ -33,7 +33,7 @@ _PROMPTS = (
 _CELL_MAGIC = re.compile(r"\s*%%(?!\w+\?)(\S*)")
 _ESCAPES = tuple("%!?,;/")
 _FIRST_WORD = re.compile(r"\s*(\w+)(?![\w.*])(\s*)(?![\s=,])")
-_TIMED = re.compile(r"%?time(it)?\s+(?:(?:-[nrpv]\s*\w+|-[tcqo]+)\s+)*")
+_TIMED = re.compile(r"%?time(it)?\s+(?:(?:-[tcqo]*[nrpv]\s*\S+|-[tcqo]+|--[a-z-]+)\s+)*")
 _SETTING = re.compile(r"%?(?:set_)?env\s+([A-Z_]+)[\s=]+\S")
 _TOKEN = re.compile(
     rf"{STRING}|#[^\n]*|\\\n|[()\[\]{{}}\n]"
@@ -46,9 +46,10 @@ class Row(NamedTuple):
     code: str
     shift: int = 0  # How many columns further right the code stands in the cell.
     is_free: bool = True  # Whether rows can be added and removed beside it.
+    is_fixable: bool = True  # Not under `timeit`, which runs the code as a function's body.
 
     def without(self, count: int) -> Row:
-        return Row(self.code[count:], self.shift + count, False)
+        return self._replace(code=self.code[count:], shift=self.shift + count, is_free=False)
 
 
 def as_python(lines: list[str]) -> list[Row]:
@@ -90,6 +91,8 @@ def _without_cell_magics(cell: list[Row]) -> list[Row]:
         rows[: at + 1] = [*(row.without(0) for row in rows[:at]), blank]
         if magic[1] not in _PYTHON_CELL_MAGICS:
             return rows[:at] + [blank] * (len(rows) - at)
+        if magic[1] == "timeit":
+            rows = [row._replace(is_fixable=False) for row in rows]
     return rows
 
 
@@ -122,7 +125,9 @@ class _Cell:
         indent = len(code) - len(code.lstrip())
         if code.startswith(_ESCAPES, indent):
             return self._command(first, first, indent)
-        if code[indent:] == "\\":  # A command may follow it.
+        if code.isspace():  # It may have spaces that Python doesn't know.
+            self._pass_over(first, first, "")
+        if code[indent:] in ("", "\\"):  # A command may follow a backslash.
             return first
         last, ending = self._scan(first)
         if ending and ending["assigned"] and not self._rows[last].code.endswith("?"):
@@ -161,12 +166,15 @@ class _Cell:
                 return last
         before = rows[at].code[:column]
         setting = _SETTING.match(rows[at].code, column)  # A fix may have to come after it.
-        self._pass_over(at, last, f"{before}_({setting[1]}=_)" if setting else f"{before}_")
+        # Each has its own name, or branches with different commands would look alike.
+        self._pass_over(at, last, f"{before}_({setting[1]}=_)" if setting else f"{before}_{at}")
         return last
 
     def _pass_over(self, first: int, last: int, code: str) -> None:
         row = self._rows[first]
-        stand_in = Row(code.ljust(len(row.code)), row.shift, row.is_free and first == last)
+        stand_in = row._replace(
+            code=code.ljust(len(row.code)), is_free=row.is_free and first == last
+        )
         self._rows[first : last + 1] = [stand_in, *[Row("", is_free=False)] * (last - first)]
 
 
@@ -175,12 +183,12 @@ def _timed(row: Row, column: int, is_assigned: bool) -> Iterator[Row]:
     if not (magic := _TIMED.match(row.code, column)):
         return
     before, code, width = row.code[:column], row.code[magic.end() :], len(magic[0])
-    if not (is_assigned or before.strip()):
-        # Baselines hold fingerprints of statements in this form.
-        yield row._replace(code=before + "0;".ljust(width) + code)
-        yield Row(before + code, row.shift + width, is_free=False)
-    elif not magic[1]:  # `%timeit` gives its measurement, and not the code's value.
-        yield row._replace(code=before + " " * width + code)
+    row = row._replace(is_fixable=row.is_fixable and not magic[1])
+    if is_assigned or before.strip():  # `%timeit` gives its measurement, and not the code's value.
+        yield row._replace(code=before + ("_;" if magic[1] else "").ljust(width) + code)
+    else:
+        yield row._replace(code=before + "0;".ljust(width) + code)  # Baselines hold this form.
+        yield row.without(width)._replace(code=before + code)  # A block can't follow a semicolon.
 
 
 def _is_python(statement: list[Row]) -> bool:

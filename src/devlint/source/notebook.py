@@ -54,15 +54,26 @@ class Notebook(Document):
     def row_of(self, cell: int | None, row: int) -> int:
         return self._first_rows[list(self._sources).index(cell)] + row - 1 if cell else row
 
+    def is_as_written(self, start: Location, end: Location) -> bool:
+        for at in range(start.row, end.row + 1):
+            row, written = self._rows[at - 1], self._written[at - 1]
+            span = slice(
+                start.column - 1 if at == start.row else 0,
+                end.column - 1 if at == end.row else None,
+            )
+            if row.code[span] != written[row.shift :][span]:
+                return False
+        return True
+
     def allows(self, edit: Edit) -> bool:
         """Magics, commands, prompts and a cell's own indentation have to stay as they are."""
         start, end = edit.location, edit.end_location
+        rows = self._rows[start.row - 1 : end.row]
+        if not (self.is_as_written(start, end) and all(row.is_fixable for row in rows)):
+            return False
         if start.row == end.row and "\n" not in edit.content:
-            code, shift, _ = self._rows[start.row - 1]
-            span = slice(start.column - 1, end.column - 1)
-            return code[span] == self._written[start.row - 1][shift:][span]
-        are_free = all(row.is_free for row in self._rows[start.row - 1 : end.row])
-        return are_free and self._can_break_at(start) and self._can_break_at(end)
+            return True
+        return all(row.is_free for row in rows) and all(map(self._can_break_at, (start, end)))
 
     def _can_break_at(self, at: Location) -> bool:
         line = self._written[at.row - 1]

@@ -32,14 +32,22 @@ class Units:
         while isinstance(node := body[_reaching(body, row)], ast.ClassDef):
             body = node.body
         first = last = _reaching(body, row)
-        while first and body[first - 1].end_lineno == body[first].lineno:  # Around a semicolon.
+        while first and self._last_row(body[first - 1]) == body[first].lineno:  # A semicolon.
             first -= 1
-        while last + 1 < len(body) and body[last + 1].lineno == body[last].end_lineno:
+        while last + 1 < len(body) and body[last + 1].lineno == self._last_row(body[last]):
             last += 1
-        start, end = body[first].lineno, body[last].end_lineno
+        start, end = body[first].lineno, self._last_row(body[last])
         if start not in self._trees:
             self._trees[start] = Tree("\n".join(self.lines[start - 1 : end]), start)
         return self._trees[start]
+
+    def _last_row(self, statement: Any) -> int:
+        """With those that a backslash after it joins on."""
+        end = self.end(statement)
+        row, rest = end.row, self.lines[end.row - 1][end.column - 1 :]
+        while rest.strip(" \t\f;") == "\\":
+            row, rest = row + 1, self.lines[row]
+        return row
 
     def text(self, start: Location, end: Location) -> str:
         lines = self.lines[start.row - 1 : end.row]
@@ -95,7 +103,7 @@ class Units:
         for at, node in enumerate(body):
             names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
             is_definition = isinstance(node, (*_FUNCTIONS, ast.ClassDef))
-            if all(map(_is_inert, ast.walk(node))):
+            if all(map(_is_inert, ast.walk(node))) or (_tries_torch(node) and not _moves(node)):
                 count = at + 1
             elif (is_definition and not is_ahead) or names & imported or _moves(node):
                 while count and body[count - 1].end_lineno == node.lineno:  # Before a semicolon.
@@ -196,6 +204,12 @@ def _moves(node: ast.AST) -> bool:
     return any(
         isinstance(each, ast.Attribute) and each.attr in ("cuda", "to") for each in ast.walk(node)
     )
+
+
+def _tries_torch(node: ast.AST) -> bool:
+    """Whether it is a `try` around imports, one of them torch's. Its handler may install that."""
+    tried = [*map(_packages, node.body)] if isinstance(node, ast.Try) else []
+    return all(tried) and any("torch" in each for each in tried)
 
 
 def _is_inert(node: ast.AST) -> bool:
