@@ -189,12 +189,14 @@ def test_device_is_not_defined_under_timeit():
     assert fixed(*cells)[1] == cells[1]
 
 
-def test_port_keeps_commands_under_their_guard():
-    cell = "if torch.cuda.is_available():\n    %pip install a\n    m.cuda()\nelse:\n    !lscpu"
+@pytest.mark.parametrize("command", ["%pip install a", "!a", "a = !b", "m?"])
+@pytest.mark.parametrize("other", ["", "\nelse:\n    !lscpu"])
+def test_port_keeps_commands_under_their_guard(command, other):
+    cell = f"if torch.cuda.is_available():\n    {command}\n    m.cuda(){other}"
     book = json.dumps(notebook("import torch\nm = torch.nn.Linear(1, 1)", cell))
     ported = json.loads(fix_source(book, "n.ipynb", select=["DEV101"], unsafe_fixes=True))
     source = "".join(ported["cells"][2]["source"])
-    assert source.endswith(":\n    %pip install a\n    m.to(device)\nelse:\n    !lscpu")
+    assert source.endswith(f":\n    {command}\n    m.to(device){other}")
 
 
 def test_device_comes_after_the_code_that_installs_torch():

@@ -133,7 +133,7 @@ class _Cell:
         if ending and ending["assigned"] and not self._rows[last].code.endswith("?"):
             return self._command(first, last, ending.end() - self._starts[last])
         if ending:
-            self._pass_over(first, last, f"{code[:indent]}_")
+            self._pass_over(first, last, f"{code[:indent]}_()")
         elif (word := _FIRST_WORD.match(code)) and word[1] in _AUTOMAGICS:
             if self._is_one_line:  # IPython takes it for a magic only while it is alone.
                 self._rows = [row.without(0) for row in self._rows]
@@ -166,8 +166,8 @@ class _Cell:
                 return last
         before = rows[at].code[:column]
         setting = _SETTING.match(rows[at].code, column)  # A fix may have to come after it.
-        # Each has its own name, or branches with different commands would look alike.
-        self._pass_over(at, last, f"{before}_({setting[1]}=_)" if setting else f"{before}_{at}")
+        # A call, as it has an effect, and with its own name, or two commands would look alike.
+        self._pass_over(at, last, f"{before}_({setting[1]}=_)" if setting else f"{before}_{at}()")
         return last
 
     def _pass_over(self, first: int, last: int, code: str) -> None:
