@@ -147,7 +147,7 @@ def test_fail_on_counts_what_is_left(project, command):
         (["--fix", "--write-baseline", "b.json"], "--write-baseline and --fix"),
         (["--watch", "-"], "standard input"),
         (["--watch", "absent"], "absent"),
-        (["--exclude", "a\\"], "invalid pattern"),
+        (["--exclude", "[z-a]"], "invalid pattern"),
     ],
 )
 def test_bad_usage_changes_nothing(project, arguments, cause):

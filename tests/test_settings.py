@@ -62,7 +62,7 @@ def test_nearest_settings_win_unless_a_file_is_given(project):
         ("unsafe-fixes = 1", "must be true or false"),
         ('fail-on = "info"', 'must be "error" or "warning"'),
         ("fail-on = []", 'must be "error" or "warning"'),
-        ("exclude = ['a\\']", "invalid pattern `a\\`"),
+        ("exclude = ['[z-a]']", "invalid pattern `[z-a]`"),
         ("select = [", "not valid TOML"),
         (b"\xff\xfe", "not UTF-8"),
     ],
@@ -84,9 +84,15 @@ def test_only_its_own_code_silences_an_unreadable_file(project):
     assert reported("--select", "DEV001") == ["m.py:1 DEV000"]
 
 
-def test_braces_without_a_comma_are_part_of_a_name(project):
-    write({"{{cookie.name}}/m.py": BUG, "devlint.toml": 'exclude = ["{{cookie.name}}"]'})
-    assert reported() == []
+@pytest.mark.parametrize("name", ["{{cookie.name}}", "{a,b}", "run[1]", "[]", "#recycle", "a\\"])
+def test_excluded_name_matches_itself(project, name):
+    write({f"{name}/m.py": BUG, "m.py": BUG, "devlint.toml": f"exclude = ['{name}']"})
+    assert reported() == ["m.py:7 DEV001"]
+
+
+def test_stars_and_a_slash_exclude_a_folders_own_files(project):
+    write({"gen/m.py": BUG, "m.py": BUG, "devlint.toml": "exclude = ['gen/**/']"})
+    assert reported() == ["m.py:7 DEV001"]
 
 
 @pytest.mark.parametrize("pattern", ["**/gen/*", "./sub/gen", "../[a] b/sub/gen", "{here}/sub/gen"])
