@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -28,6 +29,11 @@ def cli(*args, command=(DEVLINT,), **options):
     done = subprocess.run([*command, *map(str, args)], capture_output=True, timeout=120, **options)
     assert "Traceback" not in str(done.stderr)
     return done
+
+
+def interruptible():
+    """For `preexec_fn`. A shell's background job ignores Ctrl-C, and its children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def findings(*args, **options):

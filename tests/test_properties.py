@@ -14,9 +14,13 @@ SOURCES = st.sampled_from([case.source for case in cases.ALL if "comment" not in
 RANDOM = st.randoms(use_true_random=False)
 
 
+def grade(fix):
+    """Apart from the comments in its way, which make any fix unsafe."""
+    return "safe" if fix.message.endswith("it deletes a comment") else fix.applicability
+
+
 def verdicts(source):
-    found = check_source(source)
-    return sorted((d.code, d.severity, d.fix.applicability if d.fix else "") for d in found)
+    return sorted((d.code, d.severity, grade(d.fix) if d.fix else "") for d in check_source(source))
 
 
 def rebuilt(tree):

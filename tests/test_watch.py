@@ -8,7 +8,7 @@ import subprocess
 import threading
 from contextlib import contextmanager
 
-from support import BUG, DEVLINT, FIXED, ROOT, write
+from support import BUG, DEVLINT, FIXED, ROOT, interruptible, write
 
 CALLER = "from helpers import four\n" + BUG.replace("torch.ones(4)", "four()")
 HELPER = "import torch\ndef four():\n    return torch.ones(4)\n"
@@ -19,7 +19,7 @@ def watching(*arguments):
     """Gives a function that saves files and waits for a line of output."""
     command = [DEVLINT, "check", "--watch", "--output-format", "concise", *arguments]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, **options) as process:
+    with subprocess.Popen(command, preexec_fn=interruptible, **options) as process:
         deadline = threading.Timer(120, process.kill)
         deadline.start()
 
