@@ -14,8 +14,8 @@ from torch import nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from devlint import check_source
-from devlint.flow.transfer.library.tensors import operation
 from devlint.knowledge import declared, factories, layers, operations
+from devlint.knowledge.entries import operation
 from devlint.knowledge.signatures import SIGNATURES
 
 pytestmark = pytest.mark.filterwarnings("ignore")

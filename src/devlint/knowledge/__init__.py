@@ -1,4 +1,4 @@
-"""Internal. Tables of facts about libraries. No logic lives here."""
+"""Internal. Tables of facts about libraries. Only `entries` has logic, to read one."""
 
 
 def words(text: str) -> frozenset[str]:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-from typing import NamedTuple
-
 from devlint.flow.joins import sequence
 from devlint.flow.summary import Call, Same
 from devlint.flow.transfer import devices, elements, meetings, operators, updates, views
@@ -32,50 +29,10 @@ from devlint.flow.values import (
 from devlint.knowledge import declared
 from devlint.knowledge import factories as known_factories
 from devlint.knowledge import operations as ops
+from devlint.knowledge.entries import Operation, operation
 
-_MARKS = "?~=^+*"
 _NOT_OPERATIONS = ops.TO_PYTHON | moves.MOVES | {"copy_", "get_device"}
 _NEEDS_CPU = declared.RANDOM | ops.CPU_KERNELS
-
-
-class Parameter(NamedTuple):
-    position: int | None
-    names: list[str]
-    marks: str
-
-    @property
-    def is_lenient(self) -> bool:
-        return "?" in self.marks or "~" in self.marks or "^" in self.marks
-
-
-class Operation(NamedTuple):
-    """An entry of `knowledge.declared`, which explains the marks and results."""
-
-    name: str  # Without the underscore of an in-place form.
-    parameters: list[Parameter]  # The tensors that share a device.
-    result: str
-    is_arithmetic: bool  # It broadcasts any number of numbers and tensors.
-
-
-@cache
-def _entries(namespace: str) -> dict[str, str]:
-    groups = (each.partition(":") for each in declared.OPERATIONS[namespace].split(";"))
-    return {name: entry for names, _, entry in groups for name in names.split()}
-
-
-@cache
-def operation(namespace: str, name: str) -> Operation | None:
-    base, entries = name.removesuffix("_"), _entries(namespace)
-    if not (entry := entries.get(name) or entries.get(base)):
-        return None
-    *words, _, result = entry.split()
-    parameters = []
-    for at, word in enumerate(words):
-        if (names := word.rstrip(_MARKS)) not in ("-", "/"):
-            position = None if "/" in words[:at] else at
-            parameters.append(Parameter(position, names.split("|"), word[len(names) :]))
-    is_arithmetic = result == "Pointwise" and all("?" in each.marks for each in parameters)
-    return Operation(base, parameters, result, is_arithmetic and base not in ops.FAMILIES)
 
 
 def model(qualified: str) -> Model | None:
