@@ -11,7 +11,7 @@ demo: $(VENV)/.installed
 test: $(VENV)/.dev $(VENV)/.torch
 	$(BIN)/python -m pytest -q
 
-lint: $(VENV)/.dev
+lint: $(VENV)/.dev $(VENV)/.torch
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict

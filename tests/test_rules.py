@@ -47,7 +47,7 @@ def test_fixing_twice_changes_nothing_more(case):
 def test_every_rule_has_a_fixture():
     covered = {code for case in FAULTY for code in case.expected.values()}
     covered.update(*(each.codes for each in ports.IDIOMS))
-    assert covered == rules.catalogue().keys() - {"DEV000", "DEV100"}
+    assert covered == rules.catalogue().keys() - {"DEV000", "DEV100", "DEV200"}
 
 
 def test_rule_manual_is_current():

@@ -51,7 +51,7 @@ def test_case(case):
         assert_alike(after)
 
 
-@pytest.mark.parametrize("code", [c for c in rules.catalogue() if c not in ("DEV000", "DEV100")])
+@pytest.mark.parametrize("code", sorted(rules.catalogue().keys() - {"DEV000", "DEV100", "DEV200"}))
 def test_documented_example(code, project):
     blocks = re.findall(r"```python\n(.*?)```", rules.explanation(code), re.DOTALL)
     prelude = "import numpy as np\nimport pyro\nimport torch\nfrom torch import nn\n"

@@ -13,6 +13,7 @@ from devlint.cli.check import check
 from devlint.cli.clean import clean
 from devlint.cli.fix import fix
 from devlint.cli.rule import rule
+from devlint.cli.run import INTERRUPTED, run
 from devlint.cli.server import server
 from devlint.settings import UsageError
 
@@ -25,7 +26,7 @@ def command() -> None:
     """Find, explain and fix PyTorch device bugs before they reach a GPU."""
 
 
-for each in (check, fix, rule, clean, server):
+for each in (check, fix, run, rule, clean, server):
     command.add_command(each)
 
 
@@ -41,5 +42,9 @@ def main() -> None:
     except UsageError as error:
         output.show_error(str(error))
         status = 2
-    gc.freeze()  # Otherwise Python searches everything for garbage on its way out.
+    if not gc.isenabled():  # A program that `run` has executed needs Python's whole exit.
+        gc.freeze()  # Otherwise Python searches everything for garbage on its way out.
+    if status == INTERRUPTED:  # Python then ends by the signal, which stops a shell's loop too.
+        sys.excepthook = lambda *error: None
+        raise KeyboardInterrupt
     sys.exit(status)

@@ -12,7 +12,8 @@ import devlint
 from devlint.source import disk
 
 _SUBFOLDER = "devlint"
-_OURS = re.compile(r"findings\.json|[0-9a-f]{32}\.ir|\.devlint-.*\.tmp|\.gitignore")
+SAVED = "saved.json"  # The tensors that `devlint run` has saved from a GPU.
+_OURS = re.compile(r"(findings|saved)\.json|[0-9a-f]{32}\.ir|\.devlint-.*\.tmp|\.gitignore")
 _GITIGNORE = b"# Created by devlint.\n*\n"
 
 

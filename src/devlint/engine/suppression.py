@@ -88,7 +88,9 @@ def _parse(row: int, column: int, text: str) -> Iterator[_Suppression]:
 
 
 def _should_match(code: str | None, running: tuple[str, ...]) -> bool:
-    if code is None or code == rules.UNUSED_SUPPRESSION or not re.fullmatch(r"DEV\d+", code):
+    if code in (rules.UNUSED_SUPPRESSION, rules.RUN_TIME) or not re.fullmatch(
+        r"DEV\d+", code or ""
+    ):
         return False
     return code in running or code not in rules.catalogue()
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 UNREADABLE = "DEV000"
 UNUSED_SUPPRESSION = "DEV100"
 PORTING = "DEV101"
+RUN_TIME = "DEV200"
 DEFAULT_SELECTION = "DEV0"  # Rules from DEV100 on are opt-in.
 # A rule that took over some of another's findings. What named the other goes on covering them.
 FORMER_CODES = {"DEV015": "DEV009"}

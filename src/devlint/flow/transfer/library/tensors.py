@@ -29,7 +29,7 @@ from devlint.flow.values import (
 from devlint.knowledge import declared
 from devlint.knowledge import factories as known_factories
 from devlint.knowledge import operations as ops
-from devlint.knowledge.entries import Operation, operation
+from devlint.knowledge.entries import Operation, Parameter, operation
 
 _NOT_OPERATIONS = ops.TO_PYTHON | moves.MOVES | {"copy_", "get_device"}
 _NEEDS_CPU = declared.RANDOM | ops.CPU_KERNELS

@@ -1,0 +1,145 @@
+"""What a running torch does that `declared` doesn't say. Names are relative to `torch`."""
+
+from devlint.knowledge import words
+
+TRIED_VERSIONS = ("2.13.0",)
+
+_BITWISE = {
+    **{name: f"bitwise_{name}" for name in ("and", "or", "xor")},
+    "lshift": "bitwise_left_shift",
+    "rshift": "bitwise_right_shift",
+}
+_ARITHMETIC = {
+    **{name: name for name in words("add sub mul div pow matmul")},
+    "truediv": "div",
+    "floordiv": "floor_divide",
+    "mod": "remainder",
+    **_BITWISE,
+}
+# The method that each of a tensor's special methods stands for.
+SPECIAL_METHODS = {
+    **{f"__{name}__": name for name in words("eq ne lt le gt ge")},
+    **{f"__{side}{name}__": method for name, method in _ARITHMETIC.items() for side in ("", "r")},
+    **{f"__i{name}__": f"{method}_" for name, method in _ARITHMETIC.items()},
+    "__contains__": "eq",
+}
+# Private functions that public ones call. All their tensors share a device.
+PRIVATE_OPERATIONS = words("""
+    _transformer_encoder_layer_fwd _native_multi_head_attention _weight_norm _sparse_mm
+    _sparse_addmm
+""")
+# They apply an operation to each position of some lists.
+LIST_PREFIXES = ("_foreach_", "_fused_adam", "_fused_sgd", "_fused_adagrad")
+# The position and name of an argument that has to be on the CPU, and torch's words if it isn't.
+CPU_ARGUMENTS = {
+    "_pack_padded_sequence": (1, "lengths", "'lengths' argument should be a 1D CPU int64 tensor"),
+    **dict.fromkeys(
+        words("tensor_split Tensor.tensor_split"),
+        (
+            1,
+            "tensor_indices_or_sections",
+            "tensor_split expected tensor_indices_or_sections to be on cpu",
+        ),
+    ),
+}
+# Their second result, a vector of lengths, stays on the CPU.
+PACKING = words("_pack_padded_sequence _pad_packed_sequence")
+RECURRENT = words("lstm gru rnn_tanh rnn_relu")
+ONLY_ON_CPU = words("Tensor.apply_ Tensor.map_ Tensor.map2_")
+NOT_ON_CUDA = words("histogram histogramdd Tensor.histogram")
+# Their result is where their first tensor is, wherever the others are.
+FOLLOWING_FIRST = words("""
+    Tensor.new Tensor.new_tensor Tensor.new_full Tensor.new_zeros Tensor.new_ones Tensor.new_empty
+    full_like randint_like
+""")
+# Frequent calls that have nothing to do with devices.
+PLAIN_CALLS = words("""
+    Tensor.size Tensor.dim Tensor.numel Tensor.item Tensor.tolist Tensor.stride Tensor.__len__
+    Tensor.__bool__ Tensor.__int__ Tensor.__float__ Tensor.__index__ Tensor.is_contiguous
+    Tensor.is_floating_point Tensor.is_complex Tensor.untyped_storage is_complex is_floating_point
+    _has_compatible_shallow_copy_type _C._set_grad_enabled
+""")
+PLAIN_PROPERTIES = words("shape dtype ndim requires_grad layout is_sparse is_leaf grad_fn")
+
+_MEMORY = 16 * 2**30
+# The constant answers of a machine's modules. Those of `cuda` are for a card with bfloat16.
+ANSWERS: dict[str, dict[str, object]] = {
+    "cuda": {
+        **dict.fromkeys(
+            words("""
+            init synchronize set_stream set_sync_debug_mode set_per_process_memory_fraction
+            empty_cache ipc_collect reset_peak_memory_stats reset_accumulated_memory_stats
+            reset_max_memory_allocated reset_max_memory_cached manual_seed manual_seed_all seed
+            seed_all
+            """)
+        ),
+        **dict.fromkeys(words("utilization memory_usage device_memory_used temperature"), 0),
+        "is_available": True,
+        "is_current_stream_capturing": False,
+        "can_device_access_peer": True,
+        "mem_get_info": (_MEMORY, _MEMORY),
+        "memory_summary": "",
+    },
+    "cuda.nvtx": dict.fromkeys(words("range_push range_pop range_start range_end mark")),
+    "backends.cuda": {"is_built": True},
+    "mps": {
+        **dict.fromkeys(words("synchronize empty_cache set_per_process_memory_fraction")),
+        **dict.fromkeys(words("manual_seed seed")),
+        **dict.fromkeys(words("current_allocated_memory driver_allocated_memory"), 0),
+        "is_available": True,
+        "recommended_max_memory": _MEMORY,
+    },
+    "backends.mps": dict.fromkeys(
+        words("is_available is_built is_macos_or_newer is_macos13_or_newer"), True
+    ),
+    "accelerator": {
+        **dict.fromkeys(
+            words("""
+            synchronize set_stream empty_cache empty_host_cache reset_peak_memory_stats
+            reset_accumulated_memory_stats
+            """)
+        ),
+        **dict.fromkeys(
+            words("memory_allocated max_memory_allocated memory_reserved max_memory_reserved"), 0
+        ),
+        "is_available": True,
+        "get_memory_info": (_MEMORY, _MEMORY),
+    },
+}
+CARD = {
+    "name": "devlint pretend GPU",
+    "major": 8,
+    "minor": 0,
+    "total_memory": _MEMORY,
+    "multi_processor_count": 1,
+    "warp_size": 32,
+}
+# Libraries that believe in CUDA would fetch kernels for it.
+ENVIRONMENT = {"USE_HUB_KERNELS": "0"}
+
+# How torch says that an operation has no kernel for the CPU, where the pretend GPU computes.
+NO_CPU_KERNEL = (
+    "with arguments from the 'CPU' backend",
+    "not implemented for 'Half'",
+    "not implemented for 'BFloat16'",
+    "not implemented for 'ComplexHalf'",
+    "not implemented for 'Float8",
+)
+# How torch and Triton say that something needs a real GPU, or a build for one.
+NO_REAL_GPU = (
+    "not compiled with CUDA",
+    "not linked with support for",
+    "without ATen_cuda library",
+    "Found no NVIDIA driver",
+    "CUDA driver version is insufficient",
+    "with arguments from the 'CUDA' backend",
+    "with arguments from the 'MPS' backend",
+    "Tried to instantiate dummy base class",
+    "module 'torch._C' has no attribute '_cuda",
+    "module 'torch._C' has no attribute '_mps",
+    "doesn't have NCCL built in",
+    "ProcessGroupNCCL is only supported with GPUs",
+    "CUDA_HOME environment variable is not set",
+    "0 active drivers",
+    "No module named 'triton'",
+)

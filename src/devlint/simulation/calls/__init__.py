@@ -1,0 +1,1 @@
+"""What torch's functions do on the pretend GPU. Each file has `HANDLERS`, by name."""

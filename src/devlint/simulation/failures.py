@@ -1,0 +1,71 @@
+"""Notes what a GPU would refuse, and lets the program go on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from types import TracebackType
+
+from devlint.knowledge import execution
+from devlint.simulation import sites
+from devlint.simulation.expectations import is_expected
+from devlint.simulation.places import Place
+from devlint.simulation.records import Failure, Journal, Step
+
+journals: list[Journal] = []  # The last is that of the running simulation.
+
+
+class Unsupported(NotImplementedError):
+    """The program needs something that the simulation lacks."""
+
+
+def refuse(error: Exception, message: str, advice: str, culprit: Place | None = None) -> None:
+    """`error` is what torch would raise, and `culprit` is where the tensor at fault is."""
+    if is_expected(error):
+        raise error
+    failing = sites.lines(sites.here())
+    steps = [Step(each, "fails inside this call") for each in failing[:-1]]
+    steps += [Step(each, "raises here on a GPU") for each in failing[-1:]]
+    if culprit:
+        made = sites.lines(culprit.site)
+        made = [each for each in made if sites.owners[each.filename] != sites.Owner.TORCH] or made
+        steps += [Step(each, f"{culprit.verb} on {culprit}") for each in made]
+    journals[-1].write(Failure(message, advice, tuple(steps)))
+
+
+def unsupported(what: str) -> Unsupported:
+    """The error to raise. It is noted too, in case the program catches it."""
+    _note(what, sites.here())
+    return Unsupported(f"devlint can't simulate {what}")
+
+
+def is_unsupported(error: BaseException) -> bool:
+    """Whether the simulation is to blame for an error that has ended a program or a test."""
+    for each in _causes(error):
+        # Errors from a loader's workers or from replicas are raised again with the same type.
+        if isinstance(each, Unsupported):
+            return True
+        if any(words in str(each) for words in execution.NO_REAL_GPU):
+            _note(f"what needs a real GPU ({str(each).splitlines()[0]})", _site(each.__traceback__))
+            return True
+    return False
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _site(traceback: TracebackType | None) -> sites.Site:
+    points = []
+    while traceback:
+        points.append((traceback.tb_frame.f_code, traceback.tb_lasti))
+        traceback = traceback.tb_next
+    return sites.site_of(reversed(points))
+
+
+def _note(what: str, site: sites.Site) -> None:
+    steps = tuple(Step(each, "") for each in sites.lines(site))
+    journals[-1].write(Failure(what, "", steps, is_unsupported=True))

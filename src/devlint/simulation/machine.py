@@ -1,0 +1,77 @@
+"""The pretend machine, and what a device's name means on it."""
+
+from __future__ import annotations
+
+import threading
+from functools import partial
+from typing import Any
+
+import torch
+
+from devlint.simulation import places
+from devlint.simulation.failures import refuse
+from devlint.simulation.places import Place
+from devlint.simulation.records import Setup
+
+_ABSENT = {
+    "cuda": partial(AssertionError, "Torch not compiled with CUDA enabled"),
+    "mps": partial(RuntimeError, "PyTorch is not linked with support for mps devices"),
+}
+_CHOOSE = "choose the device with `torch.accelerator.current_accelerator()`"
+
+
+class _Selection(threading.local):
+    index = 0
+
+
+class Machine:
+    def start(self, setup: Setup) -> None:
+        self.kind, self.count = setup.kind, setup.gpus or 1
+        self.current = _Selection()
+        self.is_used = False  # As CUDA is initialised by its first use.
+        self.is_forked = False  # From a process that had used it.
+        self.is_default = False  # By `set_default_tensor_type`.
+        self._is_count_given = setup.gpus is not None
+
+    def after_fork(self) -> None:
+        self.is_forked = self.is_used
+
+    def device(self, given: Any) -> torch.device:
+        with places.unseen():
+            return torch.device(self.kind, given) if type(given) is int else torch.device(given)
+
+    def index(self, given: Any = None) -> int:
+        """That of a GPU, in any spelling."""
+        index = given if given is None or type(given) is int else self.device(given).index
+        return self.current.index if index is None else index
+
+    def select(self, given: Any) -> int:
+        """Makes a GPU the current one, and gives the one before."""
+        before, index = self.current.index, self.index(given)
+        if index >= 0:
+            self.current.index = self._existing(index)
+        return before
+
+    def place(self, given: Any, verb: str = "created") -> Place | None:
+        """Where a tensor goes that is sent to a device, unless that is a real one like `meta`."""
+        if guessed := places.guessed_by(given):
+            return guessed
+        kind = self.device(given).type
+        if kind not in _ABSENT:
+            return places.known(kind, -1, verb) if kind == "cpu" else None
+        if kind != self.kind:
+            message = f"This line asks for {kind}, and the machine's GPU is {self.kind}"
+            refuse(_ABSENT[kind](), message, _CHOOSE)
+        self.is_used = True
+        return places.known(self.kind, self._existing(self.index(given)), verb)
+
+    def _existing(self, index: int) -> int:
+        if index < self.count or not self._is_count_given:
+            return index
+        message = f"There is no {self.kind}:{index} on a machine with {self.count} GPU"
+        error = RuntimeError("CUDA error: invalid device ordinal")
+        refuse(error, message + "s" * (self.count > 1), "take the index from the machine")
+        return 0
+
+
+machine = Machine()

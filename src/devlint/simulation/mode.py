@@ -1,0 +1,45 @@
+"""Stands between the program and torch, and hands each call to its handler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
+
+Function = Callable[..., Any]
+Arguments = tuple[Any, ...]
+Keywords = dict[str, Any]
+Handler = Callable[[Function, Arguments, Keywords], Any]  # It runs with the mode off.
+_PLAIN_TYPES = frozenset({Tensor, torch.nn.Parameter})
+
+
+class Mode(TorchFunctionMode):
+    handlers: ClassVar[dict[Function, Handler]] = {}
+    choose: ClassVar[Callable[[Function], Handler]]  # For a function that has none yet.
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if types and not _PLAIN_TYPES.issuperset(types) and _overrides(types):
+            return NotImplemented  # Their class goes first, and its own calls come back here.
+        handler = self.handlers.get(func) or self.handlers.setdefault(func, Mode.choose(func))
+        return handler(func, args, kwargs or {})
+
+
+def _overrides(types: tuple[Any, ...]) -> bool:
+    disabled = torch._C._disabled_torch_function_impl
+    return torch._C._is_torch_function_enabled() and any(
+        each is not Tensor and each.__torch_function__ is not disabled for each in types
+    )
+
+
+@contextmanager
+def active() -> Iterator[None]:
+    """Turns the mode on for this thread, unless it is."""
+    if any(isinstance(each, Mode) for each in _get_current_function_mode_stack()):
+        yield
+    else:
+        with Mode():
+            yield

@@ -1,0 +1,64 @@
+"""Starts and ends the simulation."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from contextlib import ExitStack
+from typing import Any
+
+from devlint import paths
+from devlint.knowledge import execution
+from devlint.simulation import failures, mode, sites
+from devlint.simulation.calls import registry
+from devlint.simulation.machine import machine
+from devlint.simulation.mode import Function, Mode
+from devlint.simulation.records import Setup
+from devlint.simulation.stubs import (
+    autograd,
+    compilers,
+    constructors,
+    devices,
+    generators,
+    parallel,
+    processes,
+    saving,
+)
+from devlint.simulation.stubs.patches import Patches
+
+_for_life: list[ExitStack] = []
+
+
+def simulate(setup: Setup) -> ExitStack:
+    """The process has a GPU until the result is closed."""
+    machine.start(setup)
+    sites.set_roots(setup.roots)
+    if not Mode.handlers:
+        Mode.handlers.update(registry.named_handlers())
+        Mode.choose = registry.other_handler
+    with Patches() as patches:
+        failures.journals[:] = [setup.journal]
+        for name in execution.ENVIRONMENT.keys() - os.environ.keys():
+            os.environ[name] = execution.ENVIRONMENT[name]
+            patches.callback(os.environ.pop, name, None)
+        for stubs in (devices, generators, constructors, autograd, compilers, parallel):
+            stubs.install(patches)
+        saving.install(patches, setup.saved)
+        processes.install(patches, _simulate_for_life, setup)
+        patches.wrap(warnings, "showwarning", _show_warning)
+        patches.enter_context(mode.active())
+        return patches.pop_all()
+
+
+def _simulate_for_life(setup: Setup) -> None:
+    _for_life.append(simulate(setup))
+
+
+def _show_warning(
+    real: Function, message: Any, category: Any, filename: str, row: int, *rest: Any, **named: Any
+) -> None:
+    """torch's warnings name its caller, and that shouldn't be the simulation."""
+    if paths.below(filename, os.path.dirname(__file__)):
+        for caller in sites.lines(sites.here())[-1:]:
+            filename, row = caller.filename, caller.row
+    real(message, category, filename, row, *rest, **named)

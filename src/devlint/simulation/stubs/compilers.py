@@ -1,0 +1,66 @@
+"""TorchScript, `torch.compile` and the fast paths, each made to compute as in a CPU run."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+import torch
+from torch import overrides
+from torch.jit._builtins import _register_builtin
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from devlint.simulation import places
+from devlint.simulation.mode import Function, Mode
+from devlint.simulation.stubs.patches import Patches
+
+_has_torch_function = overrides.has_torch_function
+
+
+def _call_script(real: Function, script: Any, *args: Any, **kwargs: Any) -> Any:
+    """The mode can't see into it, so its results are guessed to be where its inputs are."""
+    with places.unseen():
+        given = tree_leaves((args, kwargs))
+        if owner := getattr(script, "owner", None):
+            given += _parameters(owner)
+        home = places.leading(places.tensors_in(given))
+        args, kwargs = tree_map_only(torch.device, _real_device, (args, kwargs))
+        result = real(script, *args, **kwargs)
+        places.mark(tree_leaves(result), places.doubted(home))
+    return result
+
+
+def _parameters(module: Any) -> list[Any]:
+    """Those of a scripted module and of the modules in it."""
+    own: Any = torch._C.ParameterDict(module)
+    inner: Any = torch._C.ModuleDict(module)
+    return [each for _, each in own.items()] + [_parameters(each) for _, each in inner.items()]
+
+
+def _real_device(device: torch.device) -> torch.device:
+    return places.CPU if device.type in ("cuda", "mps") else device
+
+
+def _compile(real: Function, model: Any = None, **kwargs: Any) -> Any:
+    """A compiled module keeps its wrapper, and so the keys of its checkpoints."""
+    torch.compiler.set_stance("force_eager")
+    return real(model, backend="eager", disable=kwargs.get("disable", False))
+
+
+def _has_other_override(values: Any) -> bool:
+    """Transformer layers leave their fast path, which pads differently, if they see a mode."""
+    if not isinstance(overrides._get_current_function_mode(), Mode):
+        return _has_torch_function(values)
+    with overrides._pop_mode_temporarily():
+        return _has_torch_function(values)
+
+
+def install(patches: Patches) -> None:
+    for kind in (torch.ScriptFunction, torch.ScriptMethod):
+        patches.wrap(kind, "__call__", _call_script)
+    patches.wrap(torch, "compile", _compile)
+    patches.set(overrides, "has_torch_function", _has_other_override)
+    _register_builtin(_has_other_override, "aten::has_torch_function")
+    # On a GPU, optimizers update all parameters at once, and that rounds differently.
+    optimizers = import_module("torch.optim.optimizer")
+    patches.answer(optimizers, {"_get_foreach_kernels_supported_devices": []})

@@ -1,0 +1,141 @@
+"""`torch.cuda`, `torch.mps` and `torch.accelerator`."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+import torch
+
+from devlint.knowledge import execution
+from devlint.simulation.calls.names import find
+from devlint.simulation.failures import unsupported
+from devlint.simulation.machine import machine
+from devlint.simulation.stubs.patches import Patches, stand_in
+
+
+class Stream(torch.Stream):
+    """Everything has run by the time that it is queued, so there is nothing to wait for."""
+
+    cuda_stream = priority = 0
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        return super().__new__(cls, "cpu")
+
+    def __init__(self, device: Any = None, *args: Any, **kwargs: Any) -> None:
+        self._device = machine.device(machine.index(device))
+
+    @property
+    def device(self) -> torch.device:  # type: ignore[override]
+        return self._device
+
+    def _do_nothing(self, *args: Any, **kwargs: Any) -> Any:
+        return None
+
+    wait_stream = wait_event = synchronize = __exit__ = _do_nothing
+
+    def __enter__(self) -> Any:
+        return self
+
+    def query(self) -> bool:
+        return True
+
+    def record_event(self, event: Any = None) -> Any:
+        event = event or Event()
+        event.record()
+        return event
+
+
+class Event(torch.Event):
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        return super().__new__(cls, "cpu")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._time = time.perf_counter()
+
+    def record(self, stream: Any = None) -> None:
+        self._time = time.perf_counter()
+
+    def elapsed_time(self, end_event: Any) -> float:
+        return float(end_event._time - self._time) * 1000
+
+    def _do_nothing(self, *args: Any, **kwargs: Any) -> Any:
+        return None
+
+    wait = synchronize = _do_nothing
+
+    def query(self) -> bool:
+        return True
+
+
+@contextmanager
+def _selecting(device: Any) -> Iterator[None]:
+    before = machine.select(device)
+    try:
+        yield
+    finally:
+        machine.select(before)
+
+
+def _select(device: Any) -> None:
+    machine.select(device)
+
+
+def _real_cuda() -> NoReturn:
+    raise unsupported("this use of CUDA")
+
+
+def _statistics(device: Any = None) -> dict[str, int]:
+    return defaultdict(int)
+
+
+def install(patches: Patches) -> None:
+    for name, answers in execution.ANSWERS.items():
+        if (home := find(name)) is None:
+            continue
+        if name == "accelerator" or machine.kind in name.split("."):
+            patches.answer(home, answers)
+        else:  # The real machine may have that other kind of GPU.
+            patches.answer(home, {"is_available": False, "device_count": 0})
+    shared = {
+        "device_count": lambda: machine.count,
+        "current_stream": Stream,
+        "default_stream": Stream,
+        "Stream": Stream,
+        "Event": Event,
+        "stream": lambda stream: nullcontext(),
+        "memory_stats": _statistics,
+    }
+    patches.update(find(machine.kind), shared)
+    patches.update(
+        find("accelerator"),
+        {
+            **shared,
+            "current_accelerator": lambda check_available=False: machine.device(machine.kind),
+            **dict.fromkeys(("current_device_index", "current_device_idx"), machine.index),
+            **dict.fromkeys(("set_device_index", "set_device_idx"), _select),
+            "device_index": _selecting,
+        },
+    )
+    patches.update(
+        torch, {"Stream": stand_in(torch.Stream, Stream), "Event": stand_in(torch.Event, Event)}
+    )
+    patches.wrap(torch, "get_device_module", lambda real, device=None: real(device or machine.kind))
+    # torch calls this before any real use of CUDA, so it catches all that has no stand-in.
+    patches.set(torch.cuda, "_lazy_init", _real_cuda)
+    patches.answer(torch.backends.cudnn, {"is_acceptable": False})
+    if machine.kind == "cuda":
+        patches.update(
+            torch.cuda,
+            {
+                "current_device": machine.index,
+                "set_device": _select,
+                "_exchange_device": machine.select,
+                "_maybe_exchange_device": machine.select,
+                "get_device_properties": lambda device=None: SimpleNamespace(**execution.CARD),
+            },
+        )
