@@ -37,6 +37,6 @@ $(VENV)/.dev: $(VENV)/.installed
 $(VENV)/.torch: | $(VENV)/.installed
 ifndef NO_TORCH
 	$(BIN)/python -m pip install -q torch==2.13.0
-	$(BIN)/python -m pip install -q torch==2.13.0 numpy lightning pytorch-lightning pyro-ppl
+	$(BIN)/python -m pip install -q torch==2.13.0 numpy lightning pytorch-lightning pyro-ppl transformers accelerate
 	touch $@
 endif

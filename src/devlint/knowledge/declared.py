@@ -24,30 +24,33 @@ OPERATIONS = {
             round rrelu rsqrt selu sgn sigmoid sign signbit sin sinc sinh sqrt square tan tanh
             threshold trunc zero_: input -> Pointwise;
         adaptive_avg_pool1d adjoint alias_copy all alpha_dropout amax amin any argmax argmin argsort
-            argwhere as_strided as_strided_copy avg_pool1d bernoulli broadcast_to ccol_indices_copy
-            channel_shuffle cholesky cholesky_inverse col_indices_copy combinations constant_pad_nd
-            corrcoef count_nonzero crow_indices_copy cumprod cumsum dequantize det detach
-            detach_copy diag diag_embed diagflat diagonal diagonal_copy dropout expand_copy
-            fbgemm_pack_gemm_matrix_fp16 fbgemm_pack_quantized_matrix feature_alpha_dropout
-            feature_dropout flatten flip fliplr flipud frobenius_norm hash_tensor histc indices_copy
-            int_repr inverse log_softmax logcumsumexp logdet logsumexp matrix_exp matrix_power mean
-            mkldnn_adaptive_avg_pool2d mkldnn_max_pool2d mkldnn_max_pool3d moveaxis movedim msort
-            multinomial nanmean nansum narrow narrow_copy native_channel_shuffle native_norm nonzero
-            nonzero_static norm nuclear_norm pdist permute permute_copy pinverse pixel_shuffle
-            pixel_unshuffle poisson prod q_per_channel_scales q_per_channel_zero_points
-            quantize_per_channel quantize_per_tensor quantize_per_tensor_dynamic
-            quantized_max_pool1d quantized_max_pool2d quantized_max_pool3d ravel renorm reshape
-            resize_as_ roll rot90 row_indices_copy select select_copy slice_copy softmax squeeze
-            squeeze_copy std sum swapaxes swapdims t t_copy tile trace transpose transpose_copy tril
-            triu unflatten unfold_copy unsqueeze unsqueeze_copy values_copy var view_as_complex
-            view_as_complex_copy view_as_real view_as_real_copy view_copy: input -> Tensor;
+            argwhere as_strided as_strided_copy as_strided_scatter avg_pool1d bernoulli broadcast_to
+            ccol_indices_copy channel_shuffle cholesky cholesky_inverse col_indices_copy
+            combinations constant_pad_nd corrcoef count_nonzero crow_indices_copy cumprod cumsum
+            dequantize det detach detach_copy diag diag_embed diagflat diagonal diagonal_copy
+            diagonal_scatter dropout expand_copy fbgemm_pack_gemm_matrix_fp16
+            fbgemm_pack_quantized_matrix feature_alpha_dropout feature_dropout flatten flip fliplr
+            flipud frobenius_norm hash_tensor histc indices_copy int_repr inverse log_softmax
+            logcumsumexp logdet logsumexp matrix_exp matrix_power mean mkldnn_adaptive_avg_pool2d
+            mkldnn_max_pool2d mkldnn_max_pool3d moveaxis movedim msort multinomial nanmean nansum
+            narrow narrow_copy native_channel_shuffle native_norm nonzero nonzero_static norm
+            nuclear_norm pdist permute permute_copy pinverse pixel_shuffle pixel_unshuffle poisson
+            prod q_per_channel_scales q_per_channel_zero_points quantize_per_channel
+            quantize_per_tensor quantize_per_tensor_dynamic quantized_max_pool1d
+            quantized_max_pool2d quantized_max_pool3d ravel renorm reshape resize_as_ roll rot90
+            row_indices_copy select select_copy select_scatter slice_copy slice_scatter softmax
+            squeeze squeeze_copy std sum swapaxes swapdims t t_copy tile trace transpose
+            transpose_copy tril triu unflatten unfold_copy unsqueeze unsqueeze_copy values_copy var
+            view_as_complex view_as_complex_copy view_as_real view_as_real_copy view_copy: input ->
+            Tensor;
         adaptive_max_pool1d atleast_1d atleast_2d atleast_3d broadcast_tensors
             fbgemm_linear_quantize_weight max_pool1d max_pool2d max_pool3d median nanmedian unique
             unique_consecutive: input -> Varies;
         add copysign div divide eq floor_divide fmod ge greater greater_equal gt le less less_equal
             lt mul multiply ne not_equal rsub sub subtract true_divide: input? other?~ -> Pointwise;
         addbmm baddbmm: input batch1 batch2 -> Tensor;
-        addcdiv addcmul: input? tensor1? tensor2? -> Pointwise;
+        addcdiv: input tensor1 tensor2 -> Pointwise;
+        addcmul: input tensor1 tensor2? -> Pointwise;
         addmm: input mat1 mat2 -> Tensor;
         addmv: input mat vec -> Tensor;
         addr: input vec1 vec2 -> Tensor;
@@ -58,8 +61,6 @@ OPERATIONS = {
             input -> Tuple2;
         arctan2 atan2 fmax fmin hypot isclose ldexp logical_and logical_or logical_xor maximum
             minimum: input? other? -> Pointwise;
-        as_strided_scatter diagonal_scatter select_scatter slice_inverse slice_scatter: input? src?
-            -> Tensor;
         batch_norm instance_norm: input weight= bias= running_mean= running_var= -> Tensor;
         batch_norm_backward_elemt: grad_out input mean invstd weight= sum_dy sum_dy_xmu count ->
             Tensor;
@@ -72,12 +73,13 @@ OPERATIONS = {
         bilinear: input1 input2 weight bias=? -> Tensor;
         binary_cross_entropy_with_logits: input? target? weight=? pos_weight=? -> Tensor;
         bincount: input weights= -> Tensor;
-        binomial: count? prob? -> Tensor;
+        binomial: count prob -> Tensor;
         bitwise_and bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor remainder xlogy:
             input?~ other?~ -> Pointwise;
-        block_diag cartesian_prod: tensors*? -> Tensor;
+        block_diag: tensors* -> Tensor;
         bmm dsmm mm spmm: input mat2 -> Tensor;
-        bucketize: input?~ boundaries -> Tensor;
+        bucketize: input~ boundaries -> Tensor;
+        cartesian_prod: tensors*? -> Tensor;
         cat column_stack concat concatenate dstack hstack row_stack stack vstack: tensors+ ->
             Tensor;
         cdist cosine_similarity: x1 x2 -> Tensor;
@@ -88,17 +90,17 @@ OPERATIONS = {
         clamp clip: input min=~ max=~ -> Pointwise;
         clamp_max: input max~ -> Pointwise;
         clamp_min: input min~ -> Pointwise;
-        complex: real? imag? -> Pointwise;
+        complex: real imag -> Pointwise;
         conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d convolution
             cudnn_convolution_relu miopen_convolution miopen_convolution_relu
             miopen_convolution_transpose miopen_depthwise_convolution: input weight bias= -> Tensor;
-        conv_tbc: input? weight? bias? -> Tensor;
+        conv_tbc: input? weight? -> Tensor;
         cosine_embedding_loss margin_ranking_loss: input1? input2? target? -> Tensor;
         cov: input? / fweights=? aweights=? -> Tensor;
         cross inner matmul vdot: input other -> Tensor;
         ctc_loss: log_probs -> Tensor;
         cudnn_batch_norm: input weight bias= running_mean= running_var= -> Tuple4;
-        cudnn_convolution cudnn_convolution_transpose: input weight -> Tensor;
+        cudnn_convolution cudnn_convolution_transpose prelu: input weight -> Tensor;
         cudnn_convolution_add_relu miopen_convolution_add_relu: input weight z - bias= -> Tensor;
         cudnn_grid_sampler grid_sampler_2d grid_sampler_3d: input grid -> Tensor;
         cudnn_is_acceptable is_complex is_conj is_distributed is_floating_point is_inference is_neg
@@ -129,7 +131,7 @@ OPERATIONS = {
         grid_sampler: input? grid? -> Tensor;
         group_norm layer_norm: input - weight= bias= -> Tensor;
         gru rnn_relu rnn_tanh: input|data? - hx|params+? params+?^ -> Tuple2;
-        gru_cell rnn_relu_cell rnn_tanh_cell: input? hx? w_ih? w_hh? b_ih=? b_hh=? -> Tensor;
+        gru_cell rnn_relu_cell rnn_tanh_cell: input hx w_ih w_hh b_ih= b_hh= -> Tensor;
         heaviside: input? values? -> Pointwise;
         hinge_embedding_loss kl_div poisson_nll_loss: input? target? -> Tensor;
         histogram: input? bins?^ / weight=? -> Tuple2;
@@ -140,10 +142,10 @@ OPERATIONS = {
         index_put: input? - values? -> Tensor;
         isin: elements~ test_elements~ -> Tensor;
         istft stft: input - - - window= -> Tensor;
-        lerp: input? end? weight?~ -> Pointwise;
+        lerp: input end weight?~ -> Pointwise;
         lobpcg: A? - B=? X=? - iK=? -> Tuple2;
         lstm: input|data? - hx|params+? params+?^ -> Tuple3;
-        lstm_cell: input? hx+? w_ih? w_hh? b_ih=? b_hh=? -> Tuple2;
+        lstm_cell: input hx+ w_ih w_hh b_ih= b_hh= -> Tuple2;
         lu: A -> Varies;
         lu_solve: input? LU_data? LU_pivots? -> Tensor;
         lu_unpack: LU_data LU_pivots -> Tuple3;
@@ -151,7 +153,7 @@ OPERATIONS = {
         masked_scatter: input mask source -> Tensor;
         masked_select: input mask -> Tensor;
         max min: input? other?^ -> Varies;
-        meshgrid: tensors*? -> List;
+        meshgrid: tensors* -> List;
         miopen_batch_norm: input weight bias= running_mean= running_var= -> Tuple3;
         miopen_ctc_loss: log_probs -> Tuple2;
         miopen_rnn: input weight+ - hx cx= - - - - - - - - dropout_state= -> Tuple5;
@@ -159,7 +161,7 @@ OPERATIONS = {
         mkldnn_linear_backward_weights: grad_output? input? weight? -> Tuple2;
         mkldnn_rnn_layer: input? weight0? weight1? weight2? weight3? hx_? cx_? -> Tuple4;
         mv: input vec -> Tensor;
-        nanquantile quantile: input? q?^ -> Tensor;
+        nanquantile quantile: input q^ -> Tensor;
         native_batch_norm: input weight= bias= running_mean= running_var= -> Tuple3;
         native_group_norm: input weight= bias= -> Tuple3;
         native_layer_norm: input - weight= bias= -> Tuple3;
@@ -168,24 +170,24 @@ OPERATIONS = {
         ormqr: input input2 input3 -> Tensor;
         pairwise_distance: x1? x2? -> Tensor;
         pca_lowrank: A -> Tuple3;
-        polar: abs? angle? -> Pointwise;
+        polar: abs angle -> Pointwise;
         polygamma: - input -> Pointwise;
-        prelu: input? weight? -> Tensor;
-        put: input? index? source? -> Tensor;
+        put: input index source -> Tensor;
         quantized_batch_norm: input? weight=? bias=? mean? var? -> Tensor;
         quantized_gru_cell quantized_rnn_relu_cell quantized_rnn_tanh_cell: input? hx? w_ih? w_hh?
             b_ih? b_hh? packed_ih? packed_hh? col_offsets_ih? col_offsets_hh? -> Tensor;
         quantized_lstm_cell: input? hx+? w_ih? w_hh? b_ih? b_hh? packed_ih? packed_hh?
             col_offsets_ih? col_offsets_hh? -> Tuple2;
-        repeat_interleave: input|repeats? repeats?^ -> Tensor;
+        repeat_interleave: input|repeats repeats^ -> Tensor;
         resize_as_sparse_: input? the_template? -> Tensor;
         result_type: tensor?~ -> Python;
         rms_norm: input - weight= -> Tensor;
         saddmm sspaddmm: input? mat1? mat2? -> Tensor;
         scatter: input - index src?~ -> Tensor;
         scatter_add scatter_reduce: input - index src -> Tensor;
-        searchsorted: sorted_sequence input?~ / sorter= -> Tensor;
+        searchsorted: sorted_sequence input~ / sorter= -> Tensor;
         segment_reduce: data - / lengths= indices= offsets= -> Tensor;
+        slice_inverse: input? src? -> Tensor;
         smm: input? mat2? -> Tensor;
         split: tensor -> List;
         svd: input -> Tuple3;
@@ -212,30 +214,30 @@ OPERATIONS = {
             multiply ne not_equal remainder sub subtract true_divide xlogy: input? other?~ ->
             Pointwise;
         addbmm baddbmm: input batch1 batch2 -> Tensor;
-        addcdiv addcmul: input? tensor1? tensor2? -> Pointwise;
+        addcdiv: input tensor1 tensor2 -> Pointwise;
+        addcmul: input tensor1 tensor2? -> Pointwise;
         addmm: input mat1 mat2 -> Tensor;
         addmv: input mat vec -> Tensor;
         addr: input vec1 vec2 -> Tensor;
-        adjoint all amax amin any argmax argmin argsort argwhere as_strided bernoulli broadcast_to
-            cauchy_ ccol_indices cholesky cholesky_inverse coalesce col_indices contiguous copy_
-            corrcoef count_nonzero crow_indices cumprod cumsum dequantize det detach diag diag_embed
-            diagflat diagonal expand expand_as exponential_ fill_diagonal_ flatten flip fliplr
-            flipud geometric_ hash_tensor histc indices int_repr inverse log_normal_ log_softmax
-            logcumsumexp logdet logsumexp matrix_exp matrix_power mean moveaxis movedim msort
-            multinomial nanmean nansum narrow narrow_copy nonzero nonzero_static norm normal_
-            permute pin_memory pinverse prod q_per_channel_scales q_per_channel_zero_points random_
-            ravel renorm repeat requires_grad_ reshape reshape_as resize resize_as roll rot90
-            row_indices select share_memory_ softmax sparse_resize_ sparse_resize_and_clear_ squeeze
-            std sum sum_to_size swapaxes swapdims t tile to_dense to_mkldnn to_padded_tensor
-            to_sparse to_sparse_bsc to_sparse_bsr to_sparse_coo to_sparse_csc to_sparse_csr trace
-            transpose tril triu unflatten unfold uniform_ unsqueeze values var view view_as: input
-            -> Tensor;
+        adjoint all amax amin any argmax argmin argsort argwhere as_strided as_strided_scatter
+            bernoulli broadcast_to cauchy_ ccol_indices cholesky cholesky_inverse coalesce
+            col_indices contiguous copy_ corrcoef count_nonzero crow_indices cumprod cumsum
+            dequantize det detach diag diag_embed diagflat diagonal diagonal_scatter expand
+            expand_as exponential_ fill_diagonal_ flatten flip fliplr flipud geometric_ hash_tensor
+            histc indices int_repr inverse log_normal_ log_softmax logcumsumexp logdet logsumexp
+            matrix_exp matrix_power mean moveaxis movedim msort multinomial nanmean nansum narrow
+            narrow_copy nonzero nonzero_static norm normal_ permute pin_memory pinverse prod
+            q_per_channel_scales q_per_channel_zero_points random_ ravel renorm repeat
+            requires_grad_ reshape reshape_as resize resize_as roll rot90 row_indices select
+            select_scatter share_memory_ slice_scatter softmax sparse_resize_
+            sparse_resize_and_clear_ squeeze std sum sum_to_size swapaxes swapdims t tile to_dense
+            to_mkldnn to_padded_tensor to_sparse to_sparse_bsc to_sparse_bsr to_sparse_coo
+            to_sparse_csc to_sparse_csr trace transpose tril triu unflatten unfold uniform_
+            unsqueeze values var view view_as: input -> Tensor;
         allclose: input? other? -> Python;
         aminmax cummax cummin frexp geqrf kthvalue mode qr slogdet sort topk: input -> Tuple2;
         arctan2 atan2 fmax fmin hypot isclose ldexp logical_and logical_or logical_xor maximum
             minimum: input? other? -> Pointwise;
-        as_strided_scatter diagonal_scatter select_scatter slice_inverse slice_scatter: input? src?
-            -> Tensor;
         bincount: input weights= -> Tensor;
         bmm mm: input mat2 -> Tensor;
         cholesky_solve orgqr: input? input2? -> Tensor;
@@ -264,7 +266,7 @@ OPERATIONS = {
         index_fill: input - index value?~ -> Tensor;
         index_put: input? - values? -> Tensor;
         istft stft: input - - - window= -> Tensor;
-        lerp: input? end? weight?~ -> Pointwise;
+        lerp: input end weight?~ -> Pointwise;
         lu median nanmedian unique unique_consecutive: input -> Varies;
         lu_solve: input? LU_data? LU_pivots? -> Tensor;
         masked_fill: input mask value?~ -> Pointwise;
@@ -272,15 +274,16 @@ OPERATIONS = {
         masked_select: input mask -> Tensor;
         max min: input? other?^ -> Varies;
         mv: input vec -> Tensor;
-        nanquantile quantile: input? q?^ -> Tensor;
+        nanquantile quantile: input q^ -> Tensor;
         ormqr: input input2 input3 -> Tensor;
-        prelu: input? weight? -> Tensor;
-        put: input? index? source? -> Tensor;
-        repeat_interleave: input? repeats?^ -> Tensor;
+        prelu: input weight -> Tensor;
+        put: input index source -> Tensor;
+        repeat_interleave: input repeats^ -> Tensor;
         resize_as_sparse_: input? the_template? -> Tensor;
         scatter: input - index src?~ -> Tensor;
         scatter_add scatter_reduce: input - index src -> Tensor;
         set_: input? source?^ -> Tensor;
+        slice_inverse: input? src? -> Tensor;
         smm: input? mat2? -> Tensor;
         sparse_mask: input? mask? -> Tensor;
         sspaddmm: input? mat1? mat2? -> Tensor;
@@ -312,11 +315,11 @@ OPERATIONS = {
             input -> Pointwise;
         conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d: input weight bias=
             -> Tensor;
-        conv_tbc: input? weight? bias? -> Tensor;
+        conv_tbc: input? weight? -> Tensor;
         cosine_embedding_loss margin_ranking_loss: input1? input2? target? -> Tensor;
         cosine_similarity: x1 x2 -> Tensor;
         ctc_loss: log_probs -> Tensor;
-        embedding: input weight -> Tensor;
+        embedding prelu: input weight -> Tensor;
         embedding_bag: input weight offsets= - - - - - per_sample_weights= -> Tensor;
         fractional_max_pool2d_with_indices fractional_max_pool3d_with_indices: input? - - - -
             _random_samples=? -> Tuple2;
@@ -325,8 +328,7 @@ OPERATIONS = {
         group_norm layer_norm: input - weight= bias= -> Tensor;
         grouped_mm: mat_a? mat_b? / offs=? bias=? -> Tensor;
         gumbel_softmax: logits -> Tensor;
-        hinge_embedding_loss kl_div multilabel_margin_loss poisson_nll_loss smooth_l1_loss
-            soft_margin_loss: input? target? -> Tensor;
+        hinge_embedding_loss kl_div poisson_nll_loss soft_margin_loss: input? target? -> Tensor;
         huber_loss: input target - - weight=? -> Tensor;
         l1_loss mse_loss: input? target? - - - weight=? -> Tensor;
         linear: input weight bias=? -> Tensor;
@@ -338,9 +340,9 @@ OPERATIONS = {
             attn_mask=? - q_proj_weight=? k_proj_weight=? v_proj_weight=? static_k=? static_v=? ->
             Tuple2;
         multi_margin_loss: input target - - weight= -> Tensor;
+        multilabel_margin_loss smooth_l1_loss: input target -> Tensor;
         multilabel_soft_margin_loss: input? target? weight=? -> Tensor;
         pairwise_distance: x1? x2? -> Tensor;
-        prelu: input? weight? -> Tensor;
         rms_norm: input - weight= -> Tensor;
         scaled_dot_product_attention: query key value attn_mask=? -> Tensor;
         scaled_grouped_mm: mat_a? mat_b? scale_a+? - scale_b+? - - - bias=? offs=? -> Tensor;
@@ -386,7 +388,7 @@ OPERATIONS = {
             hermite_polynomial_h hermite_polynomial_he laguerre_polynomial_l legendre_polynomial_p
             shifted_chebyshev_polynomial_t shifted_chebyshev_polynomial_u
             shifted_chebyshev_polynomial_v shifted_chebyshev_polynomial_w: x?~ n?~ -> Pointwise;
-        gammainc gammaincc: input? other? -> Pointwise;
+        gammainc gammaincc: input other -> Pointwise;
         log_softmax logsumexp softmax: input -> Tensor;
         polygamma: - input -> Pointwise;
         xlog1py xlogy zeta: input?~ other?~ -> Pointwise;
@@ -394,10 +396,11 @@ OPERATIONS = {
 }
 # Their tensors, or some of them, may be on different devices.
 MIXED_DEVICES = words("""
-    atleast_1d atleast_2d atleast_3d bernoulli broadcast_tensors copy ctc_loss dequantize expand_as
-    fill gru index_put is_same_size is_set_to linspace logspace lstm miopen_ctc_loss module_load
-    narrow quantize_per_channel quantize_per_tensor randint_like reshape_as resize_as result_type
-    rnn_relu rnn_tanh tensor_split to type_as view_as
+    as_strided_scatter atleast_1d atleast_2d atleast_3d bernoulli broadcast_tensors conv_tbc copy
+    ctc_loss dequantize diagonal_scatter expand_as fill gru index_put is_same_size is_set_to
+    linspace logspace lstm miopen_ctc_loss module_load narrow quantize_per_channel
+    quantize_per_tensor randint_like reshape_as resize_as result_type rnn_relu rnn_tanh
+    select_scatter slice_scatter tensor_split to type_as view_as
 """)
 RANDOM = words("""
     alpha_dropout bernoulli binomial cauchy dropout dropout1d dropout2d dropout3d exponential

@@ -28,6 +28,8 @@ PRIVATE_OPERATIONS = words("""
     _transformer_encoder_layer_fwd _native_multi_head_attention _weight_norm _sparse_mm
     _sparse_addmm
 """)
+# They take a 0-dim CPU tensor, but first give it the dimensions of the other.
+BROADCASTING_FIRST = words("l1_loss mse_loss kron")
 # They apply an operation to each position of some lists.
 LIST_PREFIXES = ("_foreach_", "_fused_adam", "_fused_sgd", "_fused_adagrad")
 # The position and name of an argument that has to be on the CPU, and torch's words if it isn't.

@@ -29,7 +29,8 @@ def refuse(error: Exception, message: str, advice: str, culprit: Place | None = 
         made = sites.lines(culprit.site)
         made = [each for each in made if sites.owners[each.filename] != sites.Owner.TORCH] or made
         steps += [Step(each, f"{culprit.verb} on {culprit}") for each in made]
-    journals[-1].write(Failure(message, advice, tuple(steps)))
+    steps += [Step(each, "called from here") for each in sites.lines(sites.callers())]
+    journals[-1].write(Failure(message, advice, tuple(dict.fromkeys(steps))))
 
 
 def unsupported(what: str) -> Unsupported:

@@ -13,7 +13,7 @@ from devlint.simulation.failures import refuse
 from devlint.simulation.places import Place
 from devlint.simulation.records import Setup
 
-_ABSENT = {
+_ABSENT: dict[str, partial[Exception]] = {
     "cuda": partial(AssertionError, "Torch not compiled with CUDA enabled"),
     "mps": partial(RuntimeError, "PyTorch is not linked with support for mps devices"),
 }

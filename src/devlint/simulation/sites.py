@@ -19,6 +19,7 @@ Point = tuple[CodeType, int]  # An instruction. Working out its line is slow, so
 # From the outside in: the project's line, an installed library's, and torch's. Any may be missing.
 Site = Sequence[Point | Line]
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
+_MAX_CALLERS = 3
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
@@ -75,6 +76,12 @@ def running_frames() -> Iterator[FrameType]:
 
 def here() -> Site:
     return site_of((frame.f_code, frame.f_lasti) for frame in running_frames())
+
+
+def callers() -> Site:
+    """The project's lines that lead to its innermost one, from the inside out."""
+    own = (f for f in running_frames() if owners[f.f_code.co_filename] is Owner.PROJECT)
+    return [(frame.f_code, frame.f_lasti) for frame in islice(own, 1, 1 + _MAX_CALLERS)]
 
 
 def site_of(points: Iterable[Point]) -> Site:

@@ -64,13 +64,19 @@ def _operands(entry: Operation, args: Arguments, kwargs: Keywords) -> Iterator[O
         at = parameter.position
         positional = () if at is None else args[at : None if "*" in parameter.marks else at + 1]
         values = [*positional, *(kwargs[name] for name in parameter.names if name in kwargs)]
+        if "+" not in parameter.marks and "*" not in parameter.marks:
+            values = [each for each in values if not isinstance(each, (list, tuple))]
         given.append((values, "?" in parameter.marks))
     # With a number for one bound, torch reads the other as a number too.
     if entry.name in operations.BOUNDS:
         if any(isinstance(value, (int, float)) for values, _ in given for value in values):
             del given[1:]
-    for values, takes_scalar in given:
-        yield from (Operand(each, takes_scalar) for each in places.tensors_in(values))
+    keeps_scalars = entry.name not in execution.BROADCASTING_FIRST or not any(
+        each.dim() for values, _ in given[:2] for each in places.tensors_in(values)
+    )
+    for at, (values, takes_scalar) in enumerate(given):
+        is_lenient = takes_scalar and (keeps_scalars or at > 1)
+        yield from (Operand(each, is_lenient) for each in places.tensors_in(values))
 
 
 def meet(name: str, operands: list[Operand]) -> Place:

@@ -80,9 +80,9 @@ def _only_on_cpu(func: Function, args: Arguments, kwargs: Keywords) -> Any:
 
 def _not_on_cuda(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     name = names.short(func)
-    if machine.kind == "cuda" and args:
+    for tensor in places.tensors_in((*args, *kwargs.values())) if machine.kind == "cuda" else ():
         error = NotImplementedError(f"Could not run 'aten::{name}' on CUDA")
-        require_cpu(args[0], f"The input of `{name}`", error)
+        require_cpu(tensor, f"The input of `{name}`", error)
     return operators.operate(func, args, kwargs)
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import BackwardCFunction
+from torch.utils import checkpoint
 
 from devlint.simulation import mode, places
 from devlint.simulation.calls import gradients
@@ -38,7 +40,16 @@ def _backward(real: Function, context: Any, *given: Any) -> Any:
     return real(context, *(gradients.at(each, homes.get(at)) for at, each in enumerate(given)))
 
 
+def _describe(real: Function, tensor: Tensor) -> Any:
+    """Checkpointing compares this, from inside an operation and from outside."""
+    with places.unseen():
+        return real(tensor)
+
+
 def install(patches: Patches) -> None:
+    checks = checkpoint._allowed_determinism_checks_to_fns
+    described = checks | {"default": partial(_describe, checks["default"])}
+    patches.set(checkpoint, "_allowed_determinism_checks_to_fns", described)
     patches.wrap(torch.autograd, "_engine_run_backward", _run_backward)
     apply = vars(torch.autograd.Function)["apply"].__func__
     noting: Any = classmethod(lambda cls, *args, **kwargs: _forward(apply, cls, *args, **kwargs))

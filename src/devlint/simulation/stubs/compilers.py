@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 import torch
-from torch import overrides
+from torch import Tensor, overrides
 from torch.jit._builtins import _register_builtin
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -21,12 +21,15 @@ def _call_script(real: Function, script: Any, *args: Any, **kwargs: Any) -> Any:
     """The mode can't see into it, so its results are guessed to be where its inputs are."""
     with places.unseen():
         given = tree_leaves((args, kwargs))
-        if owner := getattr(script, "owner", None):
+        if (owner := getattr(script, "owner", None)) is not None:
             given += _parameters(owner)
-        home = places.leading(places.tensors_in(given))
+        home = places.doubted(places.leading(places.tensors_in(given)))
         args, kwargs = tree_map_only(torch.device, _real_device, (args, kwargs))
         result = real(script, *args, **kwargs)
-        places.mark(tree_leaves(result), places.doubted(home))
+        results = places.tensors_in(places.mark(tree_leaves(result), home))
+        if any(places.of(each).is_known for each in results):
+            if script.inlined_graph.findNode("aten::cpu"):  # Here, that gives the input itself.
+                return tree_map_only(Tensor, lambda each: places.settled(each, home), result)
     return result
 
 

@@ -1,0 +1,18 @@
+"""Runs code in this process on the pretend GPU that devlint ships."""
+
+import tempfile
+from contextlib import contextmanager
+
+from support import ROOT
+
+from devlint.simulation.records import Journal, Setup
+from devlint.simulation.session import simulate
+
+
+@contextmanager
+def simulated(kind="cuda", gpus=2):
+    """Gives the journal."""
+    with tempfile.NamedTemporaryFile() as file:
+        setup = Setup(Journal(file.name), (str(ROOT / "tests"),), kind, gpus)
+        with simulate(setup):
+            yield setup.journal
