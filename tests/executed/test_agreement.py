@@ -17,7 +17,9 @@ HOMES = ("", "Tensor.", "nn.functional.", "linalg.", "fft.", "special.")
 SAMPLES_PER_OPERATION = 2
 REFUSED = "refused"
 # Where the two differ, and what torch's source says.
-_JUDGE_MISPLACES = "The result is made like the first tensor. The judge puts it with any GPU tensor."
+_JUDGE_MISPLACES = (
+    "The result is made like the first tensor. The judge puts it with any GPU tensor."
+)
 _JUDGE_REFUSES = "It has the kernel of the out-of-place form, which takes a CPU scalar, but no tag."
 _MISSED = "The judge runs torch's own composite, which is right to refuse this 0-dim tensor: "
 SETTLED = {
@@ -33,7 +35,7 @@ SETTLED = {
         ("linear", "linear_cross_entropy", "multi_head_attention_forward"),
         _MISSED + "with a matrix for input, the bias goes to `addmm`.",
     ),
-    "cosine_embedding_loss": "The simulation is wrong: two CPU vectors are reduced to a scalar first.",
+    "cosine_embedding_loss": "The simulation is wrong: two CPU vectors give a scalar first.",
 }
 
 
@@ -98,7 +100,9 @@ def mixes():
 
 def spelled(name, leaves, structure, devices):
     pairs = zip(leaves, devices, strict=True)
-    tensors = [f"{device}{'' if t.dim() else ' 0-dim'}" for t, device in pairs if torch.is_tensor(t)]
+    tensors = [
+        f"{device}{'' if t.dim() else ' 0-dim'}" for t, device in pairs if torch.is_tensor(t)
+    ]
     return f"{name}({', '.join(tensors)})"
 
 

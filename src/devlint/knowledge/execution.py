@@ -122,6 +122,7 @@ ENVIRONMENT = {"USE_HUB_KERNELS": "0"}
 # How torch says that an operation has no kernel for the CPU, where the pretend GPU computes.
 NO_CPU_KERNEL = (
     "with arguments from the 'CPU' backend",
+    "is not implemented on the CPU",
     "not implemented for 'Half'",
     "not implemented for 'BFloat16'",
     "not implemented for 'ComplexHalf'",
@@ -131,6 +132,8 @@ NO_CPU_KERNEL = (
 NO_REAL_GPU = (
     "not compiled with CUDA",
     "not linked with support for",
+    "Cannot access accelerator device",
+    "no pinned memory allocator",
     "without ATen_cuda library",
     "Found no NVIDIA driver",
     "CUDA driver version is insufficient",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -37,8 +38,11 @@ class Machine:
         self.is_forked = self.is_used
 
     def device(self, given: Any) -> torch.device:
+        if type(given) is torch.device:
+            return given
         with places.unseen():
-            return torch.device(self.kind, given) if type(given) is int else torch.device(given)
+            is_index = isinstance(given, Integral)
+            return torch.device(self.kind, int(given)) if is_index else torch.device(given)
 
     def index(self, given: Any = None) -> int:
         """That of a GPU, in any spelling."""
@@ -56,14 +60,15 @@ class Machine:
         """Where a tensor goes that is sent to a device, unless that is a real one like `meta`."""
         if guessed := places.guessed_by(given):
             return guessed
-        kind = self.device(given).type
+        device = self.device(given)
+        kind = device.type
         if kind not in _ABSENT:
             return places.known(kind, -1, verb) if kind == "cpu" else None
         if kind != self.kind:
             message = f"This line asks for {kind}, and the machine's GPU is {self.kind}"
             refuse(_ABSENT[kind](), message, _CHOOSE)
         self.is_used = True
-        return places.known(self.kind, self._existing(self.index(given)), verb)
+        return places.known(self.kind, self._existing(self.index(device)), verb)
 
     def _existing(self, index: int) -> int:
         if index < self.count or not self._is_count_given:

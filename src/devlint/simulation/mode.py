@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
+from torch.overrides import (
+    TorchFunctionMode,
+    _get_current_function_mode,
+    _get_current_function_mode_stack,
+    _pop_mode_temporarily,
+)
 
 Function = Callable[..., Any]
 Arguments = tuple[Any, ...]
@@ -43,3 +48,11 @@ def active() -> Iterator[None]:
     else:
         with Mode():
             yield
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """Turns it off, and leaves torch's other modes and tensor subclasses on."""
+    is_on = isinstance(_get_current_function_mode(), Mode)
+    with _pop_mode_temporarily() if is_on else nullcontext():
+        yield

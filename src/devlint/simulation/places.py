@@ -20,6 +20,7 @@ CPU = torch.device("cpu")
 unseen = torch._C.DisableTorchFunction  # Inside it, torch is plain CPU torch.
 _without_storage: Any = WeakIdKeyDictionary()
 _guesses: dict[tuple[str, int], Place] = {}
+_by_device: dict[int, Place] = {}  # The same, by the identity of their device.
 
 
 @dataclass(slots=True)
@@ -53,7 +54,7 @@ def guess(kind: str, index: int) -> Place:
     if (kind, index) not in _guesses:
         with unseen():
             device = torch.device(str(_device(kind, index)))
-        _guesses[kind, index] = Place(kind, index, device, is_known=False)
+        _guesses[kind, index] = _by_device[id(device)] = Place(kind, index, device, is_known=False)
     return _guesses[kind, index]
 
 
@@ -62,7 +63,7 @@ def doubted(place: Place) -> Place:
 
 
 def guessed_by(device: object) -> Place | None:
-    return next((each for each in [*_guesses.values()] if each.device is device), None)
+    return _by_device.get(id(device))
 
 
 @cache
@@ -149,10 +150,11 @@ def tensors_in(values: Any) -> list[Tensor]:
 
 
 def leading(tensors: list[Tensor]) -> Place:
-    """Where a result of these would be: on a GPU if one may be, and on the CPU if all surely are."""
+    """Where their result would be: on a GPU if one may be, and on the CPU if all surely are."""
 
-    def weight(tensor: Tensor) -> tuple[bool, bool, bool]:
-        place = of(tensor)
-        return place.index >= 0, place.is_known == (place.index >= 0), tensor.dim() > 0
+    return of(max(tensors, key=_weight)) if tensors else known("cpu", -1)
 
-    return of(max(tensors, key=weight)) if tensors else known("cpu", -1)
+
+def _weight(tensor: Tensor) -> tuple[bool, bool, bool]:
+    place = of(tensor)
+    return place.index >= 0, place.is_known == (place.index >= 0), tensor.dim() > 0

@@ -6,7 +6,7 @@ import os
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
-from enum import Enum
+from enum import IntEnum
 from functools import lru_cache
 from importlib.util import find_spec
 from itertools import islice
@@ -23,7 +23,7 @@ _MAX_CALLERS = 3
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
-class Owner(Enum):
+class Owner(IntEnum):
     PROJECT, LIBRARY, TORCH, NOBODY = range(4)
 
 
@@ -53,6 +53,7 @@ class _Owners(dict[str, Owner]):
 
 
 owners = _Owners()
+_PROJECT, _NOBODY = Owner.PROJECT, Owner.NOBODY  # Looking a member up is slow.
 
 
 def set_roots(roots: tuple[str, ...]) -> None:
@@ -75,7 +76,15 @@ def running_frames() -> Iterator[FrameType]:
 
 
 def here() -> Site:
-    return site_of((frame.f_code, frame.f_lasti) for frame in running_frames())
+    return site_of(_running_points())
+
+
+def _running_points() -> Iterator[Point]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if owners[frame.f_code.co_filename] is not _NOBODY:
+            yield frame.f_code, frame.f_lasti
+        frame = frame.f_back
 
 
 def callers() -> Site:
@@ -89,11 +98,11 @@ def site_of(points: Iterable[Point]) -> Site:
     found: dict[Owner, Point] = {}
     for point in points:
         owner = owners[point[0].co_filename]
-        if owner is not Owner.NOBODY:
+        if owner is not _NOBODY:
             found.setdefault(owner, point)
-            if owner is Owner.PROJECT:
+            if owner is _PROJECT:
                 break
-    return [found[owner] for owner in Owner if owner in found]
+    return [found[owner] for owner in sorted(found)]
 
 
 def lines(site: Site) -> list[Line]:

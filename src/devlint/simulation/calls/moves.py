@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ from devlint.simulation.machine import machine
 from devlint.simulation.mode import Arguments, Function, Handler, Keywords
 from devlint.simulation.places import Place
 
-_TARGETS = (str, torch.device, int, Tensor)
+_TARGETS = (torch.device, str, Tensor, Integral)
 
 
 def arrived(result: Tensor, source: Tensor, target: Place) -> Tensor:
@@ -75,7 +76,7 @@ def _type_as(func: Function, args: Arguments, kwargs: Keywords) -> Any:
 
 def _cuda(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     given = args[1] if args[1:] else kwargs.get("device")
-    if given is not None and type(given) is not int and machine.device(given).type != "cuda":
+    if isinstance(given, (str, torch.device)) and machine.device(given).type != "cuda":
         raise RuntimeError("Invalid device, must be cuda device")
     layout = {name: kwargs[name] for name in ("memory_format",) if name in kwargs}
     device = given if places.guessed_by(given) else f"cuda:{machine.index(given)}"

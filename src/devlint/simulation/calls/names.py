@@ -22,6 +22,7 @@ def find(name: str) -> Any:
     return found
 
 
+@cache
 def short(function: Function) -> str:
     """Its name in a message."""
     name = getattr(getattr(function, "overloadpacket", function), "__name__", "torch")
@@ -39,6 +40,7 @@ def works_on_lists(function: Function) -> bool:
     return getattr(function, "__name__", "").startswith(execution.LIST_PREFIXES)
 
 
+@cache
 def entry(function: Function) -> Operation | None:
     if qualified := _operator_name(function):
         return operation("torch", qualified.removeprefix("aten::"))

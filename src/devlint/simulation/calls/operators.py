@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from devlint.knowledge import execution, operations
@@ -127,11 +128,22 @@ def _following_first(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     return compute(func, args, kwargs, places.of(args[0]))
 
 
+def _attention(func: Function, args: Arguments, kwargs: Keywords) -> Any:
+    """The program may have allowed only kernels that the CPU doesn't have."""
+    was_allowed = torch.backends.cuda.math_sdp_enabled()
+    torch.backends.cuda.enable_math_sdp(True)
+    try:
+        return operate(func, args, kwargs)
+    finally:
+        torch.backends.cuda.enable_math_sdp(was_allowed)
+
+
 def _plain(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     return func(*args, **kwargs)
 
 
 HANDLERS: dict[str, Handler] = {
+    "nn.functional.scaled_dot_product_attention": _attention,
     **dict.fromkeys(execution.FOLLOWING_FIRST, _following_first),
     **dict.fromkeys(execution.PLAIN_CALLS, _plain),
     **{f"Tensor.{name}.__get__": _plain for name in execution.PLAIN_PROPERTIES},

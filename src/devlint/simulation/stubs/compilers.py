@@ -1,4 +1,4 @@
-"""TorchScript, `torch.compile` and the fast paths, each made to compute as in a CPU run."""
+"""TorchScript, `torch.compile`, export and fast paths, each made to compute as in a CPU run."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from torch import Tensor, overrides
 from torch.jit._builtins import _register_builtin
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from devlint.simulation import places
-from devlint.simulation.mode import Function, Mode
+from devlint.simulation import mode, places
+from devlint.simulation.mode import Function
 from devlint.simulation.stubs.patches import Patches
 
 _has_torch_function = overrides.has_torch_function
@@ -50,11 +50,15 @@ def _compile(real: Function, model: Any = None, **kwargs: Any) -> Any:
     return real(model, backend="eager", disable=kwargs.get("disable", False))
 
 
+def _export(real: Function, *args: Any, **kwargs: Any) -> Any:
+    """It is exported for the CPU. A fake tensor on CUDA would abort the process."""
+    with mode.paused():
+        return real(*args, **kwargs)
+
+
 def _has_other_override(values: Any) -> bool:
     """Transformer layers leave their fast path, which pads differently, if they see a mode."""
-    if not isinstance(overrides._get_current_function_mode(), Mode):
-        return _has_torch_function(values)
-    with overrides._pop_mode_temporarily():
+    with mode.paused():
         return _has_torch_function(values)
 
 
@@ -62,6 +66,7 @@ def install(patches: Patches) -> None:
     for kind in (torch.ScriptFunction, torch.ScriptMethod):
         patches.wrap(kind, "__call__", _call_script)
     patches.wrap(torch, "compile", _compile)
+    patches.wrap(torch.export, "export", _export)
     patches.set(overrides, "has_torch_function", _has_other_override)
     _register_builtin(_has_other_override, "aten::has_torch_function")
     # On a GPU, optimizers update all parameters at once, and that rounds differently.

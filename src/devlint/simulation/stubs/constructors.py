@@ -25,7 +25,8 @@ def _on_cpu(real: Function, *args: Any, **kwargs: Any) -> Any:
 
 def _on_gpu(real: Function, *args: Any, device: Any = None) -> Any:
     if args and isinstance(args[0], Tensor) and args[0].is_cuda:
-        return real(*args)
+        with places.unseen():
+            return places.mark(real(*args), places.of(args[0]))
     return _on_cpu(real, *args).cuda(device)
 
 
@@ -75,13 +76,12 @@ def _range(real: Function, *args: Any, device: Any = None, **kwargs: Any) -> Any
 
 
 def install(patches: Patches) -> None:
-    for name, real in _CPU_TYPES.items():
-        on_cpu = stand_in(real, partial(_on_cpu, real), partial(_holds, real, "cpu"))
-        on_gpu = stand_in(
-            getattr(torch.cuda, name), partial(_on_gpu, real), partial(_holds, real, "cuda")
-        )
-        patches.set(torch, name, on_cpu)
-        patches.set(torch.cuda, name, on_gpu)
+    for cpu_home, gpu_home in ((torch, torch.cuda), (torch.sparse, torch.cuda.sparse)):
+        for name in _CPU_TYPES.keys() & vars(cpu_home).keys():
+            real = getattr(cpu_home, name)
+            for home, kind, create in ((cpu_home, "cpu", _on_cpu), (gpu_home, "cuda", _on_gpu)):
+                holds = partial(_holds, real, kind)
+                patches.set(home, name, stand_in(getattr(home, name), partial(create, real), holds))
     patches.set(Tensor, "__init__", _initialise)
     patches.wrap(torch, "set_default_tensor_type", _set_default_type)
     for name in ("from_numpy", "frombuffer"):

@@ -15,6 +15,7 @@ from devlint.knowledge import execution
 from devlint.simulation.calls.names import find
 from devlint.simulation.failures import unsupported
 from devlint.simulation.machine import machine
+from devlint.simulation.mode import Function
 from devlint.simulation.stubs.patches import Patches, stand_in
 
 
@@ -93,6 +94,10 @@ def _statistics(device: Any = None) -> dict[str, int]:
     return defaultdict(int)
 
 
+def _profile(real: Function, *args: Any, **kwargs: Any) -> None:
+    real(*args, **kwargs | {"use_device": None})
+
+
 def install(patches: Patches) -> None:
     for name, answers in execution.ANSWERS.items():
         if (home := find(name)) is None:
@@ -127,6 +132,7 @@ def install(patches: Patches) -> None:
     patches.wrap(torch, "get_device_module", lambda real, device=None: real(device or machine.kind))
     # torch calls this before any real use of CUDA, so it catches all that has no stand-in.
     patches.set(torch.cuda, "_lazy_init", _real_cuda)
+    patches.wrap(torch.autograd.profiler.profile, "__init__", _profile)
     patches.answer(torch.backends.cudnn, {"is_acceptable": False})
     if machine.kind == "cuda":
         patches.update(

@@ -64,5 +64,6 @@ def stand_in(real: type, create: Function, holds: Callable[[Any], bool] | None =
         def __getattr__(cls, name: str) -> Any:
             return getattr(real, name)
 
-    made: type = StandIn(real.__name__, (), {"__module__": real.__module__})
+    home = real.__module__.removesuffix("._C")  # Where `pickle` will find it.
+    made: type = StandIn(real.__name__, (), {"__module__": home})
     return made

@@ -52,5 +52,7 @@ def install(patches: Patches, start: Function, *args: Any) -> None:
         os.register_at_fork(after_in_child=machine.after_fork)
     ForkingPickler.register(UntypedStorage, _reduce)
     patches.callback(ForkingPickler.register, UntypedStorage, reduce_storage)
-    shared: Function = UntypedStorage._new_shared  # A worker's batch goes there, wherever its parts are.
+    shared: Function = (
+        UntypedStorage._new_shared
+    )  # A worker's batch goes there, wherever its parts are.
     patches.set(UntypedStorage, "_new_shared", staticmethod(lambda size, device=None: shared(size)))

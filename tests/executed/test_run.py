@@ -1,0 +1,241 @@
+"""`devlint run`, through the installed command."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import BUG, DEVLINT, cli, interruptible, write
+
+HEAD = "import os, sys, torch\ng = torch.ones(2, device='cuda')\n"
+FAILING = HEAD + "g + torch.ones(2)\n"
+
+
+def run(source, *options):
+    """The status, the findings and the run."""
+    write({"m.py": source})
+    done = cli("run", "--output-format", "json", "-o", "report.json", *options, "m.py")
+    return done.returncode, json.loads(Path("report.json").read_text()), done
+
+
+def place(step):
+    return f"{os.path.relpath(step['filename'])}:{step['location']['row']}"
+
+
+def test_reports_each_line_once_and_goes_on():
+    source = """\
+        import torch
+        g = torch.ones(2, device="cuda")
+        größe = torch.zeros(2)
+        for _ in range(3):
+            größe, both = größe, g * größe
+        g.numpy()
+        print("end")
+    """
+    status, found, done = run(source)
+    assert (status, done.stdout, [*map(place, found)]) == (1, "end\n", ["m.py:5", "m.py:6"])
+    first = found[0]
+    assert (first["code"], first["name"], first["fix"]) == ("DEV200", "fails-at-run-time", None)
+    assert [(place(each), each["message"]) for each in first["related"]] == [
+        ("m.py:3", "created on the CPU")
+    ]
+    if sys.version_info >= (3, 11):
+        assert (first["location"]["column"], first["end_location"]["column"]) == (26, 35)
+
+
+@pytest.mark.parametrize("home", ["env/site-packages", "../elsewhere"])
+def test_bug_in_an_installed_package(monkeypatch, home):
+    library = "import torch\ndef mask(x):\n    ones = torch.ones(2)\n    return x * ones\n"
+    write({f"{home}/masks.py": library})
+    monkeypatch.setenv("PYTHONPATH", os.path.abspath(home))
+    (found,) = run(HEAD + "import masks\nmasks.mask(g)\n")[1]
+    assert place(found) == "m.py:4"
+    assert [(place(each), each["message"]) for each in found["related"]] == [
+        (f"{home}/masks.py:4", "raises here on a GPU"),
+        (f"{home}/masks.py:3", "created on the CPU"),
+    ]
+
+
+def test_names_a_static_fix_and_the_caller():
+    (found,) = run(BUG + "Model()(torch.ones(4).cuda())\n")[1]
+    assert found["message"].endswith("DEV001 has a safe fix for this line")
+    assert [place(each) for each in (found, *found["related"])] == ["m.py:7", "m.py:7", "m.py:8"]
+
+
+def test_comments_and_settings_hide_findings():
+    write({"devlint.toml": "[per-file-ignores]\n'old.py' = ['DEV200']", "old.py": FAILING})
+    write({"skipped.py": "# devlint: ignore-file\n" + FAILING})
+    lines = ["import old, skipped", "g.numpy()  # noqa: DEV200", "(g\n+ torch.ones(2))  # noqa"]
+    lines += ["g.numpy()  # devlint: ignore[fails-at-run-time]", "g.numpy()  # noqa: DEV011"]
+    assert [*map(place, run(HEAD + "\n".join(lines))[1])] == ["m.py:8"]
+    assert "DEV200" not in cli("check", "--select", "DEV1,DEV2", "m.py").stdout
+
+
+@pytest.mark.parametrize("output_format", ["full", "concise", "github", "gitlab", "sarif"])
+def test_formats(output_format):
+    write({"m.py": FAILING})
+    done = cli("run", "--output-format", output_format, "m.py")
+    streams = (done.stderr, done.stdout)
+    shown, other = streams if output_format in ("full", "concise") else streams[::-1]
+    assert (done.returncode, "DEV200" in shown, other) == (1, True, "")
+
+
+ECHO = """\
+import atexit, gc, sys, __main__
+atexit.register(print, "at exit")
+print(sys.argv, __name__, __file__, sys.path[0], sys.stdin.read(), gc.isenabled())
+print(vars(__main__) is globals(), __package__, __spec__ and __spec__.name)
+left_open = open("written.txt", "w")
+left_open.write("flushed")
+cycle = [left_open]
+cycle.append(cycle)
+print("remark", file=sys.stderr)
+sys.exit(3)
+"""
+
+
+@pytest.mark.parametrize("target", [["tools/echo.py"], ["-m", "tools.echo"], ["tools"]])
+def test_runs_as_python_does(target):
+    write({"tools/echo.py": ECHO, "tools/__main__.py": ECHO})
+    arguments = [*target, "--help", "-m", "--", "--gpus", "é"]
+    expected = cli(*arguments, command=[sys.executable], input="typed")
+    written = Path("written.txt").read_text()
+    os.remove("written.txt")
+    done = cli("run", "-o", "report.txt", *arguments, input="typed")
+    assert (done.returncode, done.stdout, done.stderr) == (3, expected.stdout, expected.stderr)
+    assert Path("written.txt").read_text() == written
+
+
+@pytest.mark.parametrize(
+    "source", ["import torch\ntorch.ones(2) @ torch.ones(3)", "def (", "exit('no')"]
+)
+def test_fails_as_python_does(source):
+    write({"m.py": source})
+    commands = ([sys.executable, "m.py"], [DEVLINT, "run", "-o", "report.txt", "m.py"])
+    expected, done = (subprocess.run(each, capture_output=True, text=True) for each in commands)
+    assert (done.returncode, done.stderr) == (1, expected.stderr)
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("sys.exit(0)", 1),
+        ("raise KeyError", 1),
+        ("os._exit(0)", 1),
+        ("os.chdir('/'); sys.stdout.close(); sys.stderr = None", 1),
+        ("sys.exit(os.fork() and os.wait()[1])", 1),
+        ("os.kill(os.getpid(), 9)", -9),
+    ],
+)
+def test_reports_however_the_program_ends(ending, status):
+    write({"m.py": FAILING + ending})
+    command = [DEVLINT, "run", "--output-format", "json", "m.py"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, [*map(place, json.loads(done.stdout))]) == (status, ["m.py:3"])
+
+
+@pytest.mark.parametrize(
+    ("start", "sent", "status"),
+    [
+        (FAILING, signal.SIGINT, 1),
+        (HEAD, signal.SIGINT, -signal.SIGINT),
+        (HEAD + "import signal; signal.signal(2, lambda *_: sys.exit(7))\n", signal.SIGINT, 7),
+        (FAILING, signal.SIGTERM, -signal.SIGTERM),
+    ],
+    ids=["with a finding", "without", "handled", "terminated"],
+)
+def test_signals(start, sent, status):
+    write({"m.py": start + "print(flush=True); import time; time.sleep(100)"})
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "preexec_fn": interruptible}
+    with subprocess.Popen([DEVLINT, "run", "m.py"], start_new_session=True, **options) as process:
+        process.stdout.readline()
+        os.killpg(process.pid, sent)
+        errors = process.stderr.read()
+    assert (process.returncode, b"DEV200" in errors) == (status, start == FAILING)
+    assert errors.count(b"KeyboardInterrupt") == (sent == signal.SIGINT and status != 7)
+
+
+def test_threads_workers_and_exit_handlers():
+    source = """\
+        import atexit, threading, time, torch
+
+        def fail():
+            torch.ones(2).cuda().numpy()
+
+        def collate(rows):
+            return torch.ones(2).cuda() + torch.ones(2)
+
+        def late():
+            time.sleep(0.2)
+            torch.ones(2).cuda() @ torch.ones(2)
+
+        if __name__ == "__main__":
+            atexit.register(fail)
+            options = {"num_workers": 1, "multiprocessing_context": "spawn", "collate_fn": collate}
+            (batch,) = torch.utils.data.DataLoader([0], **options)
+            print(batch.device)
+            threading.Thread(target=late).start()
+    """
+    _, found, done = run(source)
+    assert ([*map(place, found)], done.stdout) == (["m.py:4", "m.py:7", "m.py:11"], "cuda:0\n")
+
+
+def test_a_later_run_knows_what_was_saved_from_the_gpu():
+    assert run(HEAD + "torch.save([g * 3, torch.ones(2) * 4], 'both.pt')")[0] == 0
+    found = run(HEAD + "there, here = torch.load('both.pt')\ng + there\ng + here\n")[1]
+    assert [place(step) for each in found for step in (each, *each["related"])] == [
+        "m.py:5",
+        "m.py:3",
+    ]
+    assert cli("clean").returncode == 0
+    assert not os.path.exists(".devlint_cache")
+
+
+@pytest.mark.parametrize("line", ["torch.cuda.CUDAGraph()", "torch.cuda.cudart()"])
+def test_unsupported_is_no_finding(line):
+    status, found, done = run(HEAD + line)
+    assert (status, found) == (2, [])
+    assert "unsupported" in done.stderr and "m.py:3" in done.stderr
+
+
+def test_options_reach_the_machine():
+    source = "import torch\nprint(torch.accelerator.device_count(), torch.ones(1).to(0).device)"
+    assert run(source, "--gpus", "3")[2].stdout == "3 cuda:0\n"
+    assert run(source, "--device", "mps")[2].stdout == "1 mps:0\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["absent.py"], "no such script: absent.py"),
+        (["-m", "absent.inner"], "no such module: absent.inner"),
+        (["n.ipynb"], "is a notebook"),
+        (["--device", "mps", "--gpus", "2", "m.py"], "one GPU"),
+        (["-o", "m.py/report", "m.py"], "cannot write"),
+        (["bad/m.py"], "unknown setting"),
+        ([], "SCRIPT"),
+    ],
+)
+def test_bad_usage_runs_nothing(arguments, cause):
+    write(dict.fromkeys(["m.py", "n.ipynb", "bad/m.py"], "print('ran')"))
+    write({"bad/devlint.toml": "colour = true"})
+    done = cli("run", *arguments)
+    assert (done.returncode, done.stdout, cause in done.stderr) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    ("before", "status", "said"),
+    [
+        ("sys.modules['torch'] = None", 2, "needs torch"),
+        ("import torch; torch.__version__ = '9.0.0'", 0, "untested with torch 9.0.0"),
+        ("import torch; del torch.autograd._engine_run_backward", 2, "doesn't work with torch"),
+    ],
+)
+def test_other_torch(before, status, said):
+    write({"m.py": ""})
+    code = f"import sys; {before}; import devlint.cli; devlint.cli.main()"
+    done = cli("run", "m.py", command=[sys.executable, "-c", code])
+    assert (done.returncode, said in done.stderr) == (status, True)
