@@ -108,4 +108,4 @@ def test_other_machines():
 def test_bad_usage(before, cause):
     code = f"import sys, pytest; {before}; sys.exit(pytest.main())"
     done = cli("--devlint-gpu", command=[sys.executable, "-c", code])
-    assert (done.returncode, cause in done.stdout + done.stderr) == (2, True)
+    assert (done.returncode, cause in done.stdout + done.stderr) == (4, True)

@@ -85,7 +85,8 @@ def test_mps(source, expected):
     + [(line, None) for line in judge.REFUSED.strip().splitlines()],
 )
 def test_the_judges_programs_end_alike_with_the_cpus_values(source, where):
-    expected = judge.run(lambda device: judge.evaluate(source, device), "cpu")
+    torch.manual_seed(0)
+    expected = torch.as_tensor(judge.evaluate(source, "cpu"))
     with simulated() as journal:
         torch.manual_seed(0)
         result = judge.evaluate(source, "cuda")

@@ -25,7 +25,7 @@ class Testing:
             config.add_cleanup(self._trial.close)
             self._remark = self._trial.start()
         except UsageError as error:
-            pytest.exit(f"devlint: {error}", 2)
+            raise pytest.UsageError(f"devlint: {error}") from None
         # What fails in an import is held against the first test of the file that was collected.
         self._waiting: dict[str, list[Diagnostic]] = {}
         self._unsupported: dict[str, None] = {}
@@ -41,22 +41,23 @@ class Testing:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, None]:
-        result: pytest.TestReport = (yield).get_result()
-        is_stopped = bool(call.excinfo and self._trial.is_to_blame(call.excinfo.value))
         found, unsupported = self._news()
         waiting = self._waiting.setdefault(item.nodeid.partition("::")[0], [])
-        if call.when == "setup" and result.passed:  # Its fixtures' findings fail the test itself.
-            waiting += found
-            return
-        if call.when == "call":
+        if call.when == "setup" and not call.excinfo:  # A fixture's findings fail the test itself.
+            found, waiting[:] = [], [*waiting, *found]
+        elif call.when == "call":
             found, waiting[:] = [*waiting, *found], []
-        if found and item.get_closest_marker("xfail") and call.when == "call":
-            result.outcome, result.wasxfail = "skipped", found[0].message
-        elif found and result.failed:
+        failure = pytest.fail.Exception(self._rendered(found), pytrace=False)
+        if found and not call.excinfo:  # As an error of the test's own, it can be an `xfail`.
+            call.excinfo = pytest.CallInfo.from_call(lambda: _raise(failure), call.when).excinfo
+        result: pytest.TestReport = (yield).get_result()
+        error = call.excinfo.value if call.excinfo else None
+        if found and result.skipped and not hasattr(result, "wasxfail"):
+            result.outcome, result.longrepr = "failed", failure.msg
+        elif found and error is not failure:
             result.sections.append(("devlint", self._rendered(found)))
-        elif found:
-            result.outcome, result.longrepr = "failed", self._rendered(found)
-        elif is_stopped and result.failed:
+        elif not found and result.failed and error and self._trial.is_to_blame(error):
+            unsupported += self._news()[1]
             reason = next(iter(unsupported), "unsupported on the pretend GPU")
             path, row, _ = item.reportinfo()
             result.outcome, result.longrepr = "skipped", (str(path), (row or 0) + 1, reason)
@@ -81,3 +82,7 @@ class Testing:
 
     def _rendered(self, found: list[Diagnostic]) -> str:
         return "".join(text for text, _ in report.render("full", report.Report(found, self._root)))
+
+
+def _raise(error: BaseException) -> None:
+    raise error

@@ -28,6 +28,7 @@ def refuse(error: Exception, message: str, advice: str, culprit: Place | None = 
     if culprit:
         made = sites.lines(culprit.site)
         made = [each for each in made if sites.owners[each.filename] != sites.Owner.TORCH] or made
+        made = [each for each in made if each not in failing]
         steps += [Step(each, f"{culprit.verb} on {culprit}") for each in made]
     steps += [Step(each, "called from here") for each in sites.lines(sites.callers())]
     journals[-1].write(Failure(message, advice, tuple(dict.fromkeys(steps))))
