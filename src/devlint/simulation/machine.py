@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -14,7 +15,7 @@ from devlint.simulation.failures import refuse
 from devlint.simulation.places import Place
 from devlint.simulation.records import Setup
 
-_ABSENT: dict[str, partial[Exception]] = {
+_ABSENT: dict[str, Callable[[], Exception]] = {
     "cuda": partial(AssertionError, "Torch not compiled with CUDA enabled"),
     "mps": partial(RuntimeError, "PyTorch is not linked with support for mps devices"),
 }
