@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import BUG, DEVLINT, cli, interruptible, write
+from support import BUG, DEVLINT, cli, findings, interruptible, write
 
 HEAD = "import os, sys, torch\ng = torch.ones(2, device='cuda')\n"
 FAILING = HEAD + "g + torch.ones(2)\n"
@@ -63,6 +63,25 @@ def test_names_a_static_fix_and_the_caller():
     (found,) = run(BUG + "Model()(torch.ones(4).cuda())\n")[1]
     assert found["message"].endswith("DEV001 has a safe fix for this line")
     assert [place(each) for each in (found, *found["related"])] == ["m.py:7", "m.py:7", "m.py:8"]
+    assert "DEV011 has a safe fix" in run(HEAD + "print(g.numpy())")[1][0]["message"]
+
+
+def test_names_no_fix_for_something_else_on_the_line():
+    source = """\
+        import torch
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        torch.add(torch.ones(2).cuda(), getattr(torch, input())(2))
+    """
+    write({"m.py": source})
+    assert [each["code"] for each in findings("m.py") if each["fix"]] == ["DEV002"]
+    done = cli("run", "m.py", input="ones")
+    assert (done.returncode, "fix for this line" in done.stderr) == (1, False)
+
+
+def test_an_error_of_torchs_own_about_devices_is_a_finding():
+    write({"m.py": HEAD + "torch.nn.DataParallel(torch.nn.Linear(2, 2))(g)"})
+    done = subprocess.run([DEVLINT, "run", "--gpus=2", "m.py"], capture_output=True, text=True)
+    assert (done.returncode, "DEV200] torch raises" in done.stderr) == (1, True)
 
 
 def test_comments_and_settings_hide_findings():
@@ -117,6 +136,7 @@ def test_fails_as_python_does(source):
     commands = ([sys.executable, "m.py"], [DEVLINT, "run", "-o", "report.txt", "m.py"])
     expected, done = (subprocess.run(each, capture_output=True, text=True) for each in commands)
     assert (done.returncode, done.stderr) == (1, expected.stderr)
+    assert ("The program failed" in Path("report.txt").read_text()) == ("Error" in done.stderr)
 
 
 @pytest.mark.parametrize(

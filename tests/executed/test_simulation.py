@@ -191,6 +191,14 @@ def test_an_index_is_checked_if_the_count_is_given(gpus, failures):
         assert (torch.cuda.device_count(), len(journal.take())) == (gpus or 1, failures)
 
 
+def test_a_program_can_hide_cuda_from_itself(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    with simulated():
+        assert torch.cuda.is_available()
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+        assert (torch.cuda.is_available(), torch.cuda.device_count()) == (False, 0)
+
+
 def test_leaves_nothing_behind():
     homes = (torch, torch.cuda, torch.accelerator, torch.Tensor, torch.serialization)
     homes += (torch.UntypedStorage, torch.autograd.Function, threading.Thread)

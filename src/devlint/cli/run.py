@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from devlint.runtime.trial import Trial
 
 INTERRUPTED = -(2**32)  # No program exits with this.
+_CRASHED = (
+    "The program failed. If `python` runs it, the cause is in code that only runs with a GPU, "
+    "or in the simulation.\n"
+)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -61,6 +65,7 @@ def run(**given: Any) -> int:
     error = target.run()
     is_unsupported = error is not None and trial.is_to_blame(error)
     status = 2 if is_unsupported else program.exit_status(error)
+    ending.has_crashed = isinstance(error, Exception) and not is_unsupported
     status = INTERRUPTED if isinstance(error, KeyboardInterrupt) else status
     with suppress(KeyboardInterrupt):
         program.wind_down()
@@ -74,6 +79,7 @@ class _Ending:
         self._given, self._trial = given, trial
         self._folder, self._path, self._process = os.getcwd(), sys.path[:], os.getpid()
         self.call_off: Callable[[], None] = lambda: None
+        self.has_crashed = False
 
     @property
     def is_ours(self) -> bool:
@@ -120,6 +126,8 @@ class _Ending:
             styled += summary.totals(found, after_fixing=False, is_unsafe=False)
         elif for_people:
             styled.append(("devlint found no device failure in the code that ran.\n", "bold green"))
+        if for_people and self.has_crashed and not found:
+            styled.append((_CRASHED, ""))
         if for_people and not file:
             output.note(styled)
         else:

@@ -2,7 +2,7 @@
 
 from devlint.knowledge import words
 
-TRIED_VERSIONS = ("2.13.0",)
+TRIED_VERSIONS = ("2.13.0", "2.14.1")
 
 _BITWISE = {
     **{name: f"bitwise_{name}" for name in ("and", "or", "xor")},
@@ -76,19 +76,16 @@ ANSWERS: dict[str, dict[str, object]] = {
             """)
         ),
         **dict.fromkeys(words("utilization memory_usage device_memory_used temperature"), 0),
-        "is_available": True,
         "is_current_stream_capturing": False,
         "can_device_access_peer": True,
         "mem_get_info": (_MEMORY, _MEMORY),
         "memory_summary": "",
     },
     "cuda.nvtx": dict.fromkeys(words("range_push range_pop range_start range_end mark")),
-    "backends.cuda": {"is_built": True},
     "mps": {
         **dict.fromkeys(words("synchronize empty_cache set_per_process_memory_fraction")),
         **dict.fromkeys(words("manual_seed seed")),
         **dict.fromkeys(words("current_allocated_memory driver_allocated_memory"), 0),
-        "is_available": True,
         "recommended_max_memory": _MEMORY,
     },
     "backends.mps": dict.fromkeys(
@@ -104,7 +101,6 @@ ANSWERS: dict[str, dict[str, object]] = {
         **dict.fromkeys(
             words("memory_allocated max_memory_allocated memory_reserved max_memory_reserved"), 0
         ),
-        "is_available": True,
         "get_memory_info": (_MEMORY, _MEMORY),
     },
 }
@@ -115,14 +111,33 @@ CARD = {
     "total_memory": _MEMORY,
     "multi_processor_count": 1,
     "warp_size": 32,
+    "max_threads_per_multi_processor": 2048,
+    "regs_per_multiprocessor": 65536,
+    "shared_memory_per_block": 49152,
+    "shared_memory_per_block_optin": 166912,
+    "shared_memory_per_multiprocessor": 167936,
+    "L2_cache_size": 40 * 2**20,
+    "clock_rate": 1410000,
+    "memory_clock_rate": 1215000,
+    "memory_bus_width": 5120,
+    "gcnArchName": "",
+    "uuid": "00000000-0000-0000-0000-000000000000",
+    **dict.fromkeys(words("is_integrated is_multi_gpu_board"), 0),
+    **dict.fromkeys(words("pci_bus_id pci_device_id pci_domain_id"), 0),
 }
 # Libraries that believe in CUDA would fetch kernels for it.
 ENVIRONMENT = {"USE_HUB_KERNELS": "0"}
 
+# What torch's own Python code raises about devices. It needs no simulation, and ends the program.
+DEVICE_ERRORS = (
+    "module must have its parameters and buffers on device",
+    "function not implemented for CPU tensors",
+)
 # How torch says that an operation has no kernel for the CPU, where the pretend GPU computes.
 NO_CPU_KERNEL = (
     "with arguments from the 'CPU' backend",
     "is not implemented on the CPU",
+    '_cpu" not implemented for',
     "not implemented for 'Half'",
     "not implemented for 'BFloat16'",
     "not implemented for 'ComplexHalf'",

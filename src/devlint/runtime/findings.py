@@ -38,11 +38,9 @@ class Findings:
         ]
 
     def _with_static_fix(self, found: Diagnostic) -> Diagnostic:
-        """The other rule's finding is at one line of this one's trace, and leads to its first."""
-        trace = _rows(found)
-        for path in dict.fromkeys(path for path, _ in trace):
+        for path in dict.fromkeys(path for path, _ in _rows(found)):
             for other in self._fixable_in(path):
-                if other.fix and _rows(other)[0] in trace and trace[0] in _rows(other):
+                if other.fix and _explains(other, found):
                     is_safe = other.fix.applicability == "safe"
                     kind = "a safe" if is_safe else "an unsafe"
                     message = f"{found.message}; {other.code} has {kind} fix for this line"
@@ -57,6 +55,13 @@ class Findings:
             results = self._run.check([self._run.task(path)] if is_own else [])
             self._fixable[path] = [d for each in results for d in each.diagnostics if d.fix]
         return self._fixable[path]
+
+
+def _explains(static: Diagnostic, found: Diagnostic) -> bool:
+    """It is traced to the line that fails, or else it is about the very expression."""
+    if static.related:
+        return _rows(static)[0] in _rows(found) and _rows(found)[0] in _rows(static)
+    return (static.filename, static.end_location) == (found.filename, found.end_location)
 
 
 def _rows(found: Diagnostic) -> list[tuple[str, int]]:

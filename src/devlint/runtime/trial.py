@@ -71,10 +71,11 @@ class Trial:
         return f"the pretend GPU is untested with torch {version}; {tried}"
 
     def is_to_blame(self, error: BaseException) -> bool:
-        """Whether the error comes from what can't be simulated. The next news says what that is."""
-        from devlint.simulation.failures import is_unsupported
+        """Whether an error comes from what can't be simulated. It may be in the next news too."""
+        from devlint.simulation import failures
 
-        return is_unsupported(error)
+        failures.note_if_about_devices(error)
+        return failures.is_unsupported(error)
 
     def news(self) -> News:
         """What has happened since the last call."""

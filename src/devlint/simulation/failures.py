@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from traceback import format_exception_only
 from types import TracebackType
 
 from devlint.knowledge import execution
 from devlint.simulation import sites
 from devlint.simulation.expectations import is_expected
 from devlint.simulation.places import Place
-from devlint.simulation.records import Failure, Journal, Step
+from devlint.simulation.records import Failure, Journal, Line, Step
 
 journals: list[Journal] = []  # The last is that of the running simulation.
 
@@ -23,8 +24,7 @@ def refuse(error: Exception, message: str, advice: str, culprit: Place | None = 
     if is_expected(error):
         raise error
     failing = sites.lines(sites.here())
-    steps = [Step(each, "fails inside this call") for each in failing[:-1]]
-    steps += [Step(each, "raises here on a GPU") for each in failing[-1:]]
+    steps = _failing_steps(failing)
     if culprit:
         made = sites.lines(culprit.site)
         made = [each for each in made if sites.owners[each.filename] != sites.Owner.TORCH] or made
@@ -32,6 +32,11 @@ def refuse(error: Exception, message: str, advice: str, culprit: Place | None = 
         steps += [Step(each, f"{culprit.verb} on {culprit}") for each in made]
     steps += [Step(each, "called from here") for each in sites.lines(sites.callers())]
     journals[-1].write(Failure(message, advice, tuple(dict.fromkeys(steps))))
+
+
+def _failing_steps(lines: list[Line]) -> list[Step]:
+    outer = [Step(each, "fails inside this call") for each in lines[:-1]]
+    return outer + [Step(each, "raises here on a GPU") for each in lines[-1:]]
 
 
 def unsupported(what: str) -> Unsupported:
@@ -46,10 +51,23 @@ def is_unsupported(error: BaseException) -> bool:
         # Errors from a loader's workers or from replicas are raised again with the same type.
         if isinstance(each, Unsupported):
             return True
-        if any(words in str(each) for words in execution.NO_REAL_GPU):
-            _note(f"what needs a real GPU ({str(each).splitlines()[0]})", _site(each.__traceback__))
+        if said := _saying(each, execution.NO_REAL_GPU):
+            _note(f"what needs a real GPU ({said})", _site(each.__traceback__))
             return True
     return False
+
+
+def note_if_about_devices(error: BaseException) -> None:
+    """For an error that has ended a program."""
+    if said := _saying(error, execution.DEVICE_ERRORS):
+        steps = _failing_steps(sites.lines(_site(error.__traceback__)))
+        journals[-1].write(Failure(f"torch raises: {said}", "move it to the GPU first", (*steps,)))
+
+
+def _saying(error: BaseException, phrases: tuple[str, ...]) -> str | None:
+    """The sentence of its message that has one of these."""
+    sentences = "".join(format_exception_only(error)).replace(". ", "\n").splitlines()
+    return next((text for text in sentences if any(each in text for each in phrases)), None)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -19,6 +20,7 @@ _ABSENT: dict[str, Callable[[], Exception]] = {
     "cuda": partial(AssertionError, "Torch not compiled with CUDA enabled"),
     "mps": partial(RuntimeError, "PyTorch is not linked with support for mps devices"),
 }
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
 _CHOOSE = "choose the device with `torch.accelerator.current_accelerator()`"
 
 
@@ -34,6 +36,13 @@ class Machine:
         self.is_forked = False  # From a process that had used it.
         self.is_default = False  # By `set_default_tensor_type`.
         self._is_count_given = setup.gpus is not None
+        self._visible_at_start = os.environ.get(_VISIBLE)
+
+    def visible_count(self) -> int:
+        """The program may hide CUDA from itself. The shell's setting is about real GPUs."""
+        visible = os.environ.get(_VISIBLE)
+        is_hidden = visible in ("", "-1") and visible != self._visible_at_start
+        return 0 if is_hidden and self.kind == "cuda" and not self.is_used else self.count
 
     def after_fork(self) -> None:
         self.is_forked = self.is_used

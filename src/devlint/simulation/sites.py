@@ -84,6 +84,8 @@ def _running_points() -> Iterator[Point]:
     while frame:
         if owners[frame.f_code.co_filename] is not _NOBODY:
             yield frame.f_code, frame.f_lasti
+        elif frame.f_code.co_name == "handle_torch_function":
+            frame = frame.f_back or frame  # Its caller's line only passes the call on.
         frame = frame.f_back
 
 

@@ -32,7 +32,23 @@ def _set(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     return func(*args)
 
 
+def _check_seeds(func: Function, outputs: Any, seeds: Any) -> None:
+    """The engine moves a 0-dim gradient to its output's device, and refuses any other."""
+    outputs, seeds = (
+        each if isinstance(each, (tuple, list)) else [each] for each in (outputs, seeds)
+    )
+    for output, seed in zip(outputs, seeds, strict=False):
+        if isinstance(output, Tensor) and isinstance(seed, Tensor) and seed.dim():
+            operators.meet(func.__name__, [Operand(output), Operand(seed)])
+
+
+def _backward(func: Function, args: Arguments, kwargs: Keywords) -> Any:
+    _check_seeds(func, args[0], kwargs.get("gradient", kwargs.get("grad_tensors")))
+    return func(*args, **kwargs)
+
+
 def _grad(func: Function, args: Arguments, kwargs: Keywords) -> Any:
+    _check_seeds(func, args[0], kwargs.get("grad_outputs"))
     inputs, found = args[1] if args[1:] else kwargs["inputs"], func(*args, **kwargs)
     if not isinstance(found, tuple):
         return found
@@ -59,5 +75,5 @@ HANDLERS: dict[str, Handler] = {
     "Tensor.grad.__set__": _set,
     "autograd.grad": _grad,
     "Tensor.register_hook": _register_hook,
-    **dict.fromkeys(("Tensor.backward", "autograd.backward"), lambda f, args, kw: f(*args, **kw)),
+    **dict.fromkeys(("Tensor.backward", "autograd.backward"), _backward),
 }

@@ -138,12 +138,21 @@ def _attention(func: Function, args: Arguments, kwargs: Keywords) -> Any:
         torch.backends.cuda.enable_math_sdp(was_allowed)
 
 
+def _histc(func: Function, args: Arguments, kwargs: Keywords) -> Any:
+    """Only CUDA's kernel counts integers."""
+    if not args or args[0].is_floating_point() or places.of(args[0]).kind != "cuda":
+        return operate(func, args, kwargs)
+    counts = func(args[0].double(), *args[1:], **kwargs)
+    return places.mark(counts.to(args[0].dtype), places.of(args[0]))
+
+
 def _plain(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     return func(*args, **kwargs)
 
 
 HANDLERS: dict[str, Handler] = {
     "nn.functional.scaled_dot_product_attention": _attention,
+    **dict.fromkeys(("histc", "Tensor.histc"), _histc),
     **dict.fromkeys(execution.FOLLOWING_FIRST, _following_first),
     **dict.fromkeys(execution.PLAIN_CALLS, _plain),
     **{f"Tensor.{name}.__get__": _plain for name in execution.PLAIN_PROPERTIES},

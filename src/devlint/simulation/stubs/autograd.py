@@ -23,9 +23,9 @@ def _run_backward(real: Function, outputs: Any, *args: Any, **kwargs: Any) -> An
         return real(outputs, *args, **kwargs)
 
 
-def _forward(real: Function, cls: type, *args: Any, **kwargs: Any) -> Any:
+def _forward(apply: Any, cls: type, *args: Any, **kwargs: Any) -> Any:
     """Notes where each output is, as its gradient will be there too."""
-    result = real(cls, *args, **kwargs)
+    result = apply.__get__(None, cls)(*args, **kwargs)
     with places.unseen():
         for each in result if isinstance(result, tuple) else (result,):
             if isinstance(each, Tensor) and isinstance(each.grad_fn, BackwardCFunction):
@@ -51,7 +51,7 @@ def install(patches: Patches) -> None:
     described = checks | {"default": partial(_describe, checks["default"])}
     patches.set(checkpoint, "_allowed_determinism_checks_to_fns", described)
     patches.wrap(torch.autograd, "_engine_run_backward", _run_backward)
-    apply = vars(torch.autograd.Function)["apply"].__func__
+    apply = vars(torch.autograd.Function)["apply"]
     noting: Any = classmethod(lambda cls, *args, **kwargs: _forward(apply, cls, *args, **kwargs))
     patches.set(torch.autograd.Function, "apply", noting)
     patches.wrap(BackwardCFunction, "apply", _backward)

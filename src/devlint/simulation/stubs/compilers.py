@@ -57,7 +57,10 @@ def _export(real: Function, *args: Any, **kwargs: Any) -> Any:
 
 
 def _has_other_override(values: Any) -> bool:
-    """Transformer layers leave their fast path, which pads differently, if they see a mode."""
+    """With a mode in sight, transformer layers would leave their fast path, which pads differently.
+
+    Multi-head attention would come to the mode whole, with arguments that it may never use.
+    """
     with mode.paused():
         return _has_torch_function(values)
 
@@ -67,7 +70,8 @@ def install(patches: Patches) -> None:
         patches.wrap(kind, "__call__", _call_script)
     patches.wrap(torch, "compile", _compile)
     patches.wrap(torch.export, "export", _export)
-    patches.set(overrides, "has_torch_function", _has_other_override)
+    for home in (overrides, torch.nn.functional):
+        patches.set(home, "has_torch_function", _has_other_override)
     _register_builtin(_has_other_override, "aten::has_torch_function")
     # On a GPU, optimizers update all parameters at once, and that rounds differently.
     optimizers = import_module("torch.optim.optimizer")

@@ -11,6 +11,7 @@ from torch.utils import dlpack
 
 from devlint.knowledge import factories
 from devlint.simulation import places
+from devlint.simulation.calls.restricted import require_cpu
 from devlint.simulation.machine import machine
 from devlint.simulation.mode import Function
 from devlint.simulation.stubs.patches import Patches, stand_in
@@ -21,6 +22,13 @@ _CPU_TYPES = {name: getattr(torch, name) for name in factories.LEGACY if name !=
 def _on_cpu(real: Function, *args: Any, **kwargs: Any) -> Any:
     with places.unseen():
         return places.mark(real(*args, **kwargs), places.known("cpu", -1))
+
+
+def _of_cpu_type(real: Function, *args: Any, **kwargs: Any) -> Any:
+    with places.unseen():
+        error = TypeError("expected a CPU tensor")
+        require_cpu(args[0] if args else None, f"The argument of `{real.__name__}`", error)
+    return _on_cpu(real, *args, **kwargs)
 
 
 def _on_gpu(real: Function, *args: Any, device: Any = None) -> Any:
@@ -79,7 +87,10 @@ def install(patches: Patches) -> None:
     for cpu_home, gpu_home in ((torch, torch.cuda), (torch.sparse, torch.cuda.sparse)):
         for name in _CPU_TYPES.keys() & vars(cpu_home).keys():
             real = getattr(cpu_home, name)
-            for home, kind, create in ((cpu_home, "cpu", _on_cpu), (gpu_home, "cuda", _on_gpu)):
+            for home, kind, create in (
+                (cpu_home, "cpu", _of_cpu_type),
+                (gpu_home, "cuda", _on_gpu),
+            ):
                 holds = partial(_holds, real, kind)
                 patches.set(home, name, stand_in(getattr(home, name), partial(create, real), holds))
     patches.set(Tensor, "__init__", _initialise)

@@ -86,16 +86,26 @@ def _select(device: Any) -> None:
     machine.select(device)
 
 
+def _accelerator(check_available: bool = False) -> torch.device | None:
+    return None if check_available and not machine.visible_count() else machine.device(machine.kind)
+
+
 def _real_cuda() -> NoReturn:
     raise unsupported("this use of CUDA")
 
 
-def _statistics(device: Any = None) -> dict[str, int]:
-    return defaultdict(int)
-
-
 def _profile(real: Function, *args: Any, **kwargs: Any) -> None:
     real(*args, **kwargs | {"use_device": None})
+
+
+_COMMON: dict[str, Function] = {
+    "device_count": machine.visible_count,
+    "is_available": lambda: machine.visible_count() > 0,
+    "current_stream": Stream,
+    "default_stream": Stream,
+    "stream": lambda stream: nullcontext(),
+    "memory_stats": lambda device=None: defaultdict(int),
+}
 
 
 def install(patches: Patches) -> None:
@@ -106,28 +116,20 @@ def install(patches: Patches) -> None:
             patches.answer(home, answers)
         else:  # The real machine may have that other kind of GPU.
             patches.answer(home, {"is_available": False, "device_count": 0})
-    shared = {
-        "device_count": lambda: machine.count,
-        "current_stream": Stream,
-        "default_stream": Stream,
-        "Stream": Stream,
-        "Event": Event,
-        "stream": lambda stream: nullcontext(),
-        "memory_stats": _statistics,
-    }
-    patches.update(find(machine.kind), shared)
+    patches.update(find(machine.kind), _COMMON)
+    for name, kind in (("Stream", Stream), ("Event", Event)):
+        patches.set(torch, name, stand_in(getattr(torch, name), kind))
+        if hasattr(find(machine.kind), name):
+            patches.set(find(machine.kind), name, kind)
     patches.update(
         find("accelerator"),
         {
-            **shared,
-            "current_accelerator": lambda check_available=False: machine.device(machine.kind),
+            **_COMMON,
+            "current_accelerator": _accelerator,
             **dict.fromkeys(("current_device_index", "current_device_idx"), machine.index),
             **dict.fromkeys(("set_device_index", "set_device_idx"), _select),
             "device_index": _selecting,
         },
-    )
-    patches.update(
-        torch, {"Stream": stand_in(torch.Stream, Stream), "Event": stand_in(torch.Event, Event)}
     )
     patches.wrap(torch, "get_device_module", lambda real, device=None: real(device or machine.kind))
     # torch calls this before any real use of CUDA, so it catches all that has no stand-in.

@@ -78,5 +78,8 @@ def install(patches: Patches) -> None:
         "set_rng_state": _set_gpu_state,
         "initial_seed": torch.initial_seed,
     }
+    if machine.kind == "cuda":
+        own = tuple(_OnGpu(machine.device(index)) for index in range(machine.count))
+        patches.set(torch.cuda, "default_generators", own)
     for home in (torch.cuda, torch.cuda.random) if machine.kind == "cuda" else (torch.mps,):
         patches.update(home, functions)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from devlint.simulation.mode import Function
@@ -18,11 +18,13 @@ class Patches(ExitStack):
             self.callback(delattr, home, name)
         setattr(home, name, value)
 
-    def update(self, home: Any, values: dict[str, Any]) -> None:
-        """Leaves out the names that this version of torch doesn't have."""
-        for name, value in values.items():
-            if hasattr(home, name):
-                self.set(home, name, value)
+    def update(self, home: Any, functions: dict[str, Any]) -> None:
+        """Leaves out the names that this version of torch doesn't have.
+
+        Each gets a wrapper of its own, as the compiler tells functions apart by identity.
+        """
+        for name in functions.keys() & set(dir(home)):
+            self.wrap(home, name, partial(_instead, functions[name]))
 
     def answer(self, home: Any, answers: dict[str, object]) -> None:
         self.update(home, {name: _constant(value) for name, value in answers.items()})
@@ -36,6 +38,10 @@ class Patches(ExitStack):
             return wrapper(original, *args, **kwargs)
 
         self.set(home, name, wrapped)
+
+
+def _instead(function: Function, original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
 
 
 def _constant(value: object) -> Function:
