@@ -4,15 +4,16 @@
         scikit-learn==1.9.1 skorch==1.4.0
     python benchmarks/outside_suites.py [SUITE]...
 
-A GPU test is one that plain pytest skips or doesn't collect, and that isn't skipped under the flag
-for a reason of its own. One that the simulation doesn't support counts as not passing. A test's
-time is compared with that of its CPU twin, or with its own if it runs either way, in plain pytest.
+A GPU test is one that has `cuda` in its name, or that plain pytest skips. If it is still skipped
+under the flag for a reason that mentions CUDA or a GPU, it counts as not passing. A test's time
+is compared with that of its CPU twin, or with its own if it runs either way, in plain pytest.
 """
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -94,6 +95,11 @@ def run(folder: Path, *arguments: str, only: list[str] | None = None) -> dict[st
     return results
 
 
+def reason(skipped: Result) -> str:
+    """It follows the path and the line."""
+    return skipped.text.split(", ", 2)[-1]
+
+
 def twin(name: str) -> str:
     return name.replace("_cuda", "").replace("cuda", "cpu")
 
@@ -106,12 +112,11 @@ def measure(suite: str) -> None:
         simulated = run(folder, *arguments, "-k", selection, "--devlint-gpu")
         plain = run(folder, *arguments, only=[*simulated, *map(twin, simulated)])
     ran = {name for name, result in plain.items() if result.outcome != "skipped"}
-    # Some of gpytorch's pass at once where there is no GPU.
     is_for_gpu = {name: "cuda" in name or name not in ran for name in simulated}
     tests = {
         name: result
         for name, result in simulated.items()
-        if (result.outcome != "skipped" or "pretend GPU" in result.text)
+        if (result.outcome != "skipped" or re.search("cuda|gpu", reason(result), re.I))
         and plain.get(name, Result()).outcome != "failed"
     }
     ratios = []

@@ -82,6 +82,7 @@ ANSWERS: dict[str, dict[str, object]] = {
         "memory_summary": "",
     },
     "cuda.nvtx": dict.fromkeys(words("range_push range_pop range_start range_end mark")),
+    "backends.cuda": {"is_built": True},
     "mps": {
         **dict.fromkeys(words("synchronize empty_cache set_per_process_memory_fraction")),
         **dict.fromkeys(words("manual_seed seed")),
@@ -104,6 +105,8 @@ ANSWERS: dict[str, dict[str, object]] = {
         "get_memory_info": (_MEMORY, _MEMORY),
     },
 }
+# The compiler imports these from `torch._C` if it takes the build for one with CUDA.
+CUDA_BUILD_NAMES = words("_cuda_CUDAAllocator_AllocatorState _set_cached_tensors_enabled")
 CARD = {
     "name": "devlint pretend GPU",
     "major": 8,

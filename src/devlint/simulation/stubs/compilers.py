@@ -10,6 +10,7 @@ from torch import Tensor, overrides
 from torch.jit._builtins import _register_builtin
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from devlint.knowledge import execution
 from devlint.simulation import mode, places
 from devlint.simulation.mode import Function
 from devlint.simulation.stubs.patches import Patches
@@ -69,6 +70,8 @@ def install(patches: Patches) -> None:
     for kind in (torch.ScriptFunction, torch.ScriptMethod):
         patches.wrap(kind, "__call__", _call_script)
     patches.wrap(torch, "compile", _compile)
+    for name in execution.CUDA_BUILD_NAMES - vars(torch._C).keys():
+        patches.set(torch._C, name, object)
     patches.wrap(torch.export, "export", _export)
     for home in (overrides, torch.nn.functional):
         patches.set(home, "has_torch_function", _has_other_override)
