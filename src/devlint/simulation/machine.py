@@ -36,6 +36,7 @@ class Machine:
         self.is_forked = False  # From a process that had used it.
         self.is_default = False  # By `set_default_tensor_type`.
         self._is_count_given = setup.gpus is not None
+        self._names: dict[Any, tuple[str, int | None]] = {}
         self._visible_at_start = os.environ.get(_VISIBLE)
 
     def visible_count(self) -> int:
@@ -70,15 +71,20 @@ class Machine:
         """Where a tensor goes that is sent to a device, unless that is a real one like `meta`."""
         if guessed := places.guessed_by(given):
             return guessed
-        device = self.device(given)
-        kind = device.type
+        kind, index = self._parsed(given)
         if kind not in _ABSENT:
             return places.known(kind, -1, verb) if kind == "cpu" else None
         if kind != self.kind:
             message = f"This line asks for {kind}, and the machine's GPU is {self.kind}"
             refuse(_ABSENT[kind](), message, _CHOOSE)
         self.is_used = True
-        return places.known(self.kind, self._existing(self.index(device)), verb)
+        return places.known(self.kind, self._existing(self.index(index)), verb)
+
+    def _parsed(self, given: Any) -> tuple[str, int | None]:
+        if given not in self._names:
+            device = self.device(given)
+            self._names[given] = device.type, device.index
+        return self._names[given]
 
     def _existing(self, index: int) -> int:
         if index < self.count or not self._is_count_given:

@@ -74,11 +74,9 @@ def _detached_copy(tensor: Tensor) -> Tensor:
 
 def _sparse(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     """The result holds on to the tensors that it is given, so those are moved first."""
-    device = _wanted(kwargs)
-    if device is None:
-        tensors = places.tensors_in((*args, *kwargs.values()))
-        home = places.of(tensors[-1]) if tensors else places.known("cpu", -1)  # That of the values.
-    elif not (home := machine.place(device)):  # type: ignore[assignment]
+    device, values = _wanted(kwargs), places.tensors_in((*args, *kwargs.values()))[-1:]
+    home = places.leading(values) if device is None else machine.place(device)
+    if home is None:
         return func(*args, **kwargs)
     args, kwargs = tree_map_only(Tensor, lambda t: moves.arrived(t, t, home), (args, kwargs))
     return compute(func, args, kwargs | ({} if device is None else {"device": places.CPU}), home)

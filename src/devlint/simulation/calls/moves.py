@@ -25,8 +25,8 @@ def arrived(result: Tensor, source: Tensor, target: Place) -> Tensor:
     origin = places.of(source)
     stays = origin.index == target.index and (target.is_known or not origin.is_known)
     if stays:
-        return places.mark(result, origin if origin.is_known else target)  # type: ignore[no-any-return]
-    if places.of(places.mark(result, target)) is not target:
+        places.mark(result, origin if origin.is_known else target)
+    elif places.of(places.mark(result, target)) is not target:
         result = places.mark(result.clone(), target)
     return result
 

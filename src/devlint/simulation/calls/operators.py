@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
 from devlint.knowledge import execution, operations
@@ -26,7 +25,7 @@ class Operand(NamedTuple):
 
 def operate(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     if kwargs.get("device") is not None:
-        return on_given_device(func, args, kwargs)
+        return _on_given_device(func, args, kwargs)
     tensors = places.tensors_in((*args, *kwargs.values()) if kwargs else args)
     place = places.of(tensors[0]) if tensors else places.known("cpu", -1)
     for each in tensors[1:]:
@@ -38,7 +37,7 @@ def operate(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     return compute(func, args, kwargs, place)
 
 
-def on_given_device(func: Function, args: Arguments, kwargs: Keywords) -> Any:
+def _on_given_device(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     place = machine.place(kwargs["device"])
     if place is None:
         return func(*args, **kwargs)
@@ -128,31 +127,11 @@ def _following_first(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     return compute(func, args, kwargs, places.of(args[0]))
 
 
-def _attention(func: Function, args: Arguments, kwargs: Keywords) -> Any:
-    """The program may have allowed only kernels that the CPU doesn't have."""
-    was_allowed = torch.backends.cuda.math_sdp_enabled()
-    torch.backends.cuda.enable_math_sdp(True)
-    try:
-        return operate(func, args, kwargs)
-    finally:
-        torch.backends.cuda.enable_math_sdp(was_allowed)
-
-
-def _histc(func: Function, args: Arguments, kwargs: Keywords) -> Any:
-    """Only CUDA's kernel counts integers."""
-    if not args or args[0].is_floating_point() or places.of(args[0]).kind != "cuda":
-        return operate(func, args, kwargs)
-    counts = func(args[0].double(), *args[1:], **kwargs)
-    return places.mark(counts.to(args[0].dtype), places.of(args[0]))
-
-
 def _plain(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     return func(*args, **kwargs)
 
 
 HANDLERS: dict[str, Handler] = {
-    "nn.functional.scaled_dot_product_attention": _attention,
-    **dict.fromkeys(("histc", "Tensor.histc"), _histc),
     **dict.fromkeys(execution.FOLLOWING_FIRST, _following_first),
     **dict.fromkeys(execution.PLAIN_CALLS, _plain),
     **{f"Tensor.{name}.__get__": _plain for name in execution.PLAIN_PROPERTIES},

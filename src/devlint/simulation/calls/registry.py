@@ -6,6 +6,7 @@ from devlint.simulation.calls import (
     factories,
     gradients,
     indexing,
+    kernels,
     moves,
     names,
     operators,
@@ -17,7 +18,7 @@ from devlint.simulation.mode import Function, Handler
 
 def named_handlers() -> dict[Function, Handler]:
     """A name that this version of torch lacks is left out."""
-    homes = (operators, factories, moves, questions, indexing, restricted, gradients)
+    homes = (operators, factories, moves, questions, indexing, restricted, gradients, kernels)
     pairs = ((names.find(name), each) for home in homes for name, each in home.HANDLERS.items())
     return {function: handler for function, handler in pairs if function is not None}
 
