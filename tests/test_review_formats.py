@@ -81,7 +81,7 @@ def test_notebook_findings_name_their_cell(project):
 
 @pytest.fixture(scope="module")
 def every_rule(tmp_path_factory):
-    """A log with findings of every rule, in Python files and notebooks."""
+    """A log with findings of every static rule, in Python files and notebooks."""
     folder = tmp_path_factory.mktemp("sarif")
     files = {"broken.py": "def (", "idle.py": "x = 1  # noqa: DEV001", ODD_NAME: BUG}
     files["n.ipynb"] = json.dumps(notebook(BUG, "def ("))
@@ -90,9 +90,8 @@ def every_rule(tmp_path_factory):
             files[f"{code}/m.py"] = f"import pyro\n{PRELUDE}{wrong[1]}"
     write({folder / name: text for name, text in files.items()})
     log = json.loads(cli("check", "--select", "ALL", "--output-format", "sarif", cwd=folder).stdout)
-    assert [each["id"] for each in log["runs"][0]["tool"]["driver"]["rules"]] == [
-        *rules.catalogue()
-    ]
+    static = [code for code in rules.catalogue() if code != rules.RUN_TIME]
+    assert [each["id"] for each in log["runs"][0]["tool"]["driver"]["rules"]] == static
     return log
 
 
