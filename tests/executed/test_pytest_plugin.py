@@ -109,3 +109,8 @@ def test_bad_usage(before, cause):
     code = f"import sys, pytest; {before}; sys.exit(pytest.main())"
     done = cli("--devlint-gpu", command=[sys.executable, "-c", code])
     assert (done.returncode, cause in done.stdout + done.stderr) == (4, True)
+
+
+def test_not_inside_devlint_run():
+    done = cli("run", "-m", "pytest", "--devlint-gpu")
+    assert (done.returncode, "not both" in done.stderr) == (4, True)

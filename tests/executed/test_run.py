@@ -221,6 +221,11 @@ def test_unsupported_is_no_finding(line):
     assert "unsupported" in done.stderr and "m.py:3" in done.stderr
 
 
+def test_a_destructor_still_has_the_gpu():
+    source = "class Last:\n    def __del__(self): print(g.cuda().device)\nlast = Last()"
+    assert run(HEAD + source)[2].stdout == "cuda:0\n"
+
+
 def test_options_reach_the_machine():
     source = "import torch\nprint(torch.accelerator.device_count(), torch.ones(1).to(0).device)"
     assert run(source, "--gpus", "3")[2].stdout == "3 cuda:0\n"

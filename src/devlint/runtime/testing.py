@@ -23,6 +23,7 @@ class Testing:
         try:
             self._trial = Trial([os.getcwd(), self._root], self._kind, given.devlint_gpus)
             config.add_cleanup(self._trial.close)
+            config.add_cleanup(self._trial.stop)
             self._remark = self._trial.start()
         except UsageError as error:
             raise pytest.UsageError(f"devlint: {error}") from None

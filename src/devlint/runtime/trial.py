@@ -59,8 +59,11 @@ class Trial:
         version = str(getattr(torch, "__version__", "of no version")).partition("+")[0]
         tried = f"it has been tried with {', '.join(TRIED_VERSIONS)}"
         try:
+            from devlint.simulation.mode import is_active
             from devlint.simulation.session import simulate
 
+            if is_active():
+                raise UsageError("use either `devlint run` or `--devlint-gpu`, and not both")
             self._simulation = simulate(self._setup)
         except (ImportError, AttributeError) as error:
             raise UsageError(
@@ -84,11 +87,14 @@ class Trial:
         found = self._findings.of([each for each in failures if not each.is_unsupported])
         return News(found, [*dict.fromkeys(gaps)])
 
+    def stop(self) -> None:
+        self._simulation.close()
+
     def close(self) -> None:
+        """The GPU stays, for daemon threads and destructors, but nothing more is noted."""
         if self._setup.saved != self._earlier:
             latest = [*self._setup.saved.items()][-_MAX_SAVED:]
             self._store.write(store.SAVED, json.dumps(dict(latest)).encode())
-        self._simulation.close()
         with suppress(OSError):
             os.unlink(self._path)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, ClassVar
 
 import torch
@@ -40,14 +40,13 @@ def _overrides(types: tuple[Any, ...]) -> bool:
     )
 
 
-@contextmanager
-def active() -> Iterator[None]:
-    """Turns the mode on for this thread, unless it is."""
-    if any(isinstance(each, Mode) for each in _get_current_function_mode_stack()):
-        yield
-    else:
-        with Mode():
-            yield
+def is_active() -> bool:
+    return any(isinstance(each, Mode) for each in _get_current_function_mode_stack())
+
+
+def active() -> AbstractContextManager[object]:
+    """Turns the mode on for this thread, unless it is. A generator would turn it off when freed."""
+    return nullcontext() if is_active() else Mode()
 
 
 @contextmanager

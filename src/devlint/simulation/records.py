@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import dataclass, field
 from io import FileIO
 from typing import NamedTuple
@@ -41,7 +42,7 @@ class Journal:
 
     def write(self, failure: Failure) -> None:
         key = failure.steps[:1], failure.message
-        if key not in self._written:
+        if key not in self._written and os.access(self._path, os.W_OK):  # It is gone at the end.
             self._written.add(key)
             with FileIO(self._path, "a") as file:  # A test may have mocked `open`.
                 file.write(json.dumps(failure).encode() + b"\n")
