@@ -23,8 +23,9 @@ class Patches(ExitStack):
 
         Each gets a wrapper of its own, as the compiler tells functions apart by identity.
         """
-        for name in functions.keys() & set(dir(home)):
-            self.wrap(home, name, partial(_instead, functions[name]))
+        for name, function in functions.items():
+            if hasattr(home, name):  # `dir` omits what a proxy such as `backends.cudnn` forwards.
+                self.wrap(home, name, partial(_instead, function))
 
     def answer(self, home: Any, answers: dict[str, object]) -> None:
         self.update(home, {name: _constant(value) for name, value in answers.items()})
