@@ -13,6 +13,7 @@ from devlint.diagnostic import Location
 Escape = Literal["returned", "stored", "put away", "passed", "combined"]
 Elsewhere = Literal["cpu", "gpu", "both"]  # Which of the CPU and a second GPU.
 Form = Literal["creation", "result", "halves", "before", "after", "replace", "back"]
+MAY_BE_NOTICED = "other code may need the value where it is"
 
 
 class Span(NamedTuple):
@@ -40,7 +41,7 @@ class Device(NamedTuple):
     """An expression for a device that can be written at some place."""
 
     code: str
-    doubt: str = ""  # Why using it may be wrong. Empty if it is shown to be right.
+    doubt: str = MAY_BE_NOTICED  # Why using it is unsafe. Only `verdicts.safety` empties it.
     may_be_text: bool = False
     definition: Definition | None = None
     takes_index: bool = False  # It is a function, to be called with the index of a GPU.
@@ -164,7 +165,6 @@ class ListedLayers(Misplaced):
 @dataclass(frozen=True)
 class DiscardedMove(Misplaced):
     target: str  # What the result can be assigned to, if anything.
-    is_needed: bool  # Nothing but the device changes, and the code fails without it.
 
 
 RewriteForm = Literal[
@@ -282,7 +282,7 @@ class FixedDevice(Misplaced):
 
 @dataclass(frozen=True)
 class DeviceType(FixedDevice):
-    is_direct: bool  # Nothing but its uses reads it.
+    direct: Device | None  # It without `.type`, if nothing but its uses reads it.
 
 
 @dataclass(frozen=True)
@@ -341,7 +341,7 @@ class ArrayConversion(Fact):
     raises_at: Span  # In another file, if `at` is a call that leads there.
     caller: Span | None  # The call that passes the tensor in.
     tensors: tuple[Span, ...]  # All that need bringing back, or none if one can't be.
-    are_tensors: bool
+    doubt: str
     is_shown: bool  # It comes from a model or a move, and is not just taken to.
 
 
@@ -352,7 +352,7 @@ class DeviceLengths(Fact):
     raises: bool
     is_operand: bool
     can_move: bool
-    is_tensor: bool
+    doubt: str
     packing: Span
     caller: Span | None
 
@@ -360,4 +360,3 @@ class DeviceLengths(Fact):
 @dataclass(frozen=True)
 class UnmappedLoad(Fact):
     uses: tuple[tuple[Escape | Literal["loaded", "moved"], Span], ...]
-    is_copied: bool  # It goes straight into `load_state_dict`, which copies it.

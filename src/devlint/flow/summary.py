@@ -195,9 +195,7 @@ class Summary:
     values: list[Value] = field(default_factory=list)
     history: list[tuple[int, int, Value]] = field(default_factory=list)
     contexts: list[tuple[int, Context]] = field(default_factory=list)
-    # For grading fixes: what each operation shows a value to be, and what branches have joined.
-    uses: list[tuple[int, Value, int]] = field(default_factory=list)
-    alternatives: list[tuple[Value, Value]] = field(default_factory=list)
+    alternatives: list[tuple[Value, Value]] = field(default_factory=list)  # Joined by branches.
 
     def with_closures(self) -> list[Summary]:
         found = [self]

@@ -232,7 +232,7 @@ class Operand(NamedTuple):
 _new = tuple.__new__
 _REST, _NO_ITEMS = Value()[8:], Value()[11:]
 PARAMETER = object()  # As the `data` of a tensor that `nn.Parameter` has wrapped.
-MIXED = object()  # As that of a tensor which is something else on some path, or may be None.
+MIXED = object()  # As that of a tensor which is something else on some path.
 UNKNOWN = Value()
 UNBOUND = Value(doubtful=True)
 PLAIN = Value("plain")

@@ -10,7 +10,7 @@ from typing import Literal
 from devlint.ir.code import Op
 
 _Kind = Literal["branch", "loop", "generator", "attempt"]
-_EXITS = ("return", "yield", "leave", "raise", "assume")
+EXITS = ("return", "yield", "leave", "raise", "assume")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,8 @@ class Order:
 
     def __init__(self, ops: Sequence[Op]) -> None:
         self._ops = ops
-        self._exits = [at for at, op in enumerate(ops) if op[0] in _EXITS]
+        self._exits = [at for at, op in enumerate(ops) if op[0] in EXITS]
+        self._withs = [at for at, op in enumerate(ops) if op[0] == "with"]
         self._innermost: list[Block | None] = [None] * (len(ops) + 1)
         for at, op in enumerate(ops):
             for kind, start, end in _ranges(at, op):
@@ -58,6 +59,14 @@ class Order:
         while block:
             yield block
             block = block.parent
+
+    def end_of(self, head: int) -> int:
+        """Where the last of the blocks that an operation governs ends."""
+        return _ranges(head, self._ops[head])[-1][2]
+
+    def managers(self, at: int) -> list[Op]:
+        """The `with` operations around an operation."""
+        return [self._ops[head] for head in self._withs if head < at < self._ops[head][2]]
 
     def precedes(self, first: int, later: int) -> bool:
         """Whether `first` has succeeded whenever `later` runs."""

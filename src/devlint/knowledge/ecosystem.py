@@ -91,9 +91,12 @@ ARRAY_PACKAGES = words("numpy pandas sklearn matplotlib scipy seaborn")
 NOT_CONVERTING = words("""
     shape ndim size isscalar iterable dtype finfo iinfo result_type issubdtype seed title xlabel
     ylabel text figure subplot subplots savefig legend train_test_split shuffle zeros ones empty
-    eye from_dlpack reshape squeeze issparse isspmatrix isspmatrix_coo isspmatrix_csc
+    eye from_dlpack reshape issparse isspmatrix isspmatrix_coo isspmatrix_csc
     isspmatrix_csr float16 float32 float64 int8 int16 int32 int64 uint8 copyto
 """)
+# NumPy functions that only slice a tensor, or call its own method, and so give tensors back.
+SPLITTING_TENSORS = words("split array_split hsplit vsplit dsplit")
+KEEPING_TENSORS = words("swapaxes squeeze nonzero real imag")
 # NumPy functions whose result has dimensions, and ones whose result has their input's.
 ARRAY_MAKERS = words("""
     zeros ones empty full eye identity arange linspace logspace stack concatenate vstack hstack

@@ -19,7 +19,7 @@ TOOLS: dict[Tool, tuple[str, ...]] = {
     """),
     "trace": _entries("""
         jit.trace, jit.trace_module, onnx.export, onnx.dynamo_export, torch.export.export,
-        to_onnx, to_torchscript
+        to_onnx, to_torchscript, torch.jit getattr, torch.onnx getattr
     """),
     "fx": _entries("""
         symbolic_trace, fx.Tracer, prepare_fx, prepare_qat_fx, fuse_fx, convert_fx, make_fx,
@@ -36,9 +36,10 @@ TOOLS: dict[Tool, tuple[str, ...]] = {
     """),
     "selecting": _entries("cuda.set_device, set_device_index"),
     "mps": _entries("mps.is_available, current_accelerator"),
-    # These run before a layer, and may move it or replace its input.
+    # These run around a layer, and may move it or replace its input or its result.
     "hooks": _entries("""
         register_forward_pre_hook, register_module_forward_pre_hook, add_hook_to_module,
-        cpu_offload, dispatch_model, enable_sequential_cpu_offload, enable_model_cpu_offload
+        register_forward_hook, register_module_forward_hook, cpu_offload, dispatch_model,
+        enable_sequential_cpu_offload, enable_model_cpu_offload
     """),
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.ir.code import Op, operands
+from devlint.ir.code import Op
 from devlint.knowledge import ecosystem
 from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function, Module
@@ -22,22 +22,9 @@ def possible_callers(project: Project, function: Function) -> Iterator[Function]
         yield from dict.fromkeys(each.outermost for each in found)
 
 
-def mentions(function: Function, name: str) -> set[int | None]:
-    """The calls of something with this name, and None if it is named in any other way."""
-    found: set[int | None] = set()
-    for at, op in enumerate(function.code.ops):
-        named = [each for each in operands(op) if function.path(each).rpartition(".")[2] == name]
-        if op[0] == "call" and function.callee_name(op) == name:
-            found.add(at)
-        elif op[0] != "bind" or function.op(op[2])[0] != "closure":
-            found.update([None] if named else ())
-    return found | ({None} if name in function.constants.values() else set())
-
-
-def setters(module: Module, name: str = "") -> list[Function]:
+def setters(module: Module, name: str) -> list[Function]:
     """The functions that may assign an attribute of this name, or of a computed one."""
-    paths = ((each, path) for each in module.functions() for path, _ in each.code.changes)
-    changing = [each for each, path in paths if name and path.endswith(f".{name}")]
+    changing = [module.function(index) for index, _ in module.assigned.get(name, ())]
     return changing + module.mentioning("setattr", "vars", "__dict__")
 
 

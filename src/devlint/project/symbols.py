@@ -292,6 +292,14 @@ class Function:
             return True
         return bool(code.parent and self.module.function(code.parent).hides(name))
 
+    def shares(self, name: str) -> bool:
+        """Whether another function may read or bind one of its variables."""
+        nested = self.code.closures if self.index else range(1, len(self.module.code.functions))
+        return any(
+            name in each.code.mentions or (name, "=") in each.code.changes or each.shares(name)
+            for each in map(self.module.function, nested)
+        )
+
     def callee(self, op: Op) -> str:
         """The dotted name that a call is made through. For other receivers, the method's name."""
         path = self.path(op[1])

@@ -49,6 +49,13 @@ def classes_defining(project: Project, module: Module, method: str) -> Iterator[
         yield from (known for known in each.classes() if method in known.code.methods)
 
 
+def defines_method(project: Project, module: Module, method: str) -> bool:
+    def compute() -> bool:
+        return any(classes_defining(project, module, method))
+
+    return module.files.remember(module.memo, ("defines", method), compute)
+
+
 def is_run_under_default_device(project: Project, module: Module) -> bool:
     """Whether a script that sets one, at the project's top or beside the file, imports it."""
     for script in project.holding(module, sorted(factories.DEFAULT_DEVICE_SETTERS)):

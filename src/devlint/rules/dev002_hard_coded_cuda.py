@@ -94,7 +94,8 @@ class HardCodedCuda(Rule):
     def visit_Attribute(self, node: cst.Attribute) -> None:
         for fact in self.facts(node, DeviceType):
             subject = f"{self.quote(node, '`device.type`')} drops the index of the GPU"
-            direct = self.editor.fix("remove `.type`", [(node, cuda.DropAttribute())])
+            change = (node, cuda.DropAttribute())
+            fix = fact.direct and self.editor.fix("remove `.type`", [change], fact.direct.doubt)
             self.report(
                 node,
                 "error" if fact.meetings else "warning",
@@ -102,6 +103,6 @@ class HardCodedCuda(Rule):
                 "always the current GPU",
                 failures(fact.meetings, _ELSEWHERE["gpu"])
                 + [(use, "used here") for use in fact.uses],
-                direct if fact.is_direct else moves.best(self.editor, fact),
+                fix or moves.best(self.editor, fact),
                 _ADVICE,
             )

@@ -1,11 +1,14 @@
 from __future__ import annotations
 
 import libcst as cst
+import libcst.matchers as m
 
 from devlint.facts import CastMove
 from devlint.rules.base import Rule
 from devlint.rules.fixes.codemods import atom, keyword
 from devlint.rules.fixes.editor import Codemod
+
+_TYPE_NAME = m.Call(func=m.Attribute(attr=m.Name("type")), args=[])
 
 
 class TypeAsDeviceMove(Rule):
@@ -68,8 +71,7 @@ class TypeAsDeviceMove(Rule):
             codemod = CastToMove(keeps_dtype=bool(trace))
             moved = cst.ensure_type(node.visit(codemod), cst.Call)
             shown = "..." if fact.has_device else self.quote(moved.args[0].value, "...").strip("`")
-            doubt = "" if fact.has_device else fact.doubt
-            fix = self.editor.fix(f"use `.to({shown})`", [(node, codemod)], doubt)
+            fix = self.editor.fix(f"use `.to({shown})`", [(node, codemod)], fact.doubt)
             steps = [*trace, (fact.source, "created on the CPU here")]
             self.report(
                 node, "error" if raises else "warning", message, label, steps, fix, "use `.to(...)`"
@@ -91,10 +93,10 @@ class CastToMove(Codemod):
         tensor = target.value
         if target.star or names[0] == "device" or names[1:] not in ([], ["device"]):
             return updated_node
-        if func.attr.value == "type":
-            if not (isinstance(tensor, cst.Call) and isinstance(tensor.func, cst.Attribute)):
-                return updated_node
-            tensor = tensor.func.value
+        if m.matches(tensor, _TYPE_NAME):
+            tensor = cst.ensure_type(cst.ensure_type(tensor, cst.Call).func, cst.Attribute).value
+        elif func.attr.value == "type":
+            return updated_node
         if others:
             dtype = keyword("dtype", cst.Attribute(atom(tensor), cst.Name("dtype")))
             arguments = [

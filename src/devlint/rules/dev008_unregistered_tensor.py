@@ -40,18 +40,18 @@ class UnregisteredTensor(Rule):
     class Model(nn.Module):
         def __init__(self):
             super().__init__()
-            self.scale = torch.ones(4)
+            self.register_buffer("scale", torch.ones(4), persistent=False)
 
         def forward(self, x):
-            return x * self.scale.to(x.device)
+            return x * self.scale
     ```
 
     ### Fix
 
-    Moves the tensor where it is used. Where that can't be done, it uses
-    `register_buffer(..., persistent=False)`, which is unsafe: `.half()` casts buffers, and DDP
-    overwrites them from rank 0. Moving a tensor inside `nn.Parameter(...)` is unsafe because it
-    adds a checkpoint key.
+    Uses `register_buffer(..., persistent=False)`, so that the tensor moves once. That is unsafe:
+    `.half()` casts buffers, and DDP overwrites them from rank 0. Where it can't be a buffer, the
+    tensor is moved where it is used. Moving a tensor inside `nn.Parameter(...)` is unsafe because
+    it adds a checkpoint key.
     """
 
     reads = (PlainAttribute, MovedParameter)
@@ -61,10 +61,10 @@ class UnregisteredTensor(Rule):
             name = f"`self.{fact.name}`" if fact.name else self.quote(node, "This attribute")
             place = "where it was created" if fact.is_placed else "on the CPU"
             when = "once the module has moved" if fact.is_placed else "on a GPU"
-            other, fix = self.met(fact.meetings), moves.best(self.editor, fact)
-            if fix is None and fact.can_be_buffer:
-                doubt = "`.half()` casts buffers, and DDP overwrites them from rank 0"
-                fix = self.editor.fix("register it as a buffer", [(node, RegisterBuffer())], doubt)
+            changes = [(node, RegisterBuffer())] if fact.can_be_buffer else []
+            doubt = "`.half()` casts buffers, and DDP overwrites them from rank 0"
+            fix = self.editor.fix("register it as a buffer", changes, doubt)
+            other, fix = self.met(fact.meetings), fix or moves.best(self.editor, fact)
             self.report(
                 node,
                 certainty(fact),

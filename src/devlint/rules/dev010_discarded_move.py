@@ -49,7 +49,7 @@ class DiscardedMove(Rule):
         for fact in self.facts(node, facts.DiscardedMove):
             method = cst.ensure_type(cst.ensure_type(node.value, cst.Call).func, cst.Attribute)
             receiver = self.quote(method.value, "the tensor")
-            doubt = "" if fact.is_needed else "later code may rely on the tensor staying as it is"
+            doubt = "later code may rely on the tensor staying as it is"
             changes = [(node, AssignResult(fact.target))] if fact.target else []
             self.report(
                 node.value,

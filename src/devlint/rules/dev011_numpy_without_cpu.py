@@ -53,7 +53,6 @@ class NumpyWithoutCpu(Rule):
                 fact.operand, f"A tensor from `{fact.name}`" if fact.name else "A tensor"
             )
             changes = [(self.editor.node(at), AppendMethod("cpu")) for at in fact.tensors]
-            doubt = "" if fact.are_tensors else "the value may not be a tensor"
             self.report(
                 node,
                 "error" if fact.is_shown else "warning",
@@ -64,7 +63,7 @@ class NumpyWithoutCpu(Rule):
                     (fact.operand, "may be on a GPU"),
                     (fact.caller, "passed in here"),
                 ],
-                self.editor.fix("add `.cpu()`", changes, doubt),
+                self.editor.fix("add `.cpu()`", changes, fact.doubt),
                 "call `.cpu()` on the tensor first",
             )
 

@@ -55,8 +55,6 @@ class LengthsOnDevice(Rule):
                 f"{subject} may be on a GPU, but packing needs them on the CPU",
                 "not brought to the CPU",
                 [(fact.packing, f"{verb} here on a GPU"), (fact.caller, "passed in here")],
-                self.editor.fix(
-                    "add `.cpu()`", changes, "" if fact.is_tensor else "it may be a list"
-                ),
+                self.editor.fix("add `.cpu()`", changes, fact.doubt),
                 "call `.cpu()` on the lengths",
             )

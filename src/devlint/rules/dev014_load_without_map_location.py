@@ -44,7 +44,7 @@ class LoadWithoutMapLocation(Rule):
 
     def visit_Call(self, node: cst.Call) -> None:
         for fact in self.facts(node, UnmappedLoad):
-            doubt = "" if fact.is_copied else "other uses of the result may expect the saved device"
+            doubt = "what takes the result may expect the saved device"
             change = moves.add_keyword(self.editor, node, "map_location", '"cpu"')
             self.report(
                 node,

@@ -70,7 +70,7 @@ def _of_tensor(frame: Frame, register: int, holder: Value, name: str) -> Value:
         if names.is_settings(frame.function.path(register)):
             return frame.objects.held(holder, name)  # Its name makes it a chosen device, or a flag.
     if name in EVIDENCE and name in operations.DESCRIBING:  # Anything may have a `size` or `dim`.
-        frame.shows(holder, EVIDENCE[name])
+        holder.observe(EVIDENCE[name])
     if name in operations.PLAIN_ATTRIBUTES:
         return SHAPE if name == "shape" else NUMBER
     if name in operations.CPU_ATTRIBUTES:

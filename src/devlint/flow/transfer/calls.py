@@ -84,7 +84,7 @@ def _method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | N
         return ecosystem.placed_by_framework(frame, call, value)
     if kind == "tensor" or kind == "unknown" or kind == "packed":
         if name in attributes.EVIDENCE:
-            frame.shows(value, attributes.EVIDENCE[name])
+            value.observe(attributes.EVIDENCE[name])
         found = tensors.method(frame, call, receiver, name)
         return found or _unknown_method(frame, call, receiver, name)
     if kind == "module" or kind == "object":

@@ -62,7 +62,7 @@ def evaluate(frame: Frame, op: Op) -> Value:
     if kind != "tensor" and kind != "unknown":
         return UNKNOWN
     if len(given) > 1:
-        frame.shows(whole, ARRAY_LIKE)
+        whole.observe(ARRAY_LIKE)
     placed, rank = _check_indices(frame, op[1], op[2]), _rank_after(whole, given)
     marks = views.after_subscript(frame, whole, given)
     if kind == "tensor":

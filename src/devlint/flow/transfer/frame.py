@@ -174,11 +174,6 @@ class Frame:
         if value.anchors or value.origins or value.marks or value.items:
             self.events.append(Does(self.at, effect, Operand(register, value), other))
 
-    def shows(self, value: Value, evidence: int) -> None:
-        """Note what this operation needs a value to be."""
-        self.summary.uses.append((self.at, value, evidence))
-        value.observe(evidence)
-
     def either(self, a: Value, b: Value) -> Value:
         """Join what two branches give."""
         for given, default in ((a, b), (b, a)) if a.kind == "device" == b.kind else ():

@@ -12,7 +12,6 @@ from devlint.flow.substitution import Binding
 from devlint.flow.summary import Summary
 from devlint.flow.values import (
     MANY,
-    MIXED,
     UNKNOWN,
     UNSHOWN,
     Value,
@@ -89,10 +88,9 @@ class Objects:
         if kind == "module" and name == "module" and holder.items and is_parallel(holder):
             return holder.items[0].like(holder)
         if kind == "module":
-            made = holder.placed_like()._replace(data=MIXED if name.startswith("bias") else None)
-            return made if name.startswith(("weight", "bias")) else UNKNOWN
+            return holder.placed_like() if name.startswith(("weight", "bias")) else UNKNOWN
         if name in operations.TENSOR_ATTRIBUTES and holder.evidence > UNSHOWN:
-            return holder._replace(data=MIXED if name == "grad" else None)
+            return holder._replace(data=None)
         if kind != "unknown" or not (holder.origins or holder.anchors):
             return UNKNOWN
         if holder.alias and holder.alias.basis == "held" and not holder.origins:

@@ -10,7 +10,6 @@ from devlint.flow.values import Origin, Value
 from devlint.flow.verdicts import remedies
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
-from devlint.flow.verdicts.scenes import Point
 from devlint.knowledge import names, training
 from devlint.project import loading
 from devlint.project.symbols import Module
@@ -23,7 +22,7 @@ def unmoved(case: Case, group: list[Origin]) -> Facts:
     if not failing:
         return
     conflicts = [conflict for each in failing for conflict in case.conflicts(each)]
-    each_ranked = [_batch_remedies(case, each) for each in failing]
+    each_ranked = [remedies.ranked(case, each, _move_batch) for each in failing]
     ways = (0, -1) if all(each_ranked) else ()
     options = tuple(tuple(move for each in each_ranked for move in each[way]) for way in ways)
     first = failing[0]
@@ -31,23 +30,6 @@ def unmoved(case: Case, group: list[Origin]) -> Facts:
     is_sure = is_sure and _is_shown_loader(case, first)
     meetings = case.meetings(conflicts)
     yield facts.CpuBatch(case.span(first), meetings, case.source(first), options, is_sure)
-
-
-def _batch_remedies(case: Case, part: Origin) -> list[Remedy]:
-    found = remedies.ranked(case, part, _move_batch)
-    is_plain = case.first(part).role in ("loader", "tokenizer")
-    conflicts = case.conflicts(part)
-    if any(remedies.shows_tensor(case, each) for each in conflicts):
-        return found
-    # A comparison with a list raises nothing, unless a tensor's method is called on the answer.
-    compared = (each.point for each in conflicts if each.point.op[0] == "compare")
-    if is_plain and all(map(_is_receiver, compared)):
-        return found
-    return [remedies.doubted(each, "the value may not be a tensor") for each in found]
-
-
-def _is_receiver(point: Point) -> bool:
-    return any(op[1] == point.at for op in point.function.calls_by_operand.get(point.at, ()))
 
 
 def _given_as_loader(case: Case, origin: Origin) -> list[Value] | None:
@@ -105,7 +87,7 @@ def _place_data(case: Case, modules: Iterable[Module], *phases: str) -> bool:
 
 def _move_batch(case: Case, origin: Origin, device: Device) -> Remedy:
     if origin.role == "tokenizer":
-        return case.remedy(origin, "result", device)
+        return case.remedy(origin, "result", device._replace(doubt="it may be a plain dict"))
     # Only a variable that itself went into a torch operation is known to be a tensor.
     for conflict in case.conflicts(origin) if origin.source else ():
         point, birth = conflict.point, case.point(origin, conflict.point)

@@ -12,7 +12,6 @@ from devlint.flow.values import UNSHOWN, Origin, Value, leaves
 from devlint.flow.verdicts import drivers, guards, placeholders, sources
 from devlint.flow.verdicts.changes import Changes
 from devlint.flow.verdicts.evidence import Evidence
-from devlint.flow.verdicts.proofs import Proofs
 from devlint.flow.verdicts.scenes import Point, Scene
 from devlint.flow.verdicts.tracing import Conflict, Record, Seen, Tracer, signature
 from devlint.ir.layout import CALLEE
@@ -29,7 +28,7 @@ class Case:
     def __init__(self, project: Project, solver: Solver, module: Module) -> None:
         self.solver, self.module = solver, module
         self.tracer, self.evidence = Tracer(solver, module), Evidence(project, solver)
-        self.proofs, self.changes = Proofs(self.evidence), Changes(self.evidence)
+        self.changes = Changes(self.evidence)
         drivers.follow(self.tracer, self.evidence)
         self._others: dict[Module, Case] = {}
         self._tools: dict[Tool, bool] = {}

@@ -1,14 +1,14 @@
-"""What subclasses and users of a class do to its attributes, methods and layers."""
+"""What subclasses and users of a class do to its attributes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from devlint.flow.summary import Does, Summary
-from devlint.flow.values import UNKNOWN, Value, leaves
+from devlint.flow.values import UNKNOWN, leaves
 from devlint.flow.verdicts.evidence import Evidence
-from devlint.knowledge import ecosystem, layers, names, operations
-from devlint.project import callers, roles, usage
+from devlint.knowledge import ecosystem, names, operations
+from devlint.project import callers, roles
 from devlint.project.symbols import Class, Function, Module, Variable
 
 _RUNNING = sorted(ecosystem.MODEL_METHODS)
@@ -18,34 +18,19 @@ class Changes:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.project, self.solver = evidence, evidence.project, evidence.solver
         self._set: dict[tuple[Class, str], bool] = {}
-        self._imitated: dict[tuple[Function, int], bool] = {}
-        self._split: dict[Class, bool] = {}
 
     def _profile(self, known: Class) -> roles.Profile:
         return roles.profile(known, self.solver.extensions)
-
-    def _assignments(self, known: Class, *name: str) -> Iterator[tuple[Module, Does]]:
-        for module in self.project.users(known, *name):
-            for _, event in self.evidence.effects(callers.setters(module, *name), "assigned"):
-                yield module, event
 
     def is_set_from_outside(self, known: Class, name: str) -> bool:
         """Whether a user of the class assigns the attribute to what may be an instance."""
         if (known, name) not in self._set:
             self._set[known, name] = any(
                 _may_set(event, known, name, is_near=module is known.module)
-                for module, event in self._assignments(known, name)
+                for module in self.project.users(known, name)
+                for _, event in self.evidence.effects(callers.setters(module, name), "assigned")
             )
         return self._set[known, name]
-
-    def _is_set_by_computed_name(self, known: Class) -> bool:
-        for _, event in self._assignments(known):
-            holder = event.operand.value
-            given = self.evidence.given(holder.alias) if holder.alias and not event.other else ()
-            classes = (each.data for each in (holder, *given) if type(each.data) is Class)
-            if not event.other and any(known in each.ancestors for each in classes):
-                return True
-        return False
 
     def never_gets_device(self, known: Class) -> bool:
         family = map(self._profile, (known, *self._subclasses(known)))
@@ -58,49 +43,6 @@ class Changes:
     def _subclasses(self, known: Class) -> Iterator[Class]:
         classes = (each for module in self.project.users(known) for each in module.classes())
         return (each for each in classes if known in each.ancestors[1:])
-
-    def replacements(self, known: Class, name: str) -> Iterator[Value]:
-        """What subclasses and users put in place of one of the class's attributes or methods."""
-        for each in self._subclasses(known):
-            writers = self._profile(each).own_writers.get(name, ())
-            yield from (self.solver.summary(w).stores.get(name, UNKNOWN) for w in writers)
-            if each.method(name) is not known.method(name) or name in each.code.variables:
-                yield UNKNOWN
-        if self.is_set_from_outside(known, name) or self._is_set_by_computed_name(known):
-            yield UNKNOWN
-
-    def may_override(self, module: Module, value: Value, method: str) -> bool:
-        """Whether the value may be an object of the project's with a method of this name."""
-        if type(value.data) is Class:
-            return value.data.method(method) is not None
-        classes = usage.classes_defining(self.project, module, method)
-        return value.kind == "unknown" and any(classes)
-
-    def may_be_imitated(self, function: Function, slot: int) -> bool:
-        """Whether a class without a `device` has all the methods that are called on a variable."""
-        if (function, slot) not in self._imitated:
-            self._imitated[function, slot] = self._has_imitation(function, slot)
-        return self._imitated[function, slot]
-
-    def _has_imitation(self, function: Function, slot: int) -> bool:
-        uses = function.calls_by_operand.get(slot) if slot else None
-        if not uses or any(op[1] != slot or not op[2] for op in uses):
-            return False
-        methods = dict.fromkeys(op[2] for op in uses)
-        for known in usage.classes_defining(self.project, function.module, uses[0][2]):
-            if all(map(known.method, methods)) and not self._may_have_device(known):
-                if any(map(known.method, operations.ARITHMETIC_METHODS)):
-                    return True
-        return False
-
-    def _may_have_device(self, known: Class) -> bool:
-        profile, declared = self._profile(known), (each.code.variables for each in known.ancestors)
-        is_defined = (
-            known.method("device") or known.method("__getattr__") or profile.writers("device")
-        )
-        return (
-            bool(is_defined) or not profile.is_closed or any("device" in each for each in declared)
-        )
 
     def feed_themselves(self, module: Module) -> bool:
         """Whether the project has models that move their own inputs, as an unknown one then may."""
@@ -124,38 +66,6 @@ class Changes:
             for function in module.mentioning(name):
                 is_sending = not operations.SENDING.isdisjoint(function.code.mentions)
                 if is_sending and _may_read(function, name, owner or home):
-                    return True
-        return False
-
-    def _using(self, known: Class) -> Iterator[Function]:
-        return (each for module in self.project.users(known) for each in module.functions())
-
-    def moves_parts_of(self, known: Class) -> bool:
-        """Whether any code sends one of its layers to a device by itself."""
-        if known not in self._split:
-            changes = (change for each in self._using(known) for change in each.code.changes)
-            moved = {
-                path.rpartition(".")[2]
-                for path, how in changes
-                if "." in path and how in operations.MOVES
-            }
-            stored = (
-                self.solver.summary(w).stores.get(n, UNKNOWN)
-                for n in sorted(moved)
-                for w in self._profile(known).writers(n)
-            )
-            self._split[known] = any(each.kind == "module" for each in stored)
-        return self._split[known]
-
-    def reaches_into(self, known: Class, layer: str) -> bool:
-        """Whether any code names the layer in a string, or takes some module apart."""
-        for function in self._using(known):
-            if layer in function.constants.values():
-                return True
-            for path, _ in function.code.changes:
-                holder, _, last = path.rpartition(".")
-                is_own = function.own_attributes([path]) == [last]
-                if holder and last in layers.INTERNALS and not is_own:
                     return True
         return False
 

@@ -10,7 +10,7 @@ from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
 from devlint.flow.verdicts.scenes import Point
 from devlint.ir.code import Op
-from devlint.knowledge import names, operations, words
+from devlint.knowledge import names, words
 from devlint.project.symbols import Function
 
 
@@ -26,10 +26,8 @@ def loads(case: Case, group: list[Origin]) -> Facts:
     if not uses and is_weights:
         uses = case.seen(origin, "returned", "stored")
     if uses:
-        is_copied = all(u.effect == "loaded" and _goes_straight_in(origin, u.point) for u in uses)
-        is_copied = is_copied and all(_copies_weights(case, use.point) for use in uses)
         places: Any = tuple((each.effect, case.span(each.point)) for each in uses)
-        yield facts.UnmappedLoad(case.span(origin), places, is_copied)
+        yield facts.UnmappedLoad(case.span(origin), places)
 
 
 def _moves_model(move: Point) -> bool:
@@ -69,26 +67,3 @@ def _is_named_as_weights(point: Point, register: int) -> bool:
         if any(map(names.is_weights, texts)):
             return True
     return False
-
-
-def _goes_straight_in(load: Origin, call: Point) -> bool:
-    _, _, name, arguments, keywords, *_ = call.op
-    is_loading = name == "load_state_dict" and 0 < len(arguments) < 3
-    if call.function is not load.function or not is_loading:
-        return False
-    given = arguments[0]
-    while (op := load.function.op(given))[0] == "item":
-        given = op[1]
-    return bool(given == load.at) and not {"assign", ""} & dict(keywords).keys()
-
-
-def _copies_weights(case: Case, call: Point) -> bool:
-    """Whether this is torch's own `load_state_dict`. Another may keep the tensors as they are."""
-    receiver = call.value(call.op[1])
-    if receiver.kind == "unknown":
-        function, path = call.function, call.function.path(call.op[1])
-        used_as_model = (function.path(op[1]) for op in function.calls(operations.MODULE_ONLY))
-        return bool(path) and (path in used_as_model or names.is_model(path.rpartition(".")[2]))
-    hooks = ("load_state_dict", "set_extra_state", "_load_from_state_dict")
-    is_own = any(case.changes.may_override(case.module, receiver, hook) for hook in hooks)
-    return receiver.kind == "module" and not is_own

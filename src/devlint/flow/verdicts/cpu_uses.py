@@ -8,6 +8,7 @@ from devlint.flow.verdicts import guards, sources
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
 from devlint.flow.verdicts.intent import is_detached, mentions_any
+from devlint.flow.verdicts.safety import edits
 from devlint.flow.verdicts.scenes import Point, Scene
 from devlint.flow.verdicts.tracing import CpuUse
 from devlint.knowledge import ecosystem, operations
@@ -60,7 +61,7 @@ def _arrays(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
         case.span(raising.point),
         caller and case.span(caller),
         tuple(dict.fromkeys(span for spans in operands for span in spans)) if is_enough else (),
-        all(_is_tensor(case, here) for _, here in failing),
+        next(filter(None, (_doubt(case, here) for _, here in failing)), ""),
         any(_is_shown(case, use.operand.value) for use, _ in failing),
     )
 
@@ -94,16 +95,11 @@ def _goes_back(point: Point) -> bool:
     return False
 
 
-def _is_tensor(case: Case, use: CpuUse) -> bool:
-    """Whether the operand is one for every caller."""
-    point, register = use.point, use.operand.register
-    if register is None:
-        return False
-    value = point.scene.summary.value(register, point.at)
-    if use.consumer == _EXPLICIT:  # Only a tensor has that method, unless the project adds one.
-        is_torch = value.kind == "tensor" or not case.evidence.is_guessed(use.operand.value)
-        return is_torch and not case.changes.may_override(case.module, value, "numpy")
-    return case.proofs.is_tensor(point.scene.summary, point.at, value)
+def _doubt(case: Case, use: CpuUse) -> str:
+    """Why adding `.cpu()` is unsafe."""
+    if use.consumer not in (_EXPLICIT, _PACKING) or use.operand.register is None:
+        return "the function may accept a tensor on a GPU"
+    return edits.calling_method(case, use.point, use.operand.register)
 
 
 def _converts_gpu_tensor(case: Case, use: CpuUse, here: CpuUse) -> bool:
@@ -202,7 +198,7 @@ def _lengths(case: Case, group: list[tuple[CpuUse, CpuUse]]) -> Facts:
             raises=bool(failing),
             is_operand=bool(span),
             can_move=bool(span) and use == here,
-            is_tensor=_is_tensor(case, here),
+            doubt=_doubt(case, here),
             packing=case.span(use.point),
             caller=caller and case.span(caller),
         )

@@ -7,13 +7,12 @@ from dataclasses import replace
 
 from devlint import facts
 from devlint.facts import Device, Remedy
-from devlint.flow.summary import Call
 from devlint.flow.values import CERTAIN, UNBOUND, Origin, Value, leaves
 from devlint.flow.verdicts import constructors, escapes, remedies, spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
 from devlint.knowledge import factories, names
-from devlint.project.symbols import Function
+from devlint.project.symbols import Class, Function
 
 Facts = Iterator[facts.Fact]
 Misplacement = tuple[
@@ -78,7 +77,7 @@ def _place(case: Case, origin: Origin, device: Device) -> Remedy:
         takes_device and not keeps_seed and not {"device", ""} & {*keywords}
     ):
         name = origin.name if origin.role == "omitted" else "device"
-        if origin.name in factories.RANDOM and not remedies.always_fails(case, origin):
+        if origin.name in factories.RANDOM:
             device = Device(device.code, "a seed gives other numbers on a GPU")
         return case.remedy(origin, "creation", device, name)
     value = point.scene.summary.values[origin.at]
@@ -89,8 +88,7 @@ def _guessed(case: Case, origin: Origin) -> Remedy:
     device, companions = spelling.guess(case, case.point(origin)), case.seen(origin, "companion")
     if device is None or any(each.other.cpu_origins for each in companions):
         return ()
-    doubt = "code out of sight may need it on the CPU"
-    return _place(case, origin, Device(device.code, device.doubt or doubt))
+    return _place(case, origin, device)
 
 
 def plates(case: Case, group: list[Origin]) -> Facts:
@@ -174,17 +172,19 @@ def discarded_moves(case: Case, group: list[Origin]) -> Facts:
     )
     if not conflicts and (may_be_module or not is_tensor):
         return
-    # Assigning a plain tensor over a parameter raises, and assigning a global makes it local.
-    is_global = "." not in origin.name and call.op[1] >= 0 and bool(origin.function.index)
-    is_fixed = is_global or ("." in origin.name and before.has_basis("owner"))
-    given = Call.of(call.op, call.value).everything
-    keeps_dtype = all(v.kind in ("device", "plain", "none") for v in given) and bool(after.anchors)
-    always_fails = remedies.always_fails(case, origin) and not remedies.if_handled(conflicts)
-    yield facts.DiscardedMove(
-        *misplaced(case, origin, []),
-        target="" if is_fixed else origin.name,
-        is_needed=always_fails and keeps_dtype and not case.seen(origin, "needs cpu"),
-    )
+    target = origin.name if _can_assign(case, call) else ""
+    yield facts.DiscardedMove(*misplaced(case, origin, []), target)
+
+
+def _can_assign(case: Case, move: Point) -> bool:
+    """A parameter, a property and a record's field refuse it, and a global would become local."""
+    op = move.function.op(move.op[1])
+    if op[0] != "attribute":
+        return move.op[1] < 0 or not move.function.index
+    known = move.value(op[1]).data
+    is_plain = type(known) is Class and bool(case.profile(known).writers(op[2]))
+    is_assigned = op[2] in move.function.module.assigned and not (is_plain and known.method(op[2]))
+    return is_plain and is_assigned and not move.value(move.op[1]).has_basis("owner")
 
 
 def _is_set_elsewhere(point: Point, value: Value) -> bool:

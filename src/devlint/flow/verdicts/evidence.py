@@ -110,20 +110,6 @@ class Evidence:
         settled = (each for outer in found for s in outer.with_closures() for each in s.settled)
         return any(origin in (each, each.source) for each in settled)
 
-    def has_unseen_users(self, function: Function) -> bool:
-        """Whether the project names it, other than in the calls that its own file shows."""
-        name, home = function.name, function.module
-        is_private = name.startswith("_") or function.outermost is not function
-        others = () if is_private else self.project.holding(home, [name])
-        for module in (*self.project.users(function.owner or function, name), *others):
-            if module is not home and module.mentioning(name):
-                return True
-        for user in filter(None, map(self.solver.finished, home.functions())):
-            followed = {e.at for e in user.events if isinstance(e, Calls) and e.given is not None}
-            if not callers.mentions(user.function, name) <= followed:
-                return True
-        return False
-
     def given(self, anchor: Anchor) -> Iterator[Value]:
         """What the project's calls pass for a parameter, directly or through their own."""
         pending = [(anchor.function, anchor.parameter)] if anchor.function else []

@@ -8,6 +8,7 @@ from devlint.flow.values import Origin
 from devlint.flow.verdicts import remedies, spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
+from devlint.flow.verdicts.safety import edits
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import ESCAPES
 from devlint.ir.code import operands
@@ -90,7 +91,15 @@ def device_types(case: Case, group: list[Origin]) -> Facts:
             is_direct = all(each.name == str(origin.at) for each in placements)
             is_direct = is_direct or _sole_value(origin, placements) == origin.at
             options = [replace_uses(case, placements)]
-            yield facts.DeviceType(*_fixed(case, origin, placements, options), is_direct)
+            direct = _without_type(case, origin, placements) if is_direct else None
+            yield facts.DeviceType(*_fixed(case, origin, placements, options), direct)
+
+
+def _without_type(case: Case, origin: Origin, placements: list[Origin]) -> Device:
+    point = case.point(origin)
+    grade = edits.placing(case, point, [each.at for each in placements])
+    device = grade(Device(point.function.path(point.op[1])))
+    return remedies.best(case, placements, [device]) or device
 
 
 def _sole_value(origin: Origin, placements: list[Origin]) -> int | None:
@@ -121,14 +130,11 @@ def device_instead(case: Case, origin: Origin, placements: list[Origin]) -> Devi
     moves = (p for p in calls if p.op[0] == "call" and p.op[2] in ("to", "cuda"))
     avoid = next((each.function.path(each.op[1]) for each in moves), "")
     conflicts = [conflict for each in placements for conflict in case.conflicts(each)][:1]
-    found = [spelling.for_conflict(case, case.point(origin, c.point), c, avoid) for c in conflicts]
-    device = next(filter(None, found), None) or spelling.guess(case, point, avoid)
-    if device is None or not spelling.is_bound(point, device.code):
-        return None
-    # One expression stands in for all the uses, so it has to suit each of them.
-    unsuited = (remedies.doubt_about(case, each, device.code) for each in placements)
-    is_live = origin.cause != "missing"
-    return Device(device.code, device.doubt or next(filter(None, unsuited), "") * is_live)
+    devices = [*remedies.devices_at(case, origin, conflicts, avoid)]
+    if devices and all(each.function is point.function for each in placements):
+        devices = [*map(edits.placing(case, point, [each.at for each in placements]), devices)]
+    device = remedies.best(case, placements, devices) or spelling.guess(case, point, avoid)
+    return device if device and spelling.is_bound(point, device.code) else None
 
 
 def replace_uses(case: Case, placements: list[Origin]) -> Remedy:

@@ -10,6 +10,7 @@ from devlint.flow.verdicts import remedies, spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts, failing, misplaced
 from devlint.flow.verdicts.intent import is_declared
+from devlint.flow.verdicts.safety import edits
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.tracing import Conflict
 from devlint.knowledge import names
@@ -30,17 +31,8 @@ def _bring_others(case: Case, origin: Origin) -> Remedy:
     is_inside = is_inside and origin.source is None
     if rest or in_place or not is_inside or any(each.value.kind == "module" for each in others):
         return ()
-    summary, moves = point.scene.summary, list[Move]()
-    doubt = remedies.if_handled(case.conflicts(origin))
-    for register, _ in others:
-        span = case.operand_span(point, register)
-        if span is None or register is None:
-            return ()
-        is_tensor = case.proofs.is_tensor(summary, point.at, summary.value(register, point.at))
-        moves.append(
-            Move(span, "back", Device("", doubt if is_tensor else "it may not be a tensor"))
-        )
-    return tuple(moves)
+    spans = [case.operand_span(point, register) for register, _ in others]
+    return tuple(Move(span, "back", Device("")) for span in spans if span) if all(spans) else ()
 
 
 def generators(case: Case, group: list[Origin]) -> Facts:
@@ -89,7 +81,7 @@ def _argument(
     point = Point(case.tracer.root(summary.function), event.at)
     conflict = Conflict(point, left, [sent], event.form == "written", False)
     span = case.operand_span(point, left.register) or case.span(point)
-    device = spelling.for_conflict(case, point, conflict)
-    doubt = "" if remedies.shows_tensor(case, conflict) else "a caller may give a number"
-    moves = (remedies.doubted((Move(span, "result", device),), doubt),) if device else ()
+    grade = edits.moving(case, point, left.register or 0)
+    device = spelling.best(map(grade, spelling.candidates(case, point, conflict)))
+    moves = ((Move(span, "result", device),),) if device else ()
     return facts.LeftArgument(span, case.meetings([conflict]), None, moves, is_sure=False)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from devlint import facts
+from devlint.facts import Device
 from devlint.flow.values import MANY, Origin
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
-from devlint.flow.verdicts.tracing import ESCAPES, Seen
+from devlint.flow.verdicts.safety import edits
+from devlint.flow.verdicts.scenes import Point
+from devlint.flow.verdicts.tracing import Seen
 
 
 def _seen(case: Case, group: list[Origin], *effects: str) -> list[Seen]:
@@ -35,20 +38,24 @@ def casts(case: Case, group: list[Origin]) -> Facts:
     # Unlike `to`, `type_as` goes on following its argument in a traced graph.
     if not (uses or has_device) and point.op[2] == "type_as" and case.uses("trace"):
         return
-    # Keeping the dtype is safe only if any other is sure to raise.
-    sure = {each.other for each in uses if point.always_reaches(each.point)}
     makes_floats = target.dtype in ("float", "double")
-    doubt = "" if sure and makes_floats else "other uses may need the dtype that it copies"
-    if not uses or "bool" in sure or ("int" in sure and not _seen(case, group, *ESCAPES)):
-        doubt = ""
-    elif "class" in sure:
-        doubt = "" if source.rank == 1 else "the labels may be meant as probabilities"
-    is_met = any(point.always_reaches(each.point) for each in _seen(case, group, "companion"))
-    if point.op[2] == "type" and not (is_met or sure):
-        doubt = doubt or "on a second GPU, the result moves there from the current one"
+    doubt = "other uses may need the dtype that it copies" if uses else _doubt(case, point)
     spans = tuple(case.span(each.point) for each in uses)
     at, made_at = case.span(origin), case.source(origin)
     yield facts.CastMove(at, has_device, made_at, spans, makes_floats, doubt)
+
+
+def _doubt(case: Case, cast: Point) -> str:
+    """`.type(x.type())` sends a tensor to the current GPU, and `.to(x)` to that of `x`."""
+    if cast.op[2] == "type_as":
+        return edits.calling_method(case, cast, cast.op[1])
+    given = cast.function.op(next(iter(cast.op[3]), None))
+    name = cast.function.path(given[1]) if given[0] == "call" else ""
+    return (
+        edits.TRACED
+        if case.uses("trace")
+        else edits.placing(case, cast)(Device(f"{name}.device")).doubt
+    )
 
 
 def moved_parameters(case: Case, group: list[Origin]) -> Facts:

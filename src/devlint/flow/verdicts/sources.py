@@ -44,7 +44,7 @@ def spellings(point: Point, operand: Operand) -> Iterator[tuple[Point, Operand]]
 def argument_behind(scene: Scene, value: Value) -> Operand | None:
     """What the call gives that puts one of the callee's values on a device. A receiver is last."""
     call, event = scene.caller, scene.event
-    if not (call and event and event.given):
+    if not (call and event and event.given and scene.is_called):
         return None
     given = [event.given[r.parameter] for r in value.roots if r.function is scene.function]
     receiver = Operand(call.op[1], call.scene.summary.value(call.op[1], call.at))

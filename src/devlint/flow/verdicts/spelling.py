@@ -1,4 +1,4 @@
-"""Finds an expression for a device that is bound, a tensor's, and harmless at a given point."""
+"""The ways to write a device at a given point. `safety` says whether using one is safe."""
 
 from __future__ import annotations
 
@@ -18,8 +18,9 @@ from devlint.flow.values import (
     Operand,
     Value,
 )
-from devlint.flow.verdicts import sources, witnesses
+from devlint.flow.verdicts import sources
 from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.safety import torch_layers
 from devlint.flow.verdicts.scenes import Point
 from devlint.flow.verdicts.sources import OWNER, lineage
 from devlint.flow.verdicts.tracing import Conflict
@@ -27,11 +28,6 @@ from devlint.knowledge import layers
 from devlint.project.symbols import Function
 
 _WITHOUT_DEVICE = ("none", "plain", "array", "sequence", "mapping")
-
-
-def for_conflict(case: Case, point: Point, conflict: Conflict, avoid: str = "") -> Device | None:
-    """The device of what the value meets, as it can be written at `point`."""
-    return best(candidates(case, point, conflict, avoid))
 
 
 def best(devices: Iterable[Device | None]) -> Device | None:
@@ -54,7 +50,6 @@ def candidates(case: Case, point: Point, conflict: Conflict, avoid: str = "") ->
     met = {there.function.path(operand.register) for there, operand in others}
     if point.is_default:
         return
-    is_met = point.always_reaches(conflict.point, loops_run=True)
 
     def usable(variables: Iterator[tuple[str, Value]]) -> Iterator[tuple[str, Value]]:
         for name, value in variables:
@@ -62,33 +57,27 @@ def candidates(case: Case, point: Point, conflict: Conflict, avoid: str = "") ->
                 if (has_fixed_target or not value.origins) and targets & lineage(value):
                     yield name, value
 
-    def graded(code: str, name: str, value: Value) -> Device:
-        doubt = witnesses.of_variable(case, point, name, is_met)
-        doubt = doubt or witnesses.of_meeting(case, point, conflict, name in met)
-        if value.kind == "device":
-            doubt = doubt or witnesses.of_rebinding(point, conflict, name)
-        doubt = doubt or witnesses.of_choice(conflict, name, value)
-        return Device(code, doubt, value.kind == "device" and not value.exact)
-
-    for name, value in usable(devices(case, point)):
-        yield graded(name, name, value)
+    named = [Device(name, may_be_text=not v.exact) for name, v in usable(devices(case, point))]
+    # In a function that is called, a global may be the device of just this one caller.
+    is_called = point.function.outermost is not point.scene.root.function
+    unsure = [
+        each for each in named if is_called and not ("." in each.code or point.slot(each.code))
+    ]
+    yield from (each for each in named if each not in unsure)
     presumed = []
     for name, value in usable(_variables(point, conflict)):
         if _is_tensor(point, value, name in met):
             if value.ref and value.ref.presumed:
-                presumed.append((name, value))
+                presumed.append(Device(f"{name}.device"))
             else:
-                yield graded(f"{name}.device", name, value)
+                yield Device(f"{name}.device")
     is_models = OWNER in targets or any(getattr(each, "model_input", False) for each in targets)
     if is_models and (own := live(case, point)):
-        yield Device(own.code, own.doubt or witnesses.of_meeting(case, point, conflict, False))
-    yield from (graded(f"{name}.device", name, value) for name, value in presumed)
-    if is_met:
-        for there, operand in others:
-            if device := _of_operand(case, point, conflict, there, operand):
-                doubt = device.doubt or witnesses.of_meeting(case, point, conflict, True)
-                doubt = doubt or witnesses.of_choice(conflict, device.code, operand.value)
-                yield Device(device.code, doubt)
+        yield own
+    yield from presumed
+    if point.always_reaches(conflict.point, loops_run=True):
+        yield from filter(None, (_of_operand(case, point, conflict, *each) for each in others))
+    yield from unsure
 
 
 def live(case: Case, point: Point) -> Device | None:
@@ -97,8 +86,7 @@ def live(case: Case, point: Point) -> Device | None:
     if not (name and function.owner) or point.scene.summary.phase == "building":
         return None
     is_live = case.profile(function.owner).has_live_device and function.name != "device"
-    code = f"{name}.device"
-    return Device(code, witnesses.of_live_device(case, point, code)) if is_live else None
+    return Device(f"{name}.device") if is_live else None
 
 
 def guess(case: Case, point: Point, avoid: str = "") -> Device | None:
@@ -149,9 +137,7 @@ def chosen(case: Case, point: Point) -> Device | None:
     for name, value in () if point.is_default else devices(case, point):
         if value.anchors and not (value.doubtful or value.origins or value.on_cpu):
             if all(anchor.basis == "chosen" for anchor in value.anchors):
-                is_same = all(anchor.automatic for anchor in value.anchors)
-                doubt = "" if is_same else f"`{name}` may not be the current GPU"
-                return Device(name, doubt or witnesses.of_variable(case, point, name))
+                return Device(name, f"`{name}` is a guess at the device")
     return None
 
 
@@ -272,20 +258,19 @@ def _of_operand(
         return None
     if value.kind == "module" or conflict.opaque:
         witness = _witness(value)
-        if witness is not None and not witnesses.may_be_reworked(case, point, code):
+        if witness is not None and not _may_lack_weight(case, point.function.outermost, code):
             return Device(f"{code}{witness}.device")
         doubt = "`parameters()` is empty in `DataParallel` replicas and in modules without weights"
         return Device(f"next({code}.parameters()).device", doubt)
-    if value.kind not in ("tensor", "unknown") or value.evidence < LIKELY:
-        return None
-    own = there.scene.summary.value(register, there.at)
-    doubt = witnesses.of_tensor(case, there, code, own, is_met=True)
-    if name != _self_name(point):  # Only what `self` holds is the same for every caller.
-        if point.function is not there.function or not point.always_reaches(there):
-            doubt = doubt or f"`{code}` may not be there on every path"
-        elif not point.slot(name):
-            doubt = doubt or witnesses.if_scripted(case, point, f"the global `{name}`")
-    return Device(f"{code}.device", doubt)
+    is_tensor = value.kind in ("tensor", "unknown") and value.evidence >= LIKELY
+    return Device(f"{code}.device") if is_tensor else None
+
+
+def _may_lack_weight(case: Case, function: Function, layer: str) -> bool:
+    """Whether the layer may have been replaced, wrapped, parametrised or quantised."""
+    owner, names = function.owner, function.own_attributes([layer.partition("[")[0]])
+    is_reworked = owner and names and torch_layers.may_be_reworked(case, owner, names[0])
+    return bool(is_reworked) or case.uses("layer surgery")
 
 
 def _witness(value: Value) -> str | None:

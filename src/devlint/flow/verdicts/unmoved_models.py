@@ -39,16 +39,10 @@ def layers(case: Case, group: list[Origin]) -> Facts:
 def _move(case: Case, origin: Origin, birth: Point, in_model: bool) -> Remedy:
     if case.seen(origin, "written") or origin.role == "sent back":
         return ()
-    device, usual = remedies.device_at_birth(case, origin), spelling.chosen(case, birth)
-    device = device or (usual and Device(usual.code, f"`{usual.code}` is a guess at the device"))
-    if device is None:
-        return ()
-    # If a loop stands in between and doesn't run, other holders of its weights would notice.
-    uses = (each.point for each in case.conflicts(origin))
-    is_doomed = any(case.point(origin, use).always_reaches(use) for use in uses)
-    is_doomed = is_doomed and not case.seen(origin, "companion")
-    doubt = _NEW_WEIGHTS if in_model else device.doubt or ("" if is_doomed else _ELSEWHERE)
-    return case.remedy(origin, "result", Device(device.code, doubt))
+    met = remedies.devices_at(case, origin, case.conflicts(origin), "")
+    device = next(met, None) or spelling.chosen(case, birth)
+    doubt = _NEW_WEIGHTS if in_model else _ELSEWHERE
+    return case.remedy(origin, "result", device and Device(device.code, doubt))
 
 
 def _is_moved_by_users(case: Case, origin: Origin) -> bool:

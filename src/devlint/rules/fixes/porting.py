@@ -24,6 +24,7 @@ _WITHOUT_TORCH = (
     "type",
     "argument",
 )
+_UNGUARDED = "the move then runs where the test kept it from running"
 _NEEDING_NO_BRACKETS = (cst.Arg, cst.Assign, cst.AnnAssign, cst.Return, cst.Param, cst.DictElement)
 
 
@@ -37,12 +38,13 @@ def fix(editor: Editor, site: Site, companions: Sequence[Site], doubt: str = "")
     group = (
         [each for each in companions if each.test == site.test and each.port] if test else [site]
     )
-    if site.merged and len(group) == 1 and (found := _fix(editor, site.merged, [], doubt)):
-        return found
+    if site.merged and len(group) == 1:
+        if found := _fix(editor, site.merged, [], doubt or _UNGUARDED * bool(test)):
+            return found
     moves = {node for each in group if (node := editor.node(each.at))}
     if test and (removal := pointless.removal(editor, test, moves)):
         joint = tuple(rewrite for each in group for rewrite in each.port)
-        if found := _fix(editor, joint, removal, doubt, ", and remove the test"):
+        if found := _fix(editor, joint, removal, doubt or _UNGUARDED, ", and remove the test"):
             return found
     return _fix(editor, site.port, [], doubt)
 

@@ -10,7 +10,6 @@ from devlint.flow.transfer import conditions, elements, symbols, updates
 from devlint.flow.transfer.frame import Frame, constant
 from devlint.flow.transfer.library import Model
 from devlint.flow.values import (
-    MIXED,
     NONE,
     NUMBER,
     PLAIN,
@@ -88,8 +87,7 @@ def _function(frame: Frame, call: Call, qualified: str) -> Value | None:
         if all(part.kind == "plain" for part in parts):
             return NUMBER
         is_same = name == "abs" or (name == "sum" and first.kind == "sequence")
-        data = MIXED if name == "sum" and not first.exact else parts[0].data  # An empty sum is 0.
-        return parts[0]._replace(ref=None, alias=None, marks=(), data=data) if is_same else UNKNOWN
+        return parts[0]._replace(ref=None, alias=None, marks=()) if is_same else UNKNOWN
     if name == "getattr" and first.kind == "library" and len(call.values) == 2:
         key = call.values[1].data
         return symbols.library(f"{first.data}.{key if type(key) is str else libraries.ANY}")

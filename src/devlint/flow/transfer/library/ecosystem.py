@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint.flow.joins import sequence
 from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings
 from devlint.flow.transfer.frame import Frame
@@ -27,7 +28,13 @@ def model(qualified: str) -> Model | None:
 
 def _array_function(frame: Frame, call: Call, qualified: str) -> Value:
     package, name = qualified.partition(".")[0], qualified.rpartition(".")[2]
-    if name not in ecosystem.NOT_CONVERTING:
+    first, is_split = call.value(0), name in ecosystem.SPLITTING_TENSORS
+    is_kept = package == "numpy" and (is_split or name in ecosystem.KEEPING_TENSORS)
+    is_kept = is_kept and not first.is_container  # A list of tensors is converted first.
+    if is_kept and first.is_tensor:
+        made = first.placed_like(rank=MANY if is_split else None)
+        return sequence([made], exact=False) if is_split else made
+    if not is_kept and name not in ecosystem.NOT_CONVERTING:
         for given in call.positional:
             for operand in _elements(frame, given) if given.value.is_container else [given]:
                 meetings.require_cpu(frame, operand, f"`{package}`")
@@ -36,8 +43,8 @@ def _array_function(frame: Frame, call: Call, qualified: str) -> Value:
     dtype = _array_dtype(frame, call, qualified)
     if name in ecosystem.ARRAY_MAKERS:
         return ARRAY._replace(dtype=dtype)
-    is_elementwise = call.value(0).kind == "array" and name in ecosystem.ARRAY_ELEMENTWISE
-    return (call.value(0) if is_elementwise else ARRAY._replace(rank=None))._replace(dtype=dtype)
+    is_elementwise = first.kind == "array" and name in ecosystem.ARRAY_ELEMENTWISE
+    return (first if is_elementwise else ARRAY._replace(rank=None))._replace(dtype=dtype)
 
 
 def _array_dtype(frame: Frame, call: Call, qualified: str) -> Dtype:

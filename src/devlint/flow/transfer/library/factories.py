@@ -48,7 +48,7 @@ def _cuda_type(frame: Frame, call: Call, name: str) -> Value:
 
 def _like(frame: Frame, call: Call, name: str) -> Value:
     given = call.value(0, "input")
-    frame.shows(given, CERTAIN)
+    given.observe(CERTAIN)
     if given.origins and name[6:].removesuffix("_like") in factories.RANDOM:
         frame.note("needs cpu", given)  # A seed gives other numbers on a GPU.
     return like(frame, call, given, given.rank)

@@ -21,7 +21,6 @@ from devlint.flow.values import (
     CERTAIN,
     LIKELY,
     MANY,
-    MIXED,
     MODULE,
     NONE,
     PARAMETER,
@@ -155,7 +154,7 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
     if name.removeprefix("named_") in layers.TENSOR_ITERATORS or name == "state_dict":
         item = (UNKNOWN if module.cpu_origins else module).placed_like()
         if name == "state_dict":
-            return mapping([item._replace(data=MIXED)])  # A module may add any extra state.
+            return mapping([item])
         unmoved = (each for each in module.origins if each.cause == "layer")
         item = item._replace(marks=tuple([frame.origin("weights", source=o) for o in unmoved]))
         return sequence([sequence([PLAIN, item]) if name.startswith("named_") else item], False)
@@ -191,7 +190,7 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
         if state := call.get(1, "hx"):
             views.use_as_state(frame, state, module.data.states)
     elif name != "Identity":
-        frame.shows(first, CERTAIN)
+        first.observe(CERTAIN)
     if module.data.has_weights or name == "Sequential":
         if name.startswith("Embedding"):
             meetings.need_dtype(frame, first, "int")

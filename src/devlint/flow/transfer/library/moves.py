@@ -67,7 +67,7 @@ def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value |
     if is_builtin or value.kind in ("dtype", "none"):
         return None
     if name == "type_as":
-        frame.shows(value, CERTAIN)
+        value.observe(CERTAIN)
         return _cast_destination(frame, call, receiver, value)
     if name == "type":
         return _type_destination(frame, call, receiver, given)

@@ -29,7 +29,7 @@ def _apply(frame: Frame, call: Call, name: str) -> Value:
     for index, (parameter, _, role) in enumerate(parameters):
         roles[role] += filter(None, [call.get(index, parameter)])
     for operand in roles["On"]:
-        frame.shows(operand.value, CERTAIN)
+        operand.value.observe(CERTAIN)
     for operand in roles["OnCpu"]:
         meetings.require_cpu(frame, operand, f"`{name.rpartition('.')[2]}`")
     met = meetings.meet(frame, *(meetings.flatten(frame, roles[role]) for role in ("On", "Near")))

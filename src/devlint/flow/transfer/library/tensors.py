@@ -56,7 +56,7 @@ def _function(frame: Frame, call: Call, known: Operation) -> Value | None:
     if first is None or first.value.is_container:
         return None
     if not (known.is_arithmetic or known.name == "where" or {"~", "^"} & {*subject.marks}):
-        frame.shows(first.value, CERTAIN)
+        first.value.observe(CERTAIN)
     rest = call.with_positional(call.values[1:], call.registers[1:])
     found = _operation(frame, rest, first, known)
     return found._replace(kind="tensor", ref=None) if found and found.kind == "unknown" else found
@@ -71,7 +71,7 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
     if (is_question or name in ops.EVERYDAY) and value.evidence < CERTAIN:
         return None
     if call.keywords and not call.keywords.keys().isdisjoint(("dim", "keepdim", "descending")):
-        frame.shows(value, CERTAIN)
+        value.observe(CERTAIN)
     if value.kind == "unknown" and name in ops.AMBIGUOUS and value.evidence <= UNSHOWN:
         return None
     in_place = name[-1] == "_"
@@ -81,7 +81,7 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
     if not in_place:
         for made in (found, *found.items[:1]):
             if made.kind == "unknown" and not made.ref:
-                frame.shows(made, max(value.evidence, ARRAY_LIKE))
+                made.observe(max(value.evidence, ARRAY_LIKE))
         if name not in ops.ONLY_TENSORS:
             return made_from(found, value)
         return found._replace(kind="tensor", ref=None) if found.kind == "unknown" else found
@@ -177,7 +177,7 @@ def _of_several(
         if not (is_lenient or is_sequence or operand.value.doubtful):
             operand.value.observe(CERTAIN)
             if "=" not in parameter.marks:
-                frame.shows(operand.value, CERTAIN)
+                operand.value.observe(CERTAIN)
         for needing, family in ops.FAMILIES.get(name, ()):
             if needing in parameter.names:
                 meetings.need_dtype(frame, operand.value, family)
@@ -212,7 +212,7 @@ def _join(frame: Frame, call: Call, known: Operation) -> Value | None:
     operands = meetings.flatten(frame, given)
     for operand in operands:
         if not operand.value.doubtful:
-            frame.shows(operand.value, CERTAIN)
+            operand.value.observe(CERTAIN)
     met = meetings.meet(frame, *((operands, ()) if is_joining else ((), operands)))
     rank = _einsum_rank(call) if name == "einsum" else MANY if name in ops.WITH_DIMENSIONS else None
     return _formed(met.placed_like(rank=rank), known, call)

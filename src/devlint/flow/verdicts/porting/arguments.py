@@ -7,6 +7,7 @@ from typing import Literal
 from devlint.flow.values import Value
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting.sites import Site
+from devlint.flow.verdicts.safety import edits
 from devlint.knowledge import names, operations, words
 from devlint.project import usage
 from devlint.project.symbols import Class, Function
@@ -48,7 +49,7 @@ def own_move(case: Case, site: Site) -> Literal["differs", "doubtful", ""]:
     if type(value.data) is Class:
         classes = [value.data]
     elif value.kind in ("unknown", "module") and value.data is None:
-        if value.kind == "unknown" and case.proofs.is_tensor(summary, point.at, value):
+        if value.kind == "unknown" and not edits.calling_method(case, point, point.op[1]):
             return ""
         found = usage.classes_defining(case.evidence.project, case.module, name)
         if value.kind == "module":

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import chain
 
-from devlint.facts import Definition, Device
+from devlint.facts import MAY_BE_NOTICED, Definition, Device
 from devlint.flow.transfer import symbols
 from devlint.flow.values import Origin, Value, leaves
-from devlint.flow.verdicts import remedies, spelling, witnesses
+from devlint.flow.verdicts import remedies, spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import bindings, choices, gates, startup
 from devlint.flow.verdicts.porting.sites import Site
@@ -96,8 +96,8 @@ def _is_rebound(point: Point, name: str, test: int) -> bool:
 
 def variable(case: Case, site: Site) -> Device | None:
     """A device that the function, its object or its file has chosen already."""
-    found = (_graded(case, site, *each) for each in chosen_devices(case, site.point))
-    return spelling.best(found)
+    found = sorted(chosen_devices(case, site.point), key=lambda each: bool(_doubt(*each)))
+    return next(filter(None, (_graded(case, site, *each) for each in found)), None)
 
 
 def chosen_devices(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
@@ -139,12 +139,13 @@ def _graded(case: Case, site: Site, name: str, value: Value) -> Device | None:
         return None
     if choices.may_be_meant_for_cpu(case, value, name):
         return None
-    doubt = witnesses.of_variable(case, site.point, name)
-    if value.data is _OF_SCRIPT:
-        doubt = f"code that imports the file may not find `{name}` set"
+    return Device(name, _doubt(name, value) or MAY_BE_NOTICED, not value.exact)
+
+
+def _doubt(name: str, value: Value) -> str:
     if value.origins or not choices.is_automatic(value):
-        doubt = f"`{name}` may not be the current GPU"
-    return Device(name, doubt, not value.exact)
+        return f"`{name}` may not be the current GPU"
+    return f"code that imports the file may not find `{name}` set" * (value.data is _OF_SCRIPT)
 
 
 def _is_own_name(site: Site, name: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from devlint.facts import Device, Port, Rewrite
+from devlint.facts import MAY_BE_NOTICED, Device, Port, Rewrite
 from devlint.flow.verdicts import fixed_devices, remedies
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import (
@@ -19,6 +19,7 @@ from devlint.flow.verdicts.porting import (
 from devlint.flow.verdicts.porting.chooser import Chooser, Need
 from devlint.flow.verdicts.porting.sites import Site
 from devlint.flow.verdicts.porting.survey import Entry
+from devlint.flow.verdicts.safety import edits
 from devlint.knowledge import words
 from devlint.project import loading
 
@@ -119,9 +120,10 @@ def _given_device(case: Case, site: Site) -> Port:
         return (Rewrite(at, "move", Device(f"{function.path(op[1])}.device")),)
     if site.form == "following" and site.point.value(site.number or 0).doubtful:
         return ()
-    is_read = op[0] == "attribute" and site.form == "following"
-    doubt = "" if is_read else "the device may not be a GPU"
-    return (Rewrite(at, "rename", Device(function.path(site.number), doubt)),)
+    device = Device(function.path(site.number), "the device may not be a GPU")
+    if site.form == "following":
+        device = edits.placing(case, site.point)(device)
+    return (Rewrite(at, "rename", device),)
 
 
 def _of_name(case: Case, entry: Entry) -> Port:
@@ -154,7 +156,8 @@ def _written(case: Case, entry: Entry, device: Device) -> Port:
     if (alias := entry.alias) and alias.tensor:
         device = Device(f"{alias.tensor}.device", "the tensor may be on another GPU")
     elif alias and alias.flag:
-        device = device._replace(code=f'{device.code} if {alias.flag} else "cpu"')
+        code = f'{device.code} if {alias.flag} else "cpu"'
+        device = device._replace(code=code, doubt=device.doubt or MAY_BE_NOTICED)
     if entry.site.form == "method" and not device.doubt and arguments.own_move(case, entry.site):
         device = device._replace(doubt=_OWN_MOVE)
     return rewrites.for_device(case, entry.site, device)

@@ -17,7 +17,7 @@ def for_device(case: Case, site: Site, device: Device) -> Port:
     if site.form in ("method", "following"):
         return _move(case, site, device)
     if site.form == "constructor":
-        return _constructor(case, site, device)
+        return _constructor(case, site, _as_legacy(device))
     if site.form == "cast":
         return (Rewrite(at, "cast", device, porting.TENSOR_TYPES[site.name]),)
     if site.form == "default type":
@@ -73,10 +73,15 @@ def _creation(case: Case, point: Point, device: Device) -> Port:
         form = tensor_types.construction(point)
         is_known = form == "sized" or (form == "filled" and short != "Tensor")
         is_alias = bindings.of_path(function, function.callee(op))
-        return (Rewrite(at, form, device, short),) if form and is_known and not is_alias else ()
+        made = Rewrite(at, form, _as_legacy(device), short) if form else None
+        return (made,) if made and is_known and not is_alias else ()
     has_steps = short == "arange" and any(type(function.constants.get(n)) is float for n in op[3])
     is_exact = short in porting.EXACT_FACTORIES and name != short and not has_steps
     return (Rewrite(at, "creation", device),) if is_exact else ()
+
+
+def _as_legacy(device: Device) -> Device:
+    return device._replace(doubt=device.doubt or "a legacy constructor takes sizes as well as data")
 
 
 def _may_be_double(point: Point) -> bool:

@@ -1,0 +1,165 @@
+"""For each kind of edit, why it changes nothing in a run that worked.
+
+A function gives the reason why its edit is unsafe, which is empty if the argument holds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from devlint.facts import Device
+from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.safety import evaluation, torch_layers
+from devlint.flow.verdicts.safety.state import State
+from devlint.flow.verdicts.safety.symbols import Symbol
+from devlint.flow.verdicts.scenes import Point
+from devlint.knowledge import ecosystem, safety
+
+Grade = Callable[[Device], Device]  # Gives the device back with the doubt about using it.
+NO_TENSOR = "the value may not be a tensor"
+HANDLED = "other code may handle the failure today"
+TRACED = "the project traces its models, which freezes a device"
+_UNSHOWN = "this function doesn't show that every run needs it there"
+
+
+def placing(case: Case, point: Point, placements: Sequence[int] = ()) -> Grade:
+    """`device=x.device` on a factory, or in place of `.cuda()` or of a stored device.
+
+    The new tensor always goes on to meet `x`, and no unknown code runs in between. So in a run
+    that worked, it was on that device. `placements` are the calls that use a device from `point`.
+    """
+    state = evaluation.evaluate(case, point.scene.summary, point.at)
+    each = [_grade(state, point, at, _sole_use(point, at)) for at in placements or [point.at]]
+    return lambda device: max((grade(device) for grade in each), key=lambda d: bool(d.doubt))
+
+
+def moving(case: Case, operation: Point, register: int) -> Grade:
+    """`.to(x.device)` on an operand, at the operation.
+
+    Both are tensors and the operation needs one device, so in a run that worked it returns the
+    operand itself. A CPU scalar is the exception, and then only this operation sees the copy.
+    """
+    start = register if register >= 0 else operation.function.first_operation(operation.at)
+    state = evaluation.evaluate(case, operation.scene.summary, start)
+    grade = _grade(
+        state, operation, register, None if operation.op[0] == "augment" else operation.at
+    )
+    is_traced = not state.at_edit(register).on_cpu and case.uses("trace")
+    return (lambda device: device._replace(doubt=TRACED)) if is_traced else grade
+
+
+def rebinding(case: Case, binding: Point) -> Grade:
+    """`batch = batch.to(x.device)` after the statement that binds it. As for `placing`."""
+    state = evaluation.evaluate(case, binding.scene.summary, binding.at)
+    return _grade(state, binding, binding.op[1], None)
+
+
+def calling_method(case: Case, operation: Point, register: int) -> str:
+    """`.cpu()` where only the CPU works, and `.to(x)` for `.type_as(x)`.
+
+    On a tensor they give what a run that worked had. Other objects may lack them.
+    """
+    state = evaluation.evaluate(case, operation.scene.summary, operation.at)
+    return _if_handled(operation) or ("" if state.at_edit(register).is_tensor else NO_TENSOR)
+
+
+def copying_state(case: Case, call: Point, register: int) -> str:
+    """`.contiguous()` on the state, at the layer's call. Nothing but that layer sees the copy."""
+    is_torch = runs_torch_layer(case, call)
+    return calling_method(case, call, register) if is_torch else "the callee may rely on the view"
+
+
+def copying_view(case: Case, view: Point, calls: Sequence[Point]) -> str:
+    """`.contiguous()` where the view is made.
+
+    An `index_select` result is contiguous already. A slice of it shares its memory with nothing
+    else, and nor does any other view if nothing can write to it on its way to the layer.
+    """
+    function, base = view.function, view.at
+    while function.op(base)[0] == "item":
+        base = function.op(base)[1]
+    is_fresh = function.op(base)[:3:2] == ("call", "index_select")
+    if is_fresh and not calling_method(case, Point(view.scene, base), function.op(base)[1]):
+        return ""
+    is_sole_call = len({each.at for each in calls}) == 1 and calls[0].function is function
+    if is_sole_call and runs_torch_layer(case, calls[0]) and _goes_only_to(view, calls[0].at):
+        return _if_handled(view)
+    return "other code may rely on the view's layout, or on its sharing memory"
+
+
+def _goes_only_to(view: Point, call: int) -> bool:
+    """Whether the call is all that reads the view, and only other views are made in between."""
+    function, order = view.function, view.function.order
+    user = _sole_use(view, view.at)
+    if user is not None and function.op(user)[0] == "sequence":
+        user = _sole_use(view, user)
+    is_alike = order.managers(view.at) == order.managers(call)  # `no_grad` would detach a copy.
+    between = function.code.ops[view.at + 1 : call]
+    writes = (op for op in between if op[0] in ("call", "augment", "store_item", "yield"))
+    is_quiet = all(op[0] == "call" and op[2] in safety.ONLY_READING for op in writes)
+    return user == call and is_alike and is_quiet and order.follows(view.at, call)
+
+
+def runs_torch_layer(case: Case, call: Point) -> bool:
+    path = call.function.path(call.op[1]) and call.function.callee(call.op)
+    return bool(path and torch_layers.named(case, call.scene.summary, path))
+
+
+def is_handled(point: Point) -> bool:
+    """Whether an `except` around it, or around a call that leads there, takes torch's error."""
+    return any(each.function.order.caught(each.at) & ecosystem.HANDLING for each in point.stack())
+
+
+def _if_handled(point: Point) -> str:
+    function, summary = point.function, point.scene.summary
+    managers = function.order.managers(point.at)
+    is_managed = any(evaluation.has_unknown_manager(summary, op) for op in managers)
+    return HANDLED if is_managed or function.order.caught(point.at) or is_handled(point) else ""
+
+
+def _grade(state: State, point: Point, register: int, sole_use: int | None) -> Grade:
+    moved = state.at_edit(register)
+    doubt = _if_handled(point) or ("" if moved.is_tensor else NO_TENSOR)
+    if not doubt and state.case.uses("fx"):
+        doubt = "the project uses `torch.fx`, under which the value would become a proxy"
+    same = state.constraints.same_device(_followed(state, moved, sole_use))
+
+    def grade(device: Device) -> Device:
+        is_shown = not doubt and _is_device_of(state, device.code, same, moved)
+        return device._replace(doubt="" if is_shown else doubt or _UNSHOWN)
+
+    return grade
+
+
+def _followed(state: State, moved: Symbol, sole_use: int | None) -> list[Symbol]:
+    """The value, and what it may follow even if it is a scalar, as it has no other use."""
+    constraint = state.constraint_at.get(sole_use) if sole_use is not None else None
+    if constraint is None or moved not in constraint.lenient:
+        return [moved]
+    is_on_cpu = any(each.on_cpu for each in state.constraints.same_device([moved]))
+    if is_on_cpu and len(constraint.lenient) == 2 and not constraint.strict:
+        return [moved, *constraint.lenient]
+    return [moved, *constraint.on_its_device()]
+
+
+def _is_device_of(state: State, code: str, same: set[Symbol], moved: Symbol) -> bool:
+    name, slots = code.removesuffix(".device"), state.function.code.slots
+    is_variable = name in slots and "." not in name
+    symbol = state.at_edit(~slots.index(name)) if is_variable else state.weights.get(name)
+    if symbol is None or symbol is moved:
+        return False
+    if name != code:
+        return symbol in same and symbol.is_tensor
+    # A `device` argument may be None, which moves nothing. That is harmless only in an added move.
+    is_added = moved.sent_to is None and state.function.op(state.edit)[2:3] != ("cuda",)
+    return symbol in same or (is_added and any(each.sent_to is symbol for each in same))
+
+
+def _sole_use(point: Point, register: int) -> int | None:
+    """The one operation that reads a result, directly or through a variable."""
+    function = point.function
+    users = function.users.get(register, [])
+    if len(users) == 1 and (op := function.op(users[0]))[0] == "bind":
+        is_shared = not function.index or function.shares(function.path(op[1]))
+        users = [] if is_shared else [each for each in function.users[op[1]] if each != users[0]]
+    return users[0] if len(users) == 1 else None

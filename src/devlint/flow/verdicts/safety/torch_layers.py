@@ -1,0 +1,136 @@
+"""The layers of `torch.nn` that a function, or its class, builds and then only runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from devlint.flow.summary import Summary
+from devlint.flow.verdicts.case import Case
+from devlint.knowledge import layers, operations, safety
+from devlint.project.symbols import Class, Function, Module
+
+
+class TorchLayer(NamedTuple):
+    weight: str | None  # The path to a tensor that it always has, such as `[0].weight`.
+    takes_tensors: bool  # It refuses any other input.
+    has_state: bool = False  # It takes a hidden state after its input.
+    is_loss: bool = False
+
+
+PARAMETER = TorchLayer("", False)
+
+
+def library_name(summary: Summary, at: int) -> str:
+    """The qualified name that a call goes to, if that is outside the project."""
+    op = summary.function.op(at)
+    callee = summary.value(op[1], at) if op[0] == "call" else None
+    return (
+        ".".join(filter(None, [callee.data, op[2]])) if callee and callee.kind == "library" else ""
+    )
+
+
+def built(summary: Summary, register: int) -> TorchLayer | None:
+    """The layer that an expression such as `nn.Linear(4, 2).to(device)` gives."""
+    op = summary.function.op(register)
+    if op[0] == "call" and op[2] in operations.CHAINING and op[2] != "apply":
+        layer = built(summary, op[1])
+        return None if layer is PARAMETER else layer
+    home, _, name = library_name(summary, register).rpartition(".")
+    if home != "torch.nn" or not name[:1].isupper() or name in safety.OPEN_LAYERS:
+        return None
+    if name in layers.REGISTERED_TENSORS:
+        return PARAMETER
+    if name == "Sequential":
+        parts = [each for part in op[3] if (each := built(summary, part))]
+        if not parts or len(parts) < len(op[3]) or any(each.has_state for each in parts):
+            return None
+        weights = (f"[{n}]{each.weight}" for n, each in enumerate(parts) if each.weight)
+        return TorchLayer(next(weights, None), parts[0].takes_tensors)
+    weight = f".{layers.DEVICE_WITNESS[name]}" if name in layers.DEVICE_WITNESS else None
+    takes_tensors = name in layers.LOSSES or name in layers.STATEFUL - layers.RECURRENT
+    return TorchLayer(weight, takes_tensors, name in safety.WITH_STATE, name in layers.LOSSES)
+
+
+def named(case: Case, summary: Summary, path: str) -> TorchLayer | None:
+    """The layer in a variable, or in an attribute of `self`."""
+    function, name = summary.function, path.rpartition(".")[2]
+    if function.owner and path.count(".") == 1 and function.own_attributes([path]):
+        found = _in_attribute(case, function.owner, name) if function.takes_self else None
+    else:
+        found = _in_variable(summary, name) if name == path else None
+    return None if not found or case.uses("hooks") or case.uses("layer surgery") else found
+
+
+def _in_variable(summary: Summary, name: str) -> TorchLayer | None:
+    function = summary.function
+    slot = ~function.code.slots.index(name)
+    register = function.sole_bindings.get(slot)
+    layer = None if register is None else built(summary, register)
+    return layer if layer and not function.shares(name) and _is_only_run(function, slot) else None
+
+
+def _is_only_run(function: Function, register: int) -> bool:
+    """Whether the function runs the layer or reads its weights, and hands it to nobody."""
+    for op in map(function.op, function.users.get(register, ())):
+        is_run = op[0] == "call" and (not op[2] or op[2] in safety.LAYER_METHODS)
+        is_used = (is_run or op[0] in ("attribute", "item", "bind")) and op[1] == register
+        if not is_used:
+            return False
+    return True
+
+
+def _in_attribute(case: Case, owner: Class, name: str) -> TorchLayer | None:
+    def compute() -> TorchLayer | None:
+        found = {
+            built(case.solver.summary(writer), op[4]) if writer.name == "__init__" else None
+            for writer in case.profile(owner).writers(name)
+            for op in writer.code.ops
+            if op[0] == "store" and op[2] == name
+        }
+        layer = found.pop() if len(found) == 1 else None
+        return (
+            layer if layer and not may_be_reworked(case, owner, name, layer is PARAMETER) else None
+        )
+
+    return owner.module.files.remember(owner.memo, ("torch layer", name), compute)
+
+
+def may_be_reworked(case: Case, owner: Class, name: str, is_parameter: bool = False) -> bool:
+    """Whether a file that can name the class may replace the attribute, or change what is in it."""
+    for module in case.evidence.project.users(owner):
+        compute = partial(_reworked, module, name, is_parameter)
+        found = module.files.remember(module.memo, ("reworked", name, is_parameter), compute)
+        if None in found or owner in found:
+            return True
+    return False
+
+
+def _reworked(module: Module, name: str, is_parameter: bool) -> set[Class | None]:
+    """The classes in whose instances that may happen. None stands for any."""
+    found: set[Class | None] = {None} if module.mentioning(*safety.REFLECTION) else set()
+    for index, path in (
+        each for part in layers.INTERNALS for each in module.assigned.get(part, ())
+    ):
+        found |= {None} & {*_holders(module.function(index), path)}
+    for index, path in module.assigned.get(name, ()):
+        function = module.function(index)  # A class's own stores are what `_in_attribute` reads.
+        found.update(
+            each for each in _holders(function, path) if not each or each != function.owner
+        )
+    for known in module.classes():
+        found.update(
+            known.ancestors if name in (*known.code.methods, *known.code.variables) else ()
+        )
+    for function in () if is_parameter else module.mentioning(name):
+        for at, op in enumerate(function.code.ops):
+            if op[0] == "attribute" and op[2] == name and not _is_only_run(function, at):
+                found.update(_holders(function, function.path(at)))
+    return found
+
+
+def _holders(function: Function, path: str) -> Sequence[Class | None]:
+    """The classes of `self` in `self.head`. What `model.head` belongs to is unknown."""
+    is_own = path.count(".") == 1 and function.own_attributes([path])
+    return function.owner.ancestors if function.owner and is_own else [None]
