@@ -106,8 +106,6 @@ ARRAY_ELEMENTWISE = words("array asarray exp log sqrt abs sin cos power clip")
 
 # These errors are caught on purpose where code probes what a value is.
 PROBING_ERRORS = words("typeerror attributeerror")
-# And these catch the error of a mix of devices.
-HANDLING = words("runtimeerror exception baseexception")
 # Functions that make a dataset's transform out of callables.
 COMPOSING = words("Compose")
 # The arguments through which loaders and datasets take code that prepares data.

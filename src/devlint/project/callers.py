@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from devlint.ir.code import Op
 from devlint.knowledge import ecosystem
@@ -10,16 +11,34 @@ from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function, Module
 
 
+class Search(NamedTuple):
+    """The functions of one file that mention a name, or all of them."""
+
+    module: Module
+    name: str
+
+    def functions(self) -> list[Function]:
+        found = self.module.mentioning(self.name) if self.name else self.module.functions()
+        return [*dict.fromkeys(each.outermost for each in found)]
+
+
+def searches(project: Project, function: Function) -> Iterator[Search]:
+    """Where its callers may be, starting with its own file."""
+    owner, is_implicit = function.owner, function.name in ("__call__", "forward")
+    if function.outermost is not function:
+        yield Search(function.module, "")
+        return
+    for module in project.users(
+        owner or function, *[function.name] * bool(owner and not is_implicit)
+    ):
+        yield Search(module, "" if is_implicit else function.name)
+
+
 def possible_callers(project: Project, function: Function) -> Iterator[Function]:
     """The outermost functions that mention it, starting with those of its own file."""
     if function.outermost is not function:
-        yield function.outermost
-        return
-    owner, is_implicit = function.owner, function.name in ("__call__", "forward")
-    users = project.users(owner or function, *[function.name] * bool(owner and not is_implicit))
-    for module in users:
-        found = module.functions() if is_implicit else module.mentioning(function.name)
-        yield from dict.fromkeys(each.outermost for each in found)
+        return iter([function.outermost])
+    return (each for search in searches(project, function) for each in search.functions())
 
 
 def setters(module: Module, name: str) -> list[Function]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
-from devlint.ir.code import Op
+from devlint.ir.code import Op, operands
 from devlint.knowledge import ecosystem, factories, layers, names, operations, training, words
 from devlint.project.symbols import Class, Function, Module
 
@@ -146,6 +146,28 @@ class Profile:
         return [each for table in self._tables if name in table for each in table[name]]
 
     @cached_property
+    def reads(self) -> set[str] | None:
+        """The members that its methods look up on `self`, or None if they hand `self` on."""
+        found = set[str]()
+        for method in self.known.methods:
+            users = map(method.op, method.users.get(-1, ()))
+            if method.code.closures or not all(map(_is_lookup, users)):
+                return None
+            found.update(method.own_attributes(method.code.slots))
+        inherited = [base.reads for base in self.bases]
+        return None if None in inherited else found.union(*filter(None, inherited))
+
+    def is_same_to(self, base: Profile) -> bool:
+        """Whether a base's methods find the same members in its instances as in their own."""
+        below, reads = self, base.reads
+        while reads is not None and below is not base and len(below.bases) == 1:
+            code = below.known.code
+            if not reads.isdisjoint([*code.methods, *code.variables, *below.own_writers]):
+                return False
+            below = below.bases[0]
+        return below is base and self.traits == base.traits
+
+    @cached_property
     def registered(self) -> set[str]:
         """The names of buffers and metric states. An empty name stands for computed ones."""
         found = set[str]().union(*(base.registered for base in self.bases))
@@ -177,6 +199,12 @@ class Profile:
         if _DYNAMIC & {*code.methods, *code.variables} or is_decorated:
             return False
         return "device" not in self.own_writers and not any(map(_is_dynamic, self.known.methods))
+
+
+def _is_lookup(op: Op) -> bool:
+    """Whether it has `self` before a dot, and nowhere else."""
+    is_dotted = op[0] in ("attribute", "store", "call") and op[1] == -1 and bool(op[2])
+    return is_dotted and operands(op).count(-1) == 1
 
 
 def _tensors_in(op: Op) -> Sequence[int]:

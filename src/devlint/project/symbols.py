@@ -292,13 +292,18 @@ class Function:
             return True
         return bool(code.parent and self.module.function(code.parent).hides(name))
 
+    def is_bound_before(self, slot: int, at: int) -> bool:
+        """Whether the variable may have been assigned by the time that an operation runs."""
+        end = max([at, *(block.end for block in self.order.blocks(at) if block.kind != "branch")])
+        users = (self.op(each) for each in self.users.get(slot, ()) if each < end)
+        return any(op[:2] == ("bind", slot) or op[0] == "augment" for op in users)
+
     def shares(self, name: str) -> bool:
         """Whether another function may read or bind one of its variables."""
         nested = self.code.closures if self.index else range(1, len(self.module.code.functions))
-        return any(
-            name in each.code.mentions or (name, "=") in each.code.changes or each.shares(name)
-            for each in map(self.module.function, nested)
-        )
+        others = map(self.module.function, nested)
+        is_global = (name, "=") in self.code.changes
+        return is_global or any(name in each.code.mentions or each.shares(name) for each in others)
 
     def callee(self, op: Op) -> str:
         """The dotted name that a call is made through. For other receivers, the method's name."""

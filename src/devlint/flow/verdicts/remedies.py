@@ -84,8 +84,12 @@ def devices_at(case: Case, origin: Origin, met: list[Conflict], avoid: str) -> I
 def best(case: Case, origins: list[Origin], graded: Iterable[Device]) -> Device | None:
     """None of them is safe if a caller is seen to handle the failure."""
     device = spelling.best(graded)
-    is_handled = any(edits.is_handled(c.point) for each in origins for c in case.conflicts(each))
+    is_handled = device and any(_is_handled(case, each) for each in origins)
     return device._replace(doubt=edits.HANDLED) if device and is_handled else device
+
+
+def _is_handled(case: Case, origin: Origin) -> bool:
+    return any(edits.is_handled(each.point) for each in case.conflicts(origin))
 
 
 def at_use(case: Case, origin: Origin) -> Remedy:
@@ -98,7 +102,8 @@ def at_use(case: Case, origin: Origin) -> Remedy:
         if not found:
             return ()
         moves = {move.at: move for move in found} | moves
-    return tuple(reversed(moves.values()))
+    remedy = tuple(reversed(moves.values()))
+    return doubted(remedy, edits.HANDLED) if _is_handled(case, origin) else remedy
 
 
 def _is_relayed(conflict: Conflict, call: Point, operand: Operand) -> bool:
@@ -113,7 +118,7 @@ def _move_at(
     devices = [*spelling.candidates(case, point, conflict)]
     if devices and operand.register is not None:
         devices = [*map(edits.moving(case, point, operand.register), devices)]
-    device = best(case, [origin], devices)
+    device = spelling.best(devices)
     return tuple(_move_operand(case, origin, conflict, point, operand, device)) if device else ()
 
 

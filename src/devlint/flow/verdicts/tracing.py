@@ -26,6 +26,7 @@ from devlint.flow.transfer.library.layers import starts_with_weights
 from devlint.flow.values import UNKNOWN, UNSHOWN, Layer, Operand, Origin, Value, is_parallel, leaves
 from devlint.flow.verdicts.scenes import Point, Scene, SolvedObjects
 from devlint.knowledge import ecosystem
+from devlint.project import roles
 from devlint.project.symbols import Class, Function, Module
 
 # The traits by which a function has something to ask of its callers' values.
@@ -326,10 +327,18 @@ class Tracer:
         is_notable = any(self._is_notable(value, inner) for value in known)
         if is_notable or is_nested or function in self._leading or self._asks_about(inner, known):
             site = (point.function, point.at) if scene.caller else point  # A fix may go at each.
-            key = (function, *map(signature, known), is_notable and site)
+            key = (function, *map(signature, self._as_base(function, known)), is_notable and site)
             if key not in self._visited or (is_nested and not scene.caller):
                 self._visited.add(key)
                 self._pending.append(self.enter(point, event, inner, given))
+
+    def _as_base(self, method: Function, given: list[Value]) -> list[Value]:
+        """A method isn't followed again for each subclass that changes nothing for it."""
+        known = given[0].data if given and method.takes_self else None
+        if type(known) is not Class or not method.owner:
+            return given
+        own, base = (roles.profile(each, self.solver.extensions) for each in (known, method.owner))
+        return [given[0]._replace(data=method.owner), *given[1:]] if own.is_same_to(base) else given
 
     def _asks_about(self, callee: Summary, given: list[Value]) -> bool:
         """Whether the callee has something that these arguments could make fail."""

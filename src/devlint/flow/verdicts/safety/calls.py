@@ -117,7 +117,7 @@ def _method(state: State, name: str, given: list[int], named: Keywords) -> Symbo
         return _like(state, given[0], named, has_dimensions=False)
     if name in operations.MOVES or name in ("type", "type_as"):
         return _move(state, name, given, named)
-    is_reshaped_in_place = name.endswith("_") and known and known.result != "Pointwise"
+    is_reshaped_in_place = name.endswith("_") and name[:-1] in operations.RESIZING | {"squeeze"}
     return _operation(state, known, given, named) if known and not is_reshaped_in_place else None
 
 
@@ -147,7 +147,7 @@ def _operation(state: State, known: Operation, given: list[int], named: Keywords
         for each in operands:
             if not {*marks} & {*"~=^*"}:
                 state.needs_tensor(each)
-            elif "^" not in marks:
+            elif not {*marks} & {*"=^"}:
                 state.needs_array(each)
         (lenient if {*marks} & {*"?~^"} else strict).extend(operands)
     if len(lenient) == 1 and not strict:
@@ -182,8 +182,8 @@ def _layer(state: State, layer: TorchLayer, path: str, given: list[int], named: 
             state.needs_tensor(each)
     if layer.is_loss:
         return state.require(Symbol(True), (), inputs)
-    is_tensor = not layer.has_state and bool(inputs) and inputs[0].is_tensor
-    result = Symbol(is_tensor, is_tensor and bool(layer.weight), has_device=layer.has_state)
+    is_tensor = not layer.gives_tuple and bool(inputs) and inputs[0].is_tensor
+    result = Symbol(is_tensor, is_tensor and bool(layer.weight), has_device=layer.gives_tuple)
     if layer.weight:
         inputs.append(state.weight(path + layer.weight))
         if "." not in path:

@@ -13,13 +13,14 @@ from devlint.flow.verdicts.safety import evaluation, torch_layers
 from devlint.flow.verdicts.safety.state import State
 from devlint.flow.verdicts.safety.symbols import Symbol
 from devlint.flow.verdicts.scenes import Point
-from devlint.knowledge import ecosystem, safety
+from devlint.knowledge import safety
+from devlint.project.symbols import Function
 
 Grade = Callable[[Device], Device]  # Gives the device back with the doubt about using it.
 NO_TENSOR = "the value may not be a tensor"
 HANDLED = "other code may handle the failure today"
 TRACED = "the project traces its models, which freezes a device"
-_UNSHOWN = "this function doesn't show that every run needs it there"
+_PROXIED = "the project uses `torch.fx`, under which the value would become a proxy"
 
 
 def placing(case: Case, point: Point, placements: Sequence[int] = ()) -> Grade:
@@ -29,7 +30,8 @@ def placing(case: Case, point: Point, placements: Sequence[int] = ()) -> Grade:
     that worked, it was on that device. `placements` are the calls that use a device from `point`.
     """
     state = evaluation.evaluate(case, point.scene.summary, point.at)
-    each = [_grade(state, point, at, _sole_use(point, at)) for at in placements or [point.at]]
+    adds = state.at_edit(point.at).on_cpu
+    each = [_grade(state, point, at, _sole_use(point, at), adds) for at in placements or [point.at]]
     return lambda device: max((grade(device) for grade in each), key=lambda d: bool(d.doubt))
 
 
@@ -41,9 +43,8 @@ def moving(case: Case, operation: Point, register: int) -> Grade:
     """
     start = register if register >= 0 else operation.function.first_operation(operation.at)
     state = evaluation.evaluate(case, operation.scene.summary, start)
-    grade = _grade(
-        state, operation, register, None if operation.op[0] == "augment" else operation.at
-    )
+    sole_use = None if operation.op[0] == "augment" else operation.at
+    grade = _grade(state, operation, register, sole_use, adds=True)
     is_traced = not state.at_edit(register).on_cpu and case.uses("trace")
     return (lambda device: device._replace(doubt=TRACED)) if is_traced else grade
 
@@ -51,7 +52,7 @@ def moving(case: Case, operation: Point, register: int) -> Grade:
 def rebinding(case: Case, binding: Point) -> Grade:
     """`batch = batch.to(x.device)` after the statement that binds it. As for `placing`."""
     state = evaluation.evaluate(case, binding.scene.summary, binding.at)
-    return _grade(state, binding, binding.op[1], None)
+    return _grade(state, binding, binding.op[1], None, adds=True)
 
 
 def calling_method(case: Case, operation: Point, register: int) -> str:
@@ -60,7 +61,7 @@ def calling_method(case: Case, operation: Point, register: int) -> str:
     On a tensor they give what a run that worked had. Other objects may lack them.
     """
     state = evaluation.evaluate(case, operation.scene.summary, operation.at)
-    return _if_handled(operation) or ("" if state.at_edit(register).is_tensor else NO_TENSOR)
+    return _if_handled(case, operation) if state.at_edit(register).is_tensor else NO_TENSOR
 
 
 def copying_state(case: Case, call: Point, register: int) -> str:
@@ -78,12 +79,12 @@ def copying_view(case: Case, view: Point, calls: Sequence[Point]) -> str:
     function, base = view.function, view.at
     while function.op(base)[0] == "item":
         base = function.op(base)[1]
-    is_fresh = function.op(base)[:3:2] == ("call", "index_select")
-    if is_fresh and not calling_method(case, Point(view.scene, base), function.op(base)[1]):
+    is_fresh = function.op(base)[0] == "call" and function.op(base)[2] == "index_select"
+    if is_fresh and not calling_method(case, Point(view.scene, base), base):
         return ""
     is_sole_call = len({each.at for each in calls}) == 1 and calls[0].function is function
     if is_sole_call and runs_torch_layer(case, calls[0]) and _goes_only_to(view, calls[0].at):
-        return _if_handled(view)
+        return _if_handled(case, view)
     return "other code may rely on the view's layout, or on its sharing memory"
 
 
@@ -106,29 +107,40 @@ def runs_torch_layer(case: Case, call: Point) -> bool:
 
 
 def is_handled(point: Point) -> bool:
-    """Whether an `except` around it, or around a call that leads there, takes torch's error."""
-    return any(each.function.order.caught(each.at) & ecosystem.HANDLING for each in point.stack())
+    """Whether there is an `except` around it, or around a call that leads there."""
+    return any(_is_attempted(each.function, each.at) for each in point.stack())
 
 
-def _if_handled(point: Point) -> str:
+def _is_attempted(function: Function, at: int) -> bool:
+    return bool(function.order.caught(at) - {"keyboardinterrupt"})
+
+
+def _if_handled(case: Case, point: Point) -> str:
+    """A program that goes on after an error has worked, and would notice another error or none."""
     function, summary = point.function, point.scene.summary
     managers = function.order.managers(point.at)
     is_managed = any(evaluation.has_unknown_manager(summary, op) for op in managers)
-    return HANDLED if is_managed or function.order.caught(point.at) or is_handled(point) else ""
+    tried = (_is_attempted(each.function, call.at) for each, call in case.evidence.calls(function))
+    return HANDLED if is_managed or is_handled(point) or (function.index and any(tried)) else ""
 
 
-def _grade(state: State, point: Point, register: int, sole_use: int | None) -> Grade:
-    moved = state.at_edit(register)
-    doubt = _if_handled(point) or ("" if moved.is_tensor else NO_TENSOR)
-    if not doubt and state.case.uses("fx"):
-        doubt = "the project uses `torch.fx`, under which the value would become a proxy"
+def _grade(state: State, point: Point, register: int, sole_use: int | None, adds: bool) -> Grade:
+    """`adds` says that the edit adds a move, and doesn't replace one."""
+    case, moved = state.case, state.at_edit(register)
     same = state.constraints.same_device(_followed(state, moved, sole_use))
+    # A `device` argument may be None, which moves nothing. That is harmless only in an added move.
+    same |= {each.sent_to for each in same if each.sent_to and adds}
 
-    def grade(device: Device) -> Device:
-        is_shown = not doubt and _is_device_of(state, device.code, same, moved)
-        return device._replace(doubt="" if is_shown else doubt or _UNSHOWN)
+    def doubt(code: str) -> str:
+        name = code.removesuffix(".device")
+        witness = state.named(name)
+        if not moved.is_tensor:
+            return NO_TENSOR
+        if witness not in same - {moved} or witness.is_tensor != (name != code):
+            return "this function doesn't show that every run needs it there"
+        return _PROXIED if case.uses("fx") else _if_handled(case, point)
 
-    return grade
+    return lambda device: device._replace(doubt=doubt(device.code))
 
 
 def _followed(state: State, moved: Symbol, sole_use: int | None) -> list[Symbol]:
@@ -140,19 +152,6 @@ def _followed(state: State, moved: Symbol, sole_use: int | None) -> list[Symbol]
     if is_on_cpu and len(constraint.lenient) == 2 and not constraint.strict:
         return [moved, *constraint.lenient]
     return [moved, *constraint.on_its_device()]
-
-
-def _is_device_of(state: State, code: str, same: set[Symbol], moved: Symbol) -> bool:
-    name, slots = code.removesuffix(".device"), state.function.code.slots
-    is_variable = name in slots and "." not in name
-    symbol = state.at_edit(~slots.index(name)) if is_variable else state.weights.get(name)
-    if symbol is None or symbol is moved:
-        return False
-    if name != code:
-        return symbol in same and symbol.is_tensor
-    # A `device` argument may be None, which moves nothing. That is harmless only in an added move.
-    is_added = moved.sent_to is None and state.function.op(state.edit)[2:3] != ("cuda",)
-    return symbol in same or (is_added and any(each.sent_to is symbol for each in same))
 
 
 def _sole_use(point: Point, register: int) -> int | None:

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from devlint.flow.summary import Summary
-from devlint.flow.transfer.symbols import changes_of
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.safety import calls, straight_line, torch_layers
 from devlint.flow.verdicts.safety.state import State
@@ -25,14 +24,12 @@ def evaluate(case: Case, summary: Summary, edit: int) -> State:
     Unknown code may move any tensor, so no constraint reaches across it.
     """
     function, state = summary.function, State(case, summary, edit)
-    shared = [
-        ~n for n, name in enumerate(function.code.slots) if name in changes_of(function.module)
-    ]
-    managed_until = 0
-    for at, is_sure in straight_line.around(function, edit):
-        op = function.op(at)
-        for number in range(len(function.code.parameters)) if at == function.code.start else ():
+    steps, managed_until = [*straight_line.around(function, edit)], 0
+    for number in range(len(function.code.parameters)):
+        if steps and not function.is_bound_before(~number, steps[0][0]):
             state.symbols[~number].parameter = number
+    for at, is_sure in steps:
+        op = function.op(at)
         if has_unknown_manager(summary, op):
             managed_until = max(managed_until, op[2])
         state.at, state.is_sure = at, is_sure and at >= managed_until
@@ -41,9 +38,7 @@ def evaluate(case: Case, summary: Summary, edit: int) -> State:
         if result is None or at < managed_until:
             if at > edit:
                 break
-            state.forget_devices()
-            for slot in shared:
-                state.bind(slot, Symbol())
+            state.forget()
     return state
 
 
@@ -77,7 +72,7 @@ def _loop(state: State, op: Op) -> Symbol:
         if slot < 0 and (each[0] == "bind" or not state.symbols[slot].is_tensor):
             state.bind(slot, Symbol())
     if state.at < state.edit < op[-1]:
-        state.forget_devices()
+        state.forget()
     return Symbol()
 
 
@@ -87,7 +82,7 @@ def _attribute(state: State, op: Op) -> Symbol:
         state.needs_array(holder)
         return Symbol(shape_of=holder)
     if name == "device":
-        return state.require(Symbol(has_device=True), [holder])
+        return state.require(Symbol(has_device=holder.is_tensor), [holder])
     if holder.is_tensor and name in operations.TENSOR_ATTRIBUTES - {"grad"}:
         return state.require(Symbol(True, holder.has_dimensions), [holder])
     is_weight = name == "weight" and path.count(".") > 1
@@ -97,19 +92,19 @@ def _attribute(state: State, op: Op) -> Symbol:
 
 
 def _item(state: State, op: Op) -> Symbol:
-    holder, indices = state.symbols[op[1]], [state.function.constants.get(each) for each in op[2]]
+    holder = state.symbols[op[1]]
+    indices = [state.function.constants.get(each, ...) for each in op[2]]  # A slice is a tuple.
+    first = type(indices[0])
     if len(indices) > 1:
         state.needs_array(holder)
-    if type(indices[0]) is int:
-        state.needs_dimensions(holder.shape_of)
-    if holder.is_tensor and type(indices[0]) in (int, tuple):
-        state.needs_dimensions(holder)
-    if holder.is_tensor:  # A slice is a tuple here. It keeps a dimension, and `None` adds one.
-        constants = [state.function.constants.get(each, 0) for each in op[2]]
-        has_dimensions = any(each is None or type(each) is tuple for each in constants)
-        return state.require(Symbol(True, has_dimensions), [holder])
-    is_part = holder.has_device and type(indices[0]) is int
-    return _part(state, holder) if is_part else Symbol(is_view=len(indices) > 1)
+    if first is int:
+        state.needs_dimensions(holder.shape_of or holder)
+    if holder.is_tensor and first is not str:
+        keeps_dimension = any(each is None or type(each) is tuple for each in indices)
+        return state.require(Symbol(True, keeps_dimension), [holder])
+    if holder.has_device and first is int:
+        return _part(state, holder)
+    return Symbol(is_view=len(indices) > 1)
 
 
 def _unpack(state: State, op: Op) -> Symbol:

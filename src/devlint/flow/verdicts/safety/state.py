@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from devlint.flow.summary import Summary
-from devlint.flow.values import CERTAIN, LIKELY
+from devlint.flow.transfer.symbols import changes_of
+from devlint.flow.values import CERTAIN, LIKELY, Value
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.safety.symbols import Constraint, Constraints, Symbol
 from devlint.project import usage
@@ -22,17 +23,28 @@ class State:
         self.constraints = Constraints()
         self.constraint_at: dict[int, Constraint] = {}
         self._at_edit: dict[int, Symbol] = {}  # The variables that have been bound again since.
+        changed, slots = changes_of(self.function.module), self.function.code.slots
+        self._shared = [~slots.index(name) for name in changed if name in slots]
 
     def at_edit(self, register: int) -> Symbol:
         return self._at_edit.get(register) or self.symbols[register]
+
+    def named(self, code: str) -> Symbol:
+        """What a variable, or the path to a layer's weight, holds at the edit."""
+        slots = self.function.code.slots
+        is_variable = code in slots and code.isidentifier()
+        return self.at_edit(~slots.index(code)) if is_variable else self.weights.get(code, Symbol())
 
     def bind(self, slot: int, symbol: Symbol) -> None:
         if self.at > self.edit:
             self._at_edit.setdefault(slot, self.symbols[slot])
         self.symbols[slot] = symbol if self.is_sure else Symbol()
 
-    def forget_devices(self) -> None:
+    def forget(self) -> None:
+        """Unknown code may move any tensor, and bind any variable that it shares."""
         self.constraints, self.constraint_at = Constraints(), {}
+        for slot in self._shared:
+            self.bind(slot, Symbol())
 
     def weight(self, spelling: str) -> Symbol:
         return self.weights.setdefault(spelling, Symbol(is_tensor=True))
@@ -58,17 +70,27 @@ class State:
 
         A model's first input counts as declared to be a batch. A caller can refute either.
         """
-        number, symbol.parameter = symbol.parameter, None if self.is_sure else symbol.parameter
+        number = symbol.parameter
         if number is None or not self.is_sure or (symbol.is_tensor and symbol.has_dimensions):
             return
+        symbol.parameter = None  # Its callers are asked once.
         anchor = self.summary.parameters[number]
         is_batch = anchor.model_input and number == self.function.takes_receiver
         is_declared = anchor.declared == CERTAIN or (is_batch and anchor.declared >= LIKELY)
         if is_declared and not self.summary.value(~number, 0).doubtful:
             given = [*self.case.evidence.given(anchor)]
-            if all(each.kind in ("tensor", "unknown") and not each.doubtful for each in given):
+            if not self._may_be_given_else(given):
                 symbol.is_tensor = True
                 symbol.has_dimensions |= is_batch and all(each.rank != 0 for each in given)
+
+    def _may_be_given_else(self, given: list[Value]) -> bool:
+        """Whether the project shows a way for something other than a tensor to get in."""
+        case, function = self.case, self.function
+        if any(each.kind not in ("tensor", "unknown") or each.doubtful for each in given):
+            return True
+        is_hooked = function.name == "forward" and case.uses("hooks")
+        is_imitated = usage.imitates_tensors(case.evidence.project, function.module)
+        return is_hooked or is_imitated or case.evidence.is_callback(function)
 
     def is_torchs(self, method: str) -> bool:
         """False if one of the project's classes has a method of this name too."""

@@ -8,7 +8,7 @@ from devlint.ir.order import EXITS
 from devlint.project.symbols import Function
 
 # Operations on each side, so that a long function with many findings takes linear time.
-_REACH = 400
+_REACH = 200
 
 
 def around(function: Function, at: int) -> Iterator[tuple[int, bool]]:

@@ -15,6 +15,7 @@ from devlint.project.symbols import Class, Function, Module
 class TorchLayer(NamedTuple):
     weight: str | None  # The path to a tensor that it always has, such as `[0].weight`.
     takes_tensors: bool  # It refuses any other input.
+    gives_tuple: bool = False
     has_state: bool = False  # It takes a hidden state after its input.
     is_loss: bool = False
 
@@ -44,13 +45,14 @@ def built(summary: Summary, register: int) -> TorchLayer | None:
         return PARAMETER
     if name == "Sequential":
         parts = [each for part in op[3] if (each := built(summary, part))]
-        if not parts or len(parts) < len(op[3]) or any(each.has_state for each in parts):
+        if not parts or len(parts) < len(op[3]) or any(each.gives_tuple for each in parts):
             return None
         weights = (f"[{n}]{each.weight}" for n, each in enumerate(parts) if each.weight)
         return TorchLayer(next(weights, None), parts[0].takes_tensors)
     weight = f".{layers.DEVICE_WITNESS[name]}" if name in layers.DEVICE_WITNESS else None
     takes_tensors = name in layers.LOSSES or name in layers.STATEFUL - layers.RECURRENT
-    return TorchLayer(weight, takes_tensors, name in safety.WITH_STATE, name in layers.LOSSES)
+    kinds = (layers.RETURNS_TUPLE, safety.WITH_STATE, layers.LOSSES)
+    return TorchLayer(weight, takes_tensors, *(name in each for each in kinds))
 
 
 def named(case: Case, summary: Summary, path: str) -> TorchLayer | None:
@@ -73,10 +75,11 @@ def _in_variable(summary: Summary, name: str) -> TorchLayer | None:
 
 def _is_only_run(function: Function, register: int) -> bool:
     """Whether the function runs the layer or reads its weights, and hands it to nobody."""
-    for op in map(function.op, function.users.get(register, ())):
+    for at in function.users.get(register, ()):
+        op = function.op(at)
         is_run = op[0] == "call" and (not op[2] or op[2] in safety.LAYER_METHODS)
-        is_used = (is_run or op[0] in ("attribute", "item", "bind")) and op[1] == register
-        if not is_used:
+        is_read = op[0] == "attribute" or (op[0] == "item" and _is_only_run(function, at))
+        if not ((is_run or is_read or op[0] == "bind") and op[1] == register):
             return False
     return True
 
@@ -120,9 +123,9 @@ def _reworked(module: Module, name: str, is_parameter: bool) -> set[Class | None
             each for each in _holders(function, path) if not each or each != function.owner
         )
     for known in module.classes():
-        found.update(
-            known.ancestors if name in (*known.code.methods, *known.code.variables) else ()
-        )
+        mixins = (each for base in known.bases if known.bases[1:] for each in base.ancestors)
+        if any(name in (*each.code.methods, *each.code.variables) for each in (known, *mixins)):
+            found.update(known.ancestors)
     for function in () if is_parameter else module.mentioning(name):
         for at, op in enumerate(function.code.ops):
             if op[0] == "attribute" and op[2] == name and not _is_only_run(function, at):
