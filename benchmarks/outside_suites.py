@@ -92,6 +92,8 @@ def run(folder: Path, *arguments: str, only: list[str] | None = None) -> dict[st
             result.outcome, result.text = outcome, text
     if done.returncode > 1 or not results:
         sys.exit(done.stdout + done.stderr)
+    _, heading, unclaimed = done.stdout.partition("devlint findings outside of tests")
+    print(heading + unclaimed, end="")
     return results
 
 

@@ -22,6 +22,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """A `conftest.py` may ask for CUDA as it is imported, so this is the last chance."""
     if early_config.known_args_namespace.devlint_gpu:
-        from devlint.runtime.testing import Testing
+        from devlint.runtime.pytest_session import Session
 
-        early_config.pluginmanager.register(Testing(early_config), "devlint-gpu")
+        early_config.pluginmanager.register(Session(early_config), "devlint-gpu")

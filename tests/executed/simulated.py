@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from support import ROOT
 
+from devlint.simulation.backups import Backups
 from devlint.simulation.records import Journal, Setup
 from devlint.simulation.session import simulate
 
@@ -12,7 +13,8 @@ from devlint.simulation.session import simulate
 @contextmanager
 def simulated(kind="cuda", gpus=2):
     """Gives the journal."""
-    with tempfile.NamedTemporaryFile() as file:
-        setup = Setup(Journal(file.name), (str(ROOT / "tests"),), kind, gpus)
+    with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile() as file:
+        Backups(folder).create()
+        setup = Setup(Journal(file.name), folder, (str(ROOT / "tests"),), kind, gpus)
         with simulate(setup):
             yield setup.journal

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from pathlib import Path
 
 import pytest
 from support import cli, write
@@ -87,6 +88,94 @@ def test_a_finding_in_an_import_fails_the_run():
     write({"conftest.py": bug})
     _, done = outcomes("--devlint-gpu", "test_a.py")
     assert (done.returncode, "conftest.py:2:" in done.stdout) == (1, True)
+
+
+SCATTERED = {
+    "conftest.py": """\
+        import contextlib, pytest, torch
+        torch.ones(2).cuda().numpy()
+        with contextlib.suppress(Exception): torch.cuda.cudart()
+
+        @pytest.fixture(scope="session", autouse=True)
+        def shared():
+            yield
+            torch.ones(2).cuda().numpy()
+
+        def pytest_unconfigure():
+            torch.ones(2).cuda().numpy()
+    """,
+    "test_skipped.py": """\
+        import pytest, torch
+        torch.ones(2).cuda().numpy()
+        @pytest.mark.skip
+        def test_skipped(): pass
+    """,
+    "test_deselected.py": """\
+        import torch
+        torch.ones(2).cuda().numpy()
+        def test_unwanted(): pass
+    """,
+    "test_xfail.py": """\
+        import contextlib, pytest, torch
+        torch.ones(2).cuda().numpy()
+        @pytest.mark.xfail
+        @pytest.mark.parametrize("n", range(4))
+        def test_known(n):
+            with contextlib.suppress(Exception): torch.cuda.cudart()
+            torch.save(n, "earlier.pt"), torch.save(n, "own.pt")
+            assert False
+    """,
+    "earlier.pt": "precious",
+}
+WORKERS = pytest.mark.parametrize("workers", ["-n0", "-n2"])
+SUCCESS = "found no device failure"
+
+
+@WORKERS
+def test_what_no_test_is_blamed_for_is_reported_once(workers):
+    write(SCATTERED)
+    _, done = outcomes("--devlint-gpu", workers, "-k", "not unwanted", "--no-summary")
+    assert (done.returncode, SUCCESS in done.stdout) == (1, False)
+    assert sorted(re.findall(r"--> (\w+)\.py:(\d+)", done.stdout)) == [
+        *(("conftest", row) for row in ("11", "2", "8")),
+        *((name, "2") for name in ("test_deselected", "test_skipped", "test_xfail")),
+    ]
+    gaps = re.findall(r"warning: unsupported: .* at (.*)", done.stdout)
+    assert sorted(gaps) == ["conftest.py:3", "test_xfail.py:6"]
+    (copy,) = Path().glob("*.before-devlint-*")
+    assert (copy.read_text(), done.stdout.count(f"is kept as {copy}")) == ("precious", 1)
+
+
+@WORKERS
+def test_fails_unless_something_ran_on_the_gpu(workers):
+    tests = "import torch\ndef test_cpu(): torch.ones(2)\ndef test_gpu(): torch.ones(2).cuda()\n"
+    write({"test_it.py": tests})
+    _, done = outcomes("--devlint-gpu", workers, "-k", "test_cpu")
+    assert (done.returncode, SUCCESS in done.stdout) == (2, False)
+    assert "nothing was checked" in done.stdout
+    _, done = outcomes("--devlint-gpu", workers)
+    assert (done.returncode, SUCCESS in done.stdout) == (0, True)
+    assert "\n1 operation ran on the pretend GPU." in done.stdout
+
+
+@pytest.mark.parametrize("option", ["--collect-only", "--fixtures", "--setup-plan", "--help"])
+def test_listing_needs_no_gpu(option):
+    write({"test_it.py": "def test_it(): pass"})
+    _, done = outcomes("--devlint-gpu", option)
+    assert (done.returncode, "ran on the pretend GPU" in done.stdout) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("ending", "workers"),
+    [("pytest.exit('enough', 0)", "-n0"), ("os._exit(0)", "-n0"), ("os._exit(0)", "-n1")],
+)
+def test_stopping_early_is_no_success(ending, workers):
+    write(
+        {"test_it.py": f"import os, pytest, torch\ndef test_it(): torch.ones(2).cuda(); {ending}"}
+    )
+    _, done = outcomes("--devlint-gpu", workers)
+    said = done.stdout + done.stderr
+    assert "stopped early" in said and "1 operation ran" in said and SUCCESS not in said
 
 
 def test_other_machines():

@@ -12,6 +12,8 @@ from support import BUG, DEVLINT, cli, findings, interruptible, write
 
 HEAD = "import os, sys, torch\ng = torch.ones(2, device='cuda')\n"
 FAILING = HEAD + "g + torch.ones(2)\n"
+SUCCESS = "found no device failure"
+IDLE = "Nothing ran on the pretend GPU, so nothing was checked."
 
 
 def run(source, *options):
@@ -50,7 +52,7 @@ def test_reports_each_line_once_and_goes_on():
 def test_bug_in_an_installed_package(monkeypatch, home):
     library = "import torch\ndef mask(x):\n    ones = torch.ones(2)\n    return x * ones\n"
     write({f"{home}/masks.py": library})
-    monkeypatch.setenv("PYTHONPATH", os.path.abspath(home))
+    monkeypatch.setenv("PYTHONPATH", os.path.abspath(home), prepend=os.pathsep)
     (found,) = run(HEAD + "import masks\nmasks.mask(g)\n")[1]
     assert place(found) == "m.py:4"
     assert [(place(each), each["message"]) for each in found["related"]] == [
@@ -97,9 +99,55 @@ def test_comments_and_settings_hide_findings():
 def test_formats(output_format):
     write({"m.py": FAILING})
     done = cli("run", "--output-format", output_format, "m.py")
-    streams = (done.stderr, done.stdout)
-    shown, other = streams if output_format in ("full", "concise") else streams[::-1]
-    assert (done.returncode, "DEV200" in shown, other) == (1, True, "")
+    shown = done.stderr if output_format in ("full", "concise") else done.stdout
+    assert (done.returncode, "DEV200" in shown) == (1, True)
+    ending = "2 operations ran on the pretend GPU.\n"
+    if shown is done.stderr:
+        assert (done.stdout, shown.endswith(ending)) == ("", True)
+    else:
+        assert done.stderr == ending
+
+
+def test_a_run_that_never_uses_the_gpu_fails():
+    source = """\
+        import torch
+        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        torch.manual_seed(0), torch.cuda.manual_seed_all(0), torch.Generator(device)
+        torch.cuda.set_device(0), torch.cuda.synchronize(), torch.cuda.get_device_name()
+        torch.nn.Linear(2, 2).cpu()(torch.ones(2).pin_memory()).sum().backward()
+    """
+    write({"m.py": source})
+    done = cli("run", "--output-format", "json", "m.py")
+    assert (done.returncode, json.loads(done.stdout)) == (2, [])
+    assert done.stderr.startswith(IDLE) and SUCCESS not in done.stderr
+    assert "--device cuda" in done.stderr and "subprocess" in done.stderr
+
+
+def test_counts_the_operations_of_threads_and_of_children_that_are_killed():
+    source = """\
+        import multiprocessing, os, threading, torch
+
+        def work(then=lambda: None):
+            g = torch.ones(2).cuda()
+            torch._foreach_neg([g * 2])[0].cpu(), g.shape, g.device
+            then()
+
+        die = lambda: os.kill(os.getpid(), 9)
+        child = multiprocessing.get_context("fork").Process(target=work, args=[die])
+        for each in child, threading.Thread(target=work):
+            each.start(), each.join()
+        exit(0)
+    """
+    status, _, done = run(source)
+    assert (status, done.stderr.splitlines()[0]) == (0, "8 operations ran on the pretend GPU.")
+    assert SUCCESS in done.stderr
+
+
+@pytest.mark.parametrize(("start", "status"), [(HEAD, 0), ("import os\n", 2)])
+def test_leaving_with_os_exit_is_no_success(start, status):
+    ended, _, done = run(start + "os._exit(0)")
+    assert (ended, SUCCESS in done.stderr) == (status, False)
+    assert "stopped early: the program called `os._exit(0)`" in done.stderr
 
 
 ECHO = """\
@@ -124,7 +172,10 @@ def test_runs_as_python_does(target):
     written = Path("written.txt").read_text()
     os.remove("written.txt")
     done = cli("run", "-o", "report.txt", *arguments, input="typed")
-    assert (done.returncode, done.stdout, done.stderr) == (3, expected.stdout, expected.stderr)
+    closing = Path("report.txt").read_text()
+    assert (done.returncode, done.stdout) == (3, expected.stdout)
+    assert done.stderr == expected.stderr + closing
+    assert closing.startswith("The run stopped early: the program exited with status 3.")
     assert Path("written.txt").read_text() == written
 
 
@@ -135,8 +186,10 @@ def test_fails_as_python_does(source):
     write({"m.py": source})
     commands = ([sys.executable, "m.py"], [DEVLINT, "run", "-o", "report.txt", "m.py"])
     expected, done = (subprocess.run(each, capture_output=True, text=True) for each in commands)
-    assert (done.returncode, done.stderr) == (1, expected.stderr)
-    assert ("The program failed" in Path("report.txt").read_text()) == ("Error" in done.stderr)
+    closing = Path("report.txt").read_text()
+    assert (done.returncode, done.stderr) == (1, expected.stderr + closing)
+    assert ("The program failed" in closing) == ("Error" in expected.stderr)
+    assert "stopped early" in closing and IDLE in closing
 
 
 @pytest.mark.parametrize(
@@ -164,8 +217,9 @@ def test_reports_however_the_program_ends(ending, status):
         (HEAD, signal.SIGINT, -signal.SIGINT),
         (HEAD + "import signal; signal.signal(2, lambda *_: sys.exit(7))\n", signal.SIGINT, 7),
         (FAILING, signal.SIGTERM, -signal.SIGTERM),
+        (HEAD, signal.SIGKILL, -signal.SIGKILL),
     ],
-    ids=["with a finding", "without", "handled", "terminated"],
+    ids=["with a finding", "without", "handled", "terminated", "killed"],
 )
 def test_signals(start, sent, status):
     write({"m.py": start + "print(flush=True); import time; time.sleep(100)"})
@@ -176,6 +230,8 @@ def test_signals(start, sent, status):
         errors = process.stderr.read()
     assert (process.returncode, b"DEV200" in errors) == (status, start == FAILING)
     assert errors.count(b"KeyboardInterrupt") == (sent == signal.SIGINT and status != 7)
+    assert (b"stopped early" in errors, SUCCESS.encode() in errors) == (True, False)
+    assert errors.endswith(b" ran on the pretend GPU.\n")
 
 
 def test_threads_workers_and_exit_handlers():
@@ -219,6 +275,7 @@ def test_unsupported_is_no_finding(line):
     status, found, done = run(HEAD + line)
     assert (status, found) == (2, [])
     assert "unsupported" in done.stderr and "m.py:3" in done.stderr
+    assert "stopped early" in done.stderr and SUCCESS not in done.stderr
 
 
 def test_a_destructor_still_has_the_gpu():
@@ -260,7 +317,7 @@ def test_bad_usage_runs_nothing(arguments, cause):
     ],
 )
 def test_other_torch(before, status, said):
-    write({"m.py": ""})
+    write({"m.py": HEAD})
     code = f"import sys; {before}; import devlint.cli; devlint.cli.main()"
     done = cli("run", "m.py", command=[sys.executable, "-c", code])
     assert (done.returncode, said in done.stderr) == (status, True)

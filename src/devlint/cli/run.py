@@ -16,12 +16,17 @@ from devlint.cli import options, output
 from devlint.report import summary
 
 if TYPE_CHECKING:
+    from devlint.runtime.outcome import Outcome
     from devlint.runtime.trial import Trial
 
 INTERRUPTED = -(2**32)  # No program exits with this.
 _CRASHED = (
     "The program failed. If `python` runs it, the cause is in code that only runs with a GPU, "
     "or in the simulation.\n"
+)
+_WHY_IDLE = (
+    "The program may need a flag of its own, such as `--device {device}` after the script's name, "
+    "or do its work in a child process started with `subprocess`, which isn't simulated."
 )
 
 
@@ -44,6 +49,7 @@ _CRASHED = (
 def run(**given: Any) -> int:
     """Execute SCRIPT on a pretend GPU, and report what would fail on a real one. Experimental."""
     from devlint.runtime import program, watchdog
+    from devlint.runtime.outcome import KILLED
     from devlint.runtime.trial import Trial
 
     target = program.Program(given["script"], given["args"], given["is_module"])
@@ -51,7 +57,7 @@ def run(**given: Any) -> int:
         output.show([], given["output_file"])  # A bad path shows now, and not after an hour.
     trial = Trial([os.getcwd(), target.folder], given["device"], given["gpus"])
     ending = _Ending(given, trial)
-    ending.call_off = watchdog.start(lambda: ending.conclude(0))
+    ending.call_off = watchdog.start(lambda: ending.conclude(0, KILLED))
     try:
         if remark := trial.start():
             _warn(remark)
@@ -67,9 +73,12 @@ def run(**given: Any) -> int:
     status = 2 if is_unsupported else program.exit_status(error)
     ending.has_crashed = isinstance(error, Exception) and not is_unsupported
     status = INTERRUPTED if isinstance(error, KeyboardInterrupt) else status
-    with suppress(KeyboardInterrupt):
+    stopped_by = "something is unsupported" if is_unsupported else program.stopped_by(error)
+    try:
         program.wind_down()
-    return ending.conclude(status) if ending.is_ours else status
+    except KeyboardInterrupt as interrupt:
+        stopped_by = stopped_by or program.stopped_by(interrupt)
+    return ending.conclude(status, stopped_by) if ending.is_ours else status
 
 
 class _Ending:
@@ -91,13 +100,14 @@ class _Ending:
 
         def conclude_and_leave(status: int) -> Any:
             try:
-                status = self.conclude(status) if self.is_ours else status
+                if self.is_ours:
+                    status = self.conclude(status, f"the program called `os._exit({status})`")
             finally:
                 leave(status)
 
         os._exit = conclude_and_leave
 
-    def conclude(self, status: int) -> int:
+    def conclude(self, status: int, stopped_by: str | None) -> int:
         self.call_off()
         for stream in (sys.stdout, sys.stderr, sys.__stdout__):
             with suppress(AttributeError, OSError, ValueError):
@@ -111,30 +121,32 @@ class _Ending:
                 redirect_stdout(stdout),
                 redirect_stderr(stderr),
             ):
-                return 1 if self._report() else status
+                outcome = self._trial.outcome()
+                self._report(outcome, stopped_by)
+                return outcome.status(status)
         finally:
             self._trial.close()
 
-    def _report(self) -> bool:
-        """Whether there are findings. Text for people stays out of the program's own output."""
-        found, unsupported = self._trial.news()
+    def _report(self, outcome: Outcome, stopped_by: str | None) -> None:
+        """Text for people stays out of the program's own output."""
+        found = outcome.findings
         output_format, file = self._given["output_format"], self._given["output_file"]
         shown = report.Report(found, options.project_root(), columns=output.columns(file))
         styled = report.render(output_format, shown)
+        closing = outcome.notes()
+        if self.has_crashed and not found:
+            closing.append((_CRASHED, ""))
+        closing += outcome.verdict(stopped_by, _WHY_IDLE.format(device=self._given["device"]))
         for_people = output_format in report.FOR_PEOPLE
         if for_people and found:
             styled += summary.totals(found, after_fixing=False, is_unsafe=False)
-        elif for_people:
-            styled.append(("devlint found no device failure in the code that ran.\n", "bold green"))
-        if for_people and self.has_crashed and not found:
-            styled.append((_CRASHED, ""))
-        if for_people and not file:
-            output.note(styled)
-        else:
-            output.show(styled, file)
-        for each in unsupported:
-            _warn(each)
-        return bool(found)
+        try:
+            if for_people and not file:
+                output.note(styled)
+            else:
+                output.show(styled + closing if for_people else styled, file)
+        finally:
+            output.note(closing)
 
 
 def _warn(text: str) -> None:

@@ -131,6 +131,28 @@ CARD = {
 # Libraries that believe in CUDA would fetch kernels for it.
 ENVIRONMENT = {"USE_HUB_KERNELS": "0"}
 
+# What writes a checkpoint in native code, by its module and name: the position and keyword of its
+# path, and the modules that import it.
+CHECKPOINT_WRITERS = {
+    ("torch.serialization", "save"): (1, "f", words("torch")),
+    ("safetensors", "serialize_file"): (
+        1,
+        "filename",
+        words("safetensors.torch safetensors.numpy"),
+    ),
+}
+CHECKPOINT_SUFFIXES = tuple(
+    suffix + packing
+    for suffix in (".pt", ".pth", ".ckpt", ".safetensors")
+    for packing in ("", ".tar", ".gz")
+)
+# How a checkpoint of any name begins: an offset, the bytes there, and others that come soon after.
+CHECKPOINT_SIGNATURES = (
+    (0, b"PK\x03\x04", b"/data.pkl"),  # torch's archive.
+    (0, b"\x80", 0x1950A86A20F9469CFC6C.to_bytes(10, "little")),  # Its old format's magic number.
+    (4, b'\0\0\0\0{"', b""),  # safetensors: a length of 64 bits, and JSON.
+)
+
 # What torch's own Python code raises about devices. It needs no simulation, and ends the program.
 DEVICE_ERRORS = (
     "module must have its parameters and buffers on device",

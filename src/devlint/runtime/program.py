@@ -82,6 +82,17 @@ def exit_status(error: BaseException | None) -> int:
     return 1
 
 
+def stopped_by(error: BaseException | None) -> str | None:
+    """Why the program didn't get to its end, if it didn't."""
+    if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
+        return None
+    if isinstance(error, SystemExit):
+        return f"the program exited with status {error.code if isinstance(error.code, int) else 1}"
+    if isinstance(error, KeyboardInterrupt):
+        return "the program was interrupted"
+    return f"the program raised {type(error).__name__}"
+
+
 def _without_own_frames(traceback: TracebackType | None) -> TracebackType | None:
     kept = []
     while traceback:

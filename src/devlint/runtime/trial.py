@@ -4,33 +4,35 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import tempfile
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from importlib.util import find_spec
-from typing import NamedTuple
 
 from devlint import rules
 from devlint.diagnostic import Diagnostic
 from devlint.engine import git, store
 from devlint.knowledge.execution import TRIED_VERSIONS
-from devlint.report import short_path
 from devlint.runtime.findings import Findings
+from devlint.runtime.outcome import Outcome, described_gap
 from devlint.settings import Resolver, UsageError
-from devlint.simulation import sites
+from devlint.simulation import sites, tally
+from devlint.simulation.backups import Backups
 from devlint.simulation.records import Failure, Journal, Setup
 
 _MAX_SAVED = 100_000
-
-
-class News(NamedTuple):
-    findings: list[Diagnostic]
-    unsupported: list[str]
+_ASIDE = "aside.jsonl"
 
 
 class Trial:
-    def __init__(self, folders: Iterable[str], kind: str, gpus: int | None) -> None:
-        """The user's project is the repositories that these folders are in, or else themselves."""
+    def __init__(
+        self, folders: Iterable[str], kind: str, gpus: int | None, shared: str | None = None
+    ) -> None:
+        """The user's project is the repositories that these folders are in, or else themselves.
+
+        A worker is given the `folder` of the trial that it is part of.
+        """
         if find_spec("torch") is None:
             raise UsageError(
                 "the pretend GPU needs torch, and it isn't installed beside devlint; "
@@ -43,10 +45,14 @@ class Trial:
         self._findings = Findings(resolver)
         self._store = store.Store(store.location(settings[0].root, None))
         self._earlier = json.loads(self._store.read(store.SAVED) or "{}")
-        handle, self._path = tempfile.mkstemp(".jsonl", "devlint-")
+        if shared and not os.path.isdir(shared):
+            raise UsageError("the pretend GPU needs its workers on the same machine")
+        self.is_worker, self.folder = bool(shared), shared or _new_folder()
+        self._aside = Journal(os.path.join(self.folder, _ASIDE))
+        handle, journal = tempfile.mkstemp(".jsonl", dir=self.folder)
         os.close(handle)
-        roots = {git.repository_root(each) or each for each in folders}
-        self._setup = Setup(Journal(self._path), tuple(roots), kind, gpus, dict(self._earlier))
+        roots = tuple({git.repository_root(each) or each for each in folders})
+        self._setup = Setup(Journal(journal), self.folder, roots, kind, gpus, dict(self._earlier))
         self._simulation = ExitStack()
         sites.set_roots(self._setup.roots)
 
@@ -74,18 +80,30 @@ class Trial:
         return f"the pretend GPU is untested with torch {version}; {tried}"
 
     def is_to_blame(self, error: BaseException) -> bool:
-        """Whether an error comes from what can't be simulated. It may be in the next news too."""
+        """Whether an error comes from what can't be simulated. It may be noted as a failure."""
         from devlint.simulation import failures
 
         failures.note_if_about_devices(error)
         return failures.is_unsupported(error)
 
-    def news(self) -> News:
-        """What has happened since the last call."""
-        failures = self._setup.journal.take()
-        gaps = (_described(each) for each in failures if each.is_unsupported)
-        found = self._findings.of([each for each in failures if not each.is_unsupported])
-        return News(found, [*dict.fromkeys(gaps)])
+    def take(self) -> list[Failure]:
+        """Those of this process and its children, since the last call."""
+        return self._setup.journal.take()
+
+    def set_aside(self, failures: Iterable[Failure]) -> None:
+        """Leaves them for the outcome. A worker's go to that of the whole trial."""
+        for each in failures:
+            self._aside.write(each)
+
+    def findings(self, failures: Sequence[Failure]) -> list[Diagnostic]:
+        return self._findings.of([each for each in failures if not each.is_unsupported])
+
+    def outcome(self) -> Outcome:
+        """Its failures are those that were set aside, or never taken."""
+        failures = [*self._aside.take(), *self.take()]
+        gaps = dict.fromkeys(described_gap(each) for each in failures if each.is_unsupported)
+        backups = Backups(self.folder).made()
+        return Outcome(self.findings(failures), [*gaps], backups, tally.total(self.folder))
 
     def stop(self) -> None:
         self._simulation.close()
@@ -95,10 +113,13 @@ class Trial:
         if self._setup.saved != self._earlier:
             latest = [*self._setup.saved.items()][-_MAX_SAVED:]
             self._store.write(store.SAVED, json.dumps(dict(latest)).encode())
-        with suppress(OSError):
-            os.unlink(self._path)
+        if not self.is_worker:
+            shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _described(gap: Failure) -> str:
-    where = "".join(f", at {short_path(line.filename)}:{line.row}" for line, _ in gap.steps[:1])
-    return f"unsupported: the pretend GPU can't simulate {gap.message}{where}"
+def _new_folder() -> str:
+    folder = tempfile.mkdtemp(prefix="devlint-")
+    open(os.path.join(folder, _ASIDE), "x").close()
+    tally.create(folder)
+    Backups(folder).create()
+    return folder

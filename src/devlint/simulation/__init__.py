@@ -1,4 +1,5 @@
 """Internal. A pretend GPU: CPU tensors whose storage says where they would be.
 
-`records`, `sites` and `expectations` are plain Python. The rest imports torch.
+`records`, `sites`, `expectations`, `tally` and `backups` are plain Python.
+The rest imports torch.
 """

@@ -63,6 +63,7 @@ class Journal:
 @dataclass
 class Setup:
     journal: Journal
+    folder: str  # Where the run's processes keep their tally and their list of backups.
     roots: tuple[str, ...]  # The folders of the user's project.
     kind: str = "cuda"
     gpus: int | None = None  # If it isn't given, one is reported and any index is accepted.

@@ -10,6 +10,7 @@ from typing import Any
 from devlint import paths
 from devlint.knowledge import execution
 from devlint.simulation import failures, mode, sites
+from devlint.simulation.backups import Backups
 from devlint.simulation.calls import registry
 from devlint.simulation.machine import machine
 from devlint.simulation.mode import Function, Mode
@@ -20,11 +21,13 @@ from devlint.simulation.stubs import (
     constructors,
     devices,
     generators,
+    overwriting,
     parallel,
     processes,
     saving,
 )
 from devlint.simulation.stubs.patches import Patches
+from devlint.simulation.tally import tally
 
 _for_life: list[ExitStack] = []
 
@@ -32,6 +35,7 @@ _for_life: list[ExitStack] = []
 def simulate(setup: Setup) -> ExitStack:
     """The process has a GPU until the result is closed."""
     machine.start(setup)
+    tally.start(setup.folder)
     sites.set_roots(setup.roots)
     if not Mode.handlers:
         Mode.handlers.update(registry.named_handlers())
@@ -44,6 +48,7 @@ def simulate(setup: Setup) -> ExitStack:
         for stubs in (devices, generators, constructors, autograd, compilers, parallel):
             stubs.install(patches)
         saving.install(patches, setup.saved)
+        overwriting.install(patches, Backups(setup.folder))
         processes.install(patches, _simulate_for_life, setup)
         patches.wrap(warnings, "showwarning", _show_warning)
         patches.enter_context(mode.active())

@@ -19,6 +19,7 @@ Point = tuple[CodeType, int]  # An instruction. Working out its line is slow, so
 # From the outside in: the project's line, an installed library's, and torch's. Any may be missing.
 Site = Sequence[Point | Line]
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
+_OWN_PACKAGES = {__package__, f"{__package__}.calls", f"{__package__}.stubs"}
 _MAX_CALLERS = 3
 _INSTALLED = {"site-packages", "dist-packages"}
 
@@ -80,12 +81,15 @@ def here() -> Site:
 
 
 def _running_points() -> Iterator[Point]:
+    """Each read of `f_code` calls the audit hook, so the simulation's frames are known by name."""
     frame: FrameType | None = sys._getframe(1)
     while frame:
-        if owners[frame.f_code.co_filename] is not _NOBODY:
-            yield frame.f_code, frame.f_lasti
-        elif frame.f_code.co_name == "handle_torch_function":
-            frame = frame.f_back or frame  # Its caller's line only passes the call on.
+        if frame.f_globals.get("__package__") not in _OWN_PACKAGES:
+            code = frame.f_code
+            if owners[code.co_filename] is not _NOBODY:
+                yield code, frame.f_lasti
+            elif code.co_name == "handle_torch_function":
+                frame = frame.f_back or frame  # Its caller's line only passes the call on.
         frame = frame.f_back
 
 

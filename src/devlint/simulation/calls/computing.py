@@ -15,6 +15,7 @@ from devlint.simulation.failures import refuse, unsupported
 from devlint.simulation.machine import machine
 from devlint.simulation.mode import Arguments, Function, Keywords
 from devlint.simulation.places import Place
+from devlint.simulation.tally import tally
 
 _DOUBLES = (torch.float64, torch.complex128)
 _HALVES = (torch.float16, torch.bfloat16)
@@ -36,6 +37,7 @@ def compute(func: Function, args: Arguments, kwargs: Keywords, place: Place) -> 
             raise
         args, kwargs = tree_map_only(Tensor, _widened, (args, kwargs))
         result = func(*args, **kwargs)
+    tally.add()
     if machine.is_forked or machine.kind == "mps":
         check_result(result, place, places.tensors_in((*args, *kwargs.values())))
     return places.mark(result, place)

@@ -16,6 +16,7 @@ from devlint.simulation.failures import refuse
 from devlint.simulation.machine import machine
 from devlint.simulation.mode import Arguments, Function, Handler, Keywords
 from devlint.simulation.places import Place
+from devlint.simulation.tally import tally
 
 _TARGETS = (torch.device, str, Tensor, Integral)
 
@@ -23,6 +24,8 @@ _TARGETS = (torch.device, str, Tensor, Integral)
 def arrived(result: Tensor, source: Tensor, target: Place) -> Tensor:
     """`result` is what converting `source` on the CPU gave, and so may share its memory."""
     origin = places.of(source)
+    if origin.index >= 0 or target.index >= 0:
+        tally.add()
     stays = origin.index == target.index and (target.is_known or not origin.is_known)
     if stays:
         places.mark(result, origin if origin.is_known else target)

@@ -16,6 +16,7 @@ from devlint.simulation.failures import refuse
 from devlint.simulation.machine import machine
 from devlint.simulation.mode import Arguments, Function, Handler, Keywords
 from devlint.simulation.places import Place
+from devlint.simulation.tally import tally
 
 
 class Operand(NamedTuple):
@@ -109,6 +110,8 @@ def on_lists(func: Function, args: Arguments, kwargs: Keywords) -> Any:
         return func(*args, **kwargs)
     homes = [meet(name, [Operand(each, True) for each in row]) for row in rows]
     result = func(*args, **kwargs)
+    if any(home.index >= 0 for home in homes):
+        tally.add()
     if isinstance(result, (list, tuple)):
         for tensor, home in zip(result, homes, strict=False):
             places.mark(tensor, home)

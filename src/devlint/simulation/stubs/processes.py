@@ -16,6 +16,7 @@ from devlint.simulation.machine import machine
 from devlint.simulation.mode import Function
 from devlint.simulation.places import Place
 from devlint.simulation.stubs.patches import Patches
+from devlint.simulation.tally import tally
 
 
 class _Stowaway:
@@ -50,6 +51,7 @@ def install(patches: Patches, start: Function, *args: Any) -> None:
     patches.wrap(spawn, "get_preparation_data", lambda real, name: real(name) | extra)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=machine.after_fork)
+        os.register_at_fork(after_in_child=tally.take_slot)
     ForkingPickler.register(UntypedStorage, _reduce)
     patches.callback(ForkingPickler.register, UntypedStorage, reduce_storage)
     shared: Function = (
