@@ -26,6 +26,8 @@ SHAPES = {
     "BOM": lambda text: "\ufeff" + text,
     "coding line": lambda text: f"# coding: latin-1\n# é\n{text}".encode("latin-1"),
     "Shift JIS": lambda text: f"# coding: shift_jis\n# 表\n{text}".encode("shift_jis"),
+    "Emacs coding line": lambda text: f"# coding: latin-1-unix\n# é\n{text}".encode("latin-1"),
+    "coding line and CR": lambda text: f"#!x\r# coding: cp1252\r# €\r{text}".encode("cp1252"),
     "tabs": lambda text: text.replace("    ", "\t"),
     "form feeds": lambda text: text.replace("class", "\f\n\fclass").replace(" + ", " +\f"),
     "no final newline": str.rstrip,
@@ -43,7 +45,7 @@ SHAPES = {
     "type alias on the line": before_return_on_its_line("type É[T = int] = B"),
     "exception group": before_return("        try: pass\n        except* A: pass\n"),
 }
-ENCODED = ("coding line", "Shift JIS")
+ENCODED = ("coding line", "Shift JIS", "Emacs coding line", "coding line and CR")
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -70,6 +72,10 @@ BAD = {
     "null byte": (BUG + "\0", "null byte"),
     "undecodable": (BUG.encode() + b"# \xff", "0xff"),
     "unknown encoding": ("# coding: nope\n" + BUG, "nope"),
+    "encoding of bytes": ("# coding: hex\n" + BUG, "`hex` is not an encoding"),
+    "undeclared encoding": (f"# é\n{BUG}".encode("latin-1"), "missing encoding declaration"),
+    "UTF-16": (BUG.encode("utf-16"), "save the file as UTF-8"),
+    "BOM and another encoding": ("\ufeff# coding: latin-1\n" + BUG, "encoding problem"),
     "brackets": (BUG.replace("4", "(" * 5000 + "4" + ")" * 5000), "nested"),
     "brackets on many lines": (BUG.replace("4", "(\n" * 150 + "4" + ")" * 150), "nested"),
     "brackets in an f-string": (BUG.replace("4", "f'{" + "(" * 5000 + ")" * 5000 + "}'"), "nested"),

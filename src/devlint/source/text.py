@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import re
+import tokenize
 from collections.abc import Iterable
 from itertools import accumulate
 
@@ -11,7 +11,6 @@ from devlint.diagnostic import Edit, Location
 
 # Python ends lines at these alone. `str.splitlines` also splits at form feeds and U+2028.
 LINE_END = re.compile(r"\r\n|\r|\n")
-_CODING = re.compile(rb"[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 
 
 class SourceError(Exception):
@@ -24,16 +23,12 @@ class SourceError(Exception):
 
 def encoding_of(data: bytes) -> str:
     """The encoding that Python would read this file in."""
-    if data.startswith(codecs.BOM_UTF8):
-        return "utf-8-sig"
-    for line in data[:4096].splitlines()[:2]:
-        if declared := _CODING.match(line):
-            name = declared[1].decode()
-            # Editors add suffixes such as `utf-8-unix`, which Python accepts.
-            return "utf-8" if name.lower().replace("_", "-").startswith("utf-8") else name
-        if line.strip() and not line.lstrip().startswith(b"#"):
-            break
-    return "utf-8"
+    lines = iter(data.splitlines(keepends=True))  # `readline` wouldn't end one at a lone CR.
+    try:
+        return tokenize.detect_encoding(lines.__next__)[0]
+    except SyntaxError as error:
+        advice = "save the file as UTF-8, or name its encoding in a first line that is ASCII"
+        raise SourceError(f"Cannot decode: {error.msg}; {advice}") from None
 
 
 def decode(data: bytes, encoding: str) -> str:
@@ -44,7 +39,9 @@ def decode(data: bytes, encoding: str) -> str:
         cause = f"byte 0x{error.object[error.start]:02x} is not valid {encoding}"
         raise SourceError(f"Cannot decode: {cause}", len(before), len(before[-1]) + 1) from None
     except (LookupError, ValueError):
-        raise SourceError(f"Cannot decode: unknown encoding `{encoding}`") from None
+        raise SourceError(
+            f"Cannot decode: `{encoding}` is not an encoding for source code"
+        ) from None
 
 
 def encode(text: str, encoding: str, original: bytes) -> bytes:
