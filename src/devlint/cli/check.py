@@ -69,7 +69,7 @@ def _validate(given: dict[str, Any]) -> None:
 
 def _once(given: dict[str, Any], run: Run, tasks: list[Task]) -> tuple[Outcome, bool]:
     """What the run did, and whether that counts as a failure."""
-    outcomes.warn_of_no_files(given, tasks)
+    outcomes.show_warnings(given, run, tasks)
     if given["show_files"]:
         output.show([(f"{printable(task.path)}\n", "") for task in tasks], given["output_file"])
         return Outcome([]), False

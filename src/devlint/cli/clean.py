@@ -17,6 +17,8 @@ from devlint.settings import Resolver, UsageError
 def clean(cache_dir: str | None) -> None:
     """Delete the cache."""
     folder = store.location(Resolver().for_folder(os.getcwd()).root, cache_dir)
+    if folder is None:
+        raise UsageError("cannot delete the cache: its path has a link, which devlint won't follow")
     try:
         existed = store.clean(folder)
     except OSError as error:

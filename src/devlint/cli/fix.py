@@ -19,7 +19,7 @@ from devlint.cli import options, outcomes, output
 def fix(**given: Any) -> int:
     """Show the fixes for PATHS as a diff, or write them with --apply."""
     run, tasks = options.prepare(given)
-    outcomes.warn_of_no_files(given, tasks)
+    outcomes.show_warnings(given, run, tasks)
     is_filter = options.reads_stdin(given)
     with output.progress(given["quiet"]) as run.on_progress:
         outcome = run.fix(tasks, write=given["apply"] and not is_filter)

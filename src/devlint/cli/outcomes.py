@@ -26,7 +26,10 @@ def say(given: dict[str, Any], text: str, is_warning: bool = False) -> None:
         output.note([*lead, (f"{report.printable(text)}\n", "")])
 
 
-def warn_of_no_files(given: dict[str, Any], tasks: Sequence[Task]) -> None:
+def show_warnings(given: dict[str, Any], run: Run, tasks: Sequence[Task]) -> None:
+    if not (run.cache_folder or given["no_cache"]):
+        text = "the cache is off, as its path has a link; name a real folder with --cache-dir"
+        say(given, text, is_warning=True)
     if not tasks:
         text = "no Python files found, apart from any that are excluded or that git ignores"
         say(given, text, is_warning=True)

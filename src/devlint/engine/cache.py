@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache, cached_property
 from typing import Any
 
 from devlint.diagnostic import Diagnostic, Edit, Fix, Location, Related
-from devlint.engine.questions import Questions
+from devlint.engine import ir_files
+from devlint.engine.questions import Questions, file_behind
 from devlint.engine.results import Result, Task
 from devlint.engine.store import Store
 from devlint.settings import Options
@@ -67,8 +69,21 @@ class Cache:
             self._new.append((task, result))
 
     def save(self) -> None:
-        if not (self._new or self._is_restamped):
-            return
+        """It also drops all that came from files that are gone."""
+        exists = cache(os.path.exists)
+        ir_files.prune(self._store, exists)
+        gone = {
+            row
+            for row, (question, recorded) in enumerate(self._answers)
+            if not self._holds.get(row) and _is_gone(question, recorded, exists)
+        }
+        kept = {path: entry for path, entry in self._entries.items() if gone.isdisjoint(entry[2])}
+        if not (self._new or kept):
+            self._store.remove(_NAME)
+        elif self._new or gone or self._is_restamped:
+            self._write(kept)
+
+    def _write(self, kept: dict[str, Any]) -> None:
         table: dict[tuple[str, str], int] = {}
 
         def rows(seen: dict[str, str]) -> list[int]:
@@ -78,13 +93,19 @@ class Cache:
             task.path: (_signature(task.options), [*map(asdict, new.diagnostics)], rows(new.seen))
             for task, new in self._new
         }
-        for path, (options, findings, old) in self._entries.items():
-            if path not in entries and os.path.exists(path):
+        for path, (options, findings, old) in kept.items():
+            if path not in entries:
                 entries[path] = (options, findings, rows(self._seen(old)))
         self._store.write(_NAME, json.dumps([list(table), entries], separators=(",", ":")).encode())
 
     def _seen(self, rows: list[int]) -> dict[str, str]:
         return dict(map(self._answers.__getitem__, rows))
+
+
+def _is_gone(question: str, recorded: str, exists: Callable[[str], bool]) -> bool:
+    """A file that was missing then too has no stamp."""
+    path, stamp = file_behind(question), recorded.partition(" ")[0]
+    return bool(path and stamp and not exists(path))
 
 
 @cache

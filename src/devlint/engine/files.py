@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 import contextlib
 import marshal
-import os
 from typing import NamedTuple
 
 from devlint.diagnostic import Location
+from devlint.engine import ir_files
 from devlint.engine.questions import EXISTS, HOLDING, IMPORTERS, MEANING, SEARCHES, Questions
 from devlint.engine.store import Scratch, Store
 from devlint.facts import Span
@@ -35,10 +35,6 @@ def _lower(lines: list[str]) -> _Lowered:
     except RecursionError:
         limits.check_nesting("\n".join(lines))
         raise SourceError("Too deeply nested") from None
-
-
-def _name(path: str) -> str:
-    return disk.digest(os.fsencode(path)) + ".ir"
 
 
 class ProjectFiles(Files):
@@ -135,14 +131,15 @@ class ProjectFiles(Files):
         return self._codes[path]
 
     def _keep(self, path: str, code: ModuleCode) -> ModuleCode:
-        stamp, self._codes[path] = self._questions.stamp(path).encode(), code
-        self._store.write(_name(path), stamp + marshal.dumps(code.plain()))
+        header, self._codes[path] = ir_files.header(path, self._questions.stamp(path)), code
+        self._store.write(ir_files.name(path), header + marshal.dumps(code.plain()))
         return code
 
     def _stored(self, path: str) -> ModuleCode | None:
-        stamp, stored = self._questions.stamp(path).encode(), self._store.read(_name(path))
-        is_current = stamp and stored and stored.startswith(stamp)
-        return from_plain(marshal.loads(stored[len(stamp) :])) if stored and is_current else None
+        stamp, stored = self._questions.stamp(path), self._store.read(ir_files.name(path))
+        if stamp and stored and stored.startswith(header := ir_files.header(path, stamp)):
+            return from_plain(marshal.loads(stored[len(header) :]))
+        return None
 
     def syntax_tree(self, path: str) -> ast.Module:
         return self._positions(path).layout.tree

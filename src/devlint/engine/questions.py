@@ -19,6 +19,11 @@ HOLDING = "*"  # A project's root, a top package and some phrases, likewise.
 SEARCHES = (IMPORTERS, HOLDING)
 
 
+def file_behind(question: str) -> str | None:
+    """The one path that a question is about. A search has none."""
+    return None if question[0] in SEARCHES else question.lstrip(EXISTS + MEANING)
+
+
 class Questions:
     """Lives for one run, in which it takes files to stay as they are."""
 
@@ -48,5 +53,5 @@ class Questions:
     def files_behind(self, questions: Collection[str]) -> set[str]:
         """The paths that these questions' stamps are made from."""
         searches = {tuple(q[1:].split("\0")[:2]) for q in questions if q[0] in SEARCHES}
-        found = {q.lstrip(EXISTS + MEANING) for q in questions if q[0] not in SEARCHES}
+        found = set(filter(None, map(file_behind, questions)))
         return found.union(*(self.neighbours.files(*each) for each in searches))

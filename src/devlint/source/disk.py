@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import stat
+from collections.abc import Iterator
 
 from devlint.source import limits
 from devlint.source.text import SourceError
@@ -43,19 +44,16 @@ def state(path: str) -> str:
 
 
 def write_atomically(path: str, data: bytes, expected: bytes | None = None) -> None:
-    """Replace a file whole or not at all, keeping its mode, its owner and links to it.
+    """Replace a file whole or not at all, keeping its mode, its owner and symbolic links to it.
 
     With `expected`, the file is the user's source: it must be writable and still hold those bytes.
     """
-    import tempfile
-
     target = os.path.realpath(path)
     status = os.stat(target) if expected is not None or os.path.exists(target) else None
     if status and not (status.st_mode & 0o222 and os.access(target, os.W_OK)):
         raise PermissionError(0, "the file is read-only")
-    handle, scratch = tempfile.mkstemp(".tmp", ".devlint-", os.path.dirname(target))
-    try:
-        with os.fdopen(handle, "wb") as file:
+    with replacing(target) as (handle, scratch):
+        with open(handle, "wb") as file:
             file.write(data)
             if expected is not None:
                 file.flush()
@@ -66,7 +64,17 @@ def write_atomically(path: str, data: bytes, expected: bytes | None = None) -> N
         os.chmod(scratch, stat.S_IMODE(status.st_mode) if status else 0o644)
         if expected is not None and state(target) != digest(expected):
             raise OSError(0, "the file changed while it was being edited")
-        os.replace(scratch, target)
+
+
+@contextlib.contextmanager
+def replacing(path: str) -> Iterator[tuple[int, str]]:
+    """A private file from `mkstemp`, which then takes this name. A link there isn't followed."""
+    import tempfile
+
+    handle, scratch = tempfile.mkstemp(".tmp", ".devlint-", os.path.dirname(path))
+    try:
+        yield handle, scratch
+        os.replace(scratch, path)
     except BaseException:
         with contextlib.suppress(OSError):
             os.unlink(scratch)
