@@ -11,6 +11,7 @@ from devlint.diagnostic import Diagnostic
 from devlint.engine import baseline, discovery, fixing, questions
 from devlint.engine.baseline import Baseline
 from devlint.engine.cache import Cache
+from devlint.engine.discovery import Scope
 from devlint.engine.results import Result, Task, is_internal_error, unreadable
 from devlint.settings import Resolver
 from devlint.source import disk
@@ -38,8 +39,10 @@ class Run:
     cache_folder: str | None = None
     on_progress: Callable[[int, int], None] = lambda done, total: None
     _baselines: dict[str, Baseline] = field(default_factory=dict)
+    _scope: Scope | None = None
 
     def tasks(self, paths: Sequence[str]) -> list[Task]:
+        self._scope = Scope(paths, self.resolver)
         return [self.task(path) for path in discovery.discover(paths, self.resolver)]
 
     def task(self, path: str, data: bytes | None = None) -> Task:
@@ -113,7 +116,7 @@ class Run:
             ]
             changed: set[str] = set()
             for result in sorted(run._perform(fixable), key=lambda each: each.path):
-                if result.fixed and write and (error := _write(result)):
+                if result.fixed and (error := self._save(result, write)):
                     latest[result.path].diagnostics.insert(0, error)
                     continue
                 latest[result.path].diagnostics = result.diagnostics
@@ -133,6 +136,18 @@ class Run:
                 break
         results = [latest[task.path] for task in tasks]
         return Outcome(results, [changes[path] for path in sorted(changes)])
+
+    def _save(self, result: Result, write: bool) -> Diagnostic | None:
+        """A preview refuses the same links, so that its diff is what would be written."""
+        try:
+            if self._scope:  # Standard input has none, and is no file.
+                _check_links(result.path, self._scope)
+            if write:
+                disk.write_atomically(result.path, result.after, expected=result.before)
+        except OSError as error:
+            cause = SourceError(f"Cannot write the changes: {error.strerror}")
+            return unreadable(result.path, cause)
+        return None
 
     def _perform(self, tasks: Sequence[Task]) -> list[Result]:
         if not tasks:
@@ -178,9 +193,9 @@ def reportable(task: Task, found: list[Diagnostic]) -> list[Diagnostic]:
     return baseline.without(found, task.accepted)
 
 
-def _write(result: Result) -> Diagnostic | None:
-    try:
-        disk.write_atomically(result.path, result.after, expected=result.before)
-    except OSError as error:
-        return unreadable(result.path, SourceError(f"Cannot write the changes: {error.strerror}"))
-    return None
+def _check_links(path: str, scope: Scope) -> None:
+    if not scope.covers(path):
+        target = os.path.realpath(path)
+        cause = f"it is a link to {target}, outside the checked paths; name either to edit it"
+        raise OSError(0, cause)
+    disk.refuse_hard_links(path)

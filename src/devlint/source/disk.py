@@ -52,6 +52,8 @@ def write_atomically(path: str, data: bytes, expected: bytes | None = None) -> N
     status = os.stat(target) if expected is not None or os.path.exists(target) else None
     if status and not (status.st_mode & 0o222 and os.access(target, os.W_OK)):
         raise PermissionError(0, "the file is read-only")
+    if status:
+        refuse_hard_links(target)
     with replacing(target) as (handle, scratch):
         with open(handle, "wb") as file:
             file.write(data)
@@ -64,6 +66,12 @@ def write_atomically(path: str, data: bytes, expected: bytes | None = None) -> N
         os.chmod(scratch, stat.S_IMODE(status.st_mode) if status else 0o644)
         if expected is not None and state(target) != digest(expected):
             raise OSError(0, "the file changed while it was being edited")
+
+
+def refuse_hard_links(path: str) -> None:
+    """Only writing in place would keep them, and that can leave half a file."""
+    if os.stat(path).st_nlink > 1:
+        raise OSError(0, "the file has other hard links, which replacing it would break")
 
 
 @contextlib.contextmanager
