@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 
 import pytest
 from cases import FIXTURES
@@ -112,40 +113,39 @@ def test_entries_that_match_nothing_are_counted(project):
     assert (remark(), recorded_paths()) == ("", ["a/broken.py", "a/same.py"])
 
 
-UNMOVED = """\
-import torch
+@pytest.fixture(params=["672c204", "73d5c3b"])
+def stored(request, project):
+    """A baseline that this commit wrote with all its rules. Never record it again.
 
-def predict(x, device):
-    model = torch.nn.Linear(4, 1)
-    return model(x.to(device))
-"""
-# Commit 672c204 reported that model as DEV009, and wrote this.
-WITH_FORMER_CODE = """\
-{"version": 1, "findings": [{"path": "m.py", "code": "DEV009", "fingerprint": "762c83de2aeac15d"}]}
-"""
+    The first gave the unmoved model in `models.py` the code DEV009, and had no DEV101.
+    """
+    shutil.copytree(FIXTURES / "baselines", project, dirs_exist_ok=True)
+    shutil.copy(f"{request.param}.json", "base.json")
+    write({"devlint.toml": 'select = ["ALL"]'})
 
 
-def test_entry_with_a_former_code_still_hides_its_finding(project):
-    write({"m.py": UNMOVED, "base.json": WITH_FORMER_CODE})
-    assert reported() == ["m.py:4 DEV015"]
-    assert new() == []
+def unmatched(*arguments):
+    return cli("check", "--baseline", "base.json", *arguments).stderr
 
 
-@pytest.mark.parametrize(
-    ("settings", "comment", "is_reported"),
-    [
-        ('ignore = ["DEV009"]', "", False),
-        ('ignore = ["unregistered-module"]', "", False),
-        ('per-file-ignores = {"m.py" = ["DEV009"]}', "", False),
-        ('select = ["DEV009"]', "", True),
-        ('select = ["DEV00"]', "", True),
-        ('ignore = ["DEV009"]\nextend-select = ["DEV015"]', "", True),
-        ('select = ["DEV009"]\nignore = ["DEV015"]', "", False),
-        ('extend-select = ["DEV100"]', "  # noqa: DEV009", False),
-        ("", "  # devlint: ignore[unregistered-module]", False),
-        ("", "  # noqa: DEV008", True),
-    ],
-)
-def test_former_code_goes_on_covering_a_finding(project, settings, comment, is_reported):
-    write({"m.py": UNMOVED.replace("(4, 1)", "(4, 1)" + comment), "devlint.toml": settings})
-    assert reported() == ["m.py:4 DEV015"] * is_reported
+def test_stored_baseline_hides_all_that_it_hid(stored):
+    assert len(reported()) - len(new()) == len(recorded_paths())
+    assert unmatched() == ""
+    assert "models.py:15 DEV015" in set(reported()) - set(new())
+
+
+@pytest.mark.parametrize("part", ["DEV002", "DEV009", "DEV015", "DEV101", "models.py", "cuda.py"])
+def test_stored_baseline_survives_rewriting_a_part(stored, part):
+    arguments = ["--select", part] if part.startswith("DEV") else [part]
+    others = [each for each in new() if part not in each]
+    assert unmatched(*arguments) == ""
+    cli("check", *arguments, "--write-baseline", "base.json")
+    assert (new(), unmatched()) == (others, "")
+
+
+def test_stored_entry_of_a_fixed_finding_is_counted_and_dropped(project, stored):
+    models = project / "models.py"
+    models.write_text(models.read_text().replace("(4, 1)", "(4, 1).to(device)"))
+    assert unmatched().startswith("1 baseline entry no longer matches")
+    cli("check", "--write-baseline", "base.json")
+    assert recorded_paths().count("models.py") == 1

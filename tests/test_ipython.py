@@ -205,9 +205,6 @@ def test_device_comes_after_the_code_that_installs_torch():
     assert (first.startswith(cell), "device = " in first, "cuda" in second) == (True, True, False)
 
 
-def test_released_baseline_still_hides_timed_code(project):
-    """Commit 672c204 wrote this entry."""
-    entry = {"path": "n.ipynb", "code": "DEV002", "fingerprint": "02c058e3f86bd034"}
-    write({"n.ipynb": json.dumps(notebook(IMPORTS, f"%time {MOVE}"))})
-    write({"base.json": json.dumps({"version": 1, "findings": [entry]})})
-    assert (len(findings()), findings("--baseline", "base.json")) == (1, [])
+def test_device_is_defined_after_a_timed_import():
+    first, second = fixed("%time import torch", MOVE)
+    assert (first.startswith("%time import torch\n\ndevice = "), "cuda" in second) == (True, False)

@@ -84,10 +84,18 @@ def test_only_its_own_code_silences_an_unreadable_file(project):
     assert reported("--select", "DEV001") == ["m.py:1 DEV000"]
 
 
-@pytest.mark.parametrize("name", ["{{cookie.name}}", "{a,b}", "run[1]", "[]", "#recycle", "a\\"])
-def test_excluded_name_matches_itself(project, name):
+@pytest.mark.parametrize("name", ["{{cookie.name}}", "[]", "#recycle", "a\\"])
+def test_unfinished_syntax_is_part_of_a_name(project, name):
     write({f"{name}/m.py": BUG, "m.py": BUG, "devlint.toml": f"exclude = ['{name}']"})
     assert reported() == ["m.py:7 DEV001"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "left"), [("run[1]", "run[1]"), ("run[[]1]", "run1"), (r"run\[1]", "run1")]
+)
+def test_brackets_are_a_set_unless_escaped(project, pattern, left):
+    write({"run1/m.py": BUG, "run[1]/m.py": BUG, "devlint.toml": f"exclude = ['{pattern}']"})
+    assert reported() == [f"{left}/m.py:7 DEV001"]
 
 
 def test_stars_and_a_slash_exclude_a_folders_own_files(project):
@@ -101,3 +109,31 @@ def test_path_on_the_command_line_starts_at_the_working_folder(project, pattern)
     write({here / "sub/gen/m.py": BUG, here / "sub/m.py": BUG, here / "sub/devlint.toml": ""})
     shown = reported("--extend-exclude", pattern.format(here=here), cwd=here)
     assert shown == ["[a] b/sub/m.py:7 DEV001"]
+
+
+TWO_RULES = """\
+import torch
+
+def predict(x, device):
+    model = torch.nn.Linear(4, 1){0}
+    return model(x.to(device))
+
+def wait():
+    torch.cuda.synchronize(){0}
+"""
+
+
+@pytest.mark.parametrize(
+    ("settings", "comment", "codes"),
+    [
+        ('ignore = ["DEV009"]', "", ["DEV015"]),
+        ('per-file-ignores = {"m.py" = ["unregistered-module"]}', "", ["DEV015"]),
+        ('select = ["DEV009"]', "", []),
+        ('select = ["DEV00"]', "", []),
+        ('extend-select = ["DEV101"]', "  # noqa: DEV002, DEV009", ["DEV015", "DEV101"]),
+        ('extend-select = ["DEV101"]', "  # noqa: DEV015, DEV101", []),
+    ],
+)
+def test_a_code_stands_for_its_own_rule_alone(project, settings, comment, codes):
+    write({"m.py": TWO_RULES.format(comment), "devlint.toml": settings})
+    assert [each.split()[1] for each in reported()] == codes

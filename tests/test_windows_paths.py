@@ -73,7 +73,7 @@ def test_baseline_on_either_drive(project, file, recorded):
     result = Result(file, [], unfiltered=[finding(file)])
     baseline.Baseline(name, must_exist=False).record([Task(file, Options(()))], [result], [])
     assert json.loads((project / name).read_text())["findings"][0]["path"] == recorded
-    assert baseline.Baseline(name).accepted(file.lower()) == ("f",)
+    assert baseline.Baseline(name).accepted(file.lower()) == (("DEV001", "f"),)
 
 
 def test_sarif_locations():

@@ -15,7 +15,6 @@ from devlint import paths
 _CHOICE = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
 # git gives up on such a line. A user means the character itself.
 _UNFINISHED = re.compile(r"(?<!\\)(\[(?!([!^].|[^!^])[^\]]*\])|\\$)|^#")
-_SPECIAL = re.compile(r"[\[\\]|^#")
 _FOLDER = "\0"  # Ends a folder's path. No wildcard matches it.
 
 
@@ -82,16 +81,10 @@ def covers(stack: Sequence[Patterns], path: str, is_folder: bool) -> bool:
 
 
 def expanded(pattern: str) -> list[str]:
-    """The lines that a user's pattern stands for. A name such as `run[1]` matches itself too."""
-    itself = [] if "/" in pattern.rstrip("/") else [_SPECIAL.sub(r"\\\g<0>", pattern)]
-    return [*dict.fromkeys([*_choices(pattern), *itself])]
-
-
-def _choices(pattern: str) -> list[str]:
-    """One line for each choice in `{a,b}`."""
+    """The lines that a user's pattern stands for: one for each choice in `{a,b}`."""
     if choice := _CHOICE.search(pattern):
         before, after = pattern[: choice.start()], pattern[choice.end() :]
-        return [line for each in choice[1].split(",") for line in _choices(before + each + after)]
+        return [line for each in choice[1].split(",") for line in expanded(before + each + after)]
     line = _UNFINISHED.sub(r"\\\g<0>", pattern)
     return [re.sub(r"/\*\*/$", "/**", line)]  # As in ruff, this takes the files too.
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from devlint import paths, rules
 from devlint.diagnostic import Diagnostic
-from devlint.engine.results import Result, Task
+from devlint.engine.fingerprints import SHARED_CODES
+from devlint.engine.results import Accepted, Result, Task
 from devlint.settings import UsageError
 from devlint.source import disk
 
@@ -21,6 +22,12 @@ class _Entry(NamedTuple):
     path: str
     code: str
     fingerprint: str
+
+    @property
+    def codes(self) -> set[str]:
+        """Those whose finding it may stand for. An opt-in rule always wrote its own code."""
+        sharing = (code for code, shared in SHARED_CODES.items() if shared == self.code)
+        return {self.code, *(code for code in sharing if code.startswith(rules.DEFAULT_SELECTION))}
 
 
 class Baseline:
@@ -38,8 +45,8 @@ class Baseline:
     def _of(self, path: str) -> list[_Entry]:
         return self._entries.setdefault(os.path.normcase(path), [])
 
-    def accepted(self, path: str) -> tuple[str, ...]:
-        return tuple(each.fingerprint for each in self._of(path))
+    def accepted(self, path: str) -> tuple[Accepted, ...]:
+        return tuple((each.code, each.fingerprint) for each in self._of(path))
 
     def count_unmatched(
         self, tasks: Sequence[Task], results: Sequence[Result], scope: Sequence[str]
@@ -48,9 +55,8 @@ class Baseline:
         count = sum(map(len, self._of_deleted_files(scope)))
         for task, result in zip(tasks, results, strict=True):
             if not _is_partial(result):
-                tried = (e.fingerprint for e in self._of(task.path) if e.code in task.options.codes)
-                found = (each.fingerprint for each in result.unfiltered)
-                count += (Counter(tried) - Counter(found)).total()
+                unmatched = self._unmatched(task, result)
+                count += sum(each.codes.issubset(task.options.codes) for each in unmatched)
         return count
 
     def record(self, tasks: Sequence[Task], results: Sequence[Result], scope: Sequence[str]) -> int:
@@ -60,16 +66,23 @@ class Baseline:
         count = 0
         for task, result in zip(tasks, results, strict=True):
             found = [each for each in result.unfiltered if each.code != rules.UNREADABLE]
-            entries = self._of(task.path)
             new = [_Entry(task.path, each.code, each.fingerprint) for each in found]
-            if _is_partial(result):  # What couldn't be read keeps its entries.
-                kept = list((Counter(entries) - Counter(new)).elements())
-            else:
-                kept = [each for each in entries if each.code not in task.options.codes]
-            entries[:] = kept + new
+            kept = self._unmatched(task, result)
+            if not _is_partial(result):  # What couldn't be read keeps its entries.
+                kept = [each for each in kept if not each.codes.issubset(task.options.codes)]
+            self._of(task.path)[:] = kept + new
             count += len(new)
         self._write()
         return count
+
+    def _unmatched(self, task: Task, result: Result) -> list[_Entry]:
+        """A file's entries that no finding accounts for, with those of rules that didn't run."""
+        entries = self._of(task.path)
+        idle = [each for each in entries if each.codes.isdisjoint(task.options.codes)]
+        allowance = Counter((each.code, each.fingerprint) for each in entries)
+        allowance.subtract((each.code, each.fingerprint) for each in idle)
+        _spend(allowance, result.unfiltered)
+        return idle + [_Entry(task.path, *each) for each in allowance.elements()]
 
     def _of_deleted_files(self, scope: Sequence[str]) -> list[list[_Entry]]:
         folders = [os.path.abspath(path) for path in scope if os.path.isdir(path)]
@@ -97,15 +110,21 @@ def _is_partial(result: Result) -> bool:
     return any(each.code == rules.UNREADABLE for each in result.unfiltered)
 
 
-def without(found: Iterable[Diagnostic], accepted: Iterable[str]) -> list[Diagnostic]:
+def without(found: Iterable[Diagnostic], accepted: Iterable[Accepted]) -> list[Diagnostic]:
     """One file's new findings. Among identical ones, the last count as new."""
-    allowance = Counter(accepted)
-    new = []
-    for each in found:
-        allowance[each.fingerprint] -= 1
-        if allowance[each.fingerprint] < 0:
-            new.append(each)
-    return new
+    return _spend(Counter(accepted), found)
+
+
+def _spend(allowance: Counter[Accepted], found: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """The findings that get no entry. One of its own rule comes before one with a shared code."""
+
+    def takes(code: str, fingerprint: str) -> bool:
+        is_left = allowance[code, fingerprint] > 0
+        allowance[code, fingerprint] -= is_left
+        return is_left
+
+    rest = [each for each in found if not takes(each.code, each.fingerprint)]
+    return [e for e in rest if not takes(SHARED_CODES.get(e.code, e.code), e.fingerprint)]
 
 
 def _read(path: str) -> list[dict[str, str]]:

@@ -8,15 +8,17 @@ from __future__ import annotations
 import hashlib
 from dataclasses import replace
 
-from devlint import rules
 from devlint.diagnostic import Diagnostic
 from devlint.source.logical_lines import LogicalLines
 from devlint.source.units import Units
 
+# In version 1, each of these pairs of rules hashes one code.
+SHARED_CODES = {"DEV015": "DEV009", "DEV101": "DEV002"}
+
 
 def add(found: list[Diagnostic], units: Units, statements: LogicalLines) -> list[Diagnostic]:
     def fingerprint(code: str, row: int) -> str:
-        code = rules.HIDDEN_AS.get(code, code)
+        code = SHARED_CODES.get(code, code)
         identity = "\n".join([code, *units.scopes(row), statements.normalised(row)])
         return hashlib.sha256(identity.encode("utf-8", "replace")).hexdigest()[:16]
 

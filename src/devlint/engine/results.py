@@ -12,6 +12,7 @@ from devlint.settings import Options
 from devlint.source.text import SourceError
 
 _INTERNAL = "Not checked, because of a fault in devlint"
+Accepted = tuple[str, str]  # A code and a fingerprint.
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Task:
     data: bytes | None = None  # Standard input, in place of the file.
     edit: Literal["fix", "suppress"] | None = None  # What to do about its findings.
     unsafe: bool = False
-    accepted: tuple[str, ...] = ()  # The fingerprints that a baseline has for this file.
+    accepted: tuple[Accepted, ...] = ()  # The entries that a baseline has for this file.
     reason: str = ""  # Goes after the codes of a comment that suppresses.
 
 

@@ -71,8 +71,7 @@ class Comments:
 
     def _matching(self, code: str, row: int) -> list[_Suppression]:
         near = [each for at in self._statements.rows(row) for each in self._by_row.get(at, ())]
-        covering = (None, code, rules.HIDDEN_AS.get(code))
-        return [each for each in (*near, *self._everywhere) if each.code in covering]
+        return [each for each in (*near, *self._everywhere) if each.code in (None, code)]
 
 
 def _parse(row: int, column: int, text: str) -> Iterator[_Suppression]:

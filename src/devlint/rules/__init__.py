@@ -19,10 +19,6 @@ UNUSED_SUPPRESSION = "DEV100"
 PORTING = "DEV101"
 RUN_TIME = "DEV200"
 DEFAULT_SELECTION = "DEV0"  # Rules from DEV100 on are opt-in.
-# A rule that took over some of another's findings. What named the other goes on covering them.
-FORMER_CODES = {"DEV015": "DEV009"}
-# The same for comments and baselines, but an opt-in rule has to be selected by its own code.
-HIDDEN_AS = FORMER_CODES | {PORTING: "DEV002"}
 
 
 @cache

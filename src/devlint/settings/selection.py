@@ -42,10 +42,8 @@ def take_selection(values: dict[str, Any]) -> Selection:
 
 
 def specificity(code: str, selectors: Iterable[str]) -> int:
-    """A selector of a rule's former code counts for it too, but for less than its own."""
-    former = rules.FORMER_CODES.get(code, code)
-    covering = (s for s in selectors if code.startswith(s) or former.startswith(s))
-    return max((2 * len(s) - (not code.startswith(s)) for s in covering), default=-1)
+    """The length of the longest selector that covers a rule, or -1."""
+    return max((len(each) for each in selectors if code.startswith(each)), default=-1)
 
 
 def parse_selectors(given: Iterable[str], where: str) -> tuple[str, ...]:

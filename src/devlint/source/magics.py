@@ -187,7 +187,8 @@ def _timed(row: Row, column: int, is_assigned: bool) -> Iterator[Row]:
     if is_assigned or before.strip():  # `%timeit` gives its measurement, and not the code's value.
         yield row._replace(code=before + ("_;" if magic[1] else "").ljust(width) + code)
     else:
-        yield row._replace(code=before + "0;".ljust(width) + code)  # Baselines hold this form.
+        # The row keeps its columns, so a fix can add lines beside it, as after `%time import`.
+        yield row._replace(code=before + "0;".ljust(width) + code)
         yield row.without(width)._replace(code=before + code)  # A block can't follow a semicolon.
 
 
