@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -142,6 +143,26 @@ def callers(size):
     return {"helper.py": HELPER} | {f"m{n}.py": CALLER for n in range(size)}
 
 
+def tensor_rows(size):
+    rows = "".join(f"            [{n}, 0.5, 1, 0],\n" for n in range(size))
+    table = f"torch.tensor([\n{rows}        ])"
+    return {"m.py": IMPORTS + MODEL.format(n="").replace("torch.zeros(4)", table)}
+
+
+def super_chain(size):
+    link = (
+        "class Model{}(Model{}):\n"
+        "    def forward(self, x):\n"
+        "        return super().forward(x) + x\n"
+    )
+    links = "".join(link.format(n + 1, n) for n in range(size))
+    return {"m.py": IMPORTS + MODEL.format(n=0) + links}
+
+
+def classes(size):
+    return {"m.py": IMPORTS + "".join(MODEL.format(n=n) for n in range(size))}
+
+
 def write(folder, files):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -151,7 +172,7 @@ def write(folder, files):
 
 SHAPES = {
     "files": lambda size: {f"m{n}.py": IMPORTS + MODEL.format(n=n) for n in range(size)},
-    "file length": lambda size: {"m.py": IMPORTS + "".join(MODEL.format(n=n) for n in range(size))},
+    "file length": classes,
     "function length": long_function,
     "call chain": call_chain,
     "reversed call chain": lambda size: call_chain(size, order=-1),
@@ -167,6 +188,23 @@ def scaling(rounds, scratch, small=200):
             folder = write(scratch / f"{name} {size}", shape(size))
             costs += medians(rounds, lambda folder=folder: check(folder, "--no-cache"))
         row(f"ten times the {name}, wall", costs[0].wall, costs[1].wall, "<= 12")
+
+
+GROWTH = {
+    "tensor rows": (tensor_rows, 100),
+    "super().forward chain": (super_chain, 10),
+    "classes with a finding": (classes, 50),
+}
+
+
+def growth(rounds, scratch):
+    """Fixing is timed too. A preview does the same work, and leaves the file for the next round."""
+    for name, (shape, small) in GROWTH.items():
+        folders = [write(scratch / f"{name} {size}", shape(size)) for size in (10 * small, small)]
+        for command in ("check", "fix"):
+            run = partial(measure, DEVLINT, command, "--isolated", "--no-cache", "--unsafe-fixes")
+            ours, theirs = medians(rounds, *(partial(run, folder) for folder in folders))
+            row(f"{name}, {10 * small} / {small}, {command}", ours.wall, theirs.wall, "<= 12")
 
 
 def unrelated_tree(rounds, scratch, size=50_000):
@@ -187,6 +225,7 @@ PARTS = {
     "ruff": against_ruff,
     "file": one_file,
     "scaling": scaling,
+    "growth": growth,
     "tree": unrelated_tree,
 }
 
