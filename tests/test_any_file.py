@@ -1,12 +1,15 @@
 """Odd files get the same finding and fix as plain ones, and bad ones a DEV000."""
 
+import random
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 from support import BUG, FIXED, cli, findings, reported, write
 
 from devlint import check_source, fix_source
 from devlint.rules.fixes import editor
+from devlint.source.text import splice
 
 RETURN = "        return x"
 
@@ -168,3 +171,36 @@ def test_fix_that_would_not_parse_is_dropped(monkeypatch, padding):
 def test_statement_beside_a_backslash(line):
     source = "import torch\n" + line.format("y = torch.ones(1).cuda()")
     assert [each.code for each in check_source(source)] == ["DEV002"]
+
+
+@pytest.mark.parametrize("row", ["[{}, 0.5],", "[1, 1],"], ids=["distinct", "alike"])
+@pytest.mark.parametrize(
+    ("old", "new", "edits"),
+    [
+        ("torch.tensor([{}])", "torch.tensor([{}], device=x.device)", 1),
+        (
+            "torch.cuda.FloatTensor([{}])",
+            "torch.tensor([{}], dtype=torch.float32, device=x.device)",
+            2,
+        ),
+    ],
+)
+def test_fix_of_a_long_table_touches_only_its_ends(row, old, new, edits):
+    rows = "".join(f"\n            {row.format(n)}  # row" for n in range(300)) + "\n        "
+    source, fixed = (BUG.replace("torch.ones(4)", each.format(rows)) for each in (old, new))
+    (found,) = check_source(source)
+    assert len(found.fix.edits) == edits
+    assert fix_source(source, unsafe_fixes=True) == fixed
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_differences_of_long_code_give_the_new_code_and_never_touch(seed):
+    chance = random.Random(seed)
+    words = [f"{chance.randrange(30)}," for _ in range(chance.choice([100, 1000]))]
+    old = "".join(words)
+    for _ in range(4):
+        at = chance.randrange(len(words) + 1)
+        words[at : at + chance.choice([0, 1, 300])] = ["a."] * chance.choice([0, 1, 500])
+    spans = list(editor._differences(old, "".join(words)))
+    assert splice(old, spans) == "".join(words)
+    assert all(first[1] < second[0] for first, second in pairwise(spans))

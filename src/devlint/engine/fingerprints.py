@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import replace
+from functools import cache
 
 from devlint.diagnostic import Diagnostic
 from devlint.source.logical_lines import LogicalLines
@@ -17,9 +18,11 @@ SHARED_CODES = {"DEV015": "DEV009", "DEV101": "DEV002"}
 
 
 def add(found: list[Diagnostic], units: Units, statements: LogicalLines) -> list[Diagnostic]:
+    normalised = cache(statements.normalised)  # One long statement may have many findings.
+
     def fingerprint(code: str, row: int) -> str:
-        code = SHARED_CODES.get(code, code)
-        identity = "\n".join([code, *units.scopes(row), statements.normalised(row)])
+        code, statement = SHARED_CODES.get(code, code), normalised(statements.rows(row).start)
+        identity = "\n".join([code, *units.scopes(row), statement])
         return hashlib.sha256(identity.encode("utf-8", "replace")).hexdigest()[:16]
 
     return [replace(each, fingerprint=fingerprint(each.code, each.location.row)) for each in found]

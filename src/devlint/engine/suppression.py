@@ -48,8 +48,10 @@ class Comments:
 
     def __init__(self, statements: LogicalLines) -> None:
         self._statements, comments = statements, statements.comments.items()
-        self._by_row = {row: list(_parse(row, *comment)) for row, comment in comments}
-        self._all = [each for row in self._by_row.values() for each in row]
+        self._all = [each for row, comment in comments for each in _parse(row, *comment)]
+        self._by_statement: dict[range, list[_Suppression]] = {}
+        for each in self._all:
+            self._by_statement.setdefault(statements.rows(each.start.row), []).append(each)
         self._everywhere = [each for each in self._all if each.whole_file]
 
     def hides(self, code: str, row: int) -> bool:
@@ -70,7 +72,7 @@ class Comments:
         return bool(matching)
 
     def _matching(self, code: str, row: int) -> list[_Suppression]:
-        near = [each for at in self._statements.rows(row) for each in self._by_row.get(at, ())]
+        near = self._by_statement.get(self._statements.rows(row), ())
         return [each for each in (*near, *self._everywhere) if each.code in (None, code)]
 
 

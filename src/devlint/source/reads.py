@@ -21,12 +21,6 @@ def of(name: str, scope: ast.AST) -> Iterator[ast.Name]:
             pending += ast.iter_child_nodes(node)
 
 
-def scope_at(row: int, tree: ast.Module) -> ast.AST:
-    """The innermost function around a row, or else the module."""
-    functions = (node for node in ast.walk(tree) if isinstance(node, _SCOPES[:2]))
-    return [tree, *(f for f in functions if f.lineno < row <= (f.end_lineno or 0))][-1]
-
-
 def _hides(function: ast.AST, name: str) -> bool:
     nodes = [*ast.walk(function)]
     if any(isinstance(each, ast.Global | ast.Nonlocal) and name in each.names for each in nodes):

@@ -126,24 +126,44 @@ class Units:
     def has_torch(self, row: int) -> bool:
         """Whether the name `torch` has been imported by then, in the file or around that row."""
         around = self._module.body[_reaching(self._module.body, row)]
-        nodes = (*self._module.body, *ast.walk(around))
-        imports = (each for each in nodes if isinstance(each, ast.Import) and each.lineno <= row)
-        return any(_packages(each).get("torch") == "torch" for each in imports)
+        return any(
+            node.lineno <= row and top in (node, around) for node, top in self._torch_imports
+        )
+
+    @cached_property
+    def _torch_imports(self) -> list[tuple[ast.Import, ast.stmt]]:
+        """Each with the top-level statement that it is, or is in."""
+        return [
+            (node, top)
+            for top in self._module.body
+            for node in ast.walk(top)
+            if isinstance(node, ast.Import) and _packages(node).get("torch") == "torch"
+        ]
 
     def binds(self, name: str) -> bool:
         """Whether the file gives this name to anything but a package of that name."""
-        for node in ast.walk(self._module):
-            is_stored = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-            if (is_stored and getattr(node, "id", 0) == name) or name in (
-                getattr(node, "asname", 0),
-                getattr(node, "arg", 0),
-            ):
-                return True
-        return False
+        return name in self._bound
+
+    @cached_property
+    def _bound(self) -> set[str | None]:
+        nodes = [*ast.walk(self._module)]
+        stored = (n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+        return {*stored, *(getattr(n, part, None) for n in nodes for part in ("asname", "arg"))}
 
     def reads(self, name: str, row: int) -> list[Location]:
         """Those of the variable that is assigned in this row."""
-        return [*map(self.start, reads.of(name, reads.scope_at(row, self._module)))]
+        return [*map(self.start, reads.of(name, self._scope_at(row)))]
+
+    def _scope_at(self, row: int) -> ast.AST:
+        """The innermost function whose body has this row, or else the module."""
+        around = (n for n in self._around(row) if isinstance(n, _FUNCTIONS) and n.lineno < row)
+        return [self._module, *around][-1]
+
+    def _around(self, row: int) -> Iterator[Any]:
+        """The statements and clauses that have this row, outermost first."""
+        node: Any = self._module
+        while inner := [each for each in _blocks_at(node, row) if _starts(each) <= row]:
+            yield (node := inner[0])
 
     def imported_as(self, module: str) -> str | None:
         """The name under which the leading imports bind a module."""
@@ -159,10 +179,8 @@ class Units:
     def scopes(self, row: int) -> list[str]:
         """The functions and methods around a row, leaving out nested functions."""
         found: list[str] = []
-        node: Any = self._module
         owner: str | None = ""  # None directly inside a function.
-        while inner := [each for each in _blocks_at(node, row) if _starts(each) <= row]:
-            node = inner[0]
+        for node in self._around(row):
             if isinstance(node, _FUNCTIONS):
                 found += [] if owner is None else [f"{owner}.{node.name}"]
                 owner = None

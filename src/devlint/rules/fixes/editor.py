@@ -6,10 +6,10 @@ A file is never written from its tree, because LibCST doesn't round-trip every f
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import Any
 
 import libcst as cst
@@ -21,6 +21,8 @@ from devlint.source.units import Units
 
 _TOKEN = re.compile(r"\w+|\n\s*|\W")
 _VISIBLE = re.compile(r"[^\s\\]")
+_WINDOW = 400  # Tokens. difflib's time grows with the square of what it is given, or faster.
+_Opcode = tuple[str, int, int, int, int]
 
 
 class Codemod(cst.CSTTransformer):
@@ -100,12 +102,9 @@ class Editor:
         old = code_of(node).removesuffix("\n")
         new = "".join(code_of(part) for part in parts if isinstance(part, cst.CSTNode))
         text = self.units.text(start, Location(end.row, len(self.units.lines[end.row - 1]) + 1))
+        locate = _Alignment(old, text, start).locate
         return [
-            Edit(
-                re.sub(r"\n(?!\n)", "\n" + indent, content),
-                _locate(old, first, text, start),
-                _locate(old, last, text, start),
-            )
+            Edit(re.sub(r"\n(?!\n)", "\n" + indent, content), locate(first), locate(last))
             for first, last, content in _differences(old, new.removesuffix("\n"))
         ]
 
@@ -122,19 +121,54 @@ def _differences(old: str, new: str) -> Iterator[tuple[int, int, str]]:
     a, b = _TOKEN.findall(old), _TOKEN.findall(new)
     while a and b and a[-1] == b[-1]:
         del a[-1], b[-1]
-    for tag, i, j, k, m in SequenceMatcher(None, a, b, autojunk=False).get_opcodes():
-        if tag != "equal":
-            yield len("".join(a[:i])), len("".join(a[:j])), "".join(b[k:m])
+    offsets = [0, *accumulate(map(len, a))]
+    # Changes that a window's edge has split are joined again.
+    for is_equal, run in groupby(_opcodes(a, b), key=lambda each: each[0] == "equal"):
+        if not is_equal:
+            opcodes = list(run)
+            (_, i, _, k, _), (_, _, j, _, m) = opcodes[0], opcodes[-1]
+            yield offsets[i], offsets[j], "".join(b[k:m])
 
 
-def _locate(printed: str, offset: int, text: str, start: Location) -> Location:
-    """Where an offset in printed code lies in the file, whose whitespace may differ."""
-    ours, theirs = ([m.start() for m in _VISIBLE.finditer(each)] for each in (printed, text))
-    count = bisect_left(ours, offset)
-    if count and (count == len(ours) or ours[count] != offset or ours[count - 1] == offset - 1):
-        gap = offset - ours[count - 1] - 1
-        offset = min(theirs[count - 1] + 1 + gap, *theirs[count : count + 1], len(text))
-    else:
-        offset = theirs[count]
-    rows, column = text.count("\n", 0, offset), offset - text.rfind("\n", 0, offset)
-    return Location(start.row + rows, column if rows else start.column + offset)
+def _opcodes(a: list[str], b: list[str]) -> Iterator[_Opcode]:
+    """difflib's, but long code is compared a window at a time."""
+    x = y = 0
+    while max(len(a) - x, len(b) - y) > _WINDOW:
+        if a[x : x + 1] == b[y : y + 1]:
+            yield "equal", x, x + 1, y, y + 1
+            x, y = x + 1, y + 1
+            continue
+        middle_a, middle_b = x + _WINDOW // 2, y + _WINDOW // 2
+        for tag, i, j, k, m in _in_window(a, b, x, y):
+            if i < middle_a and k < middle_b:  # A later difference may be due to the window's edge.
+                yield tag, i, j, k, m
+                x, y = j, m
+    yield from _in_window(a, b, x, y)
+
+
+def _in_window(a: list[str], b: list[str], x: int, y: int) -> list[_Opcode]:
+    matcher = SequenceMatcher(None, a[x : x + _WINDOW], b[y : y + _WINDOW], autojunk=False)
+    return [(tag, x + i, x + j, y + k, y + m) for tag, i, j, k, m in matcher.get_opcodes()]
+
+
+class _Alignment:
+    """Of printed code with its text in the file, whose whitespace may differ."""
+
+    def __init__(self, printed: str, text: str, start: Location) -> None:
+        self._ours, self._theirs = (
+            [match.start() for match in _VISIBLE.finditer(each)] for each in (printed, text)
+        )
+        self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        self._length, self._start = len(text), start
+
+    def locate(self, offset: int) -> Location:
+        ours, theirs = self._ours, self._theirs
+        count = bisect_left(ours, offset)
+        if count and (count == len(ours) or ours[count] != offset or ours[count - 1] == offset - 1):
+            gap = offset - ours[count - 1] - 1
+            offset = min(theirs[count - 1] + 1 + gap, *theirs[count : count + 1], self._length)
+        else:
+            offset = theirs[count]
+        rows = bisect_right(self._line_starts, offset) - 1
+        first_column = 1 if rows else self._start.column
+        return Location(self._start.row + rows, first_column + offset - self._line_starts[rows])
