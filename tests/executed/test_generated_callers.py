@@ -106,7 +106,7 @@ def program(chance):
 
 def test_safe_fixes_keep_every_call_that_worked():
     chance, compared, repaired = random.Random(0), 0, 0
-    for source in (program(chance) for _ in range(420)):
+    for source in (program(chance) for _ in range(520)):
         fixed = fix_source(source)
         for driver in map(DRIVER.format, range(CALLERS)) if fixed != source else ():
             before, after = run_everywhere(source, driver), run_everywhere(fixed, driver)

@@ -149,9 +149,6 @@ SKIPPING = words("skipif skipunless")
 EXITING = words("sys.exit os._exit exit quit")
 
 PRODUCTS = words("mm bmm spmm matmul einsum")
-ARITHMETIC_METHODS = words("""
-    __add__ __sub__ __mul__ __truediv__ __matmul__ __radd__ __rmul__ __torch_function__
-""")
 
 # Tests of what a value is, and classes that no tensor belongs to.
 TENSOR_TESTS = words("is_tensor is_torch_tensor")

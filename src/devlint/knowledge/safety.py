@@ -29,8 +29,24 @@ OPEN_LAYERS = layers.PARALLEL | words("""
 """)
 # Their second argument, a state or a target, has to be where the first is.
 WITH_STATE = layers.RECURRENT | words("RNNCell GRUCell LSTMCell")
+WITH_PAIR = words("LSTM LSTMCell")
 INPUT_KEYWORDS = words("input hx target")
 # Methods that leave a layer what it is, and where it is.
 LAYER_METHODS = operations.OF_MODULES | words("forward load_state_dict flatten_parameters")
 # Code that names one of these can replace a layer without naming it.
 REFLECTION = words("setattr delattr _modules add_module register_module")
+
+# A handler of one of these, or one of these calls, may take the error of a mix of devices.
+DEVICE_ERRORS = words(
+    "runtimeerror assertionerror typeerror attributeerror exception baseexception"
+)
+EXPECTING_ERRORS = words("suppress raises assertRaises assertRaisesRegex")
+# Through these calls and base classes, a project changes what torch's operations do.
+PATCHING = words("patch object multiple setattr")
+OVERRIDING = words("""
+    torch.Tensor torch.nn.Parameter torch.overrides.TorchFunctionMode
+    torch.utils._python_dispatch.TorchDispatchMode
+""")
+READING_VARIABLES = words("locals exec _getframe currentframe")
+# By the start of their names, the decorators that hand arguments on as they are.
+PLAIN_DECORATORS = ("torch.", "staticmethod", "classmethod")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from devlint.knowledge import factories, operations
+from devlint.knowledge import factories
 from devlint.knowledge.tools import TOOLS, Tool
 from devlint.project import loading, roles
 from devlint.project.imports import Project
@@ -54,17 +54,6 @@ def defines_method(project: Project, module: Module, method: str) -> bool:
         return any(classes_defining(project, module, method))
 
     return module.files.remember(module.memo, ("defines", method), compute)
-
-
-def imitates_tensors(project: Project, module: Module) -> bool:
-    """Whether one of its classes does arithmetic, and has no `device`."""
-
-    def compute() -> bool:
-        methods = sorted(operations.ARITHMETIC_METHODS)
-        classes = (known for each in methods for known in classes_defining(project, module, each))
-        return any(not known.method("device") for known in classes)
-
-    return module.files.remember(module.memo, ("imitates",), compute)
 
 
 def is_run_under_default_device(project: Project, module: Module) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import libcst as cst
 
@@ -37,6 +37,7 @@ class Rule(cst.CSTVisitor):
     ) -> None:
         super().__init__()
         self.code, self.editor, self._facts, self._hides = code, editor, facts, hides
+        self._unhidden: dict[type[Fact], list[Any]] = {}
         self.diagnostics: list[Diagnostic] = []
 
     def on_visit(self, node: cst.CSTNode) -> bool:
@@ -53,9 +54,11 @@ class Rule(cst.CSTVisitor):
 
     def unhidden(self, kind: type[F]) -> list[F]:
         """The file's facts that no comment hides, for a fix that covers several findings."""
-        found = dict.fromkeys(fact for facts in self._facts.values() for fact in facts)
-        own = (each for each in found if isinstance(each, kind))
-        return [each for each in own if not self._hides(self.code, each.at.start.row)]
+        if kind not in self._unhidden:
+            found = dict.fromkeys(fact for facts in self._facts.values() for fact in facts)
+            own = (each for each in found if isinstance(each, kind))
+            self._unhidden[kind] = [f for f in own if not self._hides(self.code, f.at.start.row)]
+        return self._unhidden[kind]
 
     def quote(self, code: cst.CSTNode | Span | None, otherwise: str = "a tensor") -> str:
         """A short expression in backticks, for a message."""

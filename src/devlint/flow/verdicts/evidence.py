@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Calls, Does, Summary
@@ -14,34 +14,13 @@ from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function
 
 
-class _Uses:
-    """What some functions do with the project's others."""
-
-    def __init__(self, summaries: Iterable[Summary]) -> None:
-        self.calls: dict[Function, list[tuple[Summary, Calls]]] = {}
-        self.callbacks: set[Function] = set()  # Named, and not called, as in `map(shift, rows)`.
-        for summary in summaries:
-            for event in summary.events:
-                if isinstance(event, Calls) and event.given is not None:
-                    self.calls.setdefault(event.callee.data, []).append((summary, event))
-            function = summary.function
-            for register, value in enumerate(summary.values):
-                if value.kind == "function" and _is_passed_on(function, register):
-                    self.callbacks.add(value.data)
-
-
-def _is_passed_on(function: Function, register: int) -> bool:
-    users = map(function.op, function.users.get(register, ()))
-    return any(op[:3] != ("call", register, "") for op in users)
-
-
 class Evidence:
     def __init__(self, project: Project, solver: Solver) -> None:
         self.project, self.solver = project, solver
         self.intent = Intent(project, solver)
         self._on_cpu: dict[bool, dict[Parameter, bool]] = {False: {}, True: {}}
         self._data: dict[object, bool] = {}
-        self._uses: dict[callers.Search, _Uses] = {}
+        self._calls: dict[callers.Search, dict[Function, list[tuple[Summary, Calls]]]] = {}
 
     def may_be_on_gpu(self, value: Value, is_wary: bool = False, or_cpu: bool = False) -> bool:
         """If wary, the device of an unknown value doesn't count: it may be the caller's CPU.
@@ -143,11 +122,6 @@ class Evidence:
                     pending += {(path.function, path.parameter)} - seen
                     seen.add((path.function, path.parameter))
 
-    def is_callback(self, function: Function) -> bool:
-        """Whether the project hands it to code that may call it with anything."""
-        searches = callers.searches(self.project, function)
-        return any(function in self._uses_in(each).callbacks for each in searches)
-
     def arguments(self, parameter: Parameter) -> Iterator[tuple[Summary, Value]]:
         """Each caller in the project, with what it passes."""
         function, number = parameter
@@ -157,13 +131,13 @@ class Evidence:
 
     def calls(self, function: Function) -> Iterator[tuple[Summary, Calls]]:
         for search in callers.searches(self.project, function):
-            yield from self._uses_in(search).calls.get(function, ())
-
-    def _uses_in(self, search: callers.Search) -> _Uses:
-        if search not in self._uses:
-            outermost = map(self.solver.summary, search.functions())
-            self._uses[search] = _Uses(each for s in outermost for each in s.with_closures())
-        return self._uses[search]
+            if search not in self._calls:
+                found = self._calls[search] = {}
+                for outer in map(self.solver.summary, search.functions()):
+                    for summary, event in ((s, e) for s in outer.with_closures() for e in s.events):
+                        if isinstance(event, Calls) and event.given is not None:
+                            found.setdefault(event.callee.data, []).append((summary, event))
+            yield from self._calls[search].get(function, ())
 
     def _is_given_cpu(self, start: Parameter) -> bool:
         """Whether it has callers, and none of them gives it a value that may be elsewhere."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from devlint import facts
 from devlint.facts import Device, Meeting, Move, Remedy, Span
 from devlint.flow.values import Origin
-from devlint.flow.verdicts import remedies, spelling
+from devlint.flow.verdicts import constructors, remedies, spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
 from devlint.flow.verdicts.safety import edits
@@ -98,8 +98,7 @@ def device_types(case: Case, group: list[Origin]) -> Facts:
 def _without_type(case: Case, origin: Origin, placements: list[Origin]) -> Device:
     point = case.point(origin)
     grade = edits.placing(case, point, [each.at for each in placements])
-    device = grade(Device(point.function.path(point.op[1])))
-    return remedies.best(case, placements, [device]) or device
+    return grade(Device(point.function.path(point.op[1])))
 
 
 def _sole_value(origin: Origin, placements: list[Origin]) -> int | None:
@@ -133,7 +132,7 @@ def device_instead(case: Case, origin: Origin, placements: list[Origin]) -> Devi
     devices = [*remedies.devices_at(case, origin, conflicts, avoid)]
     if devices and all(each.function is point.function for each in placements):
         devices = [*map(edits.placing(case, point, [each.at for each in placements]), devices)]
-    device = remedies.best(case, placements, devices) or spelling.guess(case, point, avoid)
+    device = spelling.best(devices) or spelling.guess(case, point, avoid)
     return device if device and spelling.is_bound(point, device.code) else None
 
 
@@ -166,8 +165,19 @@ def captured(case: Case, group: list[Origin]) -> Facts:
         staying = [each for each in placements if not _is_round_trip(each)]
         is_used = _in_model(case, staying) and origin.name.strip("_") == "device"
         if is_used or any(map(case.conflicts, placements)):
-            options = [replace_uses(case, placements)]
+            doubt = "it may be given a dtype, or a tensor" * _may_hold_dtype(case, origin)
+            options = [remedies.doubted(replace_uses(case, placements), doubt)]
             yield facts.CapturedDevice(*_fixed(case, origin, placements, options))
+
+
+def _may_hold_dtype(case: Case, stored: Origin) -> bool:
+    """`to` takes either in place of a device."""
+    point = case.point(stored)
+    number = ~point.op[4] if point.op[0] == "store" else -1
+    if not 0 <= number < len(stored.function.code.parameters):
+        return False
+    calls = constructors.arguments(case.evidence, stored.function)
+    return any(given[number].kind in ("dtype", "tensor") for _, given in calls)
 
 
 def _is_round_trip(placement: Origin) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from devlint.facts import MAY_BE_NOTICED, Device, Move, Remedy
 from devlint.flow.values import Operand, Origin, leaves
@@ -63,7 +63,7 @@ def device_at_birth(case: Case, origin: Origin, avoid: str = "") -> Device | Non
         return None
     birth = case.point(origin)
     grade = edits.rebinding(case, birth) if birth.op[0] == "bind" else edits.placing(case, birth)
-    return best(case, [origin], map(grade, devices))
+    return spelling.best(map(grade, devices))
 
 
 def devices_at(case: Case, origin: Origin, met: list[Conflict], avoid: str) -> Iterator[Device]:
@@ -81,17 +81,6 @@ def devices_at(case: Case, origin: Origin, met: list[Conflict], avoid: str) -> I
         )
 
 
-def best(case: Case, origins: list[Origin], graded: Iterable[Device]) -> Device | None:
-    """None of them is safe if a caller is seen to handle the failure."""
-    device = spelling.best(graded)
-    is_handled = device and any(_is_handled(case, each) for each in origins)
-    return device._replace(doubt=edits.HANDLED) if device and is_handled else device
-
-
-def _is_handled(case: Case, origin: Origin) -> bool:
-    return any(edits.is_handled(each.point) for each in case.conflicts(origin))
-
-
 def at_use(case: Case, origin: Origin) -> Remedy:
     """Move the operand at each operation that raises. Where it didn't, the move does nothing."""
     moves: dict[object, Move] = {}
@@ -102,8 +91,7 @@ def at_use(case: Case, origin: Origin) -> Remedy:
         if not found:
             return ()
         moves = {move.at: move for move in found} | moves
-    remedy = tuple(reversed(moves.values()))
-    return doubted(remedy, edits.HANDLED) if _is_handled(case, origin) else remedy
+    return tuple(reversed(moves.values()))
 
 
 def _is_relayed(conflict: Conflict, call: Point, operand: Operand) -> bool:

@@ -27,7 +27,7 @@ def evaluate(state: State, op: Op) -> Symbol | None:
     if layer := path and torch_layers.named(state.case, state.summary, path):
         return _layer(state, layer, path, positional, named)
     if method in operations.CHAINING and torch_layers.built(state.summary, state.at):
-        return Symbol(sent_to=_destination(state, method, positional, named))
+        return Symbol()
     return _method(state, method, [callee, *positional], named) if method else None
 
 
@@ -78,11 +78,8 @@ def _has_known_rank(state: State) -> bool:
 
 
 def _placed(state: State, result: Symbol, destination: int | None) -> Symbol:
-    """The destination is a device, or a tensor on it. It may also be a dtype or None."""
-    if destination is None:
-        return result
-    result.sent_to = state.symbols[destination] if state.is_sure else None
-    return state.require(result, [state.symbols[destination]])
+    """Only `x.device` and a tensor show a place. Another destination may be a dtype, or None."""
+    return result if destination is None else state.require(result, [state.symbols[destination]])
 
 
 def _like(state: State, model: int, named: Keywords, has_dimensions: bool) -> Symbol:
@@ -90,11 +87,6 @@ def _like(state: State, model: int, named: Keywords, has_dimensions: bool) -> Sy
     if "device" in named:
         return _placed(state, result, named["device"])
     return state.require(result, [state.symbols[model]])
-
-
-def _destination(state: State, method: str, given: list[int], named: Keywords) -> Symbol | None:
-    register = named.get("device", given[0] if given else None)
-    return state.symbols[register] if method == "to" and register is not None else None
 
 
 def _method(state: State, name: str, given: list[int], named: Keywords) -> Symbol | None:
@@ -177,8 +169,8 @@ def _layer(state: State, layer: TorchLayer, path: str, given: list[int], named: 
         if layer.takes_tensors:
             state.needs_tensor(each)
     for whole in inputs[1:] if layer.has_state else ():
-        inputs += whole.items  # An LSTM's state is a pair.
-        for each in whole.items or [whole] * whole.is_view:
+        inputs += whole.items
+        for each in whole.items if layer.takes_pair else [whole] * whole.is_view:
             state.needs_tensor(each)
     if layer.is_loss:
         return state.require(Symbol(True), (), inputs)
@@ -186,6 +178,4 @@ def _layer(state: State, layer: TorchLayer, path: str, given: list[int], named: 
     result = Symbol(is_tensor, is_tensor and bool(layer.weight), has_device=layer.gives_tuple)
     if layer.weight:
         inputs.append(state.weight(path + layer.weight))
-        if "." not in path:
-            result.sent_to = state.symbols[~state.function.code.slots.index(path)].sent_to
     return state.require(result, inputs)

@@ -9,16 +9,14 @@ from collections.abc import Callable, Sequence
 
 from devlint.facts import Device
 from devlint.flow.verdicts.case import Case
-from devlint.flow.verdicts.safety import evaluation, torch_layers
+from devlint.flow.verdicts.safety import evaluation, refutations, torch_layers
 from devlint.flow.verdicts.safety.state import State
 from devlint.flow.verdicts.safety.symbols import Symbol
 from devlint.flow.verdicts.scenes import Point
 from devlint.knowledge import safety
-from devlint.project.symbols import Function
 
 Grade = Callable[[Device], Device]  # Gives the device back with the doubt about using it.
 NO_TENSOR = "the value may not be a tensor"
-HANDLED = "other code may handle the failure today"
 TRACED = "the project traces its models, which freezes a device"
 _PROXIED = "the project uses `torch.fx`, under which the value would become a proxy"
 
@@ -30,8 +28,7 @@ def placing(case: Case, point: Point, placements: Sequence[int] = ()) -> Grade:
     that worked, it was on that device. `placements` are the calls that use a device from `point`.
     """
     state = evaluation.evaluate(case, point.scene.summary, point.at)
-    adds = state.at_edit(point.at).on_cpu
-    each = [_grade(state, point, at, _sole_use(point, at), adds) for at in placements or [point.at]]
+    each = [_grade(state, point, at, _sole_use(point, at)) for at in placements or [point.at]]
     return lambda device: max((grade(device) for grade in each), key=lambda d: bool(d.doubt))
 
 
@@ -44,7 +41,7 @@ def moving(case: Case, operation: Point, register: int) -> Grade:
     start = register if register >= 0 else operation.function.first_operation(operation.at)
     state = evaluation.evaluate(case, operation.scene.summary, start)
     sole_use = None if operation.op[0] == "augment" else operation.at
-    grade = _grade(state, operation, register, sole_use, adds=True)
+    grade = _grade(state, operation, register, sole_use)
     is_traced = not state.at_edit(register).on_cpu and case.uses("trace")
     return (lambda device: device._replace(doubt=TRACED)) if is_traced else grade
 
@@ -52,7 +49,7 @@ def moving(case: Case, operation: Point, register: int) -> Grade:
 def rebinding(case: Case, binding: Point) -> Grade:
     """`batch = batch.to(x.device)` after the statement that binds it. As for `placing`."""
     state = evaluation.evaluate(case, binding.scene.summary, binding.at)
-    return _grade(state, binding, binding.op[1], None, adds=True)
+    return _grade(state, binding, binding.op[1], None)
 
 
 def calling_method(case: Case, operation: Point, register: int) -> str:
@@ -61,13 +58,16 @@ def calling_method(case: Case, operation: Point, register: int) -> str:
     On a tensor they give what a run that worked had. Other objects may lack them.
     """
     state = evaluation.evaluate(case, operation.scene.summary, operation.at)
-    return _if_handled(case, operation) if state.at_edit(register).is_tensor else NO_TENSOR
+    return _if_noticed(case, operation) if state.at_edit(register).is_tensor else NO_TENSOR
 
 
 def copying_state(case: Case, call: Point, register: int) -> str:
     """`.contiguous()` on the state, at the layer's call. Nothing but that layer sees the copy."""
-    is_torch = runs_torch_layer(case, call)
-    return calling_method(case, call, register) if is_torch else "the callee may rely on the view"
+    if not _runs_torch_layer(case, call):
+        return "the callee may rely on the view"
+    if "data" in call.function.code.mentions:
+        return "the backward pass would no longer see a write through `.data`"
+    return calling_method(case, call, register)
 
 
 def copying_view(case: Case, view: Point, calls: Sequence[Point]) -> str:
@@ -83,8 +83,8 @@ def copying_view(case: Case, view: Point, calls: Sequence[Point]) -> str:
     if is_fresh and not calling_method(case, Point(view.scene, base), base):
         return ""
     is_sole_call = len({each.at for each in calls}) == 1 and calls[0].function is function
-    if is_sole_call and runs_torch_layer(case, calls[0]) and _goes_only_to(view, calls[0].at):
-        return _if_handled(case, view)
+    if is_sole_call and _goes_only_to(view, calls[0].at):
+        return copying_state(case, calls[0], view.at)
     return "other code may rely on the view's layout, or on its sharing memory"
 
 
@@ -101,44 +101,32 @@ def _goes_only_to(view: Point, call: int) -> bool:
     return user == call and is_alike and is_quiet and order.follows(view.at, call)
 
 
-def runs_torch_layer(case: Case, call: Point) -> bool:
+def _runs_torch_layer(case: Case, call: Point) -> bool:
     path = call.function.path(call.op[1]) and call.function.callee(call.op)
     return bool(path and torch_layers.named(case, call.scene.summary, path))
 
 
-def is_handled(point: Point) -> bool:
-    """Whether there is an `except` around it, or around a call that leads there."""
-    return any(_is_attempted(each.function, each.at) for each in point.stack())
+def _if_noticed(case: Case, point: Point) -> str:
+    """Why a run may notice even an edit that does nothing, or a failure that is gone."""
+    order, summary = point.function.order, point.scene.summary
+    is_managed = any(evaluation.has_unknown_manager(summary, op) for op in order.managers(point.at))
+    if is_managed or order.caught(point.at):
+        return "the `try` or `with` around it may handle the failure today"
+    return refutations.of_any_fix(case, point.function)
 
 
-def _is_attempted(function: Function, at: int) -> bool:
-    return bool(function.order.caught(at) - {"keyboardinterrupt"})
-
-
-def _if_handled(case: Case, point: Point) -> str:
-    """A program that goes on after an error has worked, and would notice another error or none."""
-    function, summary = point.function, point.scene.summary
-    managers = function.order.managers(point.at)
-    is_managed = any(evaluation.has_unknown_manager(summary, op) for op in managers)
-    tried = (_is_attempted(each.function, call.at) for each, call in case.evidence.calls(function))
-    return HANDLED if is_managed or is_handled(point) or (function.index and any(tried)) else ""
-
-
-def _grade(state: State, point: Point, register: int, sole_use: int | None, adds: bool) -> Grade:
-    """`adds` says that the edit adds a move, and doesn't replace one."""
+def _grade(state: State, point: Point, register: int, sole_use: int | None) -> Grade:
     case, moved = state.case, state.at_edit(register)
-    same = state.constraints.same_device(_followed(state, moved, sole_use))
-    # A `device` argument may be None, which moves nothing. That is harmless only in an added move.
-    same |= {each.sent_to for each in same if each.sent_to and adds}
+    same = state.constraints.same_device(_followed(state, moved, sole_use)) - {moved}
 
     def doubt(code: str) -> str:
         name = code.removesuffix(".device")
         witness = state.named(name)
         if not moved.is_tensor:
             return NO_TENSOR
-        if witness not in same - {moved} or witness.is_tensor != (name != code):
+        if witness not in same or witness.is_tensor != (name != code):
             return "this function doesn't show that every run needs it there"
-        return _PROXIED if case.uses("fx") else _if_handled(case, point)
+        return _PROXIED if case.uses("fx") else _if_noticed(case, point)
 
     return lambda device: device._replace(doubt=doubt(device.code))
 

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from devlint.flow.summary import Summary
 from devlint.flow.transfer.symbols import changes_of
-from devlint.flow.values import CERTAIN, LIKELY, Value
+from devlint.flow.values import CERTAIN, LIKELY
 from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.safety import refutations
 from devlint.flow.verdicts.safety.symbols import Constraint, Constraints, Symbol
 from devlint.project import usage
 
@@ -68,7 +69,8 @@ class State:
     def needs_array(self, symbol: Symbol) -> None:
         """Arithmetic alone shows nothing, but it bears out what a parameter is declared as.
 
-        A model's first input counts as declared to be a batch. A caller can refute either.
+        A model's first input counts as declared to be a batch. Any caller that may give it
+        something else refutes that.
         """
         number = symbol.parameter
         if number is None or not self.is_sure or (symbol.is_tensor and symbol.has_dimensions):
@@ -77,20 +79,15 @@ class State:
         anchor = self.summary.parameters[number]
         is_batch = anchor.model_input and number == self.function.takes_receiver
         is_declared = anchor.declared == CERTAIN or (is_batch and anchor.declared >= LIKELY)
-        if is_declared and not self.summary.value(~number, 0).doubtful:
-            given = [*self.case.evidence.given(anchor)]
-            if not self._may_be_given_else(given):
-                symbol.is_tensor = True
-                symbol.has_dimensions |= is_batch and all(each.rank != 0 for each in given)
-
-    def _may_be_given_else(self, given: list[Value]) -> bool:
-        """Whether the project shows a way for something other than a tensor to get in."""
-        case, function = self.case, self.function
-        if any(each.kind not in ("tensor", "unknown") or each.doubtful for each in given):
-            return True
-        is_hooked = function.name == "forward" and case.uses("hooks")
-        is_imitated = usage.imitates_tensors(case.evidence.project, function.module)
-        return is_hooked or is_imitated or case.evidence.is_callback(function)
+        if not is_declared or self.summary.value(~number, 0).doubtful:
+            return
+        given = [value for _, value in self.case.evidence.arguments((self.function, number))]
+        are_tensors = all(
+            each.is_tensor and each.kind == "tensor" and not each.path for each in given
+        )
+        if are_tensors and not refutations.may_have_unseen_callers(self.case, self.function):
+            symbol.is_tensor = True
+            symbol.has_dimensions |= is_batch and all((each.rank or 0) > 0 for each in given)
 
     def is_torchs(self, method: str) -> bool:
         """False if one of the project's classes has a method of this name too."""

@@ -20,7 +20,6 @@ class Symbol:
     parameter: int | None = None  # The function's parameter that it is.
     items: Sequence[Symbol] = ()  # Of a list or tuple that is written out.
     shape_of: Symbol | None = None
-    sent_to: Symbol | None = None  # The argument of the `to` or `device=` that placed it.
 
 
 class Constraint(NamedTuple):

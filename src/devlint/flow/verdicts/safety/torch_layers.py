@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from devlint.flow.summary import Summary
 from devlint.flow.verdicts.case import Case
+from devlint.flow.verdicts.safety import refutations
 from devlint.knowledge import layers, operations, safety
 from devlint.project.symbols import Class, Function, Module
 
@@ -18,6 +19,7 @@ class TorchLayer(NamedTuple):
     gives_tuple: bool = False
     has_state: bool = False  # It takes a hidden state after its input.
     is_loss: bool = False
+    takes_pair: bool = False  # As its state.
 
 
 PARAMETER = TorchLayer("", False)
@@ -51,7 +53,7 @@ def built(summary: Summary, register: int) -> TorchLayer | None:
         return TorchLayer(next(weights, None), parts[0].takes_tensors)
     weight = f".{layers.DEVICE_WITNESS[name]}" if name in layers.DEVICE_WITNESS else None
     takes_tensors = name in layers.LOSSES or name in layers.STATEFUL - layers.RECURRENT
-    kinds = (layers.RETURNS_TUPLE, safety.WITH_STATE, layers.LOSSES)
+    kinds = (layers.RETURNS_TUPLE, safety.WITH_STATE, layers.LOSSES, safety.WITH_PAIR)
     return TorchLayer(weight, takes_tensors, *(name in each for each in kinds))
 
 
@@ -67,21 +69,9 @@ def named(case: Case, summary: Summary, path: str) -> TorchLayer | None:
 
 def _in_variable(summary: Summary, name: str) -> TorchLayer | None:
     function = summary.function
-    slot = ~function.code.slots.index(name)
-    register = function.sole_bindings.get(slot)
-    layer = None if register is None else built(summary, register)
-    return layer if layer and not function.shares(name) and _is_only_run(function, slot) else None
-
-
-def _is_only_run(function: Function, register: int) -> bool:
-    """Whether the function runs the layer or reads its weights, and hands it to nobody."""
-    for at in function.users.get(register, ()):
-        op = function.op(at)
-        is_run = op[0] == "call" and (not op[2] or op[2] in safety.LAYER_METHODS)
-        is_read = op[0] == "attribute" or (op[0] == "item" and _is_only_run(function, at))
-        if not ((is_run or is_read or op[0] == "bind") and op[1] == register):
-            return False
-    return True
+    register = function.sole_bindings.get(~function.code.slots.index(name))
+    is_only_run = register is not None and refutations.is_only_run(function, register)
+    return built(summary, register) if register is not None and is_only_run else None
 
 
 def _in_attribute(case: Case, owner: Class, name: str) -> TorchLayer | None:
@@ -102,12 +92,9 @@ def _in_attribute(case: Case, owner: Class, name: str) -> TorchLayer | None:
 
 def may_be_reworked(case: Case, owner: Class, name: str, is_parameter: bool = False) -> bool:
     """Whether a file that can name the class may replace the attribute, or change what is in it."""
-    for module in case.evidence.project.users(owner):
-        compute = partial(_reworked, module, name, is_parameter)
-        found = module.files.remember(module.memo, ("reworked", name, is_parameter), compute)
-        if None in found or owner in found:
-            return True
-    return False
+    find = partial(_reworked, name=name, is_parameter=is_parameter)
+    found = refutations.in_users(case, owner, (name, is_parameter), find)
+    return any(None in each or owner in each for each in found)
 
 
 def _reworked(module: Module, name: str, is_parameter: bool) -> set[Class | None]:
@@ -128,7 +115,7 @@ def _reworked(module: Module, name: str, is_parameter: bool) -> set[Class | None
             found.update(known.ancestors)
     for function in () if is_parameter else module.mentioning(name):
         for at, op in enumerate(function.code.ops):
-            if op[0] == "attribute" and op[2] == name and not _is_only_run(function, at):
+            if op[0] == "attribute" and op[2] == name and not refutations.is_only_run(function, at):
                 found.update(_holders(function, function.path(at)))
     return found
 

@@ -1,0 +1,105 @@
+"""What the files that can name a function may show against a fix in it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeVar
+
+from devlint.flow.verdicts.case import Case
+from devlint.knowledge import operations, safety
+from devlint.project.symbols import Class, Function, Module
+
+T = TypeVar("T")
+
+
+def of_any_fix(case: Case, function: Function) -> str:
+    """Why a run that worked may notice any change to the function."""
+    if not safety.READING_VARIABLES.isdisjoint(function.code.mentions):
+        return "the function looks at its own variables"
+    return next(filter(None, in_users(case, function, "interference", _interference)), "")
+
+
+def in_users(
+    case: Case, symbol: Function | Class, key: object, find: Callable[[Module], T]
+) -> Iterator[T]:
+    """What is found in its own file, and in each of those that can name it or its class."""
+    if isinstance(symbol, Function):
+        symbol = symbol.outermost.owner or symbol.outermost
+    for module in case.evidence.project.users(symbol) if symbol.name else [symbol.module]:
+        yield module.files.remember(module.memo, ("safety", key), partial(find, module))
+
+
+def _interference(module: Module) -> str:
+    functions, classes = module.functions(), module.classes()
+    if any(map(_handles_failure, functions)):
+        return "other code may handle the failure today"
+    bases = (base for each in classes for base in each.library_bases)
+    if any(map(_patches_torch, functions)) or any(map(safety.OVERRIDING.__contains__, bases)):
+        return "the project changes what torch's operations do"
+    has_meta = any("meta" in each.constants.values() for each in functions)
+    return "meta tensors mix with those on any device" if has_meta else ""
+
+
+def _handles_failure(function: Function) -> bool:
+    """Whether it goes on after an error in a call that may lead to the project's code."""
+    for at, op in enumerate(function.code.ops):
+        if op[0] == "call" and function.callee_name(op) in safety.EXPECTING_ERRORS:
+            return True
+        if op[0] == "call" and function.order.caught(at) & safety.DEVICE_ERRORS:
+            if not isinstance(function.module.resolve(function.callee(op)), str):
+                return True
+    return False
+
+
+def _patches_torch(function: Function) -> bool:
+    """As `torch.zeros = ...` and `mock.patch("torch.zeros")` do."""
+    paths = [path for path, how in function.code.changes if how == "=" and "." in path]
+    for op in function.calls(safety.PATCHING):
+        paths += [str(function.constants.get(each) or function.path(each)) for each in op[3][:1]]
+    names = (str(function.module.resolve(each) or each) for each in paths)
+    return any(f"{name}.".startswith("torch.") and ".backends." not in name for name in names)
+
+
+def may_have_unseen_callers(case: Case, function: Function) -> bool:
+    """Whether it, or an instance of its class, is decorated or handed to other code."""
+    if not all(each.startswith(safety.PLAIN_DECORATORS) for each in function.code.decorators):
+        return True
+    found = in_users(case, function, "escaped", lambda module: {*_escaped(case, module)})
+    return any(function in each or function.owner in each for each in found)
+
+
+def _escaped(case: Case, module: Module) -> Iterator[Function | Class]:
+    yield from (a for each in module.classes() if each.code.decorators for a in each.ancestors)
+    for function in module.functions():
+        summary = case.solver.finished(function)
+        for at, value in enumerate(summary.values[: len(function.code.ops)] if summary else ()):
+            known = value.data
+            if type(known) is Function and not is_only_run(function, at):
+                yield known
+            elif type(known) is Class and not is_only_run(function, at, known):
+                yield from known.ancestors
+
+
+def is_only_run(function: Function, register: int, known: Class | None = None) -> bool:
+    """Whether the function calls it or reads its attributes, and hands it to nobody."""
+    for at in function.users.get(register, ()):
+        match function.op(at):
+            case ("bind", slot, value) if value == register:
+                is_sole = function.sole_bindings[slot] == register >= 0
+                is_kept = is_sole and not function.shares(function.path(slot))
+                is_kept = is_kept and is_only_run(function, slot, known)
+            case (_, holder, *_) if holder != register:
+                is_kept = False
+            case ("item", *_):
+                is_kept = is_only_run(function, at)
+            case ("call", _, method, *_) if method in operations.CHAINING - {"apply"}:
+                is_kept = is_only_run(function, at, known)
+            case ("call", _, method, *_):
+                is_own = known and known.method(method)
+                is_kept = not method or method in safety.LAYER_METHODS or bool(is_own)
+            case op:
+                is_kept = op[0] in ("attribute", "bind", "discard")
+        if not is_kept:
+            return False
+    return True
