@@ -64,7 +64,7 @@ def test_reported_and_fixed_in_the_importing_file(project, layout):
     if layout != "default device":
         assert findings()[0]["related"][0]["filename"].endswith("util.py")
 
-    assert cli("fix", "--apply").returncode == 0
+    assert cli("fix", "--apply", "--unsafe-fixes").returncode == 0
     changed = [name for name, text in files.items() if (project / name).read_text() != text]
     assert changed == [importer]
     assert "x.device" in (project / importer).read_text()
@@ -126,4 +126,14 @@ def test_own_device_methods(project):
     write({"m.py": model("import torch", "1, self.place(torch.ones(4))")})
     assert reported() == ["m.py:5 DEV001"]
     write({"devlint.toml": 'device-methods = ["place"]'})
+    assert reported() == []
+
+
+def test_conversion_in_a_lambda_of_an_imported_file(project):
+    padding = "".join(f"pad{n} = lambda: {n}\n" for n in range(20))  # More than it has registers.
+    widen = "def widen(x): return dispatch(x, {int: lambda given: np.expand_dims(given, 1)})"
+    helper = (
+        f"import numpy as np\n{padding}def dispatch(x, table): return table[type(x)](x)\n{widen}"
+    )
+    write({"util.py": helper, "m.py": model("from util import widen", "widen(x)")})
     assert reported() == []

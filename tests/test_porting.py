@@ -9,7 +9,7 @@ from pathlib import Path
 import cases
 import ports
 import pytest
-from support import cli, findings, notebook, write
+from support import BUG, FIXED, cli, findings, notebook, write
 
 from devlint import check_source, fix_source
 from devlint.project import loading
@@ -60,9 +60,10 @@ def test_preview_is_what_gets_written(cuda_project):
 
 
 def test_safe_fixes_add_no_device(cuda_project):
+    write({"plain.py": BUG.replace("ones(4)", "ones(4).cuda()")})
     cli("fix", "--apply", "--select", "ALL")
     files = ports.python_files(cuda_project)
-    assert "torch.arange(x.size(1), device=x.device)" in files["model.py"]
+    assert files["plain.py"] == FIXED
     assert not any("mps" in text for text in files.values())
 
 
@@ -245,9 +246,8 @@ def test_device_comes_after_a_magic_that_sets_the_visible_ones():
     assert found[1:3] == [cells[0], f"{cells[1]}\n\ndevice = torch.device(\n    {ports.CHOICE}\n)"]
 
 
-@pytest.mark.parametrize("code", ["DEV002", "DEV101"])
-def test_suppressed_site_stays_with_its_guard(code):
-    kept = f"if torch.cuda.is_available():\n    a = a.cuda()  # devlint: ignore[{code}]\n"
+def test_suppressed_site_stays_with_its_guard():
+    kept = "if torch.cuda.is_available():\n    a = a.cuda()  # devlint: ignore[DEV101]\n"
     result = ported(f"import torch\n{kept}    b = b.cuda()\n")
     assert f"{kept}    b = b.to(device)\n" in result
 

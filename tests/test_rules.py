@@ -62,7 +62,7 @@ def test_numpy_method_of_another_framework_is_left_alone(package):
     assert check_source(f"import {package}{body}") == []
 
 
-def test_object_with_its_own_cuda_method_gets_no_safe_fix():
+def test_object_with_its_own_cuda_method_gets_no_fix():
     source = """import torch
 device = "cuda" if torch.cuda.is_available() else "cpu"
 class Batch:
@@ -70,8 +70,9 @@ class Batch:
 def step(batch):
     return batch.cuda()
 """
-    assert fix_source(source) == source
-    assert "batch.to(device)" in fix_source(source.replace("def cuda", "def other"))
+    assert fix_source(source, unsafe_fixes=True) == source
+    plain = source.replace("def cuda", "def other")
+    assert "batch.to(device)" in fix_source(plain, unsafe_fixes=True)
 
 
 @pytest.mark.parametrize("ending", ["", "predict()\n"], ids=["uncalled", "called"])
@@ -82,7 +83,8 @@ model = torch.nn.Linear(4, 4).to(device)
 def predict():
     return model(torch.ones(4))
 """
-    assert fix_source(source + ending) == source.replace("ones(4", "ones(4, device=device") + ending
+    fixed = fix_source(source + ending, unsafe_fixes=True)
+    assert fixed == source.replace("ones(4", "ones(4, device=device") + ending
 
 
 @pytest.mark.parametrize(("parameters", "is_fixed"), [("x", True), ("x, device=None", False)])
@@ -92,9 +94,7 @@ device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 def later({parameters}):
     return lambda: x.cuda()
 """
-    assert fix_source(source) == (
-        source.replace("x.cuda()", "x.to(device)") if is_fixed else source
-    )
+    assert ("x.to(device)" in fix_source(source, unsafe_fixes=True)) == is_fixed
 
 
 def test_added_first_argument_keeps_the_indentation():

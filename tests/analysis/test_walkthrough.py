@@ -36,7 +36,7 @@ def test_every_stage(project):
     _, *summaries = programs.Analysis().summaries("model.py")
     assert "".join(map(show_summary, summaries)) == block("Summary")
     assert cli("check", "--output-format", "concise").stdout.startswith(block("Finding"))
-    assert block("Fix") in cli("fix").stdout
+    assert block("Fix") in cli("fix", "--unsafe-fixes").stdout
 
 
 def test_adding_a_rule(project):

@@ -33,6 +33,7 @@ WITH_PAIR = words("LSTM LSTMCell")
 INPUT_KEYWORDS = words("input hx target")
 # Methods that leave a layer what it is, and where it is.
 LAYER_METHODS = operations.OF_MODULES | words("forward load_state_dict flatten_parameters")
+REPLACING_WEIGHTS = words("load_state_dict data")
 # Code that names one of these can replace a layer without naming it.
 REFLECTION = words("setattr delattr _modules add_module register_module")
 

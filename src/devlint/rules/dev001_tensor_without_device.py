@@ -54,9 +54,8 @@ class TensorWithoutDevice(Rule):
     ### Fix
 
     Passes `device=`. Random factories get `.to(...)`, which keeps their seeded values, and so do
-    calls that take no device. If the tensor is also needed on the CPU, it is moved only where it
-    is used. The fix is unsafe when the device is a guess, or when code out of sight may need the
-    tensor on the CPU.
+    calls that take no device. If the tensor is also needed on the CPU, or only a move at the
+    failing operation is [safe](accuracy.md#fixes), it is moved where it is used.
     """
 
     reads = (CpuTensor,)

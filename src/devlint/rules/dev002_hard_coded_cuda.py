@@ -44,10 +44,11 @@ class HardCodedCuda(Rule):
 
     ### Fix
 
-    Follows the value that it meets, and is safe where that is certain. Otherwise it is unsafe, and
-    uses a device that the project has, or the model's own, or adds one: see [Porting](porting.md).
-    A new tensor is made on its device in one step, unless it is random, and an `is_cuda` test that
-    has become pointless is removed.
+    Follows the value that it meets, and is [safe](accuracy.md#fixes) if it always meets it in the
+    same function. Otherwise it is unsafe, and uses a device that the project has, or the model's
+    own, or adds one: see [Porting](porting.md). A new tensor is made on its device in one step,
+    unless it is random. An `is_cuda` test that has become pointless is removed, which is unsafe
+    too.
     """
 
     reads = (FailingSite, DeviceType)

@@ -44,10 +44,9 @@ class TypeAsDeviceMove(Rule):
 
     ### Fix
 
-    Uses `.to(x)`, which does the same and says so. Where the result is used as a mask or an
-    index, it uses `.to(x.device)`, which keeps the dtype. That is unsafe unless any other dtype
-    is sure to raise. The fix for `.type(x.type())` is safe only if the result is sure to meet
-    a tensor on the device of `x`.
+    Uses `.to(x)`, which does the same and says so. Where the result is used as a mask or an index,
+    it uses `.to(x.device)`, which keeps the dtype and so is unsafe. The fix for `.type(x.type())`
+    is safe only if the result always meets a tensor on the device of `x`.
     """
 
     reads = (CastMove,)

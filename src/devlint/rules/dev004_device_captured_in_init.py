@@ -47,7 +47,8 @@ class DeviceCapturedInInit(Rule):
     ### Fix
 
     Reads the live device at each use, and leaves the attribute for other code that reads it. The
-    fix is unsafe if the device is a guess at any of the uses.
+    fix is [safe](accuracy.md#fixes) if each tensor always meets that device in the function that
+    places it.
     """
 
     reads = (CapturedDevice, EarlyDevice)

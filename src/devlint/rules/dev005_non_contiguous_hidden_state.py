@@ -50,8 +50,8 @@ class NonContiguousHiddenState(Rule):
     ### Fix
 
     Adds `.contiguous()` after the view. If other code reads the view, or may write to its memory
-    before the RNN runs, the copy is made at the RNN instead. The fix is unsafe where that can't be
-    done.
+    before the RNN runs, the copy is made at the RNN instead. The fix is unsafe if that can't be
+    done, or if the RNN may be something other than torch's own layer.
     """
 
     reads = (StridedState,)

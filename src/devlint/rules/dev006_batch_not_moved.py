@@ -47,9 +47,9 @@ class BatchNotMoved(Rule):
 
     ### Fix
 
-    Moves each part of the batch where it is taken, or else where it is used. The fix is unsafe
-    when the part may not be a tensor, as after a `collate_fn`, or when the device has to come from
-    `parameters()`.
+    Moves each part of the batch where it is taken, or else where it is used. That is safe only if
+    the function itself gives the part to a torch operation or layer. A model of your own, or a
+    `collate_fn`, may deal in other things than tensors.
     """
 
     reads = (CpuBatch,)

@@ -35,8 +35,9 @@ class PlateWithoutDevice(Rule):
 
     ### Fix
 
-    Passes `device=`, or moves the indices where they are used if they also index CPU data. For an
-    autoguide there is no fix: give it `create_plates=`, to build the plates on the device.
+    Passes `device=`, or moves the indices where they are used if they also index CPU data. Both are
+    unsafe. For an autoguide there is no fix: give it `create_plates=`, to build the plates on the
+    device.
     """
 
     reads = (CpuIndices, RebuiltPlate)

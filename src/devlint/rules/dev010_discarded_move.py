@@ -39,8 +39,9 @@ class DiscardedMove(Rule):
 
     ### Fix
 
-    Assigns the result. That is safe only for an error, because code that runs today may depend on
-    the tensor staying as it is.
+    Assigns the result. That is unsafe, because code that runs today may depend on the tensor
+    staying as it is. There is no fix for a parameter, a property or a field of a record, which
+    refuse the assignment.
     """
 
     reads = (facts.DiscardedMove,)

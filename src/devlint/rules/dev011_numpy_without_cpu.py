@@ -16,6 +16,8 @@ class NumpyWithoutCpu(Rule):
         TypeError: can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() to copy the
         tensor to host memory first.
 
+    `np.split`, `np.swapaxes` and the few others that give a tensor back aren't reported.
+
     It is an error for a model's inputs, weights and outputs, and for tensors that the code has
     moved. It is a warning where the code only suggests a GPU: for a function's own argument that
     is detached first, and for the result of something that is named like a model. Fields and
@@ -41,8 +43,9 @@ class NumpyWithoutCpu(Rule):
 
     ### Fix
 
-    Adds `.cpu()`, which does nothing to a CPU tensor. It is unsafe when the value may not be a
-    tensor. There is no fix if the array meets the tensor again, or is written through.
+    Adds `.cpu()`, which does nothing to a CPU tensor. That is safe before a tensor's `.numpy()`. It
+    is unsafe in a library's function, which may accept a GPU tensor, and there is no fix if the
+    array meets the tensor again, or is written through.
     """
 
     reads = (ArrayConversion,)

@@ -38,7 +38,7 @@ class LengthsOnDevice(Rule):
 
     ### Fix
 
-    Adds `.cpu()`. It is unsafe when another caller may pass a list.
+    Adds `.cpu()`. It is unsafe when the lengths may be a list.
     """
 
     reads = (DeviceLengths,)

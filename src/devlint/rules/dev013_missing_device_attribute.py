@@ -34,7 +34,8 @@ class MissingDeviceAttribute(Rule):
 
     ### Fix
 
-    Reads the device of the tensor that the value meets. It is unsafe when that is a guess.
+    Reads the device of the tensor that the value meets. That is [safe](accuracy.md#fixes) if they
+    always meet in the same function.
     """
 
     reads = (MissingDevice,)

@@ -36,8 +36,8 @@ class LoadWithoutMapLocation(Rule):
 
     ### Fix
 
-    Passes `map_location="cpu"`. That is safe only when the result goes straight into
-    `load_state_dict`, which copies the weights to where the model is.
+    Passes `map_location="cpu"`. That is unsafe, because what takes the result may keep the tensors
+    where they are. `load_state_dict` of a plain module copies them to where the model is.
     """
 
     reads = (UnmappedLoad,)

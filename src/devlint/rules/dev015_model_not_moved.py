@@ -20,9 +20,6 @@ class ModelNotMoved(Rule):
     such as a library's trainer. One from `torch.hub`, or of a class that is looked up, is a
     warning, as its code may place it.
 
-    Settings, suppression comments and baselines that name DEV009 cover this rule too, unless a
-    setting names DEV015 itself.
-
     ### Wrong
 
     ```python
@@ -41,8 +38,8 @@ class ModelNotMoved(Rule):
 
     ### Fix
 
-    Adds `.to(...)` where the model is built. That is safe only if every run goes on to the failure,
-    with no loop or branch in between, and the model meets nothing else.
+    Adds `.to(...)` where the model is built. That is unsafe, because a hook or a wrapper may keep
+    the model on the CPU on purpose.
     """
 
     reads = (UnmovedModel,)

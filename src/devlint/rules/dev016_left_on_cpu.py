@@ -39,8 +39,9 @@ class LeftOnCpu(Rule):
 
     ### Fix
 
-    Moves the tensor where it is used. If `.cpu()` stands in the failing expression itself, it
-    brings the other side back instead. The fix is unsafe when the value may not be a tensor.
+    Moves the tensor where it is used, which is safe if both sides are shown to be tensors. If
+    `.cpu()` stands in the failing expression itself, it brings the other side back instead, which
+    is unsafe.
     """
 
     reads = (BroughtBack, LeftArgument)

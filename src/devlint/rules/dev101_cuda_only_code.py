@@ -54,8 +54,6 @@ class CudaOnlyCode(Rule):
     - calls into `torch.cuda`, apart from those that are harmless without it, such as seeding;
     - NCCL, CUDA extensions and streams, which have to be ported by hand.
 
-    A comment or a baseline that hides DEV002 on a statement hides this rule there too.
-
     ### Wrong
 
     ```python

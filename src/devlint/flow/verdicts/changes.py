@@ -18,6 +18,7 @@ class Changes:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.project, self.solver = evidence, evidence.project, evidence.solver
         self._set: dict[tuple[Class, str], bool] = {}
+        self._assigned: dict[tuple[Module, str], dict[Class | None, list[Does]]] = {}
 
     def _profile(self, known: Class) -> roles.Profile:
         return roles.profile(known, self.solver.extensions)
@@ -28,9 +29,20 @@ class Changes:
             self._set[known, name] = any(
                 _may_set(event, known, name, is_near=module is known.module)
                 for module in self.project.users(known, name)
-                for _, event in self.evidence.effects(callers.setters(module, name), "assigned")
+                for holder in (known, None)
+                for event in self._assignments(module, name).get(holder, ())
             )
         return self._set[known, name]
+
+    def _assignments(self, module: Module, name: str) -> dict[Class | None, list[Does]]:
+        """By the classes of what they assign to, or None if that is unknown."""
+        if (module, name) not in self._assigned:
+            found = self._assigned[module, name] = {}
+            for _, event in self.evidence.effects(callers.setters(module, name), "assigned"):
+                known = event.operand.value.data
+                for each in known.ancestors if type(known) is Class else [None]:
+                    found.setdefault(each, []).append(event)
+        return self._assigned[module, name]
 
     def never_gets_device(self, known: Class) -> bool:
         family = map(self._profile, (known, *self._subclasses(known)))

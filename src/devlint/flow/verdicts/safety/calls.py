@@ -27,7 +27,8 @@ def evaluate(state: State, op: Op) -> Symbol | None:
     if layer := path and torch_layers.named(state.case, state.summary, path):
         return _layer(state, layer, path, positional, named)
     if method in operations.CHAINING and torch_layers.built(state.summary, state.at):
-        return Symbol()
+        is_sent = method == "to" and len(positional) == 1
+        return Symbol(moved_to=_destination(state, positional[0]) if is_sent else None)
     return _method(state, method, [callee, *positional], named) if method else None
 
 
@@ -43,6 +44,8 @@ def _function(state: State, qualified: str, given: list[int], named: Keywords) -
     if home == "torch" and name in factories.LIKE and given:
         state.needs_tensor(state.symbols[given[0]])
         return _like(state, given[0], named, state.symbols[given[0]].has_dimensions)
+    if qualified == "torch.device":
+        return Symbol(has_device=True)
     if qualified in porting.WRAPPERS and len(given) == 1:
         return state.symbols[given[0]]
     if known := home in declared.OPERATIONS and operation(home, name):
@@ -77,9 +80,14 @@ def _has_known_rank(state: State) -> bool:
     return (state.summary.values[state.at].rank or 0) > 0
 
 
-def _placed(state: State, result: Symbol, destination: int | None) -> Symbol:
-    """Only `x.device` and a tensor show a place. Another destination may be a dtype, or None."""
-    return result if destination is None else state.require(result, [state.symbols[destination]])
+def _placed(state: State, result: Symbol, register: int | None) -> Symbol:
+    """Only a device or a tensor shows a place. Another destination may be a dtype, or None."""
+    return result if register is None else state.require(result, [_destination(state, register)])
+
+
+def _destination(state: State, register: int) -> Symbol:
+    state.needs_device(state.symbols[register])
+    return state.symbols[register]
 
 
 def _like(state: State, model: int, named: Keywords, has_dimensions: bool) -> Symbol:
@@ -178,4 +186,6 @@ def _layer(state: State, layer: TorchLayer, path: str, given: list[int], named: 
     result = Symbol(is_tensor, is_tensor and bool(layer.weight), has_device=layer.gives_tuple)
     if layer.weight:
         inputs.append(state.weight(path + layer.weight))
+        if (device := state.variable(path).moved_to) and torch_layers.stays(state.function, path):
+            inputs.append(device)
     return state.require(result, inputs)

@@ -121,7 +121,7 @@ def _grade(state: State, point: Point, register: int, sole_use: int | None) -> G
 
     def doubt(code: str) -> str:
         name = code.removesuffix(".device")
-        witness = state.named(name)
+        witness = state.weights.get(name) or state.variable(name)
         if not moved.is_tensor:
             return NO_TENSOR
         if witness not in same or witness.is_tensor != (name != code):

@@ -58,6 +58,8 @@ def _bind(state: State, op: Op) -> Symbol:
     value, source = state.symbols[op[2]], state.function.op(op[2])
     if source[0] == "choose" and op[2] < state.edit < source[3]:
         value = state.symbols[source[4 if state.edit < source[2] else 5]]
+    elif source[0] == "choose":  # As in `"cuda" if has_gpu else "cpu"`.
+        value.has_device = all(state.function.op(each)[0] == "device" for each in source[4:])
     is_mutable = source[0] == "sequence" and source[3] != "tuple"
     state.bind(op[1], Symbol() if is_mutable else value)
     return value
@@ -161,6 +163,7 @@ _HANDLERS: dict[str, Callable[[State, Op], Symbol | None]] = {
     **dict.fromkeys(("loop", "collect"), _loop),
     **dict.fromkeys(("store", "yield"), lambda state, op: None),
     "copy": lambda state, op: Symbol() if op[1] < 0 else None,  # It may be an `await`.
+    "device": lambda state, op: Symbol(has_device=True),
     "bind": _bind,
     "attribute": _attribute,
     "item": _item,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from devlint.flow.summary import Summary
 from devlint.flow.transfer.symbols import changes_of
-from devlint.flow.values import CERTAIN, LIKELY
+from devlint.flow.values import CERTAIN, LIKELY, Kind, Value
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.safety import refutations
 from devlint.flow.verdicts.safety.symbols import Constraint, Constraints, Symbol
@@ -30,11 +30,9 @@ class State:
     def at_edit(self, register: int) -> Symbol:
         return self._at_edit.get(register) or self.symbols[register]
 
-    def named(self, code: str) -> Symbol:
-        """What a variable, or the path to a layer's weight, holds at the edit."""
+    def variable(self, name: str) -> Symbol:
         slots = self.function.code.slots
-        is_variable = code in slots and code.isidentifier()
-        return self.at_edit(~slots.index(code)) if is_variable else self.weights.get(code, Symbol())
+        return self.at_edit(~slots.index(name)) if name in slots and "." not in name else Symbol()
 
     def bind(self, slot: int, symbol: Symbol) -> None:
         if self.at > self.edit:
@@ -79,15 +77,29 @@ class State:
         anchor = self.summary.parameters[number]
         is_batch = anchor.model_input and number == self.function.takes_receiver
         is_declared = anchor.declared == CERTAIN or (is_batch and anchor.declared >= LIKELY)
-        if not is_declared or self.summary.value(~number, 0).doubtful:
-            return
-        given = [value for _, value in self.case.evidence.arguments((self.function, number))]
-        are_tensors = all(
-            each.is_tensor and each.kind == "tensor" and not each.path for each in given
-        )
-        if are_tensors and not refutations.may_have_unseen_callers(self.case, self.function):
+        given = self._arguments(number, "tensor") if is_declared else None
+        if given is not None:
             symbol.is_tensor = True
             symbol.has_dimensions |= is_batch and all((each.rank or 0) > 0 for each in given)
+
+    def needs_device(self, symbol: Symbol) -> None:
+        """A parameter that is named as a device is believed in the same way."""
+        number = symbol.parameter
+        if number is not None and self.summary.value(~number, 0).kind == "device":
+            symbol.parameter, symbol.has_device = (
+                None,
+                self._arguments(number, "device") is not None,
+            )
+
+    def _arguments(self, number: int, kind: Kind) -> list[Value] | None:
+        """What the project passes for a parameter, or None if it may pass another kind."""
+        default = self.summary.defaults[number]
+        given = [value for _, value in self.case.evidence.arguments((self.function, number))]
+        given += [default] if default else []
+        is_kind = all(each.kind == kind and not (each.doubtful or each.path) for each in given)
+        if not is_kind or self.summary.value(~number, 0).doubtful:
+            return None
+        return None if refutations.may_have_unseen_callers(self.case, self.function) else given
 
     def is_torchs(self, method: str) -> bool:
         """False if one of the project's classes has a method of this name too."""

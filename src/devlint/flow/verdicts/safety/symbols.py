@@ -15,11 +15,12 @@ class Symbol:
     has_dimensions: bool = False
     on_cpu: bool = False
     is_view: bool = False  # As `state[:, :n]` is. It may be an array, but it isn't None.
-    has_device: bool = False  # It is `x.device`, or a tuple of results that are on one device.
+    has_device: bool = False  # It is a device, or a tuple of results that are on one device.
     holds_tensors: bool = False  # It is such a tuple, of nothing but tensors.
     parameter: int | None = None  # The function's parameter that it is.
     items: Sequence[Symbol] = ()  # Of a list or tuple that is written out.
     shape_of: Symbol | None = None
+    moved_to: Symbol | None = None  # The device of a layer that is built as `Layer().to(device)`.
 
 
 class Constraint(NamedTuple):

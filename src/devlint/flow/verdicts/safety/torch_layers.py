@@ -74,6 +74,12 @@ def _in_variable(summary: Summary, name: str) -> TorchLayer | None:
     return built(summary, register) if register is not None and is_only_run else None
 
 
+def stays(function: Function, name: str) -> bool:
+    """Whether nothing moves the layer in a variable, or gives it other weights."""
+    is_changed = any(path.partition(".")[0] == name for path, _ in function.code.changes)
+    return not is_changed and safety.REPLACING_WEIGHTS.isdisjoint(function.code.mentions)
+
+
 def _in_attribute(case: Case, owner: Class, name: str) -> TorchLayer | None:
     def compute() -> TorchLayer | None:
         found = {
