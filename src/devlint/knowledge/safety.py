@@ -1,6 +1,6 @@
 """What the argument for a safe fix may take as known about a call."""
 
-from devlint.knowledge import layers, operations, words
+from devlint.knowledge import ecosystem, factories, layers, operations, words
 
 # Calling one of these shows that a value is a tensor. Arrays and data frames have none of them.
 TENSOR_METHODS = words("""
@@ -41,7 +41,10 @@ REFLECTION = words("setattr delattr _modules add_module register_module")
 DEVICE_ERRORS = words(
     "runtimeerror assertionerror typeerror attributeerror exception baseexception"
 )
-EXPECTING_ERRORS = words("suppress raises assertRaises assertRaisesRegex")
+CONTAINING_ERRORS = words("""
+    suppress raises assertRaises assertRaisesRegex submit apply_async Thread Process
+""")
+DEFAULT_DEVICES = factories.DEFAULT_DEVICE_SETTERS | ecosystem.DEFAULT_DEVICE_SCOPES
 # Through these calls and base classes, a project changes what torch's operations do.
 PATCHING = words("patch object multiple setattr")
 OVERRIDING = words("""

@@ -5,7 +5,7 @@ A function gives the reason why its edit is unsafe, which is empty if the argume
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from devlint.facts import Device
 from devlint.flow.verdicts.case import Case
@@ -14,6 +14,7 @@ from devlint.flow.verdicts.safety.state import State
 from devlint.flow.verdicts.safety.symbols import Symbol
 from devlint.flow.verdicts.scenes import Point
 from devlint.knowledge import safety
+from devlint.project.symbols import Function
 
 Grade = Callable[[Device], Device]  # Gives the device back with the doubt about using it.
 NO_TENSOR = "the value may not be a tensor"
@@ -65,9 +66,20 @@ def copying_state(case: Case, call: Point, register: int) -> str:
     """`.contiguous()` on the state, at the layer's call. Nothing but that layer sees the copy."""
     if not _runs_torch_layer(case, call):
         return "the callee may rely on the view"
-    if "data" in call.function.code.mentions:
-        return "the backward pass would no longer see a write through `.data`"
+    function, given = call.function, [*call.op[3], *dict(call.op[4]).values()]
+    first = next((n for n, each in enumerate(given) if register in function.subtree(each)), None)
+    later = [] if first is None else given[first + 1 :]
+    # A write through `.data` still reaches a view that is saved for the backward pass.
+    is_written = "data" in function.code.mentions
+    if is_written or _may_write(function, (n for each in later for n in function.subtree(each))):
+        return "the copy would miss a later write to the view's memory"
     return calling_method(case, call, register)
+
+
+def _may_write(function: Function, registers: Iterable[int]) -> bool:
+    ops = map(function.op, registers)
+    acting = (op for op in ops if op[0] in ("call", "augment", "store_item", "yield"))
+    return any(op[0] != "call" or op[2] not in safety.ONLY_READING for op in acting)
 
 
 def copying_view(case: Case, view: Point, calls: Sequence[Point]) -> str:
@@ -95,9 +107,7 @@ def _goes_only_to(view: Point, call: int) -> bool:
     if user is not None and function.op(user)[0] == "sequence":
         user = _sole_use(view, user)
     is_alike = order.managers(view.at) == order.managers(call)  # `no_grad` would detach a copy.
-    between = function.code.ops[view.at + 1 : call]
-    writes = (op for op in between if op[0] in ("call", "augment", "store_item", "yield"))
-    is_quiet = all(op[0] == "call" and op[2] in safety.ONLY_READING for op in writes)
+    is_quiet = not _may_write(function, range(view.at + 1, call))
     return user == call and is_alike and is_quiet and order.follows(view.at, call)
 
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from devlint.flow.verdicts.case import Case
 from devlint.knowledge import operations, safety
+from devlint.project.roles import Profile
 from devlint.project.symbols import Class, Function, Module
 
 T = TypeVar("T")
@@ -32,24 +33,33 @@ def in_users(
 
 def _interference(module: Module) -> str:
     functions, classes = module.functions(), module.classes()
-    if any(map(_handles_failure, functions)):
+    if any(each.method("__exit__") for each in classes) or any(map(_handles_failure, functions)):
         return "other code may handle the failure today"
     bases = (base for each in classes for base in each.library_bases)
     if any(map(_patches_torch, functions)) or any(map(safety.OVERRIDING.__contains__, bases)):
         return "the project changes what torch's operations do"
+    if any(map(_sets_default_device, functions)):
+        return "it may run under a default device"
     has_meta = any("meta" in each.constants.values() for each in functions)
     return "meta tensors mix with those on any device" if has_meta else ""
 
 
 def _handles_failure(function: Function) -> bool:
-    """Whether it goes on after an error in a call that may lead to the project's code."""
+    """Whether it goes on after an error in what may be the project's code."""
     for at, op in enumerate(function.code.ops):
-        if op[0] == "call" and function.callee_name(op) in safety.EXPECTING_ERRORS:
+        is_call = op[0] == "call"
+        if is_call and function.callee_name(op) in safety.CONTAINING_ERRORS:
             return True
-        if op[0] == "call" and function.order.caught(at) & safety.DEVICE_ERRORS:
-            if not isinstance(function.module.resolve(function.callee(op)), str):
+        if (is_call or op[0] == "yield") and function.order.caught(at) & safety.DEVICE_ERRORS:
+            if not (is_call and isinstance(function.module.resolve(function.callee(op)), str)):
                 return True
     return False
+
+
+def _sets_default_device(function: Function) -> bool:
+    managers = (each for op in function.code.ops if op[0] == "with" for each in op[1])
+    is_scoped = any("device" in function.spelling(each).lower() for each in managers)
+    return is_scoped or not safety.DEFAULT_DEVICES.isdisjoint(function.code.mentions)
 
 
 def _patches_torch(function: Function) -> bool:
@@ -65,12 +75,21 @@ def may_have_unseen_callers(case: Case, function: Function) -> bool:
     """Whether it, or an instance of its class, is decorated or handed to other code."""
     if not all(each.startswith(safety.PLAIN_DECORATORS) for each in function.code.decorators):
         return True
+    if function.owner and _may_be_called_on_self(case.profile(function.owner), function.name):
+        return True
     found = in_users(case, function, "escaped", lambda module: {*_escaped(case, module)})
     return any(function in each or function.owner in each for each in found)
 
 
+def _may_be_called_on_self(profile: Profile, method: str) -> bool:
+    """What a base class, or code that is handed `self`, passes to an override isn't followed."""
+    return profile.reads is None or any(method in (each.reads or ()) for each in profile.bases)
+
+
 def _escaped(case: Case, module: Module) -> Iterator[Function | Class]:
-    yield from (a for each in module.classes() if each.code.decorators for a in each.ancestors)
+    for each in module.classes():
+        is_wrapped = case.profile(each).is_module and each.method("__call__")
+        yield from each.ancestors if each.code.decorators or each.bases[1:] or is_wrapped else ()
     for function in module.functions():
         summary = case.solver.finished(function)
         for at, value in enumerate(summary.values[: len(function.code.ops)] if summary else ()):
