@@ -23,7 +23,8 @@ TOOLS: dict[Tool, tuple[str, ...]] = {
     """),
     "fx": _entries("""
         symbolic_trace, fx.Tracer, prepare_fx, prepare_qat_fx, fuse_fx, convert_fx, make_fx,
-        create_feature_extractor, get_graph_node_names
+        create_feature_extractor, get_graph_node_names, _dynamo.export, aot_function, aot_module,
+        export_for_training
     """),
     # Afterwards a layer's `weight` may be missing, a method, or a copy on its old device.
     "layer surgery": _entries("""

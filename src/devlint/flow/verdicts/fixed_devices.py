@@ -165,19 +165,22 @@ def captured(case: Case, group: list[Origin]) -> Facts:
         staying = [each for each in placements if not _is_round_trip(each)]
         is_used = _in_model(case, staying) and origin.name.strip("_") == "device"
         if is_used or any(map(case.conflicts, placements)):
-            doubt = "it may be given a dtype, or a tensor" * _may_hold_dtype(case, origin)
+            doubt = "it may be given a dtype, or a tensor" * _may_hold_dtype(
+                case, origin, placements
+            )
             options = [remedies.doubted(replace_uses(case, placements), doubt)]
             yield facts.CapturedDevice(*_fixed(case, origin, placements, options))
 
 
-def _may_hold_dtype(case: Case, stored: Origin) -> bool:
-    """`to` takes either in place of a device."""
-    point = case.point(stored)
-    number = ~point.op[4] if point.op[0] == "store" else -1
-    if not 0 <= number < len(stored.function.code.parameters):
+def _may_hold_dtype(case: Case, stored: Origin, placements: list[Origin]) -> bool:
+    """`to` takes either in place of a device, so each constructor call has to show a device."""
+    store, uses = stored.function.op(stored.at), (p.function.op(p.at) for p in placements)
+    number = ~store[4] if store[0] == "store" else -1
+    is_parameter = 0 <= number < len(stored.function.code.parameters)
+    if not (is_parameter and any(op[0] == "call" and op[2] == "to" for op in uses)):
         return False
     calls = constructors.arguments(case.evidence, stored.function)
-    return any(given[number].kind in ("dtype", "tensor") for _, given in calls)
+    return any(given[number].kind not in ("device", "none") for _, given in calls)
 
 
 def _is_round_trip(placement: Origin) -> bool:

@@ -19,7 +19,6 @@ from devlint.project.symbols import Function
 Grade = Callable[[Device], Device]  # Gives the device back with the doubt about using it.
 NO_TENSOR = "the value may not be a tensor"
 TRACED = "the project traces its models, which freezes a device"
-_PROXIED = "the project uses `torch.fx`, under which the value would become a proxy"
 
 
 def placing(case: Case, point: Point, placements: Sequence[int] = ()) -> Grade:
@@ -136,7 +135,7 @@ def _grade(state: State, point: Point, register: int, sole_use: int | None) -> G
             return NO_TENSOR
         if witness not in same or witness.is_tensor != (name != code):
             return "this function doesn't show that every run needs it there"
-        return _PROXIED if case.uses("fx") else _if_noticed(case, point)
+        return _if_noticed(case, point)
 
     return lambda device: device._replace(doubt=doubt(device.code))
 

@@ -18,6 +18,8 @@ def of_any_fix(case: Case, function: Function) -> str:
     """Why a run that worked may notice any change to the function."""
     if not safety.READING_VARIABLES.isdisjoint(function.code.mentions):
         return "the function looks at its own variables"
+    if case.uses("fx"):
+        return "the project uses `torch.fx`, whose graph would change"
     return next(filter(None, in_users(case, function, "interference", _interference)), "")
 
 
