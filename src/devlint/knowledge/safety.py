@@ -6,7 +6,7 @@ from devlint.knowledge import ecosystem, factories, layers, operations, words
 TENSOR_METHODS = words("""
     size dim numel view unsqueeze permute contiguous detach expand_as view_as type_as masked_fill
     index_select softmax log_softmax sigmoid clamp long unbind narrow topk mm bmm new_zeros new_ones
-    new_full new_empty new_tensor repeat_interleave numpy
+    new_full new_empty new_tensor repeat_interleave
 """)
 VIEWS = operations.TRANSPOSING | operations.EXPANDING
 ONLY_READING = VIEWS | words("size unsqueeze index_select")
@@ -33,14 +33,13 @@ WITH_PAIR = words("LSTM LSTMCell")
 INPUT_KEYWORDS = words("input hx target")
 # Methods that leave a layer what it is, and where it is.
 LAYER_METHODS = operations.OF_MODULES | words("forward load_state_dict flatten_parameters")
-REPLACING_WEIGHTS = words("load_state_dict data")
 # Code that names one of these can replace a layer without naming it.
 REFLECTION = words("setattr delattr _modules add_module register_module")
 
 # A handler of one of these, or one of these calls, may take the error of a mix of devices.
-DEVICE_ERRORS = words(
-    "runtimeerror assertionerror typeerror attributeerror exception baseexception"
-)
+DEVICE_ERRORS = words("""
+    runtimeerror assertionerror typeerror attributeerror exception baseexception
+""")
 CONTAINING_ERRORS = words("""
     suppress raises assertRaises assertRaisesRegex submit apply_async Thread Process
 """)

@@ -182,9 +182,10 @@ def _can_assign(case: Case, move: Point) -> bool:
     if op[0] != "attribute":
         return move.op[1] < 0 or not move.function.index
     known = move.value(op[1]).data
-    is_plain = type(known) is Class and bool(case.profile(known).writers(op[2]))
-    is_assigned = op[2] in move.function.module.assigned and not (is_plain and known.method(op[2]))
-    return is_plain and is_assigned and not move.value(move.op[1]).has_basis("owner")
+    if type(known) is not Class or known.method(op[2]) or move.value(move.op[1]).has_basis("owner"):
+        return False
+    writers = case.profile(known).writers(op[2])
+    return any(each[0] == "store" and each[2] == op[2] for w in writers for each in w.code.ops)
 
 
 def _is_set_elsewhere(point: Point, value: Value) -> bool:

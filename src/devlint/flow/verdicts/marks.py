@@ -49,13 +49,11 @@ def _doubt(case: Case, cast: Point) -> str:
     """`.type(x.type())` sends a tensor to the current GPU, and `.to(x)` to that of `x`."""
     if cast.op[2] == "type_as":
         return edits.calling_method(case, cast, cast.op[1])
+    if case.uses("trace"):
+        return edits.TRACED
     given = cast.function.op(next(iter(cast.op[3]), None))
     name = cast.function.path(given[1]) if given[0] == "call" else ""
-    return (
-        edits.TRACED
-        if case.uses("trace")
-        else edits.placing(case, cast)(Device(f"{name}.device")).doubt
-    )
+    return edits.placing(case, cast)(Device(f"{name}.device")).doubt
 
 
 def moved_parameters(case: Case, group: list[Origin]) -> Facts:

@@ -60,9 +60,7 @@ def candidates(case: Case, point: Point, conflict: Conflict, avoid: str = "") ->
     named = [Device(name, may_be_text=not v.exact) for name, v in usable(devices(case, point))]
     # In a function that is called, a global may be the device of just this one caller.
     is_called = point.function.outermost is not point.scene.root.function
-    unsure = [
-        each for each in named if is_called and not ("." in each.code or point.slot(each.code))
-    ]
+    unsure = [d for d in named if is_called and not ("." in d.code or point.slot(d.code))]
     yield from (each for each in named if each not in unsure)
     presumed = []
     for name, value in usable(_variables(point, conflict)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from devlint import facts
-from devlint.facts import Device, Remedy
+from devlint.facts import MAY_BE_NOTICED, Device, Remedy
 from devlint.flow.values import Origin, leaves
 from devlint.flow.verdicts import remedies, spelling
 from devlint.flow.verdicts.case import Case
@@ -14,7 +14,6 @@ from devlint.flow.verdicts.scenes import Point
 from devlint.knowledge import libraries, operations
 
 _NEW_WEIGHTS = "the layer still gets new weights on each call"
-_ELSEWHERE = "other code may need it on the CPU"
 
 
 def layers(case: Case, group: list[Origin]) -> Facts:
@@ -41,7 +40,7 @@ def _move(case: Case, origin: Origin, birth: Point, in_model: bool) -> Remedy:
         return ()
     met = remedies.devices_at(case, origin, case.conflicts(origin), "")
     device = next(met, None) or spelling.chosen(case, birth)
-    doubt = _NEW_WEIGHTS if in_model else _ELSEWHERE
+    doubt = _NEW_WEIGHTS if in_model else MAY_BE_NOTICED
     return case.remedy(origin, "result", device and Device(device.code, doubt))
 
 

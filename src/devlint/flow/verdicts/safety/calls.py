@@ -100,13 +100,13 @@ def _like(state: State, model: int, named: Keywords, has_dimensions: bool) -> Sy
 def _method(state: State, name: str, given: list[int], named: Keywords) -> Symbol | None:
     receiver = state.symbols[given[0]]
     known = operation("torch.Tensor", name)
-    if known:
+    if known or name == "numpy":
         state.needs_array(receiver)
     if not receiver.is_tensor:
-        if not (name in safety.TENSOR_METHODS | safety.HARMLESS_METHODS and state.is_torchs(name)):
-            return None
-        if name in safety.HARMLESS_METHODS:
+        if name in safety.HARMLESS_METHODS and state.is_only_torch_method(name):
             return Symbol()
+        if not _shows_tensor(state, name, given[0]):
+            return None
         state.needs_tensor(receiver)
     if name == "size":
         state.needs_dimensions(receiver if given[1:] else None)
@@ -119,6 +119,12 @@ def _method(state: State, name: str, given: list[int], named: Keywords) -> Symbo
         return _move(state, name, given, named)
     is_reshaped_in_place = name.endswith("_") and name[:-1] in operations.RESIZING | {"squeeze"}
     return _operation(state, known, given, named) if known and not is_reshaped_in_place else None
+
+
+def _shows_tensor(state: State, method: str, receiver: int) -> bool:
+    """Many wrappers have a `numpy`, so it shows nothing about what a caller hands in."""
+    is_confirmed = method == "numpy" and not state.summary.value(receiver, state.at).alias
+    return (is_confirmed or method in safety.TENSOR_METHODS) and state.is_only_torch_method(method)
 
 
 def _move(state: State, name: str, given: list[int], named: Keywords) -> Symbol:

@@ -86,10 +86,8 @@ class State:
         """A parameter that is named as a device is believed in the same way."""
         number = symbol.parameter
         if number is not None and self.summary.value(~number, 0).kind == "device":
-            symbol.parameter, symbol.has_device = (
-                None,
-                self._arguments(number, "device") is not None,
-            )
+            symbol.parameter = None
+            symbol.has_device = self._arguments(number, "device") is not None
 
     def _arguments(self, number: int, kind: Kind) -> list[Value] | None:
         """What the project passes for a parameter, or None if it may pass another kind."""
@@ -101,6 +99,6 @@ class State:
             return None
         return None if refutations.may_have_unseen_callers(self.case, self.function) else given
 
-    def is_torchs(self, method: str) -> bool:
+    def is_only_torch_method(self, method: str) -> bool:
         """False if one of the project's classes has a method of this name too."""
         return not usage.defines_method(self.case.evidence.project, self.function.module, method)

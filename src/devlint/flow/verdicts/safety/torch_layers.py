@@ -29,9 +29,9 @@ def library_name(summary: Summary, at: int) -> str:
     """The qualified name that a call goes to, if that is outside the project."""
     op = summary.function.op(at)
     callee = summary.value(op[1], at) if op[0] == "call" else None
-    return (
-        ".".join(filter(None, [callee.data, op[2]])) if callee and callee.kind == "library" else ""
-    )
+    if callee is None or callee.kind != "library":
+        return ""
+    return f"{callee.data}.{op[2]}" if op[2] else str(callee.data)
 
 
 def built(summary: Summary, register: int) -> TorchLayer | None:
@@ -70,14 +70,15 @@ def named(case: Case, summary: Summary, path: str) -> TorchLayer | None:
 def _in_variable(summary: Summary, name: str) -> TorchLayer | None:
     function = summary.function
     register = function.sole_bindings.get(~function.code.slots.index(name))
-    is_only_run = register is not None and refutations.is_only_run(function, register)
-    return built(summary, register) if register is not None and is_only_run else None
+    layer = None if register is None else built(summary, register)
+    return layer if layer and refutations.is_only_run(function, register or 0) else None
 
 
 def stays(function: Function, name: str) -> bool:
     """Whether nothing moves the layer in a variable, or gives it other weights."""
-    is_changed = any(path.partition(".")[0] == name for path, _ in function.code.changes)
-    return not is_changed and safety.REPLACING_WEIGHTS.isdisjoint(function.code.mentions)
+    paths = (path.split(".") for path, _ in function.code.changes)
+    is_changed = any(first == name or rest[-1:] == ["data"] for first, *rest in paths)
+    return not is_changed and "load_state_dict" not in function.code.mentions
 
 
 def _in_attribute(case: Case, owner: Class, name: str) -> TorchLayer | None:
@@ -89,9 +90,7 @@ def _in_attribute(case: Case, owner: Class, name: str) -> TorchLayer | None:
             if op[0] == "store" and op[2] == name
         }
         layer = found.pop() if len(found) == 1 else None
-        return (
-            layer if layer and not may_be_reworked(case, owner, name, layer is PARAMETER) else None
-        )
+        return None if layer and may_be_reworked(case, owner, name, layer is PARAMETER) else layer
 
     return owner.module.files.remember(owner.memo, ("torch layer", name), compute)
 
@@ -106,15 +105,12 @@ def may_be_reworked(case: Case, owner: Class, name: str, is_parameter: bool = Fa
 def _reworked(module: Module, name: str, is_parameter: bool) -> set[Class | None]:
     """The classes in whose instances that may happen. None stands for any."""
     found: set[Class | None] = {None} if module.mentioning(*safety.REFLECTION) else set()
-    for index, path in (
-        each for part in layers.INTERNALS for each in module.assigned.get(part, ())
-    ):
-        found |= {None} & {*_holders(module.function(index), path)}
+    for part in layers.INTERNALS:  # As in `layer.forward = ...`.
+        stores = module.assigned.get(part, ())
+        found.update(None for n, path in stores if None in _holders(module.function(n), path))
     for index, path in module.assigned.get(name, ()):
         function = module.function(index)  # A class's own stores are what `_in_attribute` reads.
-        found.update(
-            each for each in _holders(function, path) if not each or each != function.owner
-        )
+        found |= {*_holders(function, path)} - ({function.owner} - {None})
     for known in module.classes():
         mixins = (each for base in known.bases if known.bases[1:] for each in base.ancestors)
         if any(name in (*each.code.methods, *each.code.variables) for each in (known, *mixins)):
