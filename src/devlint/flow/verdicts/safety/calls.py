@@ -192,6 +192,7 @@ def _layer(state: State, layer: TorchLayer, path: str, given: list[int], named: 
     result = Symbol(is_tensor, is_tensor and bool(layer.weight), has_device=layer.gives_tuple)
     if layer.weight:
         inputs.append(state.weight(path + layer.weight))
-        if (device := state.variable(path).moved_to) and torch_layers.stays(state.function, path):
+        device = state.variable(path).moved_to
+        if device and torch_layers.stays(state.case, state.function, path):
             inputs.append(device)
     return state.require(result, inputs)

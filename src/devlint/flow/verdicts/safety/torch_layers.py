@@ -74,11 +74,12 @@ def _in_variable(summary: Summary, name: str) -> TorchLayer | None:
     return layer if layer and refutations.is_only_run(function, register or 0) else None
 
 
-def stays(function: Function, name: str) -> bool:
-    """Whether nothing moves the layer in a variable, or gives it other weights."""
+def stays(case: Case, function: Function, name: str) -> bool:
+    """Whether nothing moves the layer in a variable, or changes which GPU `"cuda"` is."""
     paths = (path.split(".") for path, _ in function.code.changes)
     is_changed = any(first == name or rest[-1:] == ["data"] for first, *rest in paths)
-    return not is_changed and "load_state_dict" not in function.code.mentions
+    is_changed = is_changed or "load_state_dict" in function.code.mentions  # It may assign.
+    return not (is_changed or case.uses("selecting"))
 
 
 def _in_attribute(case: Case, owner: Class, name: str) -> TorchLayer | None:
