@@ -13,14 +13,16 @@ from functools import cache, cached_property
 from typing import Any
 
 from devlint.diagnostic import Diagnostic, Edit, Fix, Location, Related
-from devlint.engine import ir_files
-from devlint.engine.questions import Questions, file_behind
+from devlint.engine import ir_files, search_index
+from devlint.engine.questions import Questions, file_behind, search_keys
 from devlint.engine.results import Result, Task
+from devlint.engine.search_index import Entries
 from devlint.engine.store import Store
 from devlint.settings import Options
 from devlint.source import disk
 
 _NAME = "findings.json"
+_MIN_USED = 0.8  # The share of the table that entries must refer to.
 
 
 class Cache:
@@ -28,12 +30,12 @@ class Cache:
 
     def __init__(self, folder: str) -> None:
         self._folder, self._store = folder, Store(folder)
-        self._questions = Questions()
+        self._questions = Questions(self._store)
         self._answers: list[tuple[str, str]] = []
         self._entries: dict[str, Any] = {}
         self._new: list[tuple[Task, Result]] = []
         self._holds: dict[int, bool] = {}
-        self._is_restamped = False
+        self._is_restamped = self._has_learnt = False
         if body := self._store.read(_NAME):
             self._answers, self._entries = json.loads(body)
 
@@ -65,8 +67,13 @@ class Cache:
         return ProjectFiles(self._folder, self._questions)
 
     def put(self, task: Task, result: Result) -> None:
+        self._learn(result.learnt)
         if result.seen:
             self._new.append((task, result))
+
+    def _learn(self, news: Entries) -> None:
+        self._questions.index.merge(news)
+        self._has_learnt |= bool(news)
 
     def save(self) -> None:
         """It also drops all that came from files that are gone."""
@@ -79,24 +86,41 @@ class Cache:
         }
         kept = {path: entry for path, entry in self._entries.items() if gone.isdisjoint(entry[2])}
         if not (self._new or kept):
+            self._answers = []
             self._store.remove(_NAME)
         elif self._new or gone or self._is_restamped:
-            self._write(kept)
+            self._write(kept, is_pruned=bool(gone))
+        self._save_index(exists, is_pruned=bool(gone))
 
-    def _write(self, kept: dict[str, Any]) -> None:
-        table: dict[tuple[str, str], int] = {}
+    def _write(self, kept: dict[str, Any], is_pruned: bool) -> None:
+        """Numbering the rows afresh is slow, so it waits until many are unused."""
+        for task, _ in self._new:
+            kept.pop(task.path, None)
+        used = set[int]().union(*(rows for _, _, rows in kept.values()))
+        if is_pruned or len(used) < len(self._answers) * _MIN_USED:
+            numbers = {old: new for new, old in enumerate(sorted(used))}
+            self._answers = [self._answers[row] for row in numbers]
+            kept = {
+                p: (*entry[:2], [numbers[row] for row in entry[2]]) for p, entry in kept.items()
+            }
+        table = {(question, answer): row for row, (question, answer) in enumerate(self._answers)}
+        for task, new in self._new:
+            for pair in (each for each in new.seen.items() if each not in table):
+                table[pair] = len(self._answers)
+                self._answers.append(pair)
+            rows = [table[pair] for pair in new.seen.items()]
+            kept[task.path] = (_signature(task.options), [*map(asdict, new.diagnostics)], rows)
+        self._store.write(_NAME, json.dumps([self._answers, kept], separators=(",", ":")).encode())
 
-        def rows(seen: dict[str, str]) -> list[int]:
-            return [table.setdefault(pair, len(table)) for pair in seen.items()]
-
-        entries = {
-            task.path: (_signature(task.options), [*map(asdict, new.diagnostics)], rows(new.seen))
-            for task, new in self._new
-        }
-        for path, (options, findings, old) in kept.items():
-            if path not in entries:
-                entries[path] = (options, findings, rows(self._seen(old)))
-        self._store.write(_NAME, json.dumps([list(table), entries], separators=(",", ":")).encode())
+    def _save_index(self, exists: Callable[[str], bool], is_pruned: bool) -> None:
+        index = self._questions.index
+        self._learn(index.take_news())
+        if self._has_learnt or is_pruned or not all(map(exists, index.entries)):
+            keys = search_keys(question for question, _ in self._answers)
+            if keys:
+                self._store.write(search_index.NAME, index.pruned(exists, keys))
+            else:
+                self._store.remove(search_index.NAME)
 
     def _seen(self, rows: list[int]) -> dict[str, str]:
         return dict(map(self._answers.__getitem__, rows))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from devlint.diagnostic import Location
 from devlint.engine import ir_files
 from devlint.engine.questions import EXISTS, HOLDING, IMPORTERS, MEANING, SEARCHES, Questions
+from devlint.engine.search_index import Entries
 from devlint.engine.store import Scratch, Store
 from devlint.facts import Span
 from devlint.ir.code import ModuleCode, from_plain
@@ -40,11 +41,11 @@ def _lower(lines: list[str]) -> _Lowered:
 class ProjectFiles(Files):
     def __init__(self, cache_folder: str | None, questions: Questions | None = None) -> None:
         self._store = Store(cache_folder) if cache_folder else Scratch()
-        self._questions = questions or Questions()
+        self._questions = questions or Questions(self._store)
         self._bits: dict[str, int] = {}
         self._asked: list[tuple[str, str]] = []  # Each question, with its stamp and its answer.
         self._codes: dict[str, ModuleCode | None] = {}
-        self._meanings: dict[str, str] = {}
+        self._meanings: dict[str, str] = {}  # A digest of each IR that has been loaded.
         self._searches: dict[str, list[str]] = {}
         self._lowered: dict[str, _Lowered] = {}  # For the current check, whose file comes first.
         self._unsaved = ""
@@ -73,6 +74,10 @@ class ProjectFiles(Files):
             found.update([self._asked[at]])
         return found
 
+    def learnt(self) -> Entries:
+        """What searches have added to their index since the last call."""
+        return self._questions.index.take_news()
+
     def answer(self, question: str) -> str:
         """What a question's answer comes to, where its stamp isn't all there is to it."""
         kind, subject = question[0], question[1:]
@@ -82,11 +87,7 @@ class ProjectFiles(Files):
                 search = neighbours.importers if kind == IMPORTERS else neighbours.holding
                 self._searches[question] = search(*subject.split("\0"))
             return disk.digest(ascii(self._searches[question]).encode())
-        if kind == MEANING and subject not in self._meanings:
-            code = self._load(subject)
-            plain = marshal.dumps(code and code.plain(), 2)  # Later forms vary with sharing.
-            self._meanings[subject] = disk.digest(plain)
-        return self._meanings[subject] if kind == MEANING else ""
+        return self._meanings[subject] if kind == MEANING and self._load(subject) else ""
 
     def _ask(self, question: str) -> None:
         if question not in self._bits:
@@ -131,14 +132,17 @@ class ProjectFiles(Files):
         return self._codes[path]
 
     def _keep(self, path: str, code: ModuleCode) -> ModuleCode:
-        header, self._codes[path] = ir_files.header(path, self._questions.stamp(path)), code
-        self._store.write(ir_files.name(path), header + marshal.dumps(code.plain()))
+        header, plain = ir_files.header(path, self._questions.stamp(path)), code.plain()
+        meaning = disk.digest(marshal.dumps(plain, 2))  # Later forms vary with sharing.
+        self._codes[path], self._meanings[path] = code, meaning
+        self._store.write(ir_files.name(path), header + marshal.dumps((meaning, plain)))
         return code
 
     def _stored(self, path: str) -> ModuleCode | None:
         stamp, stored = self._questions.stamp(path), self._store.read(ir_files.name(path))
         if stamp and stored and stored.startswith(header := ir_files.header(path, stamp)):
-            return from_plain(marshal.loads(stored[len(header) :]))
+            self._meanings[path], plain = marshal.loads(stored[len(header) :])
+            return from_plain(plain)
         return None
 
     def syntax_tree(self, path: str) -> ast.Module:

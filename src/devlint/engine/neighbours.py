@@ -5,8 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 
+from devlint.engine.search_index import Entry, SearchIndex
 from devlint.settings import DEFAULT_EXCLUDE
 from devlint.source import disk
 from devlint.source.text import SourceError
@@ -19,10 +23,11 @@ _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
 class Neighbours:
-    def __init__(self) -> None:
+    def __init__(self, index: SearchIndex, stamp: Callable[[str], str]) -> None:
+        self._index, self._stamp = index, stamp
         self._listings: dict[str, tuple[list[str], list[str], int]] = {}
         self._files: dict[tuple[str, str], list[str]] = {}
-        self._imports: dict[str, list[bytes]] = {}
+        self._holders: set[tuple[str, str]] = set()  # Each file and key for which it was so.
         self._by_import: dict[tuple[str, str], dict[bytes, list[str]]] = {}
 
     def files(self, root: str, home: str) -> list[str]:
@@ -80,13 +85,14 @@ class Neighbours:
         if (root, home) not in self._by_import:
             index = self._by_import[root, home] = {}
             for path in self.files(root, home):
-                for word in self._imported_by(path):
+                for word in self._entry(path).imports.split():
                     index.setdefault(word, []).append(path)
         found, seen, modules = [], set(), [module]
         for each in modules:
             for path in self._by_import[root, home].get(os.fsencode(each), ()):
-                if path not in seen and name.encode() in (data := _read(path)):
-                    found += [path] * all(word.encode() in data for word in words)
+                if path not in seen and self._has(path, name, partial(_contains, name)):
+                    holds = (self._has(path, word, partial(_contains, word)) for word in words)
+                    found += [path] * all(holds)
                     modules.append(os.path.basename(path[:-3].removesuffix(os.sep + "__init__")))
                 seen.add(path)
         return sorted(found)
@@ -94,18 +100,47 @@ class Neighbours:
     def holding(self, root: str, home: str, *phrases: str) -> list[str]:
         """The files that have all the words of one phrase. A `+` joins words that are adjacent."""
         wanted = [[word.encode().split(b"+") for word in phrase.split()] for phrase in phrases]
-        contents = ((path, _read(path)) for path in self.files(root, home))
-        return [path for path, data in contents if any(_holds(data, each) for each in wanted)]
+        key = _phrases_key(phrases)
 
-    def _imported_by(self, path: str) -> list[bytes]:
-        """The words of a file's imports. `from . import x` names the folders that it is in."""
-        if path not in self._imports:
-            data = _read(path)
-            found = _IMPORTED.finditer(data)
-            text = b" ".join([data[data.rfind(b"\n", 0, m.start()) + 1 : m.end()] for m in found])
-            text += b" " + os.fsencode(os.path.dirname(path)) if b". import" in text else b""
-            self._imports[path] = [*set(_WORD.findall(text))]
-        return self._imports[path]
+        def holds_one(data: bytes) -> bool:
+            return any(_holds(data, each) for each in wanted)
+
+        return [path for path in self.files(root, home) if self._has(path, key, holds_one)]
+
+    def _has(self, path: str, key: str, test: Callable[[bytes], bool]) -> bool:
+        """Whether a file's content passes the test that the key stands for."""
+        if key not in self._entry(path).lacks and (path, key) not in self._holders:
+            if test(_read(path)):
+                self._holders.add((path, key))
+            else:
+                self._index.add_lack(path, key)
+        return (path, key) in self._holders
+
+    def _entry(self, path: str) -> Entry:
+        stamp = self._stamp(path)
+        return self._index.get(path, stamp) or self._index.add(path, stamp, _imported_by(path))
+
+
+def keys_of(is_by_import: bool, terms: Sequence[str]) -> Sequence[str]:
+    """What the index knows a search by. `terms` are its arguments after the two folders."""
+    return terms[1:] if is_by_import else [_phrases_key(terms)]
+
+
+def _phrases_key(phrases: Sequence[str]) -> str:
+    return sys.intern("," + ",".join(phrases))  # No name starts like that.
+
+
+def _imported_by(path: str) -> bytes:
+    """The words of a file's imports. `from . import x` names the folders that it is in."""
+    data = _read(path)
+    found = _IMPORTED.finditer(data)
+    text = b" ".join([data[data.rfind(b"\n", 0, m.start()) + 1 : m.end()] for m in found])
+    text += b" " + os.fsencode(os.path.dirname(path)) if b". import" in text else b""
+    return b" ".join(set(_WORD.findall(text)))
+
+
+def _contains(word: str, data: bytes) -> bool:
+    return word.encode() in data
 
 
 def _holds(data: bytes, phrase: list[list[bytes]]) -> bool:

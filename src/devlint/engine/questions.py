@@ -6,9 +6,10 @@ While its stamp is the same, so is a question's answer. Otherwise it has to be a
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
-from devlint.engine.neighbours import Neighbours
+from devlint.engine.neighbours import Neighbours, keys_of
+from devlint.engine.search_index import SearchIndex, Storage
 from devlint.source import disk
 
 # A question is one of these and then its subject. A bare path asks for a file's very bytes.
@@ -24,11 +25,17 @@ def file_behind(question: str) -> str | None:
     return None if question[0] in SEARCHES else question.lstrip(EXISTS + MEANING)
 
 
+def search_keys(questions: Iterable[str]) -> set[str]:
+    searches = ((each[0], each.split("\0")[2:]) for each in questions if each[0] in SEARCHES)
+    return {key for kind, terms in searches for key in keys_of(kind == IMPORTERS, terms)}
+
+
 class Questions:
     """Lives for one run, in which it takes files to stay as they are."""
 
-    def __init__(self) -> None:
-        self.neighbours = Neighbours()
+    def __init__(self, store: Storage) -> None:
+        self.index = SearchIndex(store)
+        self.neighbours = Neighbours(self.index, self.stamp)
         self._stamps: dict[object, str] = {}
 
     def stamp(self, question: str) -> str:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from devlint import rules
 from devlint.diagnostic import Diagnostic
+from devlint.engine.search_index import Entries
 from devlint.settings import Options
 from devlint.source.text import SourceError
 
@@ -36,6 +37,7 @@ class Result:
     before: bytes = b""
     after: bytes = b""
     fixed: int = 0
+    learnt: Entries = field(default_factory=dict)  # For the index of searches.
 
 
 def unreadable(path: str, error: SourceError) -> Diagnostic:

@@ -20,7 +20,9 @@ from devlint.source import disk
 
 _SUBFOLDER = "devlint"
 SAVED = "saved.json"  # The tensors that `devlint run` has saved from a GPU.
-_OURS = re.compile(r"(findings|saved|sources)\.json|[0-9a-f]{32}\.ir|\.devlint-.*\.tmp")
+_OURS = re.compile(
+    r"(findings|saved|sources)\.json|searches\.index|[0-9a-f]{32}\.ir|\.devlint-.*\.tmp"
+)
 _GITIGNORE = b"# Created by devlint.\n*\n"
 _MAX_BYTES = 250_000_000
 _NAME_SURROGATE = 0x20000000  # In the tag of a Windows link or junction.

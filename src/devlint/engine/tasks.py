@@ -34,4 +34,5 @@ def perform(checker: Checker, task: Task) -> Result:
     found = checker.check(path, text, task.options)
     is_reusable = task.data is None and not any(map(is_internal_error, found))
     answers = {path: disk.digest(data)}  # It comes first, and outranks a later read of the file.
-    return Result(path, found, answers | checker.files.answers() | answers if is_reusable else {})
+    seen = answers | checker.files.answers() | answers if is_reusable else {}
+    return Result(path, found, seen, learnt=checker.files.learnt())

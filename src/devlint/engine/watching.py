@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from devlint.engine.questions import Questions
 from devlint.engine.results import Result, Task
+from devlint.engine.store import Scratch
 
 Stamp = tuple[int, int, int] | None
 
@@ -36,7 +37,7 @@ class Watcher:
             self._stamps[path] = known.get(path, None if is_fresh else stamp)
 
     def _paths(self, tasks: Iterable[Task]) -> set[str]:
-        return {task.path for task in tasks} | Questions().files_behind(self._questions)
+        return {task.path for task in tasks} | Questions(Scratch()).files_behind(self._questions)
 
 
 def _stamp(path: str) -> Stamp:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import multiprocessing
 import os
 import signal
 import sys
@@ -12,14 +11,16 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from multiprocessing.connection import Connection, wait
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from devlint.engine import tasks
 from devlint.engine.pipeline import Checker
 from devlint.engine.results import Result, Task, internal_error
 from devlint.source import disk
 from devlint.source.limits import with_deep_stack
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 _FILES_PER_WORKER = 12  # Fewer don't repay the cost of starting one.
 
@@ -64,6 +65,8 @@ class _Pool:
     """Each worker gets a run of neighbouring files, which tend to import the same ones."""
 
     def __init__(self, todo: Sequence[Task], count: int, cache_folder: str | None) -> None:
+        import multiprocessing  # A run on a few files does without it.
+
         self._cache_folder = cache_folder
         self._context: Any = multiprocessing.get_context(
             "fork" if sys.platform == "linux" else "spawn"
@@ -73,6 +76,8 @@ class _Pool:
         self._workers: dict[Any, _Worker] = {}
 
     def results(self) -> Iterator[Result]:
+        from multiprocessing.connection import wait
+
         try:
             for queue in self._queues:
                 self._start(queue)

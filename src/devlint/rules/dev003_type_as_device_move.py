@@ -1,14 +1,11 @@
 from __future__ import annotations
 
 import libcst as cst
-import libcst.matchers as m
 
 from devlint.facts import CastMove
 from devlint.rules.base import Rule
 from devlint.rules.fixes.codemods import atom, keyword
 from devlint.rules.fixes.editor import Codemod
-
-_TYPE_NAME = m.Call(func=m.Attribute(attr=m.Name("type")), args=[])
 
 
 class TypeAsDeviceMove(Rule):
@@ -92,8 +89,9 @@ class CastToMove(Codemod):
         tensor = target.value
         if target.star or names[0] == "device" or names[1:] not in ([], ["device"]):
             return updated_node
-        if m.matches(tensor, _TYPE_NAME):
-            tensor = cst.ensure_type(cst.ensure_type(tensor, cst.Call).func, cst.Attribute).value
+        asked = tensor.func if isinstance(tensor, cst.Call) and not tensor.args else None
+        if isinstance(asked, cst.Attribute) and asked.attr.value == "type":
+            tensor = asked.value
         elif func.attr.value == "type":
             return updated_node
         if others:

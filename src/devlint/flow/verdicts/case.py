@@ -113,7 +113,7 @@ class Case:
         point = conflict.point
         if not guards.can_pass(origin, self.point(origin), point) or self._is_gone(origin, point):
             return False
-        return self._may_meet_gpu(origin, conflict) and not self._is_by_design(origin, conflict)
+        return not self._is_by_design(origin, conflict) and self._may_meet_gpu(origin, conflict)
 
     def _is_gone(self, origin: Origin, point: Point) -> bool:
         """Whether the value has been moved, or has given way, by this point."""

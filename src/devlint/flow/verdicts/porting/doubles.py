@@ -78,8 +78,8 @@ def _moved(case: Case, point: Point, device: int) -> DoubleOnMps | None:
     is_named = any(map(_is_mps, target.roots))
     if not is_named and (is_plain or not any(map(_is_given, target.roots))):
         return None
-    options = _doubles(case, point, source, is_made)
-    if not (any(options) and may_be_mps(case, target)):
+    options = _doubles(case, point, source, is_made) if may_be_mps(case, target) else []
+    if not any(options):
         return None
     spelled, cast = _spelled(point, device), _cast(case, point)
     return DoubleOnMps(case.span(point), True, None, spelled, cast, all(options))

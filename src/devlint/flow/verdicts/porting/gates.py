@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Literal
 
 from devlint.facts import Span
@@ -61,16 +62,17 @@ class Gates:
     def _on_entry(self, function: Function) -> Gate:
         if function.index and function not in self._entries:
             self._entries[function] = ""  # It may be recursive.
-            found = [*map(self.of, self._calls(function))]
-            self._entries[function] = found[0] if found and all(found) else ""
+            found = map(self.of, self._calls(function))  # One caller without a gate decides.
+            first: Gate = next(found, "")
+            self._entries[function] = first if first and all(found) else ""
         gate = self._entries.get(function, "")
         return "flag" if gate == "input" else "" if gate == "required" else gate
 
     def _calls(self, function: Function) -> Iterator[Point]:
         evidence = self.case.evidence
-        found = [(summary, event.at) for summary, event in evidence.calls(function)]
-        found += constructors.calls(evidence, function.owner) if function.name == "__init__" else ()
-        for summary, at in found:
+        found = ((summary, event.at) for summary, event in evidence.calls(function))
+        built = function.owner if function.name == "__init__" else None
+        for summary, at in chain(found, constructors.calls(evidence, built)):
             if summary.function is not function:
                 yield Point(self.case.tracer.root(summary.function), at)
 
