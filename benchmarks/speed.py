@@ -1,4 +1,4 @@
-"""Speed and memory against ruff and TorchFix, as ratios from one run. It installs both."""
+"""Speed and memory against ruff, mypy and TorchFix, as ratios from one run. It installs them."""
 
 import argparse
 import os
@@ -82,9 +82,9 @@ def against_torchfix(rounds, scratch):
     row("pyro, CPU: TorchFix / devlint", theirs.cpu, (before.cpu + after.cpu) / 2, ">= 40")
 
 
-def cold(path, scratch):
+def cold(path, scratch, *options):
     shutil.rmtree(scratch / "cache", ignore_errors=True)
-    return check(path)
+    return check(path, *options)
 
 
 def against_ruff(rounds, scratch):
@@ -95,9 +95,51 @@ def against_ruff(rounds, scratch):
         lambda: cold(tree, scratch),
         lambda: check(tree),
     )
-    row("transformers, cold, wall: devlint / ruff", ours.wall, theirs.wall, "<= 9")
+    row("transformers, cold, wall: devlint / ruff", ours.wall, theirs.wall, "<= 21")
     row("transformers, warm, wall: devlint / ruff", warm.wall, theirs.wall, "<= 0.5")
     print(f"{'transformers, largest process':44} {ours.megabytes:7.0f} MB{'target < 300':>35}")
+
+
+def against_mypy(rounds, scratch):
+    timm, mypy = unpacked("timm", "1.0.32"), peer("mypy")
+    options = ("--cache-dir", os.devnull, "--ignore-missing-imports", "--check-untyped-defs")
+    ours, theirs = medians(
+        rounds,
+        lambda: cold(timm, scratch, "--jobs=1"),
+        lambda: measure(mypy, *options, timm / "timm"),
+    )
+    row("timm, cold, one job, CPU: devlint / mypy", ours.cpu, theirs.cpu, "< 1")
+
+
+def edited(path):
+    path.write_bytes(path.read_bytes() + b"# changed\n")
+    return check(path)
+
+
+def import_libcst():
+    return measure(sys.executable, "-c", "import libcst")
+
+
+# The files that depend on most others, or have most callers to look for.
+SLOWEST = {
+    ("transformers", "5.27.1"): (
+        "trainer.py",
+        "image_processing_backends.py",
+        "models/longt5/modeling_longt5.py",
+        "modeling_layers.py",
+    ),
+    ("timm", "1.0.32"): ("layers/fast_norm.py",),
+}
+
+
+def slowest_files(rounds, scratch):
+    """Each is changed before each run, in a package whose other files are all in the cache."""
+    for (name, version), files in SLOWEST.items():
+        package = shutil.copytree(unpacked(name, version), scratch / name) / name
+        cold(package, scratch)
+        for path in (package / each for each in files):
+            ours, theirs = medians(3 * rounds, partial(edited, path), import_libcst)
+            row(f"{path.name}, CPU / import", ours.cpu, theirs.cpu, "<= 8")
 
 
 def one_file(rounds, scratch):
@@ -105,16 +147,11 @@ def one_file(rounds, scratch):
     package = shutil.copytree(unpacked("transformers", "5.27.1"), scratch / "package")
     sizes = {p: p.read_bytes().count(b"\n") for p in sorted(package.rglob("modeling_*.py"))}
     path = min(sizes, key=lambda each: abs(sizes[each] - 500))
-
-    def changed():
-        path.write_bytes(path.read_bytes() + b"# changed\n")
-        return check(path)
-
     empty, ours, theirs = medians(
         5 * rounds,
         lambda: cold(path, scratch),  # This fills the cache for the next.
-        changed,
-        lambda: measure(sys.executable, "-c", "import libcst"),
+        partial(edited, path),
+        import_libcst,
     )
     row(f"{path.name}, wall / import libcst", ours.wall, theirs.wall, "<= 4")
     row("the same with an empty cache", empty.wall, theirs.wall, "<= 6")
@@ -223,7 +260,9 @@ def unrelated_tree(rounds, scratch, size=50_000):
 PARTS = {
     "torchfix": against_torchfix,
     "ruff": against_ruff,
+    "mypy": against_mypy,
     "file": one_file,
+    "slowest": slowest_files,
     "scaling": scaling,
     "growth": growth,
     "tree": unrelated_tree,

@@ -34,7 +34,7 @@ def cached():
 def replace_each_file(plant):
     cli("check")
     files = [path for path in OWN.parent.rglob("*") if path.is_file()]
-    assert {path.suffix or path.name for path in files} == {".gitignore", ".ir", ".json"}
+    assert {path.suffix or path.name for path in files} == {".gitignore", ".index", ".ir", ".json"}
     for number, path in enumerate(files):
         path.unlink()
         plant(path, number)
