@@ -32,13 +32,15 @@ class Case(NamedTuple):
     driver: str
     expected: dict[int, str]  # The code to report, by row.
     grade: str = ""  # For a snippet: its severity, and `safe`, `unsafe` or `advice`.
+    failing_rows: tuple[int, ...] = ()  # Those marked `# fails here`.
 
 
 def _case(name, marked, driver, grade=""):
-    rows = enumerate(marked.splitlines(), 1)
+    rows = list(enumerate(marked.splitlines(), 1))
     expected = {row: mark[1] for row, line in rows if (mark := re.search(r"# expect: (\w+)", line))}
     source = re.sub(r" +# (expect: \w+|fails here)", "", marked)
-    return Case(name, source, driver, expected, grade)
+    failing_rows = tuple(row for row, line in rows if "# fails here" in line)
+    return Case(name, source, driver, expected, grade, failing_rows)
 
 
 def _files():

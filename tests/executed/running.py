@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import io
+import traceback
 import warnings
 
 import lightning  # noqa: F401  Imported before the pretend GPU patches torch.
@@ -14,6 +15,7 @@ from pretend_gpu import pretend_gpu
 from torch.utils._pytree import tree_leaves
 
 DEVICES = ("cpu", "cuda:0", "cuda:1")
+_PROGRAM = "<program>"
 
 
 def machine_with(device):
@@ -32,13 +34,13 @@ def run(source, driver, device):
         "R": lambda *shape: torch.rand(*shape, device=device),
         "T": lambda values: torch.tensor(values, device=device),
     }
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)  # `torch.manual_seed` formats the stack three times.
     pyro.clear_param_store()
     machine = machine_with(device)
     try:
         with machine, contextlib.redirect_stdout(io.StringIO()) as out, warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            exec(source, scope)
+            exec(compile(source, _PROGRAM, "exec"), scope)
             scope = scope | tools
             exec("\n".join(map(ast.unparse, steps)), scope)
             leaves = tree_leaves(eval(ast.unparse(last), scope))
@@ -55,6 +57,12 @@ def run_everywhere(source, driver, devices=DEVICES):
 
 def failed(outcome):
     return isinstance(outcome, Exception)
+
+
+def rows_in_traceback(outcome):
+    """Those of the program and not of its driver, outermost first."""
+    frames = traceback.extract_tb(outcome.__traceback__) if failed(outcome) else []
+    return [each.lineno for each in frames if each.filename == _PROGRAM]
 
 
 def assert_same(expected, actual):

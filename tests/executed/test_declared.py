@@ -203,6 +203,7 @@ def test_scalar_samples_agree_with_the_marks(working):
         for parameter, place, tensor in variants(name, sample)
         if tensors_in(sample)[1:] and not parameter.is_lenient and not tensor.dim()
     ]
+    assert trials
     with pretend_gpu():
         assert not [trial[::2] for trial in trials if runs(with_one_on_cpu(*trial))]
 

@@ -4,9 +4,11 @@ import re
 
 import cases
 import pytest
-from running import DEVICES, assert_same, assert_unharmed, failed, run_everywhere
+from device_errors import is_about
+from running import DEVICES, assert_same, assert_unharmed, failed, rows_in_traceback, run_everywhere
 
 from devlint import check_source, fix_source, rules
+from devlint.source.logical_lines import LogicalLines
 
 RUNNABLE = [case for case in cases.ALL if case.driver is not None]
 EXAMPLE_DRIVERS = {
@@ -34,20 +36,33 @@ def assert_alike(outcomes):
         assert_same((outcomes[0][0].replace("float64", "float32"), outcomes[0][1]), outcome)
 
 
+def rows_that_may_raise(case, found):
+    rows = [place.location.row for each in found for place in (each, *each.related)]
+    statements = LogicalLines(case.source.split("\n"))
+    return {row for each in (*rows, *case.failing_rows) for row in statements.rows(each)}
+
+
 @pytest.mark.parametrize("case", RUNNABLE, ids=cases.name_of)
 def test_case(case):
     found = check_source(case.source)
     devices = machines_for(case.source)
     before = run_everywhere(case.source, case.driver, devices)
-    if not case.expected:
-        assert not any(map(failed, before)), before
+    for error in filter(failed, before):
+        assert is_about(error, case.expected.values()), repr(error)
+        assert rows_that_may_raise(case, found).intersection(rows_in_traceback(error)), repr(error)
     if any(each.severity == "error" for each in found):
         assert any(map(failed, before))
 
-    assert_unharmed(before, run_everywhere(fix_source(case.source), case.driver, devices))
+    safely_fixed, after = fix_source(case.source), before
+    if safely_fixed != case.source:
+        after = run_everywhere(safely_fixed, case.driver, devices)
+        assert_unharmed(before, after)
 
     if found and all(each.fix for each in found):
-        after = run_everywhere(fix_source(case.source, unsafe_fixes=True), case.driver, devices)
+        fixed = fix_source(case.source, unsafe_fixes=True)
+        assert fixed != case.source
+        if fixed != safely_fixed:
+            after = run_everywhere(fixed, case.driver, devices)
         assert_alike(after)
 
 
@@ -66,4 +81,6 @@ def test_documented_example(code, project):
     driver, devices = EXAMPLE_DRIVERS.get(code, "M(Model())(R(3, 4))"), machines_for(right)
     before, after = (run_everywhere(each, driver, devices) for each in (wrong, right))
     assert any(map(failed, before)) == (found[0].severity == "error")
+    for error in filter(failed, before):
+        assert is_about(error, [code]) and rows_in_traceback(error), repr(error)
     assert_alike(after)

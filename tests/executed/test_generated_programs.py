@@ -1,11 +1,10 @@
 """Random tensor programs: the analysis against what happens when they run."""
 
 import random
-import traceback
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from running import assert_unharmed, failed, run, run_everywhere
+from running import assert_unharmed, failed, rows_in_traceback, run, run_everywhere
 
 from devlint import check_source, fix_source
 
@@ -65,9 +64,8 @@ def test_errors_are_real_and_safe_fixes_keep_the_numbers(statements):
 
 
 def row_that_raises(source, device):
-    outcome = run(source, DRIVER, device)
-    frames = traceback.extract_tb(outcome.__traceback__) if failed(outcome) else []
-    return next((each.lineno for each in frames[::-1] if each.filename == "<string>"), None)
+    rows = rows_in_traceback(run(source, DRIVER, device))
+    return rows[-1] if rows else None
 
 
 def test_what_raises_is_an_error():

@@ -45,7 +45,7 @@ def test_factory(name):
     assert make().is_cpu
     assert make().dim() == factories.FIXED_RANK.get(name, make().dim())
     if name in factories.WITHOUT_DEVICE_ARGUMENT:
-        with pytest.raises((TypeError, RuntimeError)):
+        with pytest.raises((TypeError, RuntimeError), match=r"device|keyword"):
             make(device="meta")
     else:
         assert make(device="meta").is_meta
