@@ -80,8 +80,9 @@ def samples(qualified):
     for info in _descriptions().get(qualified.removesuffix("_"), ()):
         supported = info.supported_dtypes("cpu")
         for dtype in [d for d in (torch.float32, torch.int64, torch.cfloat) if d in supported][:1]:
-            torch.manual_seed(0)
-            for each in islice(info.sample_inputs("cpu", dtype, set_seed=False), PER_VARIANT):
+            torch.default_generator.manual_seed(0)
+            # `sample_inputs` would inspect the whole stack each time, to find a test of torch's.
+            for each in islice(info.sample_inputs_func(info, "cpu", dtype, False), PER_VARIANT):
                 arguments = [each.input, *each.args]
                 if info.name in ("where", "polygamma", "special.polygamma"):
                     is_function = not qualified.startswith("torch.Tensor.")
