@@ -1,15 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+JOBS ?= auto
 
-.PHONY: demo test lint docs tables
+.PHONY: demo test test-slow lint docs tables
 
 demo: $(VENV)/.installed
 	$(BIN)/devlint check --exit-zero examples/tagger.py
 	$(BIN)/devlint fix examples/tagger.py; test $$? -eq 1
 
-test: $(VENV)/.dev $(VENV)/.torch
-	$(BIN)/python -m pytest -q
+test: MARKED = not slow
+test-slow: MARKED = slow
+# Where Python is told to write no bytecode, each process of a test would compile devlint again.
+test test-slow: $(VENV)/.dev $(VENV)/.torch
+	$(BIN)/python -m compileall -q src
+	$(BIN)/python -m pytest -q -n $(JOBS) --dist worksteal -m '$(MARKED)'
 
 lint: $(VENV)/.dev $(VENV)/.torch
 	$(BIN)/ruff check .

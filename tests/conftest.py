@@ -1,9 +1,16 @@
+import gc
 import os
 from importlib.util import find_spec
 
 import pytest
 
+# The tests already use every core, and torch's idle threads spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 collect_ignore = [] if find_spec("torch") else ["executed"]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection would search all of torch.
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,8 @@ import sys
 import textwrap
 from pathlib import Path
 
+import in_process
+
 ROOT = Path(__file__).parents[1]
 DEVLINT = str(Path(sys.executable).with_name("devlint"))
 
@@ -23,10 +25,17 @@ class Model(nn.Module):
 FIXED = BUG.replace("ones(4)", "ones(4, device=x.device)")
 
 
-def cli(*args, command=(DEVLINT,), **options):
-    """Run the installed command. No run may end in a traceback."""
-    options.setdefault("encoding", "utf-8")
-    done = subprocess.run([*command, *map(str, args)], capture_output=True, timeout=120, **options)
+def cli(*args, command=None, **options):
+    """Run devlint. No run may end in a traceback.
+
+    It gets a process of its own if given a `command`, or an option other than `input` and `cwd`.
+    """
+    if command is None and options.keys() <= {"input", "cwd"}:
+        assert not {"run", "server"}.intersection(args[:1]), "these take over their process"
+        done = in_process.invoke(*args, **options)
+    else:
+        options = {"encoding": "utf-8", "capture_output": True, "timeout": 120, **options}
+        done = subprocess.run([*(command or [DEVLINT]), *map(str, args)], **options)
     assert "Traceback" not in str(done.stderr)
     return done
 

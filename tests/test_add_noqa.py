@@ -7,6 +7,7 @@ import re
 
 import cases
 import pytest
+from sampling import sample_and_rest
 from support import BUG, cli, notebook, reported, write
 from test_any_file import SHAPES
 
@@ -51,8 +52,9 @@ def test_any_file_changes_by_its_comments_alone(project):
         assert (project / name).read_bytes().replace(NOQA.encode(), b"", 1) == before
 
 
-def test_every_fixture_ends_up_clean_and_means_the_same(project):
-    files = {f"c{n}/m.py": case.source for n, case in enumerate(cases.FILES) if case.expected}
+@pytest.mark.parametrize("faulty", sample_and_rest([c for c in cases.FILES if c.expected], 20))
+def test_every_fixture_ends_up_clean_and_means_the_same(project, faulty):
+    files = {f"c{n}/m.py": case.source for n, case in enumerate(faulty)}
     write({name: text.encode() for name, text in files.items()})
     everything = ("--select", "ALL")
     assert len(reported(*everything)) >= len(files)

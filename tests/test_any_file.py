@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
+from sampling import mostly_slow
 from support import BUG, FIXED, cli, findings, reported, write
 
 from devlint import check_source, fix_source
@@ -98,7 +99,7 @@ def cap_memory_and_time():
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
 
-@pytest.mark.parametrize("kind", BAD)
+@pytest.mark.parametrize("kind", mostly_slow(BAD, 5))
 def test_bad_file_is_reported_and_the_run_goes_on(project, kind):
     content, cause = BAD[kind]
     write({"bad.py": content, "good.py": BUG})

@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
+from sampling import mostly_slow
 from support import BUG, cli, git, reported, write
 
 from devlint.engine.discovery import discover
@@ -153,7 +154,7 @@ def listed_by_git(root):
     return [str(root / name) for name in names if name.endswith((".py", ".ipynb"))] + inner
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 12))))
+@pytest.mark.parametrize("seed", mostly_slow(range(int(os.environ.get("SEEDS", 12))), 4))
 def test_same_files_as_git(project, seed):
     chance = random.Random(seed)
     folders = [Path(*chance.choices(FOLDERS, k=chance.randint(1, 3))) for _ in range(10)]

@@ -6,6 +6,7 @@ from importlib.metadata import requires
 
 import cases
 import pytest
+from sampling import slow
 from support import BUG, cli, findings, write
 
 GUARDED = "import torch\nx = torch.ones(1)\nif torch.cuda.is_available():\n    x = x.cuda()\n"
@@ -31,7 +32,7 @@ def test_runs_beside_the_other_checks(project):
     assert [r for r in requires("devlint") if "flake8" in r and "extra ==" not in r] == []
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("jobs", [slow(1), 2])
 def test_same_findings_as_the_command(project, jobs):
     write({f"c{n}/m.py": case.source.encode() for n, case in enumerate(cases.FILES[::4])})
     helper = "import torch\r\ndef four(x):\r\n    return x + torch.ones(4)\r\n"

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from sampling import mostly_slow
 from support import BUG, findings, write
 
 from devlint.engine import neighbours, tasks, workers
@@ -106,7 +107,7 @@ def codes(path):
     return [each.code for each in check(path)[path]]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", mostly_slow(range(6), 1))
 def test_every_kind_of_run_agrees_after_each_edit(project, monkeypatch, seed):
     monkeypatch.setattr(workers, "_FILES_PER_WORKER", 1)
     chance, history, outcomes = random.Random(seed), [], set()

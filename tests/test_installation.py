@@ -8,6 +8,8 @@ import sys
 import pytest
 from support import BUG, FIXED, ROOT, cli, git, notebook, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):

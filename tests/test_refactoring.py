@@ -7,6 +7,7 @@ from itertools import permutations
 
 import cases
 import pytest
+from sampling import sample_and_rest, slow
 from support import BUG, write
 
 from devlint import check_paths, check_source
@@ -81,8 +82,9 @@ def with_bystanders(tree):
 
 
 @pytest.mark.parametrize("edit", [padded, parenthesised, aliased, with_bystanders])
-def test_edit_that_keeps_the_meaning(edit):
-    after = [(case, verdicts(check_source(edit(ast.parse(case.source))))) for case in CASES]
+@pytest.mark.parametrize("chosen", sample_and_rest(CASES, 80))
+def test_edit_that_keeps_the_meaning(edit, chosen):
+    after = [(case, verdicts(check_source(edit(ast.parse(case.source))))) for case in chosen]
     changed = {
         case.name: (plain_verdicts(case.source), found)
         for case, found in after
@@ -118,7 +120,7 @@ def test_enough_fixtures_can_be_split():
     assert sum(bool(case.expected) for case in SPLITTABLE) >= 10
 
 
-@pytest.mark.parametrize("hops", [0, 3], ids=["imported", "re-exported"])
+@pytest.mark.parametrize("hops", [0, slow(3)], ids=["imported", "re-exported"])
 @pytest.mark.parametrize("case", SPLITTABLE, ids=cases.name_of)
 def test_moving_a_definition_to_another_file(project, case, hops):
     write(split(case.source, hops))
@@ -140,7 +142,7 @@ def model(call):
     return BUG.replace("x + torch.ones(4)", call)
 
 
-@pytest.mark.parametrize("order", [1, -1], ids=["callee first", "caller first"])
+@pytest.mark.parametrize("order", [slow(1), -1], ids=["callee first", "caller first"])
 @pytest.mark.parametrize("carried", CHAINS)
 def test_long_chain_of_calls(carried, order):
     end, given, use = CHAINS[carried]

@@ -3,6 +3,7 @@
 import cases
 import ports
 import pytest
+from sampling import mostly_slow
 from support import BUG, ROOT, cli
 
 from devlint import check_source, fix_source, rules
@@ -37,7 +38,7 @@ def test_fix_is_as_recorded(case):
     assert fix_source(case.source, unsafe_fixes=True) == expected
 
 
-@pytest.mark.parametrize("case", FAULTY, ids=cases.name_of)
+@pytest.mark.parametrize("case", mostly_slow(FAULTY, 80), ids=cases.name_of)
 def test_fixing_twice_changes_nothing_more(case):
     for unsafe in (False, True):
         once = fix_source(case.source, unsafe_fixes=unsafe)

@@ -90,7 +90,7 @@ def converse(*messages, root=None, **options):
     messages = ({"id": 1, "method": "initialize", "params": start}, *messages)
     bodies = [json.dumps({"jsonrpc": "2.0", **each}) for each in messages]
     sent = "".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies)
-    done = cli("server", input=sent, **options)
+    done = cli("server", command=[DEVLINT], input=sent, **options)
     parts = done.stdout.split("Content-Length")[1:]
     return done.returncode, [json.loads(part[part.index("{") :]) for part in parts]
 

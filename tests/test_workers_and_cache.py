@@ -6,6 +6,7 @@ import sys
 
 import cases
 import pytest
+from sampling import sample_and_rest
 from support import BUG, DEVLINT, cli, findings, git, reported, write
 
 HELPER = "import torch\ndef ramp(x):\n    return torch.arange(4)\n"
@@ -17,8 +18,9 @@ def patched(code):
     return (sys.executable, "-c", f"{code}\nfrom devlint.cli import main\nmain()")
 
 
-def test_same_findings_with_workers_and_from_the_cache(project):
-    write({f"case{number}.py": case.source for number, case in enumerate(cases.ALL)})
+@pytest.mark.parametrize("chosen", sample_and_rest(cases.ALL, 160))
+def test_same_findings_with_workers_and_from_the_cache(project, chosen):
+    write({f"case{number}.py": case.source for number, case in enumerate(chosen)})
     write({"util.py": HELPER, "m.py": IMPORTER})
     alone = findings("--jobs", 1, "--no-cache")
     assert len(alone) > 70

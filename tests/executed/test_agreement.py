@@ -8,6 +8,7 @@ import pytest
 import torch
 from pretend_gpu import pretend_gpu
 from samples import samples
+from sampling import seeded_sample
 from simulated import simulated
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
@@ -80,11 +81,11 @@ def layouts(name):
                 yield scalar, structure, [at]
 
 
-def mixes():
+def mixes(names):
     """Each tensor in turn is alone on the CPU, on the GPU, and on a second GPU."""
     layouts_on_cpu = [
         (name, *layout)
-        for name in operations()
+        for name in names
         for layout in layouts(name)
         if isinstance(attempt(name, *layout[:2], ["cpu"] * len(layout[0])), list)
     ]
@@ -106,8 +107,9 @@ def spelled(name, leaves, structure, devices):
     return f"{name}({', '.join(tensors)})"
 
 
-def test_both_refuse_the_same_mixes_and_place_the_other_results_alike():
-    trials = mixes()
+def compare(names):
+    """How many mixes there are, with a 0-dim tensor, and refused; and the differences by name."""
+    trials = mixes(names)
     with pretend_gpu():
         judged = [attempt(*trial) for trial in trials]
     with simulated() as journal:
@@ -125,7 +127,19 @@ def test_both_refuse_the_same_mixes_and_place_the_other_results_alike():
     print(f"{len(trials)} mixes, {scalars} with 0-dim, {refused} refused; {differing} differ")
     for name, lines in differences.items():
         print(f"{name}: {SETTLED.get(name)}", *sorted(set(lines)), sep="\n    ")
-    assert len(trials) > 3000
-    assert min(scalars, refused, len(trials) - refused) > 500
-    assert differing <= 0.01 * len(trials)
+    return len(trials), scalars, refused, differences
+
+
+@pytest.mark.slow
+def test_both_refuse_the_same_mixes_and_place_the_other_results_alike():
+    tried, scalars, refused, differences = compare(operations())
+    assert tried > 3000
+    assert min(scalars, refused, tried - refused) > 500
+    assert sum(map(len, differences.values())) <= 0.01 * tried
     assert differences.keys() == SETTLED.keys()
+
+
+def test_both_agree_on_a_sample_of_the_operations():
+    tried, scalars, refused, differences = compare(seeded_sample(list(operations()), 100))
+    assert min(scalars, refused, tried - refused) > 50
+    assert differences.keys() <= SETTLED.keys()

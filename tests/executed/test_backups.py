@@ -12,8 +12,9 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from forked import devlint_run
 from simulated import simulated
-from support import cli, write
+from support import write
 
 from devlint.simulation import backups
 
@@ -162,7 +163,7 @@ def test_children_share_the_runs_files_and_the_run_names_each_copy():
             [each.start() for each in children], [each.join() for each in children]
     """
     write({"m.py": source, "a.pt": "a.pt", "b.pt": "b.pt", "all.pt": "all.pt"})
-    done = cli("run", "m.py")
+    done = devlint_run("m.py")
     kept = {each.name: each.read_text() for each in Path().glob("*.before-devlint-*")}
     assert sorted(kept.values()) == ["a.pt", "all.pt", "b.pt"]
     for copy, name in kept.items():

@@ -6,7 +6,9 @@ Each call that works before the safe fixes must give the same afterwards, on the
 import random
 import textwrap
 
+import pytest
 from running import assert_unharmed, failed, run_everywhere
+from sampling import slow
 
 from devlint import fix_source
 
@@ -104,9 +106,10 @@ def program(chance):
     )
 
 
-def test_safe_fixes_keep_every_call_that_worked():
-    chance, compared, repaired = random.Random(0), 0, 0
-    for source in (program(chance) for _ in range(520)):
+@pytest.mark.parametrize(("seed", "programs"), [(0, 520), slow(1, 700), slow(2, 700)])
+def test_safe_fixes_keep_every_call_that_worked(seed, programs):
+    chance, compared, repaired = random.Random(seed), 0, 0
+    for source in (program(chance) for _ in range(programs)):
         fixed = fix_source(source)
         for driver in map(DRIVER.format, range(CALLERS)) if fixed != source else ():
             before, after = run_everywhere(source, driver), run_everywhere(fixed, driver)
@@ -116,5 +119,6 @@ def test_safe_fixes_keep_every_call_that_worked():
                 raise AssertionError(f"{source}\nbecame\n{fixed}\nunder\n{driver}") from error
             compared += sum(not failed(each) for each in before)
             repaired += sum(failed(a) and not failed(b) for a, b in zip(before, after, strict=True))
+    # If fewer fixes become safe, generate more programs: these floors never go down.
     assert compared > 300
-    assert repaired > 100
+    assert repaired > 200

@@ -1,35 +1,37 @@
 """Correct programs give no finding under `devlint run`, and print what they print on the CPU."""
 
 import re
-import subprocess
-import sys
 
 import pytest
-from support import ROOT, cli
+from forked import devlint_run, python
+from sampling import slow
+from support import ROOT
 
 FOLDER = ROOT / "tests/fixtures/ordinary"
 NAMES = sorted(each.stem for each in FOLDER.glob("*.py") if each.stem != "shared")
-RUNS = [(name, "cuda") for name in NAMES] + [("loaders", "mps"), ("saving", "mps")]
+QUICK = {"backward", "saving"}
+ALSO_ON_MPS = {"loaders", "saving"}
 
 
 def warnings_in(errors):
     return set(re.findall(r"\w*Warning: .*", errors))
 
 
-@pytest.mark.parametrize(("name", "device"), RUNS)
-def test_program(project, monkeypatch, name, device):
+@pytest.mark.parametrize("name", [each if each in QUICK else slow(each) for each in NAMES])
+def test_program(project, monkeypatch, name):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    plain, simulated = project / "plain", project / "simulated"
-    plain.mkdir(), simulated.mkdir()
-    script = FOLDER / f"{name}.py"
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, script], cwd=plain, **pipes) as on_cpu:
-        done = cli("run", "--device", device, script, cwd=simulated)
-        expected, expected_errors = on_cpu.communicate()
-    assert (done.returncode, on_cpu.returncode) == (0, 0), done.stderr
-    assert "unsupported" not in done.stderr
-    assert done.stdout == expected != ""
-    if device == "cuda":  # A real Mac has warnings of its own.
-        assert warnings_in(done.stderr) <= warnings_in(expected_errors)
-    if name == "saving":
-        assert (simulated / "state.pt").read_bytes() == (plain / "state.pt").read_bytes()
+    script, plain = FOLDER / f"{name}.py", project / "plain"
+    plain.mkdir()
+    on_cpu = python(script, cwd=plain)
+    assert on_cpu.returncode == 0, on_cpu.stderr
+    for device in ("cuda", "mps") if name in ALSO_ON_MPS else ("cuda",):
+        simulated = project / device
+        simulated.mkdir()
+        done = devlint_run("--device", device, script, cwd=simulated)
+        assert done.returncode == 0, done.stderr
+        assert "unsupported" not in done.stderr
+        assert done.stdout == on_cpu.stdout != ""
+        if device == "cuda":  # A real Mac has warnings of its own.
+            assert warnings_in(done.stderr) <= warnings_in(on_cpu.stderr)
+        if name == "saving":
+            assert (simulated / "state.pt").read_bytes() == (plain / "state.pt").read_bytes()

@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+from functools import cache
 from unittest.mock import patch
 
 import cases
@@ -9,6 +10,7 @@ import ports
 import pytest
 import torch
 from running import machine_with
+from sampling import slow
 from support import write
 from torch.utils._pytree import tree_leaves
 
@@ -61,7 +63,8 @@ def test_idiom(idiom, project):
     )
 
 
-def train(version, machine, gpu=0):
+@cache
+def train(version, machine, gpu):
     script = ports.PROJECT / version / "train.py"
     return run(script, machine, ["model", "history"], "--gpu", str(gpu))
 
@@ -69,9 +72,10 @@ def train(version, machine, gpu=0):
 def test_project_needs_cuda_before_it_is_ported():
     for machine in ("cpu", "mps"):
         with pytest.raises(SystemExit):
-            train("before", machine)
+            train("before", machine, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gpu", [0, 1])
 def test_ported_project_gives_the_same_on_the_gpu_that_it_is_given(gpu):
     before = train("before", "cuda", gpu)
@@ -79,10 +83,10 @@ def test_ported_project_gives_the_same_on_the_gpu_that_it_is_given(gpu):
     assert train("after", "cuda", gpu) == before
 
 
-@pytest.mark.parametrize(("machine", "device"), [("cpu", "cpu"), ("mps", "mps:0")])
+@pytest.mark.parametrize(("machine", "device"), [("cpu", "cpu"), slow("mps", "mps:0")])
 def test_ported_project_trains_without_cuda(machine, device):
-    *_, expected = train("before", "cuda")
-    devices, _, numbers = train("after", machine)
+    *_, expected = train("before", "cuda", 0)
+    devices, _, numbers = train("after", machine, 0)
     assert set(devices) == {device}
     assert numbers == pytest.approx(expected, rel=1e-5, abs=1e-6)
     first_loss, last_loss = numbers[-6], numbers[-2] / 2  # The last row is doubled.

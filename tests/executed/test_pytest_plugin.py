@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from forked import devlint_run, python
+from sampling import slow
 from support import cli, write
 
 TESTS = """\
@@ -60,8 +62,16 @@ def test_unsupported():
 CONFTEST = "import torch\nHAS_GPU = torch.accelerator.is_available()\n"
 
 
+@pytest.fixture(autouse=True)
+def few_plugins(monkeypatch):
+    """The others that are installed take longer to load than these tests take to run."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p devlint -p xdist")
+
+
 def outcomes(*options):
-    done = cli("-v", "-rs", "--tb=short", *options, command=[sys.executable, "-m", "pytest"])
+    done = python("-m", "pytest", "-v", "-rs", "--tb=short", *options)
+    assert "Traceback" not in done.stderr
     return dict(re.findall(r"::test_(\w+) ([A-Z]+)", done.stdout)), done
 
 
@@ -127,7 +137,7 @@ SCATTERED = {
     """,
     "earlier.pt": "precious",
 }
-WORKERS = pytest.mark.parametrize("workers", ["-n0", "-n2"])
+WORKERS = pytest.mark.parametrize("workers", ["-n0", slow("-n2")])  # Each worker imports torch.
 SUCCESS = "found no device failure"
 
 
@@ -167,7 +177,7 @@ def test_listing_needs_no_gpu(option):
 
 @pytest.mark.parametrize(
     ("ending", "workers"),
-    [("pytest.exit('enough', 0)", "-n0"), ("os._exit(0)", "-n0"), ("os._exit(0)", "-n1")],
+    [("pytest.exit('enough', 0)", "-n0"), ("os._exit(0)", "-n0"), slow("os._exit(0)", "-n1")],
 )
 def test_stopping_early_is_no_success(ending, workers):
     write(
@@ -201,5 +211,5 @@ def test_bad_usage(before, cause):
 
 
 def test_not_inside_devlint_run():
-    done = cli("run", "-m", "pytest", "--devlint-gpu")
+    done = devlint_run("-m", "pytest", "--devlint-gpu")
     assert (done.returncode, "not both" in done.stderr) == (4, True)

@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from forked import devlint_run, python
+from sampling import mostly_slow, slow
 from support import BUG, DEVLINT, cli, findings, interruptible, write
 
 HEAD = "import os, sys, torch\ng = torch.ones(2, device='cuda')\n"
@@ -19,7 +21,7 @@ IDLE = "Nothing ran on the pretend GPU, so nothing was checked."
 def run(source, *options):
     """The status, the findings and the run."""
     write({"m.py": source})
-    done = cli("run", "--output-format", "json", "-o", "report.json", *options, "m.py")
+    done = devlint_run("--output-format", "json", "-o", "report.json", *options, "m.py")
     return done.returncode, json.loads(Path("report.json").read_text()), done
 
 
@@ -76,13 +78,13 @@ def test_names_no_fix_for_something_else_on_the_line():
     """
     write({"m.py": source})
     assert [each["code"] for each in findings("m.py") if each["fix"]] == ["DEV002"]
-    done = cli("run", "m.py", input="ones")
+    done = devlint_run("m.py", input="ones")
     assert (done.returncode, "fix for this line" in done.stderr) == (1, False)
 
 
 def test_an_error_of_torchs_own_about_devices_is_a_finding():
     write({"m.py": HEAD + "torch.nn.DataParallel(torch.nn.Linear(2, 2))(g)"})
-    done = subprocess.run([DEVLINT, "run", "--gpus=2", "m.py"], capture_output=True, text=True)
+    done = python(DEVLINT, "run", "--gpus=2", "m.py")
     assert (done.returncode, "DEV200] torch raises" in done.stderr) == (1, True)
 
 
@@ -95,10 +97,12 @@ def test_comments_and_settings_hide_findings():
     assert "DEV200" not in cli("check", "--select", "DEV1,DEV2", "m.py").stdout
 
 
-@pytest.mark.parametrize("output_format", ["full", "concise", "github", "gitlab", "sarif"])
+@pytest.mark.parametrize(
+    "output_format", ["full", "sarif", *map(slow, ["concise", "github", "gitlab"])]
+)
 def test_formats(output_format):
     write({"m.py": FAILING})
-    done = cli("run", "--output-format", output_format, "m.py")
+    done = devlint_run("--output-format", output_format, "m.py")
     shown = done.stderr if output_format in ("full", "concise") else done.stdout
     assert (done.returncode, "DEV200" in shown) == (1, True)
     ending = "2 operations ran on the pretend GPU.\n"
@@ -117,7 +121,7 @@ def test_a_run_that_never_uses_the_gpu_fails():
         torch.nn.Linear(2, 2).cpu()(torch.ones(2).pin_memory()).sum().backward()
     """
     write({"m.py": source})
-    done = cli("run", "--output-format", "json", "m.py")
+    done = devlint_run("--output-format", "json", "m.py")
     assert (done.returncode, json.loads(done.stdout)) == (2, [])
     assert done.stderr.startswith(IDLE) and SUCCESS not in done.stderr
     assert "--device cuda" in done.stderr and "subprocess" in done.stderr
@@ -164,14 +168,16 @@ sys.exit(3)
 """
 
 
-@pytest.mark.parametrize("target", [["tools/echo.py"], ["-m", "tools.echo"], ["tools"]])
+@pytest.mark.parametrize(
+    "target", mostly_slow([["tools/echo.py"], ["-m", "tools.echo"], ["tools"]], 1)
+)
 def test_runs_as_python_does(target):
     write({"tools/echo.py": ECHO, "tools/__main__.py": ECHO})
     arguments = [*target, "--help", "-m", "--", "--gpus", "é"]
     expected = cli(*arguments, command=[sys.executable], input="typed")
     written = Path("written.txt").read_text()
     os.remove("written.txt")
-    done = cli("run", "-o", "report.txt", *arguments, input="typed")
+    done = cli("run", "-o", "report.txt", *arguments, command=[DEVLINT], input="typed")
     closing = Path("report.txt").read_text()
     assert (done.returncode, done.stdout) == (3, expected.stdout)
     assert done.stderr == expected.stderr + closing
@@ -180,7 +186,7 @@ def test_runs_as_python_does(target):
 
 
 @pytest.mark.parametrize(
-    "source", ["import torch\ntorch.ones(2) @ torch.ones(3)", "def (", "exit('no')"]
+    "source", [slow("import torch\ntorch.ones(2) @ torch.ones(3)"), "def (", slow("exit('no')")]
 )
 def test_fails_as_python_does(source):
     write({"m.py": source})
@@ -205,8 +211,7 @@ def test_fails_as_python_does(source):
 )
 def test_reports_however_the_program_ends(ending, status):
     write({"m.py": FAILING + ending})
-    command = [DEVLINT, "run", "--output-format", "json", "m.py"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = python(DEVLINT, "run", "--output-format", "json", "m.py")
     assert (done.returncode, [*map(place, json.loads(done.stdout))]) == (status, ["m.py:3"])
 
 
@@ -214,10 +219,10 @@ def test_reports_however_the_program_ends(ending, status):
     ("start", "sent", "status"),
     [
         (FAILING, signal.SIGINT, 1),
-        (HEAD, signal.SIGINT, -signal.SIGINT),
-        (HEAD + "import signal; signal.signal(2, lambda *_: sys.exit(7))\n", signal.SIGINT, 7),
-        (FAILING, signal.SIGTERM, -signal.SIGTERM),
-        (HEAD, signal.SIGKILL, -signal.SIGKILL),
+        slow(HEAD, signal.SIGINT, -signal.SIGINT),
+        slow(HEAD + "import signal; signal.signal(2, lambda *_: sys.exit(7))\n", signal.SIGINT, 7),
+        slow(FAILING, signal.SIGTERM, -signal.SIGTERM),
+        slow(HEAD, signal.SIGKILL, -signal.SIGKILL),
     ],
     ids=["with a finding", "without", "handled", "terminated", "killed"],
 )
@@ -236,7 +241,7 @@ def test_signals(start, sent, status):
 
 def test_threads_workers_and_exit_handlers():
     source = """\
-        import atexit, threading, time, torch
+        import atexit, threading, torch
 
         def fail():
             torch.ones(2).cuda().numpy()
@@ -245,7 +250,7 @@ def test_threads_workers_and_exit_handlers():
             return torch.ones(2).cuda() + torch.ones(2)
 
         def late():
-            time.sleep(0.2)
+            threading.main_thread().join()
             torch.ones(2).cuda() @ torch.ones(2)
 
         if __name__ == "__main__":
@@ -304,7 +309,7 @@ def test_options_reach_the_machine():
 def test_bad_usage_runs_nothing(arguments, cause):
     write(dict.fromkeys(["m.py", "n.ipynb", "bad/m.py"], "print('ran')"))
     write({"bad/devlint.toml": "colour = true"})
-    done = cli("run", *arguments)
+    done = devlint_run(*arguments)
     assert (done.returncode, done.stdout, cause in done.stderr) == (2, "", True)
 
 
@@ -313,7 +318,7 @@ def test_bad_usage_runs_nothing(arguments, cause):
     [
         ("sys.modules['torch'] = None", 2, "needs torch"),
         ("import torch; torch.__version__ = '9.0.0'", 0, "untested with torch 9.0.0"),
-        ("import torch; del torch.autograd._engine_run_backward", 2, "doesn't work with torch"),
+        slow("import torch; del torch.autograd._engine_run_backward", 2, "doesn't work with torch"),
     ],
 )
 def test_other_torch(before, status, said):
