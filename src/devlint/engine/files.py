@@ -38,6 +38,10 @@ def _lower(lines: list[str]) -> _Lowered:
         raise SourceError("Too deeply nested") from None
 
 
+def _meaning(code: ModuleCode) -> str:
+    return disk.digest(marshal.dumps(code.plain(), 2))  # Later forms vary with sharing.
+
+
 class ProjectFiles(Files):
     def __init__(self, cache_folder: str | None, questions: Questions | None = None) -> None:
         self._store = Store(cache_folder) if cache_folder else Scratch()
@@ -45,7 +49,7 @@ class ProjectFiles(Files):
         self._bits: dict[str, int] = {}
         self._asked: list[tuple[str, str]] = []  # Each question, with its stamp and its answer.
         self._codes: dict[str, ModuleCode | None] = {}
-        self._meanings: dict[str, str] = {}  # A digest of each IR that has been loaded.
+        self._meanings: dict[str, str] = {}  # For each IR that is loaded, its digest or "".
         self._searches: dict[str, list[str]] = {}
         self._lowered: dict[str, _Lowered] = {}  # For the current check, whose file comes first.
         self._unsaved = ""
@@ -87,7 +91,10 @@ class ProjectFiles(Files):
                 search = neighbours.importers if kind == IMPORTERS else neighbours.holding
                 self._searches[question] = search(*subject.split("\0"))
             return disk.digest(ascii(self._searches[question]).encode())
-        return self._meanings[subject] if kind == MEANING and self._load(subject) else ""
+        code = self._load(subject) if kind == MEANING else None
+        if code and not self._meanings[subject]:
+            self._meanings[subject] = _meaning(code)
+        return self._meanings[subject] if code else ""
 
     def _ask(self, question: str) -> None:
         if question not in self._bits:
@@ -128,12 +135,13 @@ class ProjectFiles(Files):
             self._codes[path] = self._stored(path)
             with contextlib.suppress(SourceError):
                 if self._codes[path] is None:
-                    self._keep(path, _lower(Document(self._read(path)).lines).code)
+                    code = _lower(Document(self._read(path)).lines).code
+                    self._keep(path, code, _meaning(code))
         return self._codes[path]
 
-    def _keep(self, path: str, code: ModuleCode) -> ModuleCode:
+    def _keep(self, path: str, code: ModuleCode, meaning: str = "") -> ModuleCode:
+        """Most files are never imported, and do without a digest."""
         header, plain = ir_files.header(path, self._questions.stamp(path)), code.plain()
-        meaning = disk.digest(marshal.dumps(plain, 2))  # Later forms vary with sharing.
         self._codes[path], self._meanings[path] = code, meaning
         self._store.write(ir_files.name(path), header + marshal.dumps((meaning, plain)))
         return code

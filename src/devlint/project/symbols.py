@@ -295,8 +295,13 @@ class Function:
     def is_bound_before(self, slot: int, at: int) -> bool:
         """Whether the variable may have been assigned by the time that an operation runs."""
         end = max([at, *(block.end for block in self.order.blocks(at) if block.kind != "branch")])
-        users = (self.op(each) for each in self.users.get(slot, ()) if each < end)
-        return any(op[:2] == ("bind", slot) or op[0] == "augment" for op in users)
+        return self._first_bindings.get(slot, end) < end
+
+    @cached_property
+    def _first_bindings(self) -> dict[int, int]:
+        targets = {"bind": 1, "augment": 2}  # Which field of each.
+        ops = reversed([*enumerate(self.code.ops)])
+        return {op[targets[op[0]]]: at for at, op in ops if op[0] in targets}
 
     def shares(self, name: str) -> bool:
         """Whether another function may read or bind one of its variables."""

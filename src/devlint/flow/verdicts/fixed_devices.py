@@ -129,10 +129,12 @@ def device_instead(case: Case, origin: Origin, placements: list[Origin]) -> Devi
     moves = (p for p in calls if p.op[0] == "call" and p.op[2] in ("to", "cuda"))
     avoid = next((each.function.path(each.op[1]) for each in moves), "")
     conflicts = [conflict for each in placements for conflict in case.conflicts(each)][:1]
-    devices = [*remedies.devices_at(case, origin, conflicts, avoid)]
-    if devices and all(each.function is point.function for each in placements):
-        devices = [*map(edits.placing(case, point, [each.at for each in placements]), devices)]
-    device = spelling.best(devices) or spelling.guess(case, point, avoid)
+    devices, uses = remedies.devices_at(case, origin, conflicts, avoid), [p.at for p in placements]
+    if all(each.function is point.function for each in placements):
+        device = remedies.best(devices, lambda: edits.placing(case, point, uses))
+    else:
+        device = next(devices, None)
+    device = device or spelling.guess(case, point, avoid)
     return device if device and spelling.is_bound(point, device.code) else None
 
 

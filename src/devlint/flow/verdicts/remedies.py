@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from devlint.facts import MAY_BE_NOTICED, Device, Move, Remedy
 from devlint.flow.values import Operand, Origin, leaves
@@ -58,12 +59,21 @@ def _is_needed_on_cpu(case: Case, origin: Origin) -> bool:
 
 def device_at_birth(case: Case, origin: Origin, avoid: str = "") -> Device | None:
     """Where the value should be from the start."""
-    devices = [*devices_at(case, origin, case.conflicts(origin), avoid)]
-    if not devices:
-        return None
     birth = case.point(origin)
-    grade = edits.rebinding(case, birth) if birth.op[0] == "bind" else edits.placing(case, birth)
-    return spelling.best(map(grade, devices))
+    grader = edits.rebinding if birth.op[0] == "bind" else edits.placing
+    return best(
+        devices_at(case, origin, case.conflicts(origin), avoid), lambda: grader(case, birth)
+    )
+
+
+def best(devices: Iterator[Device], grader: Callable[[], edits.Grade]) -> Device | None:
+    """The first that is safe, or else the first. Grading costs time, so it waits for one."""
+    if (first := next(devices, None)) is None:
+        return None
+    grade = grader()
+    graded = map(grade, chain([first], devices))
+    decided = next((each for each in graded if each.doubt != edits.TRY_ANOTHER), None)
+    return decided if decided and not decided.doubt else grade(first)
 
 
 def devices_at(case: Case, origin: Origin, met: list[Conflict], avoid: str) -> Iterator[Device]:
@@ -103,10 +113,11 @@ def _is_relayed(conflict: Conflict, call: Point, operand: Operand) -> bool:
 def _move_at(
     case: Case, origin: Origin, conflict: Conflict, point: Point, operand: Operand
 ) -> Remedy:
-    devices = [*spelling.candidates(case, point, conflict)]
-    if devices and operand.register is not None:
-        devices = [*map(edits.moving(case, point, operand.register), devices)]
-    device = spelling.best(devices)
+    devices, register = spelling.candidates(case, point, conflict), operand.register
+    if register is None:
+        device = next(devices, None)
+    else:
+        device = best(devices, lambda: edits.moving(case, point, register))
     return tuple(_move_operand(case, origin, conflict, point, operand, device)) if device else ()
 
 

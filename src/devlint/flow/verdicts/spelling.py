@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 
 from devlint.facts import Device
@@ -28,16 +28,6 @@ from devlint.knowledge import layers
 from devlint.project.symbols import Function
 
 _WITHOUT_DEVICE = ("none", "plain", "array", "sequence", "mapping")
-
-
-def best(devices: Iterable[Device | None]) -> Device | None:
-    """The first without a doubt, or else the first."""
-    first = None
-    for device in filter(None, devices):
-        if not device.doubt:
-            return device
-        first = first or device
-    return first
 
 
 def candidates(case: Case, point: Point, conflict: Conflict, avoid: str = "") -> Iterator[Device]:

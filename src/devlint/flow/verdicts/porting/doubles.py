@@ -78,7 +78,10 @@ def _moved(case: Case, point: Point, device: int) -> DoubleOnMps | None:
     is_named = any(map(_is_mps, target.roots))
     if not is_named and (is_plain or not any(map(_is_given, target.roots))):
         return None
-    options = _doubles(case, point, source, is_made) if may_be_mps(case, target) else []
+    source, may_be_array = _unwrapped(point, source, is_made)
+    value = point.scene.summary.value(source, point.at)
+    is_open = (value.dtype == "double" if value.dtype else value.path) and may_be_mps(case, target)
+    options = _doubles(case, point, source, may_be_array) if is_open else []
     if not any(options):
         return None
     spelled, cast = _spelled(point, device), _cast(case, point)
@@ -98,13 +101,18 @@ def _library_name(point: Point) -> str:
     return bindings.qualified(point.function, point.at).removeprefix("torch.")
 
 
-def _doubles(case: Case, point: Point, register: int, may_be_array: bool) -> list[bool]:
-    """Whether it is float64. For an argument, or what wraps one, whether each caller's is."""
-    value, made = point.scene.summary.value(register, point.at), point.function.op(register)
-    inner = Point(point.scene, register)
+def _unwrapped(point: Point, register: int, may_be_array: bool) -> tuple[int, bool]:
+    """What `torch.from_numpy(...)` and the like are given, and whether an array will do there."""
+    made = point.function.op(register)
     if made[0] == "call" and len(made[3]) == 1 and not made[4]:
-        if _library_name(inner) in (*factories.FROM_DATA, "from_numpy"):
-            return _doubles(case, inner, made[3][0], True)
+        if _library_name(Point(point.scene, register)) in (*factories.FROM_DATA, "from_numpy"):
+            return _unwrapped(point, made[3][0], True)
+    return register, may_be_array
+
+
+def _doubles(case: Case, point: Point, register: int, may_be_array: bool) -> list[bool]:
+    """Whether it is float64. For an argument, whether each caller's is."""
+    value = point.scene.summary.value(register, point.at)
     if value.dtype:
         is_double = value.dtype == "double" and (may_be_array or value.kind != "array")
         return [is_double, not _may_be_replaced(point.function, register)] if is_double else []

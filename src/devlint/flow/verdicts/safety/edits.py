@@ -18,6 +18,7 @@ from devlint.project.symbols import Function
 
 Grade = Callable[[Device], Device]  # Gives the device back with the doubt about using it.
 NO_TENSOR = "the value may not be a tensor"
+TRY_ANOTHER = "this function doesn't show that every run needs it there"  # Only of this device.
 TRACED = "the project traces its models, which freezes a device"
 
 
@@ -42,8 +43,12 @@ def moving(case: Case, operation: Point, register: int) -> Grade:
     state = evaluation.evaluate(case, operation.scene.summary, start)
     sole_use = None if operation.op[0] == "augment" else operation.at
     grade = _grade(state, operation, register, sole_use)
-    is_traced = not state.at_edit(register).on_cpu and case.uses("trace")
-    return (lambda device: device._replace(doubt=TRACED)) if is_traced else grade
+
+    def unless_traced(device: Device) -> Device:
+        is_traced = not (device.doubt or state.at_edit(register).on_cpu) and case.uses("trace")
+        return device._replace(doubt=TRACED) if is_traced else device
+
+    return lambda device: unless_traced(grade(device))
 
 
 def rebinding(case: Case, binding: Point) -> Grade:
@@ -127,14 +132,17 @@ def _if_noticed(case: Case, point: Point) -> str:
 def _grade(state: State, point: Point, register: int, sole_use: int | None) -> Grade:
     case, moved = state.case, state.at_edit(register)
     same = state.constraints.same_device(_followed(state, moved, sole_use)) - {moved}
+    has_witness = any(each.is_tensor or each.has_device for each in same & state.named())
 
     def doubt(code: str) -> str:
         name = code.removesuffix(".device")
         witness = state.weights.get(name) or state.variable(name)
         if not moved.is_tensor:
             return NO_TENSOR
+        if not has_witness:
+            return "this function doesn't show which device every run needs"
         if witness not in same or witness.is_tensor != (name != code):
-            return "this function doesn't show that every run needs it there"
+            return TRY_ANOTHER
         return _if_noticed(case, point)
 
     return lambda device: device._replace(doubt=doubt(device.code))

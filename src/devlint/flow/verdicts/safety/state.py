@@ -34,6 +34,10 @@ class State:
         slots = self.function.code.slots
         return self.at_edit(~slots.index(name)) if name in slots and "." not in name else Symbol()
 
+    def named(self) -> set[Symbol]:
+        """Those that the edit can refer to."""
+        return {*self.weights.values(), *(self.at_edit(n) for n in [*self.symbols] if n < 0)}
+
     def bind(self, slot: int, symbol: Symbol) -> None:
         if self.at > self.edit:
             self._at_edit.setdefault(slot, self.symbols[slot])
