@@ -167,9 +167,8 @@ def captured(case: Case, group: list[Origin]) -> Facts:
         staying = [each for each in placements if not _is_round_trip(each)]
         is_used = _in_model(case, staying) and origin.name.strip("_") == "device"
         if is_used or any(map(case.conflicts, placements)):
-            doubt = "it may be given a dtype, or a tensor" * _may_hold_dtype(
-                case, origin, placements
-            )
+            is_ambiguous = _may_hold_dtype(case, origin, placements)
+            doubt = "it may be given a dtype, or a tensor" if is_ambiguous else ""
             options = [remedies.doubted(replace_uses(case, placements), doubt)]
             yield facts.CapturedDevice(*_fixed(case, origin, placements, options))
 

@@ -9,7 +9,6 @@ from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model, factories, moves
 from devlint.flow.values import (
     ARRAY,
-    ARRAY_LIKE,
     ASSUMED,
     CERTAIN,
     LIKELY,
@@ -79,9 +78,6 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
     if found is None:
         return None
     if not in_place:
-        for made in (found, *found.items[:1]):
-            if made.kind == "unknown" and not made.ref:
-                made.observe(max(value.evidence, ARRAY_LIKE))
         if name not in ops.ONLY_TENSORS:
             return made_from(found, value)
         return found._replace(kind="tensor", ref=None) if found.kind == "unknown" else found
@@ -176,8 +172,6 @@ def _of_several(
         (lenient if is_lenient else strict).extend(parts)
         if not (is_lenient or is_sequence or operand.value.doubtful):
             operand.value.observe(CERTAIN)
-            if "=" not in parameter.marks:
-                operand.value.observe(CERTAIN)
         for needing, family in ops.FAMILIES.get(name, ()):
             if needing in parameter.names:
                 meetings.need_dtype(frame, operand.value, family)
