@@ -7,7 +7,8 @@ import cases
 import programs
 import pytest
 
-from devlint.ir.code import FIELDS, from_plain
+from devlint import ir
+from devlint.ir.code import from_plain, to_plain
 from devlint.ir.lowering import lower
 from devlint.ir.printing import show
 
@@ -26,7 +27,8 @@ def test_snapshot(program):
 
 def test_snapshots_show_every_operation():
     functions = [code for each in SNAPSHOTS for code in lowered(each.files["m.py"]).functions]
-    assert {op[0] for code in functions for op in code.ops} == set(FIELDS)
+    kinds = {each for each in vars(ir).values() if type(each) is type and each.__base__ is ir.Op}
+    assert {type(op) for code in functions for op in code.ops} == kinds
 
 
 def test_comments_and_layout_leave_no_trace():
@@ -38,4 +40,4 @@ def test_comments_and_layout_leave_no_trace():
 def test_round_trip_through_plain_data():
     for code in map(lowered, SOURCES):
         # Named tuples equal plain ones, and 1 equals True, but they print differently.
-        assert repr(from_plain(marshal.loads(marshal.dumps(code.plain())))) == repr(code)
+        assert repr(from_plain(marshal.loads(marshal.dumps(to_plain(code))))) == repr(code)

@@ -8,7 +8,7 @@ import pytest
 from cases import name_of
 from support import write
 
-from devlint import check_paths
+from devlint import check_paths, ir
 from devlint.flow.printing import show_summary, show_value
 from devlint.flow.values import MAX_DEPTH, MAX_SET, widenings
 
@@ -26,9 +26,9 @@ def revealed(analysis, path):
     for summary in analysis.summaries(path):
         function = summary.function
         for at, op in enumerate(function.code.ops):
-            if op[0] == "call" and function.callee(op) == "reveal_device":
+            if isinstance(op, ir.Call) and function.callee(op) == "reveal_device":
                 (span,) = analysis.files.spans(function.module.path, function.index, at)
-                yield f"{path}:{span.start.row} {show_value(summary.value(op[3][0], at))}"
+                yield f"{path}:{span.start.row} {show_value(summary.value(op.arguments[0], at))}"
 
 
 @pytest.mark.parametrize("program", programs.load("values.txt"), ids=name_of)

@@ -13,7 +13,7 @@ from devlint.engine.questions import EXISTS, HOLDING, IMPORTERS, MEANING, SEARCH
 from devlint.engine.search_index import Entries
 from devlint.engine.store import Scratch, Store
 from devlint.facts import Span
-from devlint.ir.code import ModuleCode, from_plain
+from devlint.ir.code import ModuleCode, from_plain, to_plain
 from devlint.ir.layout import Layout
 from devlint.ir.lowering import lower
 from devlint.project.files import Files
@@ -39,7 +39,7 @@ def _lower(lines: list[str]) -> _Lowered:
 
 
 def _meaning(code: ModuleCode) -> str:
-    return disk.digest(marshal.dumps(code.plain(), 2))  # Later forms vary with sharing.
+    return disk.digest(marshal.dumps(to_plain(code), 2))  # Later forms vary with sharing.
 
 
 class ProjectFiles(Files):
@@ -141,7 +141,7 @@ class ProjectFiles(Files):
 
     def _keep(self, path: str, code: ModuleCode, meaning: str = "") -> ModuleCode:
         """Most files are never imported, and do without a digest."""
-        header, plain = ir_files.header(path, self._questions.stamp(path)), code.plain()
+        header, plain = ir_files.header(path, self._questions.stamp(path)), to_plain(code)
         self._codes[path], self._meanings[path] = code, meaning
         self._store.write(ir_files.name(path), header + marshal.dumps((meaning, plain)))
         return code

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from devlint import ir
 from devlint.flow.values import UNBOUND, UNKNOWN, Anchor, Operand, Origin, Value, leaves
-from devlint.ir.code import Op
 from devlint.project.roles import Phase
 from devlint.project.symbols import Function
 
@@ -26,21 +26,23 @@ class Call:
         self.options: Sequence[Operand] = ()  # Mappings with unknown keys.
 
     @staticmethod
-    def of(op: Op, read: Callable[[int], Value]) -> Call:
+    def of(op: ir.Call, read: Callable[[int], Value]) -> Call:
         """Those of an operation. Starred containers of known length are spelled out."""
-        call = Call([*map(read, op[3])], op[3])
-        if op[5]:
+        call = Call([*map(read, op.arguments)], op.arguments)
+        if op.starred:
             plain: list[Operand] = []
             starred: list[Operand] = []
             for at, operand in enumerate(call.positional):
                 value = operand.value
-                if starred or (at in op[5] and not (value.kind == "sequence" and value.exact)):
+                if starred or (at in op.starred and not (value.kind == "sequence" and value.exact)):
                     starred.append(operand)
                 else:
-                    plain += [Operand(None, v) for v in value.items] if at in op[5] else [operand]
+                    plain += (
+                        [Operand(None, v) for v in value.items] if at in op.starred else [operand]
+                    )
             call = Call([each.value for each in plain], [each.register for each in plain])
             call.starred = starred
-        for name, register in op[4]:
+        for name, register in op.keywords:
             value = read(register)
             if name:
                 call.keywords[name] = Operand(register, value)

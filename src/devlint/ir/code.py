@@ -1,65 +1,47 @@
-"""The intermediate representation.
-
-An operand is a register. Register `n >= 0` holds the result of operation `n`. A negative one is a
-slot: a variable, a dotted path such as `self.mask`, or a constant. 0 in a `slot` field means none.
-"""
+"""A lowered file: its functions and classes, and what its top-level names stand for."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-Op = tuple[Any, ...]
-CLASS_BODY = "<class>"
+from devlint.ir import operations as ir
+from devlint.ir.operations import Import, Op
 
-# The fields that follow each operation's name. `%` marks registers, and `@` the index of an
-# operation. One with an `@end` governs the operations up to there.
-FIELDS = {
-    "global": "name slot",
-    "import": "module member level",
-    "attribute": "%holder name slot",
-    "item": "%holder %indices",
-    "call": "%callee name %arguments %keywords starred slot",  # With a name, it is a method.
-    "operate": "operator %left %right",
-    "unary": "operator %operand",
-    "compare": "operator %operands",
-    "sequence": "%items starred kind",
-    "mapping": "%keys %values",
-    "device": "text",
-    "gpu": "%index",  # A CUDA device whose text is computed, as in `f"cuda:{rank}"`.
-    "closure": "function",
-    "copy": "%value",
-    "format": "%parts",
-    "unknown": "",
-    "iterate": "%source",
-    "unpack": "%source index count star",
-    "bind": "%slot %value",
-    "store": "%holder name slot %value",
-    "store_item": "%holder %indices %value",
-    "augment": "operator %target %value",
-    "discard": "%call",
-    "yield": "%value",
-    "assume": "%test",
-    "if": "%test @otherwise @end",
-    "choose": "%test @otherwise @end %then %else",
-    "and": "%left %right @end",
-    "or": "%left %right @end",
-    "either": "@starts @end",
-    "loop": "@end",
-    "collect": "kind %element @end",
-    "with": "%managers @end",
-    "catch": "errors @end",
-    "finally": "@start @end",
-    "return": "%value",
-    "raise": "",
-    "leave": "",
-}
+CLASS_BODY = "<class>"
+NO_OPERATION = Op()  # What a variable or a constant is the result of.
+
+
+@dataclass(slots=True)
+class Defined(Op):
+    """A top-level `def` or `class`."""
+
+    is_class: bool
+    index: int
+
+
+@dataclass(slots=True)
+class Assigned(Op):
+    """A global variable. One that is assigned once, as in `F = nn.functional`, is an alias."""
+
+    alias: str
+
+
+Name = Import | Defined | Assigned
+_KINDS: list[Any] = [k for k in vars(ir).values() if type(k) is type and k.__base__ is Op]
+_KINDS += [Defined, Assigned]
+_NAMES = {kind: [each.name for each in fields(kind)] for kind in _KINDS}
+_NUMBERS = {kind: number for number, kind in enumerate(_KINDS)}
+# With `__doc__` twice at the end, even an operation without fields gives a tuple.
+_READERS = {kind: attrgetter(*names, "__doc__", "__doc__") for kind, names in _NAMES.items()}
+_OPERANDS = {k: [each.name for each in fields(k) if "Register" in str(each.type)] for k in _KINDS}
 
 
 def operands(op: Op) -> list[int]:
-    """The registers that an operation reads, or for `bind` writes."""
-    fields = zip(FIELDS[op[0]].split(), op[1:], strict=True)
-    pending = [given for field, given in fields if field[0] == "%"]
+    """The registers that an operation reads, or for `Bind` writes."""
+    pending = [getattr(op, name) for name in _OPERANDS[type(op)]]
     for each in pending:
         pending += each if type(each) is tuple else ()
     return [each for each in pending if type(each) is int]
@@ -69,7 +51,7 @@ def path_of(ops: Sequence[Op], slots: Sequence[str], register: int | None) -> st
     """The variable or dotted name that a register was read from, if there is one."""
     if register is not None and register >= 0:
         op = ops[register]
-        register = op[-1] if op[0] == "attribute" or op[0] == "global" else None
+        register = op.slot if type(op) is ir.Attribute or type(op) is ir.Global else None
     return slots[~register] if register else ""
 
 
@@ -116,22 +98,45 @@ class ClassCode(NamedTuple):
 class ModuleCode(NamedTuple):
     functions: tuple[FunctionCode, ...]
     classes: tuple[ClassCode, ...]
-    # ("import", module, member, level), ("function", n), ("class", n) or ("variable", alias).
-    names: dict[str, Op]
-    star_imports: tuple[Op, ...]
+    names: dict[str, Name]
+    star_imports: tuple[Import, ...]
     unlowered: tuple[str, ...] = ()  # The names in annotations and decorators' calls.
-    own_imports: tuple[tuple[int, Op], ...] = ()  # At the top level, each after so many operations.
-    sure_imports: tuple[Op, ...] = ()  # Those outside any function, branch or `try`.
+    own_imports: tuple[tuple[int, Import], ...] = ()  # Each after so many top-level operations.
+    sure_imports: tuple[Import, ...] = ()  # Those outside any function, branch or `try`.
 
-    def plain(self) -> Any:
-        """The same in built-in types alone."""
-        functions = [(*f[:4], [*map(tuple, f.parameters)], *f[5:]) for f in self.functions]
-        return (functions, [*map(tuple, self.classes)], *self[2:])
+
+def to_plain(code: ModuleCode) -> Any:
+    """The same in built-in types alone, for the cache."""
+    functions = [
+        (*f._replace(parameters=(), ops=()), [*map(tuple, f.parameters)], _plain(f.ops))
+        for f in code.functions
+    ]
+    names = dict(zip(code.names, _plain(code.names.values()), strict=True))
+    own = [(at, *_plain([entry])) for at, entry in code.own_imports]
+    imports = (_plain(code.star_imports), code.unlowered, own, _plain(code.sure_imports))
+    return (functions, [*map(tuple, code.classes)], names, *imports)
 
 
 def from_plain(data: Any) -> ModuleCode:
-    functions = (
-        FunctionCode._make((*each[:4], tuple(map(Parameter._make, each[4])), *each[5:]))
-        for each in data[0]
+    functions, classes, names, stars, unlowered, own, sure = data
+    made = [
+        FunctionCode._make(f)._replace(parameters=tuple(map(Parameter._make, p)), ops=_typed(ops))
+        for *f, p, ops in functions
+    ]
+    return ModuleCode(
+        tuple(made),
+        tuple(map(ClassCode._make, classes)),
+        dict(zip(names, _typed(names.values()), strict=True)),
+        _typed(stars),
+        unlowered,
+        tuple([(at, *_typed([entry])) for at, entry in own]),
+        _typed(sure),
     )
-    return ModuleCode(tuple(functions), tuple(map(ClassCode._make, data[1])), *data[2:])
+
+
+def _plain(ops: Iterable[Op]) -> list[Any]:
+    return [(_NUMBERS[type(op)], _READERS[type(op)](op)[:-2]) for op in ops]
+
+
+def _typed(plain: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple([_KINDS[number](*given) for number, given in plain])

@@ -6,12 +6,12 @@ import ast
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from devlint.ir.code import Op, path_of
+from devlint import ir
+from devlint.ir.code import NO_OPERATION, path_of
 from devlint.knowledge import names, operations, porting
 
 _NUMBER = 0.5  # Stands for every float, complex number and bytes literal.
 _NUMBERS = (float, complex, bytes)
-_PENDING: Op = ()
 _DISPLAYS = {
     ast.List: "list",
     ast.Tuple: "tuple",
@@ -32,7 +32,7 @@ class ExpressionLowering:
         self.is_top = is_top
         self.mentions: dict[str, None] = {}
         self.own_calls: dict[str, None] = {}
-        self.ops: list[Op] = []
+        self.ops: list[ir.Op] = []
         self.nodes: list[ast.AST] = []
         self.slots: list[str] = []
         self.paths: dict[str, int] = {}
@@ -42,7 +42,7 @@ class ExpressionLowering:
         self.names_accelerator = False
         self.shared: set[str] = set()  # Declared `global` or `nonlocal`.
 
-    def emit(self, op: Op, node: ast.AST) -> int:
+    def emit(self, op: ir.Op, node: ast.AST) -> int:
         at = len(self.ops)
         self.nodes.append(node)
         self.ops.append(op)
@@ -56,7 +56,7 @@ class ExpressionLowering:
 
     def reserve(self, node: ast.AST) -> int:
         """A place for an operation that governs the ones after it."""
-        return self.emit(_PENDING, node)
+        return self.emit(NO_OPERATION, node)
 
     def slot(self, path: str) -> int:
         found = self.paths.get(path)
@@ -77,10 +77,10 @@ class ExpressionLowering:
         return path_of(self.ops, self.slots, register)
 
     def change(self, register: int, how: str) -> None:
-        while register >= 0 and (op := self.ops[register])[0] in ("item", "call"):
-            if op[0] == "call" and op[2] not in operations.CHAINING:
+        while register >= 0 and isinstance(op := self.ops[register], (ir.Item, ir.Call)):
+            if isinstance(op, ir.Call) and op.method not in operations.CHAINING:
                 return
-            register = op[1]
+            register = op.callee if isinstance(op, ir.Call) else op.holder
         if (path := self.path(register)) and (register >= 0 or how in operations.MOVES):
             self.changes[path, how] = None
 
@@ -91,15 +91,15 @@ class ExpressionLowering:
             if name in self.variables:
                 return self.variables[name]
             self.mentions[name] = None
-            return self.emit(("global", name, self.slot(name)), node)
+            return self.emit(ir.Global(name, self.slot(name)), node)
         handler = self.handlers.get(kind)
-        return handler(self, node) if handler else self.emit(("unknown",), node)
+        return handler(self, node) if handler else self.emit(ir.Unknown(), node)
 
     def assign(self, target: Any, value: int, statement: ast.AST) -> None:
         kind = type(target)
         if kind is ast.Name:
             slot = self.variables[target.id] = self.slot(target.id)
-            self.emit(("bind", slot, value), statement)
+            self.emit(ir.Bind(slot, value), statement)
             if self.is_top:
                 self.declare(target.id, value)
             elif target.id in self.shared:
@@ -107,20 +107,20 @@ class ExpressionLowering:
         elif kind is ast.Attribute:
             holder = self.value(target.value)
             slot = self.slot(f"{path}.{target.attr}") if (path := self.path(holder)) else 0
-            self.emit(("store", holder, target.attr, slot, value), statement)
+            self.emit(ir.Store(holder, target.attr, slot, value), statement)
             self.changes[f"{path}.{target.attr}", "="] = None
         elif kind is ast.Subscript:
             if value < 0 and isinstance(statement, ast.Assign):
-                value = self.emit(("copy", value), statement.value)
+                value = self.emit(ir.Copy(value), statement.value)
             holder = self.value(target.value)
-            self.emit(("store_item", holder, self._indices(target.slice), value), target)
+            self.emit(ir.StoreItem(holder, self._indices(target.slice), value), target)
             self.change(holder, "[]")
         elif kind is ast.Starred:
             self.assign(target.value, value, statement)
         else:
             parts, count = target.elts, len(target.elts)
             star = next((n for n, part in enumerate(parts) if type(part) is ast.Starred), None)
-            taken = [self.emit(("unpack", value, n, count, star), parts[n]) for n in range(count)]
+            taken = [self.emit(ir.Unpack(value, n, count, star), parts[n]) for n in range(count)]
             for part, register in zip(parts, taken, strict=True):
                 self.assign(part, register, statement)
 
@@ -130,7 +130,7 @@ class ExpressionLowering:
             if value.startswith(porting.NAMING):
                 self.names_accelerator = True
             if value[:3] in ("cpu", "cud", "mps", "xpu") and names.is_device_text(value):
-                return self.emit(("device", value), node)
+                return self.emit(ir.Device(value), node)
         elif type(value) in _NUMBERS:
             value = _NUMBER
         return self.constant(value)
@@ -139,13 +139,13 @@ class ExpressionLowering:
         parts = [p.value if isinstance(p, ast.FormattedValue) else p for p in node.values]
         is_device = parts and getattr(parts[0], "value", None) == "cuda:"
         registers = tuple(map(self.value, parts))
-        return self.emit(("gpu", registers[-1]) if is_device else ("format", registers), node)
+        return self.emit(ir.Gpu(registers[-1]) if is_device else ir.Format(registers), node)
 
     def on_Attribute(self, node: ast.Attribute) -> int:
         holder, self.mentions[node.attr] = self.value(node.value), None
         path = self.slots[~holder] if holder < 0 else self.path(holder)
         slot = self.slot(f"{path}.{node.attr}") if path else 0
-        return self.emit(("attribute", holder, node.attr, slot), node)
+        return self.emit(ir.Attribute(holder, node.attr, slot), node)
 
     def on_Call(self, node: ast.Call) -> int:
         func, value, name, slot = node.func, self.value, "", 0
@@ -172,15 +172,15 @@ class ExpressionLowering:
                 given = self._as_device(each.value, given)
             keywords += ((each.arg or "", given),)
         if name == "format" and _starts_gpu(getattr(func, "value", None)) and node.args:
-            return self.emit(("gpu", arguments[0]), node)
-        return self.emit(("call", callee, name, arguments, keywords, starred, slot), node)
+            return self.emit(ir.Gpu(arguments[0]), node)
+        return self.emit(ir.Call(callee, name, arguments, keywords, starred, slot), node)
 
     def _as_device(self, node: ast.expr, register: int) -> int:
         """Where a device belongs, a number is that of a GPU."""
         if type(node) is not ast.Constant or type(node.value) is not int:
             return register
         self.names_accelerator = True
-        return self.emit(("device", f"cuda:{node.value}"), node)
+        return self.emit(ir.Device(f"cuda:{node.value}"), node)
 
     def _items(self, nodes: list[Any]) -> tuple[tuple[int, ...], tuple[int, ...]]:
         registers: list[int] = []
@@ -197,7 +197,7 @@ class ExpressionLowering:
         return tuple(registers), starred
 
     def on_Subscript(self, node: ast.Subscript) -> int:
-        return self.emit(("item", self.value(node.value), self._indices(node.slice)), node)
+        return self.emit(ir.Item(self.value(node.value), self._indices(node.slice)), node)
 
     def _indices(self, node: ast.expr) -> tuple[int, ...]:
         parts = node.elts if type(node) is ast.Tuple and node.elts else [node]
@@ -215,24 +215,25 @@ class ExpressionLowering:
         operator = type(node.op).__name__
         if _starts_gpu(node.left):
             self.names_accelerator = True
-            return self.emit(("gpu", self.value(node.right)), node)
-        return self.emit(("operate", operator, self.value(node.left), self.value(node.right)), node)
+            return self.emit(ir.Gpu(self.value(node.right)), node)
+        return self.emit(ir.Operate(operator, self.value(node.left), self.value(node.right)), node)
 
     def on_UnaryOp(self, node: Any) -> int:
         if type(node.op) is ast.USub and type(getattr(node.operand, "value", None)) is int:
             return self.constant(-node.operand.value)
-        return self.emit(("unary", type(node.op).__name__, self.value(node.operand)), node)
+        return self.emit(ir.Unary(type(node.op).__name__, self.value(node.operand)), node)
 
     def on_Compare(self, node: ast.Compare) -> int:
         operands = tuple(map(self.value, [node.left, *node.comparators]))
-        return self.emit(("compare", type(node.ops[0]).__name__, operands), node)
+        return self.emit(ir.Compare(type(node.ops[0]).__name__, operands), node)
 
     def on_BoolOp(self, node: ast.BoolOp) -> int:
         left = self.value(node.values[0])
         for operand in node.values[1:]:
             at = self.reserve(node)
             right = self.value(operand)
-            self.ops[at] = ("and" if type(node.op) is ast.And else "or", left, right, len(self.ops))
+            kind = ir.And if type(node.op) is ast.And else ir.Or
+            self.ops[at] = kind(left, right, len(self.ops))
             left = at
         return left
 
@@ -241,28 +242,28 @@ class ExpressionLowering:
         at = self.reserve(node)
         then, otherwise = self.value(node.body), len(self.ops)
         other = self.value(node.orelse)
-        self.ops[at] = ("choose", test, otherwise, len(self.ops), then, other)
+        self.ops[at] = ir.Choose(test, otherwise, len(self.ops), (then, other))
         return at
 
     def on_Tuple(self, node: ast.Tuple | ast.List | ast.Set) -> int:
-        return self.emit(("sequence", *self._items(node.elts), _DISPLAYS[type(node)]), node)
+        return self.emit(ir.Sequence(*self._items(node.elts), _DISPLAYS[type(node)]), node)
 
     on_List = on_Set = on_Tuple
 
     def on_Dict(self, node: ast.Dict) -> int:
-        keys = tuple([key and self.value(key) for key in node.keys])
-        return self.emit(("mapping", keys, tuple(map(self.value, node.values))), node)
+        keys = tuple([self.value(key) if key else None for key in node.keys])
+        return self.emit(ir.Mapping(keys, tuple(map(self.value, node.values))), node)
 
     def on_ListComp(self, node: Any) -> int:
         at, outer = self.reserve(node), dict(self.variables)
         for clause in node.generators:
             source = self.value(clause.iter)
-            self.assign(clause.target, self.emit(("iterate", source), clause.target), clause.target)
+            self.assign(clause.target, self.emit(ir.Iterate(source), clause.target), clause.target)
             for test in clause.ifs:
-                self.emit(("assume", self.value(test)), test)
+                self.emit(ir.Assume(self.value(test)), test)
         is_mapping = type(node) is ast.DictComp
         element = [*map(self.value, (node.key, node.value) if is_mapping else (node.elt,))][-1]
-        self.ops[at] = ("collect", _DISPLAYS[type(node)], element, len(self.ops))
+        self.ops[at] = ir.Collect(_DISPLAYS[type(node)], element, len(self.ops))
         self.variables = outer
         return at
 
@@ -271,16 +272,16 @@ class ExpressionLowering:
     def on_NamedExpr(self, node: ast.NamedExpr) -> int:
         value = self.value(node.value)
         self.assign(node.target, value, node)
-        return self.emit(("copy", value), node)
+        return self.emit(ir.Copy(value), node)
 
     def on_Await(self, node: ast.Await) -> int:
-        return self.emit(("copy", self.value(node.value)), node)
+        return self.emit(ir.Copy(self.value(node.value)), node)
 
     def on_Yield(self, node: ast.Yield | ast.YieldFrom) -> int:
         value = self.value(node.value) if node.value else self.constant(None)
         if type(node) is ast.YieldFrom:
-            value = self.emit(("iterate", value), node)
-        return self.emit(("yield", value), node)
+            value = self.emit(ir.Iterate(value), node)
+        return self.emit(ir.Yield(value), node)
 
 
 def _starts_gpu(node: ast.AST | None) -> bool:

@@ -6,12 +6,24 @@ import ast
 import sys
 from typing import Any
 
-from devlint.ir.code import CLASS_BODY, ClassCode, FunctionCode, ModuleCode, Op, Parameter
+from devlint import ir
+from devlint.ir.code import (
+    CLASS_BODY,
+    NO_OPERATION,
+    Assigned,
+    ClassCode,
+    Defined,
+    FunctionCode,
+    ModuleCode,
+    Name,
+    Parameter,
+)
 from devlint.ir.expressions import ExpressionLowering
 from devlint.ir.layout import Layout
 from devlint.knowledge import ecosystem, operations
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_TORCH = ir.Import("torch", "", 0)
 _NEVER_OWN = sys.stdlib_module_names | ecosystem.EXTERNAL
 
 
@@ -35,11 +47,11 @@ class _Module:
         self.functions: list[Any] = []
         self.nodes: list[list[Any]] = []
         self.classes: list[ClassCode] = []
-        self.names: dict[str, Op] = {}
-        self.local_names: dict[str, Op] = {}  # Imports and classes inside functions.
-        self.star_imports: dict[Op, None] = {}
-        self.own_imports: list[tuple[int, Op]] = []
-        self.sure_imports: dict[Op, None] = {}
+        self.names: dict[str, Name] = {}
+        self.local_names: dict[str, Name] = {}  # Imports and classes inside functions.
+        self.star_imports: dict[ir.Import, None] = {}
+        self.own_imports: list[tuple[int, ir.Import]] = []
+        self.sure_imports: dict[ir.Import, None] = {}
         self.unlowered: dict[str, None] = {}
 
     def skip(self, node: Any) -> None:
@@ -61,7 +73,7 @@ class _Module:
         parameters = body.parameters(node.args) if index and not is_class else ()
         start, defined_at = len(body.ops), len(self.nodes[0])
         if type(node) is ast.Lambda:
-            body.emit(("return", body.value(node.body)), node.body)
+            body.emit(ir.Return(body.value(node.body)), node.body)
         else:
             body.block(node.body)
         for decorator in getattr(node, "decorator_list", ()):
@@ -154,51 +166,52 @@ class _Function(ExpressionLowering):
     def declare(self, name: str, value: int) -> None:
         """Name a variable at the top of the file. One that is bound once may be an alias."""
         known = self.module.names.get(name)
-        if known is None or known[0] == "variable" or not self.depth:
+        if known is None or isinstance(known, Assigned) or not self.depth:
             alias = self.path(value) if not known and value >= 0 else ""
-            self.module.names[name] = ("variable", alias)
+            self.module.names[name] = Assigned(alias)
 
     def is_torch(self, register: int) -> bool:
-        return self.module.names.get(self.path(register)) == ("import", "torch", "", 0)
+        return self.module.names.get(self.path(register)) == _TORCH
 
-    def define(self, name: str, entry: Op) -> None:
+    def define(self, name: str, entry: Name) -> None:
         """Name an import or a definition. Of those under conditions, the first counts."""
-        known = self.module.names.get(name, ("variable",))
+        known = self.module.names.get(name, Assigned(""))
+        is_new_import = isinstance(entry, ir.Import) and not isinstance(known, ir.Import)
         if self.index:
             self.module.local_names.setdefault(name, entry)
-        elif not self.depth or known[0] == "variable" or known[0] != entry[0] == "import":
+        elif not self.depth or isinstance(known, Assigned) or is_new_import:
             self.module.names[name] = entry
             self.variables.pop(name, None)
 
-    def bind(self, name: str, op: Op, node: ast.AST) -> None:
+    def bind(self, name: str, op: ir.Op, node: ast.AST) -> None:
         self.assign(ast.Name(name), self.emit(op, node), node)
 
     def on_Lambda(self, node: ast.Lambda | ast.FunctionDef) -> int:
         self.closures.append(self.module.function(node, parent=self.index))
-        return self.emit(("closure", self.closures[-1]), node)
+        return self.emit(ir.Closure(self.closures[-1]), node)
 
     def on_FunctionDef(self, node: ast.FunctionDef) -> None:
         if self.is_class:
-            self.bind(node.name, ("unknown",), node)
+            self.bind(node.name, ir.Unknown(), node)
         elif self.index:
             self.assign(ast.Name(node.name), self.on_Lambda(node), node)
         else:
-            self.define(node.name, ("function", self.module.function(node)))
+            self.define(node.name, Defined(False, self.module.function(node)))
 
     on_AsyncFunctionDef = on_FunctionDef
 
     def on_ClassDef(self, node: ast.ClassDef) -> None:
         if not self.is_class:
-            self.define(node.name, ("class", self.module.class_(node)))
+            self.define(node.name, Defined(True, self.module.class_(node)))
 
     def on_Import(self, node: ast.Import | ast.ImportFrom) -> None:
         for alias in node.names:
             name = alias.asname or alias.name.partition(".")[0]
             if isinstance(node, ast.Import):
-                entry: Op = ("import", alias.name if alias.asname else name, "", 0)
+                entry = ir.Import(alias.name if alias.asname else name, "", 0)
             else:
-                entry = ("import", node.module or "", alias.name.strip("*"), node.level)
-            if not self.index and (entry[3] or entry[1].partition(".")[0] not in _NEVER_OWN):
+                entry = ir.Import(node.module or "", alias.name.strip("*"), node.level)
+            if not self.index and (entry.level or entry.module.partition(".")[0] not in _NEVER_OWN):
                 self.module.own_imports.append((len(self.ops), entry))
             if not (self.index or self.depth):
                 self.module.sure_imports[entry] = None
@@ -220,13 +233,14 @@ class _Function(ExpressionLowering):
     def on_Expr(self, node: ast.Expr) -> None:
         if type(node.value) is not ast.Constant:
             made = self.value(node.value)
-            op = self.ops[made] if made >= 0 else ("",)
-            if op[0] == "call" and op[2] in operations.SENDING:
-                self.emit(("discard", made), node)
+            op = self.ops[made] if made >= 0 else NO_OPERATION
+            if isinstance(op, ir.Call) and op.method in operations.SENDING:
+                self.emit(ir.Discard(made), node)
             elif (
-                op[0] == "call" and _dotted(getattr(node.value, "func", None)) in operations.EXITING
+                isinstance(op, ir.Call)
+                and _dotted(getattr(node.value, "func", None)) in operations.EXITING
             ):
-                self.emit(("raise",), node)
+                self.emit(ir.Raise(), node)
 
     def on_Assign(self, node: ast.Assign) -> None:
         value = self.value(node.value)
@@ -240,45 +254,45 @@ class _Function(ExpressionLowering):
 
     def on_AugAssign(self, node: ast.AugAssign) -> None:
         target = self.value(node.target)
-        self.emit(("augment", type(node.op).__name__, target, self.value(node.value)), node)
+        self.emit(ir.Augment(type(node.op).__name__, target, self.value(node.value)), node)
         self.change(target, "[]")
 
     def on_Return(self, node: ast.Return) -> None:
-        self.emit(("return", self.value(node.value) if node.value else self.constant(None)), node)
+        self.emit(ir.Return(self.value(node.value) if node.value else self.constant(None)), node)
 
     def on_Raise(self, node: ast.Raise) -> None:
-        self.emit(("raise",), node)
+        self.emit(ir.Raise(), node)
 
     def on_Break(self, node: ast.Break | ast.Continue) -> None:
-        self.emit(("leave",), node)
+        self.emit(ir.Leave(), node)
 
     on_Continue = on_Break
 
     def on_Assert(self, node: ast.Assert) -> None:
-        self.emit(("assume", self.value(node.test)), node)
+        self.emit(ir.Assume(self.value(node.test)), node)
 
     def on_Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
             if type(target) is ast.Attribute or getattr(target, "id", None) in self.variables:
-                self.assign(target, self.emit(("unknown",), node), node)
+                self.assign(target, self.emit(ir.Unknown(), node), node)
 
     def on_If(self, node: ast.If) -> None:
         test = self.value(node.test)
         at = self.reserve(node)
-        self.ops[at] = ("if", test, self.block(node.body), self.block(node.orelse))
+        self.ops[at] = ir.If(test, self.block(node.body), self.block(node.orelse))
 
     def on_For(self, node: ast.For | ast.While) -> None:
-        source = None if isinstance(node, ast.While) else self.value(node.iter)
+        source = 0 if isinstance(node, ast.While) else self.value(node.iter)
         at = self.reserve(node)
         if isinstance(node, ast.While):
             self.value(node.test)
         else:
-            self.assign(node.target, self.emit(("iterate", source), node.target), node.target)
-        self.ops[at] = ("loop", self.block(node.body))
+            self.assign(node.target, self.emit(ir.Iterate(source), node.target), node.target)
+        self.ops[at] = ir.Loop(self.block(node.body))
         if node.orelse:
             at = self.reserve(node)
             end = self.block(node.orelse)
-            self.ops[at] = ("either", (at + 1, end), end)
+            self.ops[at] = ir.Either((at + 1, end), end)
 
     on_AsyncFor = on_While = on_For
 
@@ -289,7 +303,7 @@ class _Function(ExpressionLowering):
             if item.optional_vars:
                 self.assign(item.optional_vars, managers[-1], item.optional_vars)
         at = self.reserve(node)
-        self.ops[at] = ("with", tuple(managers), self.block(node.body))
+        self.ops[at] = ir.With(tuple(managers), self.block(node.body))
 
     on_AsyncWith = on_With
 
@@ -298,11 +312,11 @@ class _Function(ExpressionLowering):
         at, attempt = self.reserve(node), self.reserve(node)
         caught = (_types(each.type) or ("baseexception",) for each in node.handlers)
         errors = tuple(name for each in caught for name in each)
-        self.ops[attempt] = ("catch", errors, self.block(node.body))
+        self.ops[attempt] = ir.Catch(errors, self.block(node.body))
         ends = [self.block(node.orelse), *(self.block(each.body) for each in node.handlers)]
-        self.ops[at] = ("either", (attempt, *ends[:-1]), ends[-1])
+        self.ops[at] = ir.Either((attempt, *ends[:-1]), ends[-1])
         if outer is not None:
-            self.ops[outer] = ("finally", ends[-1], self.block(node.finalbody))
+            self.ops[outer] = ir.Finally(ends[-1], self.block(node.finalbody))
 
     on_TryStar = on_Try
 
@@ -313,9 +327,9 @@ class _Function(ExpressionLowering):
         for case in node.cases:
             for part in ast.walk(case.pattern):
                 if name := getattr(part, "name", None) or getattr(part, "rest", None):
-                    self.bind(name, ("unknown",), part)
+                    self.bind(name, ir.Unknown(), part)
             starts.append(self.block(case.body))
-        self.ops[at] = ("either", tuple(starts), starts[-1])
+        self.ops[at] = ir.Either(tuple(starts), starts[-1])
 
 
 _Function.handlers = {

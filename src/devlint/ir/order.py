@@ -5,12 +5,13 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
-from devlint.ir.code import Op
+from devlint import ir
 
 _Kind = Literal["branch", "loop", "generator", "attempt"]
-EXITS = ("return", "yield", "leave", "raise", "assume")
+EXITS = (ir.Return, ir.Yield, ir.Leave, ir.Raise, ir.Assume)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,26 +28,26 @@ class Block:
         return self.start <= at < self.end
 
 
-def _ranges(at: int, op: Op) -> list[tuple[_Kind, int, int]]:
-    name = op[0]
-    if name in ("if", "choose"):
-        return [("branch", at + 1, op[2]), ("branch", op[2], op[3])]
-    if name in ("and", "or"):
-        return [("branch", at + 1, op[3])]
-    if name == "either" and len(op[1]) > 1:
-        return [("branch", *pair) for pair in zip(op[1], (*op[1][1:], op[2]), strict=True)]
-    if name in ("loop", "collect"):
-        return [("generator" if op[1] == "generator" else "loop", at + 1, op[-1])]
-    return [("attempt", at + 1, op[2])] if name == "catch" and op[1] else []
+def _ranges(at: int, op: ir.Op) -> list[tuple[_Kind, int, int]]:
+    if isinstance(op, (ir.If, ir.Choose)):
+        return [("branch", at + 1, op.otherwise), ("branch", op.otherwise, op.end)]
+    if isinstance(op, (ir.And, ir.Or)):
+        return [("branch", at + 1, op.end)]
+    if isinstance(op, ir.Either) and len(op.starts) > 1:
+        return [("branch", *pair) for pair in pairwise((*op.starts, op.end))]
+    if isinstance(op, (ir.Loop, ir.Collect)):
+        is_lazy = isinstance(op, ir.Collect) and op.kind == "generator"
+        return [("generator" if is_lazy else "loop", at + 1, op.end)]
+    return [("attempt", at + 1, op.end)] if isinstance(op, ir.Catch) and op.errors else []
 
 
 class Order:
     """Position -1 is the start of the function."""
 
-    def __init__(self, ops: Sequence[Op]) -> None:
+    def __init__(self, ops: Sequence[ir.Op]) -> None:
         self._ops = ops
-        self._exits = [at for at, op in enumerate(ops) if op[0] in EXITS]
-        self._withs = [at for at, op in enumerate(ops) if op[0] == "with"]
+        self._exits = [at for at, op in enumerate(ops) if isinstance(op, EXITS)]
+        self._withs = [(at, op) for at, op in enumerate(ops) if isinstance(op, ir.With)]
         self._innermost: list[Block | None] = [None] * (len(ops) + 1)
         for at, op in enumerate(ops):
             for kind, start, end in _ranges(at, op):
@@ -64,9 +65,9 @@ class Order:
         """Where the last of the blocks that an operation governs ends."""
         return _ranges(head, self._ops[head])[-1][2]
 
-    def managers(self, at: int) -> list[Op]:
+    def managers(self, at: int) -> list[ir.With]:
         """The `with` operations around an operation."""
-        return [self._ops[head] for head in self._withs if head < at < self._ops[head][2]]
+        return [op for head, op in self._withs if head < at < op.end]
 
     def precedes(self, first: int, later: int) -> bool:
         """Whether `first` has succeeded whenever `later` runs."""
@@ -90,22 +91,24 @@ class Order:
         return True
 
     def _interrupts(self, at: int, first: int, later: int, raises: bool) -> bool:
-        name, taken = self._ops[at][0], {block.head: block for block in self.blocks(first)}
+        op, taken = self._ops[at], {block.head: block for block in self.blocks(first)}
         if any(taken.get(block.head, block) is not block for block in self.blocks(at)):
             return False  # It is on the other side of a branch.
         loop = next((b for b in self.blocks(at) if b.kind in ("loop", "generator")), None)
-        is_filter = name == "assume" and loop and self._ops[loop.head][0] == "collect"
-        if loop and (name == "leave" or is_filter):
+        is_filter = (
+            isinstance(op, ir.Assume) and loop and isinstance(self._ops[loop.head], ir.Collect)
+        )
+        if loop and (isinstance(op, ir.Leave) or is_filter):
             return later in loop
-        return raises or name not in ("raise", "assume")
+        return raises or not isinstance(op, (ir.Raise, ir.Assume))
 
     def is_fallback(self, at: int) -> bool:
         """Whether it is in an `except` clause."""
         later = (block.head + 1 for block in self.blocks(at) if block.start > block.head + 1)
-        heads = (n for n in later if self._ops[n - 1][0] == "either")
-        return any(self._ops[n][0] == "catch" for n in heads)
+        heads = (n for n in later if isinstance(self._ops[n - 1], ir.Either))
+        return any(isinstance(self._ops[n], ir.Catch) for n in heads)
 
     def caught(self, at: int) -> set[str]:
         """The names, in lower case, of the errors that are handled around an operation."""
-        attempts = (block for block in self.blocks(at) if block.kind == "attempt")
-        return {name for block in attempts for name in self._ops[block.head][1]}
+        heads = (self._ops[block.head] for block in self.blocks(at))
+        return {name for op in heads if isinstance(op, ir.Catch) for name in op.errors}

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import fields
 from typing import Any
 
-from devlint.ir.code import FIELDS, FunctionCode, ModuleCode
+from devlint.ir.code import FunctionCode, ModuleCode
 
 
 def show(module: ModuleCode) -> str:
@@ -26,18 +27,14 @@ def _function(module: ModuleCode, code: FunctionCode) -> str:
     owner = "" if code.owner is None else f"{module.classes[code.owner].name}."
     parameters = ", ".join(each.name for each in code.parameters)
     lines, ends = [f"{owner}{code.name or '<module>'}({parameters})"], list[int]()
-    for index, (name, *given) in enumerate(code.ops):
-        ends = [end for end in ends if end > index]
-        fields = dict(zip(FIELDS[name].split(), given, strict=True))
-        shown = [
-            register(value)
-            if field[0] == "%"
-            else f"{field[0]}{value}"
-            if field[0] == "@"
-            else value
-            for field, value in fields.items()
-            if field != "slot" and value not in ((), "")
-        ]
-        lines.append(f"{index:3} {'  ' * len(ends)}{' '.join(map(str, [name, *shown]))}")
-        ends += [fields["@end"]] if "@end" in fields else []
+    for index, op in enumerate(code.ops):
+        ends, shown = [end for end in ends if end > index], [type(op).__name__]
+        for field in fields(op):  # type: ignore[arg-type]
+            given, kind = getattr(op, field.name), str(field.type)
+            if "Register" in kind and given != ():
+                shown.append(register(given))
+            elif given not in ((), "") and field.name != "slot":
+                shown.append(f"@{given}" if "Index" in kind else str(given))
+        lines.append(f"{index:3} {'  ' * len(ends)}{' '.join(shown)}")
+        ends += [op.end] if hasattr(op, "end") else []
     return "\n".join(lines) + "\n"

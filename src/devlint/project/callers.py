@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from devlint.ir.code import Op
+from devlint import ir
 from devlint.knowledge import ecosystem
 from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function, Module
@@ -58,15 +58,21 @@ def prepares_data(project: Project, symbol: Function | Class) -> bool:
     return False
 
 
-def _data_code(function: Function, op: Op) -> list[int]:
+def _data_code(function: Function, op: ir.Op) -> list[int]:
     """The operands that this operation will run on the rows of a dataset."""
-    if op[0] == "mapping":
+    if isinstance(op, ir.Mapping):
         constants = function.constants
-        return [v for k, v in zip(*op[1:], strict=True) if constants.get(k) == "collate_fn"]
-    if op[0] != "call":
+        return [
+            v
+            for k, v in zip(op.keys, op.values, strict=True)
+            if constants.get(k or 0) == "collate_fn"
+        ]
+    if not isinstance(op, ir.Call):
         return []
-    given = [register for name, register in op[4] if name in ecosystem.DATA_ARGUMENTS]
-    if function.callee_name(op) in ecosystem.COMPOSING and op[3]:
-        given = function.subtree(op[3][0])
+    given = [register for name, register in op.keywords if name in ecosystem.DATA_ARGUMENTS]
+    if function.callee_name(op) in ecosystem.COMPOSING and op.arguments:
+        given = function.subtree(op.arguments[0])
     binds = function.code.ops if given else ()
-    return given + [each[2] for each in binds if each[0] == "bind" and each[1] in given]
+    return given + [
+        each.value for each in binds if isinstance(each, ir.Bind) and each.slot in given
+    ]

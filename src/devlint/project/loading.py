@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
+from devlint import ir
 from devlint.project.imports import Project
 from devlint.project.symbols import Module
 
@@ -24,9 +25,10 @@ def imports(module: Module, surely: bool = False) -> list[tuple[Module, Spelling
 def _imports(module: Module, surely: bool) -> list[tuple[Module, Spelling]]:
     code, found = module.code, []
     entries = code.sure_imports if surely else (*code.names.values(), *code.star_imports)
-    for _, name, member, level in (each for each in entries if each[0] == "import"):
-        for spelled in dict.fromkeys([f"{name}.{member}".strip("."), name]):
-            if isinstance(other := module.imported(("import", spelled, "", level)), Module):
+    for entry in (each for each in entries if isinstance(each, ir.Import)):
+        level = entry.level
+        for spelled in dict.fromkeys([f"{entry.module}.{entry.member}".strip("."), entry.module]):
+            if isinstance(other := module.imported(ir.Import(spelled, "", level)), Module):
                 found.append((other, (spelled, level)))
     return found
 
@@ -91,8 +93,14 @@ def takers(project: Project, module: Module, name: str) -> Iterator[Module]:
 
 def may_take(importer: Module, name: str) -> bool:
     """Whether it may get a global of this name from a file of the project."""
-    entries = (each for each in importer.code.names.values() if each[::2] == ("import", name))
-    if any(isinstance(importer.imported((*e[:2], "", e[3])), Module) for e in entries):
+    entries = (
+        each
+        for each in importer.code.names.values()
+        if isinstance(each, ir.Import) and each.member == name
+    )
+    if any(
+        isinstance(importer.imported(ir.Import(e.module, "", e.level)), Module) for e in entries
+    ):
         return True
     users = importer.mentioning(name)
     paths = [path for each in users for path in each.code.slots]
@@ -108,7 +116,7 @@ def spelling(module: Module, other: Module, importer: Module) -> str | None:
     for name, level in (spelled for known, spelled in imports(importer) if known is other):
         options = _respelled(module, other) if level and importer is not module else [(name, level)]
         for text, dots in options:
-            if module.imported(("import", text, "", dots)) is other:
+            if module.imported(ir.Import(text, "", dots)) is other:
                 return "." * dots + text
     return None
 
@@ -143,5 +151,5 @@ def sibling_spelling(files: Sequence[Module], other: Module, is_script: bool) ->
         or any(not s[1] and "." not in s[0] for _, s in imports(module))
     )
     return (
-        name if is_bare and is_known and module.imported(("import", name, "", 0)) is other else None
+        name if is_bare and is_known and module.imported(ir.Import(name, "", 0)) is other else None
     )

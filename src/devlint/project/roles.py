@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
-from devlint.ir.code import Op, operands
+from devlint import ir
+from devlint.ir.code import Defined, operands
 from devlint.knowledge import ecosystem, factories, layers, names, operations, training, words
 from devlint.project.symbols import Class, Function, Module
 
@@ -69,7 +70,7 @@ class Profile:
         for method in filter(None, map(self.known.method, layers.MOVING_METHODS)):
             is_dynamic = (_LOOKING_UP | {"setattr"}).intersection(method.code.mentions)
             passes_self = any(
-                -1 in op[3] and method.callee(op) != "super"
+                -1 in op.arguments and method.callee(op) != "super"
                 for op in method.calls_by_operand.get(-1, ())
             )
             if is_dynamic or method.code.own_calls or passes_self:
@@ -174,7 +175,7 @@ class Profile:
         for method in self.known.methods:
             if not layers.REGISTERING_TENSORS.isdisjoint(method.code.own_calls):
                 for op in method.calls(layers.REGISTERING_TENSORS):
-                    given = op[3][0] if op[3] else dict(op[4]).get("name", 0)
+                    given = op.arguments[0] if op.arguments else dict(op.keywords).get("name", 0)
                     found.add(str(method.constants.get(given, "")))
         return found
 
@@ -186,7 +187,9 @@ class Profile:
             return "device" in self.traits and not self.writers("device")
         # A property that only returns a stored device is as stale as that device.
         last = method.code.ops[-1:]
-        is_stored = any(op[0] == "return" and method.path(op[1]).count(".") == 1 for op in last)
+        is_stored = any(
+            isinstance(op, ir.Return) and method.path(op.value).count(".") == 1 for op in last
+        )
         return method.is_property and (not is_stored or self.moves_itself)
 
     @cached_property
@@ -201,19 +204,24 @@ class Profile:
         return "device" not in self.own_writers and not any(map(_is_dynamic, self.known.methods))
 
 
-def _is_lookup(op: Op) -> bool:
+def _is_lookup(op: ir.Op) -> bool:
     """Whether it has `self` before a dot, and nowhere else."""
-    is_dotted = op[0] in ("attribute", "store", "call") and op[1] == -1 and bool(op[2])
-    return is_dotted and operands(op).count(-1) == 1
+    is_stored = isinstance(op, ir.Store) and op.holder == -1
+    return (is_stored or (ir.base(op) == -1 and bool(ir.member(op)))) and operands(op).count(
+        -1
+    ) == 1
 
 
-def _tensors_in(op: Op) -> Sequence[int]:
+def _tensors_in(op: ir.Op) -> Sequence[int]:
     """The operands that the spelling of an operation alone shows to be tensors."""
-    if op[0] != "call":
-        return op[2:] if op[:2] == ("operate", "MatMult") else ()
-    if op[2] in operations.PRODUCTS:
-        return tuple(op[3])
-    return op[1:2] if op[2] in operations.RESHAPING and op[2] in operations.ONLY_TENSORS else ()
+    match op:
+        case ir.Operate("MatMult", left, right):
+            return left, right
+        case ir.Call(method=method) if method in operations.PRODUCTS:
+            return op.arguments
+        case ir.Call(receiver, method) if method in operations.RESHAPING:
+            return [receiver] * (method in operations.ONLY_TENSORS)
+    return ()
 
 
 def _is_dynamic(method: Function) -> bool:
@@ -272,7 +280,8 @@ def reachable(starts: Iterable[Function]) -> set[Function]:
         module, outer = function.module, function.outermost
         defined, slots = module.code.names, function.code.slots
         near = list(function.code.closures)
-        near += [defined[n][1] for n in defined.keys() & slots if defined[n][0] == "function"]
+        named = map(defined.get, defined.keys() & slots)
+        near += [each.index for each in named if isinstance(each, Defined) and not each.is_class]
         callees = [*map(module.function, near)]
         if outer.owner:
             methods = map(outer.owner.method, outer.own_attributes(slots))
@@ -294,11 +303,11 @@ def default_devices(module: Module) -> set[str]:
         setters, found = factories.DEFAULT_DEVICE_SETTERS, set()
         for function in module.mentioning(*setters):
             for op in function.calls(setters):
-                given = op[3][0] if op[3] else op[4][0][1] if op[4] else 0
-                text = function.code.ops[given][1:] if given >= 0 else ()
+                given = op.arguments[0] if op.arguments else op.keywords[0][1] if op.keywords else 0
+                is_cpu = function.op(given) == ir.Device("cpu")
                 spelled = function.constants.get(given, function.path(given))
                 is_cpu_type = str(spelled).removeprefix("torch.") in factories.LEGACY
-                found.add("cpu" if text == ("cpu",) or spelled is None or is_cpu_type else "other")
+                found.add("cpu" if is_cpu or spelled is None or is_cpu_type else "other")
         return found
 
     return module.files.remember(module.memo, ("default device",), compute)

@@ -11,7 +11,16 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from devlint.ir.code import CLASS_BODY, ModuleCode, Op, Parameter, operands, path_of
+from devlint import ir
+from devlint.ir.code import (
+    CLASS_BODY,
+    NO_OPERATION,
+    Assigned,
+    ModuleCode,
+    Parameter,
+    operands,
+    path_of,
+)
 from devlint.ir.order import Order
 from devlint.knowledge import factories, layers, operations
 from devlint.project.files import Files
@@ -113,13 +122,13 @@ class Module:
         seen.add(Variable(self, name))
         if entry is None:
             return self._from_star_import(name, seen)
-        if entry[0] == "import":
+        if isinstance(entry, ir.Import):
             found = self.imported(entry, seen)
-        elif entry[0] == "variable":
-            alias = self._resolve(entry[1], seen)
+        elif isinstance(entry, Assigned):
+            alias = self._resolve(entry.alias, seen)
             found = Variable(self, name) if alias is None or type(alias) is Variable else alias
         else:
-            found = self.function(entry[1]) if entry[0] == "function" else self.class_(entry[1])
+            found = self.class_(entry.index) if entry.is_class else self.function(entry.index)
         seen.remove(Variable(self, name))
         return found
 
@@ -133,10 +142,11 @@ class Module:
                 return f"{source}.{name}"
         return None
 
-    def imported(self, entry: Op, seen: set[Variable] | None = None) -> Symbol:
-        _, module, name, level = entry
-        found = self._find(self, module, level) or (None if level else module)
-        return member(found, name, seen) if name else found
+    def imported(self, entry: ir.Import, seen: set[Variable] | None = None) -> Symbol:
+        found = self._find(self, entry.module, entry.level) or (
+            None if entry.level else entry.module
+        )
+        return member(found, entry.member, seen) if entry.member else found
 
     def member(self, name: str, seen: set[Variable]) -> Symbol:
         found = self._resolve(name, seen) if name in self.code.names else None
@@ -148,7 +158,7 @@ class Module:
     def packages(self) -> set[str]:
         """The top-level packages that this file imports, anywhere."""
         entries = (*self.code.names.values(), *self.code.star_imports)
-        return {each[1].partition(".")[0] for each in entries if each[0] == "import"}
+        return {each.module.partition(".")[0] for each in entries if isinstance(each, ir.Import)}
 
     @cached_property
     def uses_torch(self) -> bool:
@@ -157,7 +167,11 @@ class Module:
     @cached_property
     def _aliases(self) -> dict[str, str]:
         entries = self.code.names.items()
-        return {name: e[2] for name, e in entries if e[0] == "import" and e[2] not in ("", name)}
+        return {
+            name: e.member
+            for name, e in entries
+            if isinstance(e, ir.Import) and e.member not in ("", name)
+        }
 
     @cached_property
     def _type_aliases(self) -> dict[str, str]:
@@ -191,9 +205,20 @@ class Function:
     def __repr__(self) -> str:
         return f"{self.owner.name}.{self.name}" if self.owner else self.name
 
-    def op(self, register: int | None) -> Op:
+    def op(self, register: int | None) -> ir.Op:
         """The operation that a register is the result of. For a slot, one without a name."""
-        return self.code.ops[register] if register is not None and register >= 0 else ("",)
+        return self.code.ops[register] if register is not None and register >= 0 else NO_OPERATION
+
+    def test(self, at: int) -> int:
+        """The register that an `if`, a conditional expression or an `assert` tests."""
+        op = self.code.ops[at]
+        assert isinstance(op, (ir.If, ir.Choose, ir.Assume))
+        return op.test
+
+    def negated(self, register: int) -> int | None:
+        """The `x` of `not x`."""
+        op = self.op(register)
+        return op.operand if isinstance(op, ir.Unary) and op.operator == "Not" else None
 
     @cached_property
     def constants(self) -> dict[int, Any]:
@@ -208,26 +233,27 @@ class Function:
         """What each local variable is assigned, or None if it has more than one value."""
         found: dict[int, int | None] = dict.fromkeys(range(-len(self.code.parameters), 0))
         for op in self.code.ops:
-            if op[0] == "bind":
-                found[op[1]] = None if op[1] in found else op[2]
+            if isinstance(op, ir.Bind):
+                found[op.slot] = None if op.slot in found else op.value
         return found
 
     @cached_property
     def assignments(self) -> list[int]:
-        return [at for at, op in enumerate(self.code.ops) if op[0] in ("bind", "store")]
+        return [at for at, op in enumerate(self.code.ops) if isinstance(op, (ir.Bind, ir.Store))]
 
     @cached_property
-    def calls_by_operand(self) -> dict[int, list[Op]]:
-        found: dict[int, list[Op]] = {}
+    def calls_by_operand(self) -> dict[int, list[ir.Call]]:
+        found: dict[int, list[ir.Call]] = {}
         for op in self.code.ops:
-            for register in set(operands(op)) if op[0] == "call" else ():
-                found.setdefault(register, []).append(op)
+            if isinstance(op, ir.Call):
+                for register in set(operands(op)):
+                    found.setdefault(register, []).append(op)
         return found
 
     @cached_property
     def device_arguments(self) -> set[str]:
         """The variables and paths that it passes as `device=`."""
-        keywords = (each for op in self.code.ops if op[0] == "call" for each in op[4])
+        keywords = (each for op in self.code.ops if isinstance(op, ir.Call) for each in op.keywords)
         return {self.path(register) for name, register in keywords if name == "device"}
 
     @cached_property
@@ -239,13 +265,17 @@ class Function:
         for at, op in (
             enumerate(self.code.ops) if operations.SENDING & {*self.code.mentions} else ()
         ):
-            if op[0] == "bind":
-                bound[op[1]], sources[op[1]] = bound.get(op[2], ()), sources.get(op[2], op[2])
-            elif op[0] in ("unpack", "item", "attribute"):
-                bound[at] = (sources.get(op[1], op[1]), *bound.get(op[1], ())[:2])
-            elif op[0] == "call" and op[2]:
-                bound[at] = bound.get(op[1], ())
-                found.update(bound[at] if op[2] in operations.SENDING else ())
+            if isinstance(op, ir.Bind):
+                bound[op.slot], sources[op.slot] = (
+                    bound.get(op.value, ()),
+                    sources.get(op.value, op.value),
+                )
+            elif isinstance(op, (ir.Unpack, ir.Item, ir.Attribute)):
+                whole = op.source if isinstance(op, ir.Unpack) else op.holder
+                bound[at] = (sources.get(whole, whole), *bound.get(whole, ())[:2])
+            elif isinstance(op, ir.Call) and op.method:
+                bound[at] = bound.get(op.callee, ())
+                found.update(bound[at] if op.method in operations.SENDING else ())
         return found
 
     @cached_property
@@ -261,9 +291,11 @@ class Function:
     def validations(self) -> set[int]:
         """The tests, with their parts, that are asserted or that decide whether to raise."""
         ops = self.code.ops
-        tests = [op[1] for op in ops if op[0] == "assume"]
+        tests = [op.test for op in ops if isinstance(op, ir.Assume)]
         tests += [
-            op[1] for op in ops if op[0] == "if" and ("raise",) in (ops[n - 1] for n in op[2:])
+            op.test
+            for op in ops
+            if isinstance(op, ir.If) and ir.Raise() in (ops[op.otherwise - 1], ops[op.end - 1])
         ]
         return {part for test in tests for part in self.subtree(test)}
 
@@ -288,7 +320,7 @@ class Function:
         """Whether it, or a function around it, has a variable in place of this global."""
         code = self.code
         slot = ~code.slots.index(name) if name in code.slots else None
-        if slot and (~slot < len(code.parameters) or ("bind", slot) in (op[:2] for op in code.ops)):
+        if slot and (~slot < len(code.parameters) or slot in self.sole_bindings):
             return True
         return bool(code.parent and self.module.function(code.parent).hides(name))
 
@@ -299,9 +331,9 @@ class Function:
 
     @cached_property
     def _first_bindings(self) -> dict[int, int]:
-        targets = {"bind": 1, "augment": 2}  # Which field of each.
         ops = reversed([*enumerate(self.code.ops)])
-        return {op[targets[op[0]]]: at for at, op in ops if op[0] in targets}
+        binds = ((at, op) for at, op in ops if isinstance(op, (ir.Bind, ir.Augment)))
+        return {op.slot if isinstance(op, ir.Bind) else op.left: at for at, op in binds}
 
     def shares(self, name: str) -> bool:
         """Whether another function may read or bind one of its variables."""
@@ -310,23 +342,25 @@ class Function:
         is_global = (name, "=") in self.code.changes
         return is_global or any(name in each.code.mentions or each.shares(name) for each in others)
 
-    def callee(self, op: Op) -> str:
+    def callee(self, op: ir.Call) -> str:
         """The dotted name that a call is made through. For other receivers, the method's name."""
-        path = self.path(op[1])
-        return f"{path}.{op[2]}" if path and op[2] else path or str(op[2])
+        path = self.path(op.callee)
+        return f"{path}.{op.method}" if path and op.method else path or str(op.method)
 
     def spelling(self, register: int | None) -> str:
         """Its dotted name, or that of what was called to get it."""
         op = self.op(register)
-        return self.callee(op) if op[0] == "call" else self.path(register)
+        return self.callee(op) if isinstance(op, ir.Call) else self.path(register)
 
-    def callee_name(self, op: Op) -> str:
-        return str(op[2] or self.path(op[1]).rpartition(".")[2])
+    def callee_name(self, op: ir.Call) -> str:
+        return str(op.method or self.path(op.callee).rpartition(".")[2])
 
-    def calls(self, names: frozenset[str]) -> Iterator[Op]:
+    def calls(self, names: frozenset[str]) -> Iterator[ir.Call]:
         """The calls whose callee's last name is one of these."""
-        ops = [op for op in self.code.ops if op[0] == "call"]
-        return (op for op in ops if (op[2] or self.module.original(self.path(op[1]))) in names)
+        ops = [op for op in self.code.ops if isinstance(op, ir.Call)]
+        return (
+            op for op in ops if (op.method or self.module.original(self.path(op.callee))) in names
+        )
 
     def subtree(self, register: int) -> list[int]:
         """The register, and those of all the operands that it is computed from."""

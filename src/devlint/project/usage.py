@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
+from devlint import ir
 from devlint.knowledge import factories
 from devlint.knowledge.tools import TOOLS, Tool
 from devlint.project import loading, roles
@@ -28,7 +29,7 @@ def _uses(module: Module, entries: list[list[str]]) -> bool:
 
 
 def is_used_by(function: Function, tool: Tool) -> bool:
-    spellings = [function.callee(op) for op in function.code.ops if op[0] == "call"]
+    spellings = [function.callee(op) for op in function.code.ops if isinstance(op, ir.Call)]
     return _matches(function.module, spellings, [entry.split() for entry in TOOLS[tool]])
 
 

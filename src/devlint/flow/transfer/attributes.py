@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow.joins import join
 from devlint.flow.transfer import devices, guesses, symbols, weights
 from devlint.flow.transfer.frame import Frame, settling
@@ -23,7 +24,6 @@ from devlint.flow.values import (
     map_leaves,
     union,
 )
-from devlint.ir.code import Op
 from devlint.knowledge import layers, names, operations
 from devlint.project import roles
 from devlint.project.symbols import Class, member
@@ -37,8 +37,8 @@ EVIDENCE = {
 }
 
 
-def evaluate(frame: Frame, op: Op) -> Value:
-    return load(frame, op[1], op[2], op[3])
+def evaluate(frame: Frame, op: ir.Attribute) -> Value:
+    return load(frame, op.holder, op.name, op.slot)
 
 
 def load(frame: Frame, register: int, name: str, slot: int) -> Value:
@@ -85,8 +85,8 @@ def _of_tensor(frame: Frame, register: int, holder: Value, name: str) -> Value:
         source = holder.items[0] if holder.exact and holder.items else holder
         return source.placed_like(rank=source.rank) if source.kind != "sequence" else UNKNOWN
     if name in layers.WEIGHT_NAMES and holder.kind == "unknown" and frame.phase != "building":
-        while frame.function.op(register)[0] in ("attribute", "item"):
-            register = frame.ops[register][1]  # To the start of `self.backbone.head.weight`.
+        while isinstance(op := frame.function.op(register), (ir.Attribute, ir.Item)):
+            register = op.holder  # To the start of `self.backbone.head.weight`.
         if frame.registers[register].kind == "module":
             return frame.registers[register].placed_like()
     return frame.objects.attribute(holder, name)
@@ -123,10 +123,10 @@ def _device_attribute(frame: Frame, holder: Value) -> Value | None:
     return devices.of(frame, holder)
 
 
-def assign(frame: Frame, op: Op) -> Value:
-    _, register, name, slot, given = op
-    if not add_layer(frame, register, frame.registers[given]):
-        store(frame, frame.registers[register], name, slot, frame.registers[given], rebinds=True)
+def assign(frame: Frame, op: ir.Store) -> Value:
+    value = frame.registers[op.value]
+    if not add_layer(frame, op.holder, value):
+        store(frame, frame.registers[op.holder], op.name, op.slot, value, rebinds=True)
     return UNKNOWN
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
+from devlint import ir
 from devlint.flow.summary import Call
 from devlint.flow.transfer import attributes, devices, meetings, project_calls
 from devlint.flow.transfer.frame import Frame
@@ -26,7 +27,6 @@ from devlint.flow.transfer.library import (
     zoos,
 )
 from devlint.flow.values import NONE, PLAIN, UNKNOWN, Layer, Operand, Value
-from devlint.ir.code import Op
 from devlint.knowledge import ecosystem as known
 from devlint.knowledge import libraries, names, operations, training
 from devlint.project import roles
@@ -35,8 +35,8 @@ from devlint.project.symbols import Class, Function
 _SUPER = "builtins.super"
 
 
-def evaluate(frame: Frame, op: Op) -> Value:
-    _, register, name, _, _, _, slot = op
+def evaluate(frame: Frame, op: ir.Call) -> Value:
+    register, name = op.callee, op.method
     call, value = Call.of(op, frame.registers.__getitem__), frame.registers[register]
     if name.endswith("state_dict") or (not name and call.values and call.values[-1].marks):
         if names.loads_weights(frame.function.callee(op)):
@@ -44,14 +44,14 @@ def evaluate(frame: Frame, op: Op) -> Value:
                 frame.note("loaded", given)
     if name and (value.marks or value.alias):
         optimizers.method(frame, value, name)
-    result = _result(frame, call, Operand(register, value), name, slot)
+    result = _result(frame, call, Operand(register, value), name, op.slot)
     if "generator" in call.keywords and (value.kind == "library" or result.kind == "tensor"):
         generators.draw(frame, call, result)
     return result
 
 
 def _result(frame: Frame, call: Call, callee: Operand, name: str, slot: int) -> Value:
-    register, value = frame.op[1], callee.value
+    register, value = frame.call.callee, callee.value
     if name:
         if value.kind == "library":
             if value.data == _SUPER:

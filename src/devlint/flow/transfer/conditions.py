@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from devlint import ir
 from devlint.flow.summary import Context, Test
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.operators import DENYING
@@ -24,7 +25,6 @@ from devlint.flow.values import (
     leaves,
     widenings,
 )
-from devlint.ir.code import Op
 from devlint.knowledge import factories, names, operations
 
 # Whether a comparison of a length holds for an empty container, and for that alone or all others.
@@ -32,18 +32,19 @@ _EMPTY: dict[tuple[str, object], bool] = {
     **dict.fromkeys([("Eq", 0), ("Lt", 1), ("LtE", 0)], True),
     **dict.fromkeys([("NotEq", 0), ("GtE", 1), ("Gt", 0)], False),
 }
+_SAME_PLACE = ("data", "device")
 
 
 def assume(frame: Frame, register: int, holds: bool) -> None:
     """Narrow the variables that the test is about, and note it as a guard."""
     op = frame.function.op(register)
-    kind = op[0]
-    if kind == "unary" and op[1] == "Not":
-        assume(frame, op[2], not holds)
+    if isinstance(op, ir.Unary) and op.operator == "Not":
+        assume(frame, op.operand, not holds)
         return
-    if kind == ("and" if holds else "or"):
-        assume(frame, op[1], holds)
-        assume(frame, op[2], holds)
+    is_logical = isinstance(op, (ir.And, ir.Or))
+    if isinstance(op, (ir.And, ir.Or)) and isinstance(op, ir.And) == holds:
+        assume(frame, op.left, holds)
+        assume(frame, op.right, holds)
         return
     if register < 0 and (earlier := _earlier_test(frame, register, holds)):
         assume(frame, earlier, holds)
@@ -56,9 +57,10 @@ def assume(frame: Frame, register: int, holds: bool) -> None:
         asked = subject.anchors or asked
     elif with_gpu is not None:
         # `x.is_cuda and is_fused` may fail on a GPU too.
-        no_gpu = no_gpu or not (kind in ("and", "or") and value.items and value.items[0].anchors)
-    is_relation = kind in ("compare", "call")
-    about = _narrow_by(frame, op, holds) if is_relation else (value, "true", None, holds)
+        no_gpu = no_gpu or not (is_logical and value.items and value.items[0].anchors)
+    about: tuple[Any, ...] | None = (value, "true", None, holds)
+    if isinstance(op, (ir.Compare, ir.Call)):
+        about = _narrow_by(frame, op, holds)
     # What has replaced a parameter on some branch is most often of the type that it wanted.
     is_type = about and about[1] == "type" and (holds or about[0].anchors == (about[0].alias,))
     if about and (path := about[0].alias if is_type else about[0].path):
@@ -77,33 +79,42 @@ def _earlier_test(frame: Frame, slot: int, holds: bool) -> int | None:
     """
     test = frame.function.sole_bindings.get(slot)
     op = frame.function.op(test)
-    types = tested_types(frame, op) if op[0] == "call" else None
+    types = tested_types(frame, op) if isinstance(op, ir.Call) else None
     return test if types and not (holds and "tensor" in types) else None
 
 
-def _narrow_by(frame: Frame, op: Op, holds: bool) -> tuple[Any, ...] | None:
+def _narrow_by(frame: Frame, op: ir.Compare | ir.Call, holds: bool) -> tuple[Any, ...] | None:
     """Returns the test as a subject, a relation, its operand and its truth."""
     registers = frame.registers
     asked = _layout_asked(frame, op)
-    if asked and holds == (op[1] not in DENYING):
+    if asked and holds != (isinstance(op, ir.Compare) and op.operator in DENYING):
         _narrow(frame, asked, lambda old: old._replace(marks=(), alias=None))
-    if op[0] == "call":
+    if isinstance(op, ir.Call):
         types = tested_types(frame, op)
         if types is None:
             return None
-        subject = _current(frame, op[3][0])
-        _narrow(frame, op[3][0], lambda old: _of_type(old, types, holds))
+        subject = _current(frame, op.arguments[0])
+        _narrow(frame, op.arguments[0], lambda old: _of_type(old, types, holds))
         return subject, "type", types, holds
-    left, right = op[2][:2]
+    left, right = op.operands[:2]
     length, bound = frame.function.op(left), frame.function.constants.get(right)
-    if length[0] == "call" and length[3] and (op[1], bound) in _EMPTY:
+    if isinstance(length, ir.Call) and length.arguments and (op.operator, bound) in _EMPTY:
         if frame.function.callee(length) == "len":
-            return _current(frame, length[3][0]), "empty", None, _EMPTY[op[1], bound] == holds
-    is_equal = (op[1] not in DENYING) == holds
-    if op[1] not in ("Is", "IsNot", "Eq", "NotEq"):
+            return (
+                _current(frame, length.arguments[0]),
+                "empty",
+                None,
+                _EMPTY[op.operator, bound] == holds,
+            )
+    is_equal = (op.operator not in DENYING) == holds
+    if op.operator not in ("Is", "IsNot", "Eq", "NotEq"):
         return None
-    if length[0] == "call" and len(length[3]) == 1 and frame.function.callee(length) == "type":
-        tested, classes = length[3][0], _classes(frame, right)
+    if (
+        isinstance(length, ir.Call)
+        and len(length.arguments) == 1
+        and frame.function.callee(length) == "type"
+    ):
+        tested, classes = length.arguments[0], _classes(frame, right)
         subject = _current(frame, tested)
         _narrow(frame, tested, lambda old: _of_type(old, classes, is_equal))
         return subject, "type", classes, is_equal
@@ -121,35 +132,36 @@ def _narrow_by(frame: Frame, op: Op, holds: bool) -> tuple[Any, ...] | None:
 def _placement_asked(frame: Frame, register: int) -> list[int]:
     """The tensor of `x.device`, `x.data.type()` and the like, if it is one of those."""
     op = frame.function.op(register)
-    if op[0] not in ("attribute", "call") or op[2] not in operations.PLACEMENT_QUESTIONS:
+    tensor = ir.base(op)
+    if tensor is None or ir.member(op) not in operations.PLACEMENT_QUESTIONS:
         return []
-    while (inner := frame.function.op(op[1]))[0] == "attribute" and inner[2] in ("data", "device"):
-        op = inner
-    return [op[1]]
+    while isinstance(op := frame.function.op(tensor), ir.Attribute) and op.name in _SAME_PLACE:
+        tensor = op.holder
+    return [tensor]
 
 
-def _layout_asked(frame: Frame, test: Op) -> int | None:
+def _layout_asked(frame: Frame, test: ir.Op) -> int | None:
     """The tensor of `x.is_contiguous()`, or of a comparison with `x.stride()`."""
-    parts = frame.function.subtree(test[2][0]) if test[0] == "compare" else ()
-    calls = (op for op in (test, *map(frame.function.op, parts)) if op[0] == "call")
-    return next((op[1] for op in calls if op[2] in operations.LAYOUT_QUESTIONS), None)
+    parts = frame.function.subtree(test.operands[0]) if isinstance(test, ir.Compare) else ()
+    calls = (op for op in (test, *map(frame.function.op, parts)) if isinstance(op, ir.Call))
+    return next((op.callee for op in calls if op.method in operations.LAYOUT_QUESTIONS), None)
 
 
-def tested_types(frame: Frame, op: Op) -> frozenset[str] | None:
+def tested_types(frame: Frame, op: ir.Call) -> frozenset[str] | None:
     """The classes that a call of `isinstance` or its kin asks for. `?` is an unknown one."""
-    name = op[2] or frame.function.path(op[1])
-    if name in operations.TENSOR_TESTS and op[3]:
+    name = op.method or frame.function.path(op.callee)
+    if name in operations.TENSOR_TESTS and op.arguments:
         return frozenset({"tensor"})
-    if name != "isinstance" or len(op[3]) != 2:
+    if name != "isinstance" or len(op.arguments) != 2:
         return None
-    return _classes(frame, op[3][1])
+    return _classes(frame, op.arguments[1])
 
 
 def _classes(frame: Frame, expression: int) -> frozenset[str]:
     registers, found = [expression], set()
     for register in registers:
-        if frame.function.op(register)[0] == "operate":
-            registers += frame.ops[register][2:]
+        if isinstance(op := frame.function.op(register), ir.Operate):
+            registers += [op.left, op.right]
             continue
         for leaf in leaves(frame.registers[register]):
             bases = leaf.data.library_bases if leaf.kind == "class" else []
@@ -162,18 +174,18 @@ def _classes(frame: Frame, expression: int) -> frozenset[str]:
 def _named_for_gpu(frame: Frame, register: int) -> bool | None:
     """Settings such as `args.cuda`, `use_gpu` and `n_gpus > 0` say what they are by name."""
     op = frame.function.op(register)
-    if op[0] in ("and", "or"):
-        left = _named_for_gpu(frame, op[1])
-        return _named_for_gpu(frame, op[2]) if left is None else left
-    if op[0] == "compare":
-        found = _named_for_gpu(frame, op[2][0])
+    if isinstance(op, (ir.And, ir.Or)):
+        left = _named_for_gpu(frame, op.left)
+        return _named_for_gpu(frame, op.right) if left is None else left
+    if isinstance(op, ir.Compare):
+        found = _named_for_gpu(frame, op.operands[0])
         if found is None:
             return None
-        other = frame.registers[op[2][1]]
+        other = frame.registers[op.operands[1]]
         is_absent = other.kind == "none" or (other.kind == "plain" and other.data in (0, -1))
-        return found != (is_absent and op[1] in ("Is", "Eq", "Lt", "LtE"))
-    if op[0] == "item":
-        key = frame.registers[op[2][0]].data
+        return found != (is_absent and op.operator in ("Is", "Eq", "Lt", "LtE"))
+    if isinstance(op, ir.Item):
+        key = frame.registers[op.indices[0]].data
         return names.means_gpu(key) if type(key) is str else None
     return names.means_gpu(frame.function.spelling(register))
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
+from devlint import ir
 from devlint.flow.joins import join, mapping, sequence
 from devlint.flow.substitution import decide
 from devlint.flow.transfer.conditions import assume
 from devlint.flow.transfer.frame import Changes, Frame
 from devlint.flow.values import NONE, UNBOUND, UNKNOWN, Value, widenings
-from devlint.ir.code import Op
 from devlint.knowledge import ecosystem
 
 # A loop gets a second pass to see what the first one carried over. Deeper ones don't.
@@ -48,18 +48,19 @@ def _alternatives(
     return values
 
 
-def branch(frame: Frame, op: Op) -> int:
-    at, (_, test, otherwise, end, *results) = frame.at, op
-    values = _alternatives(frame, ((at + 1, otherwise), (otherwise, end)), test, results)
+def branch(frame: Frame, op: ir.If | ir.Choose) -> int:
+    at, results = frame.at, op.results if isinstance(op, ir.Choose) else ()
+    values = _alternatives(
+        frame, ((at + 1, op.otherwise), (op.otherwise, op.end)), op.test, results
+    )
     if results:
         frame.registers[at] = reduce(frame.either, values) if values else UNKNOWN
-    return int(end)
+    return op.end
 
 
-def either(frame: Frame, op: Op) -> int:
-    _, starts, end = op
-    _alternatives(frame, [*zip(starts, (*starts[1:], end), strict=True)])
-    return int(end)
+def either(frame: Frame, op: ir.Either) -> int:
+    _alternatives(frame, [*zip(op.starts, (*op.starts[1:], op.end), strict=True)])
+    return op.end
 
 
 def _aside(
@@ -76,35 +77,35 @@ def _aside(
     return value
 
 
-def short_circuit(frame: Frame, op: Op) -> int:
-    at, (name, test, other, end) = frame.at, op
-    left = result = frame.registers[test]
+def short_circuit(frame: Frame, op: ir.And | ir.Or) -> int:
+    at, is_and = frame.at, isinstance(op, ir.And)
+    left = result = frame.registers[op.left]
     known = decide(left, "true", None)
-    if known is None or known == (name == "and"):
-        right = result = _aside(frame, end, other, test, name == "and")
+    if known is None or known == is_and:
+        right = result = _aside(frame, op.end, op.right, op.left, is_and)
         if known is None and right.kind != "flag":
-            sure = left if name == "and" or not left.doubtful else left._replace(doubtful=False)
+            sure = left if is_and or not left.doubtful else left._replace(doubtful=False)
             result = frame.either(sure, right)
         result = left if left.kind == "flag" else result
         result = result._replace(exact=False) if result.kind == "flag" else result
     frame.registers[at] = result
-    return int(end)
+    return op.end
 
 
-def collect(frame: Frame, op: Op) -> int:
-    at, (_, kind, element, end) = frame.at, op
-    item = _aside(frame, end, element)
+def collect(frame: Frame, op: ir.Collect) -> int:
+    at, kind = frame.at, op.kind
+    item = _aside(frame, op.end, op.element)
     frame.registers[at] = mapping([item]) if kind == "dict" else sequence([item], False, data=kind)
-    return int(end)
+    return op.end
 
 
-def assertion(frame: Frame, op: Op) -> int:
-    assume(frame, op[1], True)
+def assertion(frame: Frame, op: ir.Assume) -> int:
+    assume(frame, op.test, True)
     return frame.at + 1
 
 
-def loop(frame: Frame, op: Op) -> int:
-    at, end, context, summary = frame.at, int(op[1]), frame.context, frame.summary
+def loop(frame: Frame, op: ir.Loop) -> int:
+    at, end, context, summary = frame.at, op.end, frame.context, frame.summary
     history, contexts, registers = len(summary.history), len(summary.contexts), frame.registers
     entering: Changes = {}
     for is_first in (True, False):
@@ -168,32 +169,32 @@ def _within(frame: Frame, end: int, **settings: bool) -> int:
     return end
 
 
-def managed(frame: Frame, op: Op) -> int:
-    for register in op[1]:
+def managed(frame: Frame, op: ir.With) -> int:
+    for register in op.managers:
         value, made = frame.registers[register], frame.function.op(register)
-        callee = frame.function.callee_name(made) if made[0] == "call" else ""
+        callee = frame.function.callee_name(made) if isinstance(made, ir.Call) else ""
         is_device = value.kind == "device" and not value.on_cpu
         if is_device or callee in ecosystem.DEFAULT_DEVICE_SCOPES:
-            return _within(frame, op[2], default_device=True)
+            return _within(frame, op.end, default_device=True)
     return frame.at + 1
 
 
-def attempt(frame: Frame, op: Op) -> int:
-    is_probing = not ecosystem.PROBING_ERRORS.isdisjoint(op[1])
-    return _within(frame, op[2], catches_errors=True) if is_probing else frame.at + 1
+def attempt(frame: Frame, op: ir.Catch) -> int:
+    is_probing = not ecosystem.PROBING_ERRORS.isdisjoint(op.errors)
+    return _within(frame, op.end, catches_errors=True) if is_probing else frame.at + 1
 
 
-def finally_(frame: Frame, op: Op) -> int:
-    frame.solver.run(frame, frame.at + 1, op[1])
+def finally_(frame: Frame, op: ir.Finally) -> int:
+    frame.solver.run(frame, frame.at + 1, op.start)
     live, frame.live = frame.live, True
-    frame.solver.run(frame, op[1], op[2])
+    frame.solver.run(frame, op.start, op.end)
     frame.live = frame.live and live
-    return int(op[2])
+    return op.end
 
 
-def return_(frame: Frame, op: Op) -> int:
-    finish(frame, frame.registers[op[1]])
-    frame.note("returned", frame.registers[op[1]])
+def return_(frame: Frame, op: ir.Return) -> int:
+    finish(frame, frame.registers[op.value])
+    frame.note("returned", frame.registers[op.value])
     return raise_(frame, op)
 
 
@@ -209,12 +210,12 @@ def finish(frame: Frame, result: Value = NONE) -> None:
             summary.stores[name] = join(summary.stores.get(name, value), value)
 
 
-def raise_(frame: Frame, op: Op) -> int:
+def raise_(frame: Frame, op: ir.Op) -> int:
     frame.live = False
     return frame.at + 1
 
 
-def leave(frame: Frame, op: Op) -> int:
+def leave(frame: Frame, op: ir.Op) -> int:
     for mark, exits in frame.loops[-1:]:
         exits.append(frame.changes_since(mark))
     return raise_(frame, op)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow import paths
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import LIKELY, UNKNOWN, Anchor, Cause, Operand, Origin, Value, anchored
-from devlint.ir.code import Op
 from devlint.knowledge import names, porting
 
 HARDWARE = Value(data="hardware")  # The subject of a test for whether there is a GPU at all.
@@ -29,8 +29,8 @@ def flag(with_gpu: bool, subject: Value = UNKNOWN) -> Value:
     return Value("flag", items=(subject,), data=with_gpu)
 
 
-def literal(frame: Frame, op: Op) -> Value:
-    text, context = op[1], frame.context
+def literal(frame: Frame, op: ir.Device) -> Value:
+    text, context = op.text, frame.context
     if text.startswith("cpu"):
         return Value("device", on_cpu=True, data=text)
     if text.startswith("cuda") and (not context.gpu or "input" in context.gpu):

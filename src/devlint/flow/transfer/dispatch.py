@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
+from devlint import ir
 from devlint.flow.joins import holding
 from devlint.flow.transfer import (
     attributes,
@@ -18,7 +20,6 @@ from devlint.flow.transfer import (
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import moves
 from devlint.flow.values import PLAIN, UNKNOWN, Value
-from devlint.ir.code import Op
 
 
 def run(frame: Frame, start: int, end: int) -> None:
@@ -26,18 +27,18 @@ def run(frame: Frame, start: int, end: int) -> None:
     while at < end:
         op = ops[at]
         frame.at = at
-        handler = _VALUES.get(op[0])
+        handler = _VALUES.get(type(op))
         if handler:
             registers[at] = handler(frame, op)
             at += 1
         else:
-            at = _CONTROL[op[0]](frame, op)
+            at = _CONTROL[type(op)](frame, op)
             if not frame.live:
                 return
 
 
-def _closure(frame: Frame, op: Op) -> Value:
-    function = frame.module.function(op[1])
+def _closure(frame: Frame, op: ir.Closure) -> Value:
+    function = frame.module.function(op.function)
     if function.outermost is not function:  # A lambda at the top of a file is solved by itself.
         frame.uncalled[function] = frame.at
     # It holds its maker's arguments, in terms of which the variables around it are known.
@@ -45,51 +46,51 @@ def _closure(frame: Frame, op: Op) -> Value:
     return holding(Value("function", data=function), given)
 
 
-def _yield(frame: Frame, op: Op) -> Value:
-    frame.yielded.append(frame.registers[op[1]])
+def _yield(frame: Frame, op: ir.Yield) -> Value:
+    frame.yielded.append(frame.registers[op.value])
     frame.note("returned", frame.yielded[-1])
     return UNKNOWN
 
 
-_VALUES: dict[str, Callable[[Frame, Op], Value]] = {
-    "global": symbols.load,
-    "import": symbols.imported,
-    "attribute": attributes.evaluate,
-    "store": attributes.assign,
-    "item": elements.evaluate,
-    "iterate": elements.iterate,
-    "unpack": elements.unpack,
-    "bind": elements.bind,
-    "store_item": updates.store_item,
-    "call": calls.evaluate,
-    "discard": moves.discard,
-    "operate": operators.operate,
-    "augment": operators.augment,
-    "unary": operators.unary,
-    "compare": operators.compare,
-    "sequence": operators.build_sequence,
-    "mapping": operators.build_mapping,
-    "device": devices.literal,
-    "gpu": lambda frame, op: devices.numbered(frame, op[1]),
-    "closure": _closure,
-    "yield": _yield,
-    "copy": lambda frame, op: frame.registers[op[1]],
-    "format": lambda frame, op: PLAIN,
-    "unknown": lambda frame, op: UNKNOWN,
+_VALUES: dict[type[ir.Op], Callable[[Frame, Any], Value]] = {
+    ir.Global: symbols.load,
+    ir.Import: symbols.imported,
+    ir.Attribute: attributes.evaluate,
+    ir.Store: attributes.assign,
+    ir.Item: elements.evaluate,
+    ir.Iterate: elements.iterate,
+    ir.Unpack: elements.unpack,
+    ir.Bind: elements.bind,
+    ir.StoreItem: updates.store_item,
+    ir.Call: calls.evaluate,
+    ir.Discard: moves.discard,
+    ir.Operate: operators.operate,
+    ir.Augment: operators.augment,
+    ir.Unary: operators.unary,
+    ir.Compare: operators.compare,
+    ir.Sequence: operators.build_sequence,
+    ir.Mapping: operators.build_mapping,
+    ir.Device: devices.literal,
+    ir.Gpu: lambda frame, op: devices.numbered(frame, op.index),
+    ir.Closure: _closure,
+    ir.Yield: _yield,
+    ir.Copy: lambda frame, op: frame.registers[op.value],
+    ir.Format: lambda frame, op: PLAIN,
+    ir.Unknown: lambda frame, op: UNKNOWN,
 }
-_CONTROL: dict[str, Callable[[Frame, Op], int]] = {
-    "if": control.branch,
-    "choose": control.branch,
-    "and": control.short_circuit,
-    "or": control.short_circuit,
-    "either": control.either,
-    "assume": control.assertion,
-    "loop": control.loop,
-    "collect": control.collect,
-    "with": control.managed,
-    "catch": control.attempt,
-    "finally": control.finally_,
-    "return": control.return_,
-    "raise": control.raise_,
-    "leave": control.leave,
+_CONTROL: dict[type[ir.Op], Callable[[Frame, Any], int]] = {
+    ir.If: control.branch,
+    ir.Choose: control.branch,
+    ir.And: control.short_circuit,
+    ir.Or: control.short_circuit,
+    ir.Either: control.either,
+    ir.Assume: control.assertion,
+    ir.Loop: control.loop,
+    ir.Collect: control.collect,
+    ir.With: control.managed,
+    ir.Catch: control.attempt,
+    ir.Finally: control.finally_,
+    ir.Return: control.return_,
+    ir.Raise: control.raise_,
+    ir.Leave: control.leave,
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from devlint import ir
 from devlint.flow import paths
 from devlint.flow.joins import join_all, sequence
 from devlint.flow.substitution import named_batch
@@ -23,7 +24,6 @@ from devlint.flow.values import (
     made_from,
     map_leaves,
 )
-from devlint.ir.code import Op
 from devlint.knowledge import libraries
 
 
@@ -37,9 +37,9 @@ def is_slice(value: Value) -> bool:
     return type(value.data) is tuple and value.kind == "plain"
 
 
-def evaluate(frame: Frame, op: Op) -> Value:
+def evaluate(frame: Frame, op: ir.Item) -> Value:
     registers = frame.registers
-    whole, given = registers[op[1]], [registers[index] for index in op[2]]
+    whole, given = registers[op.holder], [registers[index] for index in op.indices]
     kind, first = whole.kind, given[0]
     if kind == "plain":
         item = NUMBER if whole.rank == 1 else PLAIN
@@ -57,13 +57,13 @@ def evaluate(frame: Frame, op: Op) -> Value:
     if kind == "dataset" and frame.makes_cpu_tensors and not is_slice(first):
         return sequence([Value("tensor", origins=(frame.origin("factory"),), rank=3), UNKNOWN])
     if kind == "array":
-        require_cpu_indices(frame, op[2])
+        require_cpu_indices(frame, op.indices)
         return whole._replace(rank=_rank_after(whole, given))
     if kind != "tensor" and kind != "unknown":
         return UNKNOWN
     if len(given) > 1:
         whole.observe(ARRAY_LIKE)
-    placed, rank = _check_indices(frame, op[1], op[2]), _rank_after(whole, given)
+    placed, rank = _check_indices(frame, op.holder, op.indices), _rank_after(whole, given)
     marks = views.after_subscript(frame, whole, given)
     if kind == "tensor":
         made = placed.placed_like(rank=rank, dtype=whole.dtype)
@@ -137,7 +137,8 @@ def store_in_tensor(frame: Frame, holder: Operand, indices: Sequence[int], given
         # Only reading is known to refuse indices on a GPU, so here they aren't held against it.
         meetings.meet(frame, [holder], [given], "written")
     elif given.value.follows_device and whole.origins:
-        is_logged = frame.function.op(given.register)[:3:2] == ("call", "detach")
+        source = frame.function.op(given.register)
+        is_logged = isinstance(source, ir.Call) and source.method == "detach"
         if not is_logged:
             frame.note("filled", whole, given.value)
 
@@ -163,17 +164,19 @@ def taken(frame: Frame, whole: Value) -> Value:
     return map_leaves(found, take) if found.items or found.kind == "loader" else found
 
 
-def iterate(frame: Frame, op: Op) -> Value:
-    return taken(frame, frame.registers[op[1]])
+def iterate(frame: Frame, op: ir.Iterate) -> Value:
+    return taken(frame, frame.registers[op.source])
 
 
-def unpack(frame: Frame, op: Op) -> Value:
-    _, register, index, count, star = op
+def unpack(frame: Frame, op: ir.Unpack) -> Value:
+    register, index, star = op.source, op.index, op.star
     whole = frame.registers[register]
     if whole.kind == "sequence":
         if star is None and whole.exact:
-            part = whole.items[index] if len(whole.items) == count else UNKNOWN
-            is_looped = frame.function.op(register)[0] == "iterate"  # As through `enumerate`.
+            part = whole.items[index] if len(whole.items) == op.count else UNKNOWN
+            is_looped = isinstance(
+                frame.function.op(register), ir.Iterate
+            )  # As through `enumerate`.
             return guesses.batch(frame, part) if is_looped else part
         part = join_all(whole.items)
     elif whole.kind == "unknown":
@@ -183,12 +186,12 @@ def unpack(frame: Frame, op: Op) -> Value:
     return sequence([part], exact=False) if index == star else part
 
 
-def bind(frame: Frame, op: Op) -> Value:
-    _, slot, register = op
+def bind(frame: Frame, op: ir.Bind) -> Value:
+    slot, register = op.slot, op.value
     value = frame.registers[register]
     if value.kind == "unknown" and register >= 0 and (value.origins or value.alias):
         source = frame.ops[register]
-        is_part = source[0] == "unpack" and frame.registers[source[1]].kind == "unknown"
+        is_part = isinstance(source, ir.Unpack) and frame.registers[source.source].kind == "unknown"
         if len(value.origins) == 1:
             before = value.origins[0]
             value = named_batch(value, frame.function, frame.at, frame.slots[~slot], is_part)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
+from devlint import ir
 from devlint.flow.joins import join, sequence
 from devlint.flow.paths import Paths, extend, part_of
 from devlint.flow.summary import Context, Does, Effect, Summary
@@ -22,7 +23,6 @@ from devlint.flow.values import (
     doubted,
     leaves,
 )
-from devlint.ir.code import Op
 from devlint.project import roles
 from devlint.project.symbols import Function
 
@@ -87,8 +87,13 @@ class Frame:
         return {name: ~number for number, name in enumerate(self.slots)}
 
     @property
-    def op(self) -> Op:
+    def op(self) -> ir.Op:
         return self.ops[self.at]
+
+    @property
+    def call(self) -> ir.Call:
+        """The operation being carried out, for the code that models a call."""
+        return self.ops[self.at]  # type: ignore[return-value]
 
     def operand(self, register: int) -> Operand:
         return Operand(register, self.registers[register])
@@ -98,7 +103,7 @@ class Frame:
         if register is None or register < 0:
             return register if register and self.slots[~register] else 0
         op = self.ops[register]
-        return int(op[-1]) if op[0] in ("attribute", "global") else 0
+        return op.slot if isinstance(op, (ir.Attribute, ir.Global)) else 0
 
     def is_self(self, value: Value) -> bool:
         return value.ref is self.receiver and value.ref is not None

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow import paths
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import UNSHOWN, Anchor, Value
-from devlint.ir.code import Op
 from devlint.knowledge import ecosystem, names, operations
 from devlint.project import roles
 from devlint.project.symbols import Function
@@ -25,13 +25,15 @@ def moves_by_hand(frame: Frame) -> bool:
 def _hands_device_on(function: Function) -> bool:
     parameters = enumerate(function.code.parameters)
     slots = (~at for at, each in parameters if names.is_device(each.name))
-    return any(slot in op[3] for slot in slots for op in function.calls_by_operand.get(slot, ()))
+    return any(
+        slot in op.arguments for slot in slots for op in function.calls_by_operand.get(slot, ())
+    )
 
 
-def _is_send(function: Function, call: Op) -> bool:
-    given = [*call[3][:1], *(register for _, register in call[4])]
+def _is_send(function: Function, call: ir.Call) -> bool:
+    given = [*call.arguments[:1], *(register for _, register in call.keywords)]
     spelled = (function.path(each).rpartition(".")[2] for each in given)
-    return call[2] == "cuda" or any(map(names.is_device, spelled))
+    return call.method == "cuda" or any(map(names.is_device, spelled))
 
 
 def loader(frame: Frame, name: str, value: Value) -> Value | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from devlint import ir
 from devlint.flow.placement import WITHOUT_DEVICE, broadcast_rank, combine
 from devlint.flow.summary import Call, Calls, OnCpu, Same
 from devlint.flow.transfer.frame import Frame, settling
@@ -21,8 +22,8 @@ def flatten(frame: Frame, operands: Iterable[Operand]) -> list[Operand]:
         register, value = operand
         if not value.is_container:
             found.append(operand)
-        elif frame.function.op(register)[0] == "sequence":
-            found += flatten(frame, map(frame.operand, frame.function.op(register)[1]))
+        elif isinstance(op := frame.function.op(register), ir.Sequence):
+            found += flatten(frame, map(frame.operand, op.items))
         else:
             found += [Operand(None, leaf) for leaf in leaves(value)]
     return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow.joins import join_all, mapping, mixture, sequence
 from devlint.flow.substitution import decide
 from devlint.flow.transfer import devices, elements, meetings, updates
@@ -17,13 +18,12 @@ from devlint.flow.values import (
     Value,
     made_from,
 )
-from devlint.ir.code import Op
 
 DENYING = ("IsNot", "NotEq", "NotIn")
 
 
-def operate(frame: Frame, op: Op) -> Value:
-    _, operator, left, right = op
+def operate(frame: Frame, op: ir.Operate | ir.Augment) -> Value:
+    operator, left, right = op.operator, op.left, op.right
     a, b = frame.registers[left], frame.registers[right]
     if a.kind == "plain" and b.kind == "plain":
         if type(a.data) is str and a.data.startswith("cuda:"):
@@ -70,12 +70,11 @@ def _on_containers(operator: str, a: Value, b: Value) -> Value:
     return sequence([*container.items, NUMBER if other.kind == "plain" else UNKNOWN], False)
 
 
-def augment(frame: Frame, op: Op) -> Value:
-    _, _, target, given = op
+def augment(frame: Frame, op: ir.Augment) -> Value:
+    target, given, read = op.left, op.right, frame.function.op(op.left)
     left = frame.registers[target]
-    is_item = frame.function.op(target)[0] == "item"
-    if is_item:
-        frame.note("written", frame.registers[frame.ops[target][1]], target)
+    if isinstance(read, ir.Item):
+        frame.note("written", frame.registers[read.holder], target)
     if left.kind == "module":  # A `ModuleList` or `ParameterList` registers what it is given.
         frame.settle([frame.registers[given]])
         return left
@@ -83,14 +82,14 @@ def augment(frame: Frame, op: Op) -> Value:
         result = operate(frame, op)
     else:
         result = updates.add_in_place(frame, target, given)
-    if result is not left and (left.is_container or not is_item):
+    if result is not left and (left.is_container or not isinstance(read, ir.Item)):
         updates.update(frame, target, result)
     return result
 
 
-def unary(frame: Frame, op: Op) -> Value:
-    value = frame.registers[op[2]]
-    if op[1] != "Not":
+def unary(frame: Frame, op: ir.Unary) -> Value:
+    value = frame.registers[op.operand]
+    if op.operator != "Not":
         return NUMBER if value.kind == "plain" else value._replace(ref=None, alias=None)
     if value.kind == "flag":
         return value._replace(data=not value.data)
@@ -98,8 +97,8 @@ def unary(frame: Frame, op: Op) -> Value:
     return NUMBER if known is None else constant(not known)
 
 
-def compare(frame: Frame, op: Op) -> Value:
-    operator, registers = op[1], list[int](op[2])
+def compare(frame: Frame, op: ir.Compare) -> Value:
+    operator, registers = op.operator, list[int](op.operands)
     left, right = frame.registers[registers[0]], frame.registers[registers[1]]
     differs = operator in DENYING
     if left.kind == "tensor type" and str(right.data).startswith("torch.cuda."):
@@ -125,20 +124,20 @@ def compare(frame: Frame, op: Op) -> Value:
     return made_from(met, left, right)._replace(dtype="bool")
 
 
-def build_sequence(frame: Frame, op: Op) -> Value:
-    values = [frame.registers[register] for register in op[1]]
+def build_sequence(frame: Frame, op: ir.Sequence) -> Value:
+    values = [frame.registers[register] for register in op.items]
     exact = True
-    for at in reversed(op[2]):
+    for at in reversed(op.starred):
         is_known = values[at].kind == "sequence" and values[at].exact
         values[at : at + 1] = values[at].items if is_known else [elements.taken(frame, values[at])]
         exact = exact and is_known
-    return sequence(values, exact, data=op[3])
+    return sequence(values, exact, data=op.kind)
 
 
-def build_mapping(frame: Frame, op: Op) -> Value:
-    keys = [None if key is None else elements.key_of(frame.registers[key]) for key in op[1]]
-    values = [frame.registers[register] for register in op[2]]
-    for at, key in enumerate(op[1]):
+def build_mapping(frame: Frame, op: ir.Mapping) -> Value:
+    keys = [None if key is None else elements.key_of(frame.registers[key]) for key in op.keys]
+    values = [frame.registers[register] for register in op.values]
+    for at, key in enumerate(op.keys):
         if key is None:
             values[at] = join_all(values[at].items) if values[at].is_container else UNKNOWN
     return mapping(values, None if None in keys else keys)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow.joins import join_all, mapping, sequence
 from devlint.flow.substitution import Binding
 from devlint.flow.summary import Call, Calls, Summary, Test
@@ -188,9 +189,10 @@ def move_module(frame: Frame, module: Operand, to: Value) -> Value:
         moved = moved._replace(origins=(frame.origin("layer", "", "sent back"),))
     updates.update(frame, register, moved)
     op = frame.function.op(register)
-    whole = frame.registers[op[1]] if op[0] in ("item", "attribute") else UNKNOWN
-    if to.on_cpu and whole.kind == "module" and whole.has_basis("chosen"):  # Now it is split.
-        updates.update(frame, op[1], whole._replace(anchors=()))
+    if to.on_cpu and isinstance(op, (ir.Item, ir.Attribute)):
+        whole = frame.registers[op.holder]
+        if whole.kind == "module" and whole.has_basis("chosen"):  # Now it is split.
+            updates.update(frame, op.holder, whole._replace(anchors=()))
     return moved
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
+from devlint import ir
 from devlint.flow.joins import sequence
 from devlint.flow.transfer import devices
 from devlint.flow.transfer.frame import Frame
@@ -20,7 +21,6 @@ from devlint.flow.values import (
     union,
     variable,
 )
-from devlint.ir.code import Op
 from devlint.knowledge import factories, operations
 from devlint.project.symbols import Class, Function, Module, Symbol, Variable
 
@@ -51,8 +51,8 @@ def value_of(frame: Frame, symbol: Symbol) -> Value:
     return Value(_KINDS[type(symbol)], data=symbol)
 
 
-def load(frame: Frame, op: Op) -> Value:
-    _, name, slot = op
+def load(frame: Frame, op: ir.Global) -> Value:
+    name, slot = op.name, op.slot
     value = frame.registers[slot]
     if value is UNBOUND:
         value = frame.outside.get(slot) or _free(frame, name, slot)
@@ -76,7 +76,7 @@ def enclosing(frame: Frame, name: str) -> Frame | None:
     return outer
 
 
-def imported(frame: Frame, op: Op) -> Value:
+def imported(frame: Frame, op: ir.Import) -> Value:
     return value_of(frame, frame.module.imported(op))
 
 
@@ -106,7 +106,7 @@ def changes_of(module: Module) -> dict[str, list[str]]:
         for code in module.code.functions[1:]:
             for path, how in code.changes:
                 is_named = path in module.code.names
-                is_global = is_named and ("global", path, ~code.slots.index(path)) in code.ops
+                is_global = is_named and ir.Global(path, ~code.slots.index(path)) in code.ops
                 if is_global or (how == "=" and "." not in path):
                     found.setdefault(path, []).append(how)
         return found
@@ -119,7 +119,7 @@ def adopted(frame: Frame, value: Value) -> Value:
     if not (value.origins or value.marks or value.items):
         return value
 
-    is_call = frame.op[0] == "call"
+    is_call = isinstance(frame.op, ir.Call)
 
     def adopt(origins: tuple[Origin, ...]) -> tuple[Origin, ...]:
         kept = []

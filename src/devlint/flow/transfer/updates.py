@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow.joins import mapping, sequence
 from devlint.flow.transfer import attributes, elements, meetings, symbols
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import LIKELY, UNKNOWN, Value, leaves
-from devlint.ir.code import Op
 
 
 def update(frame: Frame, register: int | None, value: Value) -> None:
@@ -16,19 +16,19 @@ def update(frame: Frame, register: int | None, value: Value) -> None:
             frame.set(register, value)
         return
     op = frame.ops[register]
-    if op[0] == "global":
-        outer = symbols.enclosing(frame, op[1])
+    if isinstance(op, ir.Global):
+        outer = symbols.enclosing(frame, op.name)
         if not outer and value.is_container:
             frame.note("put away", value)
-        (outer or frame).set(outer.slot_of[op[1]] if outer else op[2], value)
-    elif op[0] == "attribute":
-        attributes.store(frame, frame.registers[op[1]], op[2], op[3], value, rebinds=False)
-    elif op[0] == "item" and frame.registers[op[1]].is_container:
-        update(frame, op[1], _with_element(frame, op[1], op[2], value))
+        (outer or frame).set(outer.slot_of[op.name] if outer else op.slot, value)
+    elif isinstance(op, ir.Attribute):
+        attributes.store(frame, frame.registers[op.holder], op.name, op.slot, value, rebinds=False)
+    elif isinstance(op, ir.Item) and frame.registers[op.holder].is_container:
+        update(frame, op.holder, _with_element(frame, op.holder, op.indices, value))
 
 
-def store_item(frame: Frame, op: Op) -> Value:
-    _, register, indices, given = op
+def store_item(frame: Frame, op: ir.StoreItem) -> Value:
+    register, indices, given = op.holder, op.indices, op.value
     whole, value = frame.registers[register], frame.registers[given]
     if attributes.add_layer(frame, register, value):
         return UNKNOWN
@@ -58,17 +58,17 @@ def store_item(frame: Frame, op: Op) -> Value:
         if whole.alias:
             frame.note("written", whole)
             frame.settle([whole] if value.moved and not value.on_cpu else [])
-        is_variable = frame.function.op(register)[0] in ("", "global")
+        is_variable = register < 0 or isinstance(frame.ops[register], ir.Global)
         if is_unknown and value.kind == "array" and is_variable and not whole.origins:
             update(frame, register, UNKNOWN)  # Its other entries may be arrays too.
     return UNKNOWN
 
 
-def _is_rewritten(frame: Frame, store: Op) -> bool:
+def _is_rewritten(frame: Frame, store: ir.StoreItem) -> bool:
     """Whether it is `items[i] = f(items[i])`, which is done to each element in turn."""
-    parts = map(frame.function.op, frame.function.subtree(store[3]))
-    is_variable = any(frame.function.path(each) for each in store[2])
-    return is_variable and ("item", *store[1:3]) in parts
+    parts = map(frame.function.op, frame.function.subtree(store.value))
+    is_variable = any(frame.function.path(each) for each in store.indices)
+    return is_variable and ir.Item(store.holder, store.indices) in parts
 
 
 def _with_element(frame: Frame, register: int, indices: tuple[int, ...], value: Value) -> Value:

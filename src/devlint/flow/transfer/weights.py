@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from devlint import ir
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import Anchor, Origin, Value, map_leaves
 from devlint.project import roles
@@ -84,14 +85,14 @@ def receiving_part(frame: Frame, register: int) -> int | None:
             return found
         if value.kind == "module" and value.has_basis("chosen") and not value.on_cpu:
             found = register if frame.function.path(register) else found
-        if op[0] not in ("attribute", "item"):
+        if not isinstance(op, (ir.Attribute, ir.Item)):
             return found
-        register = op[1]
+        register = op.holder
 
 
 def settle_whole(frame: Frame, part: int | None) -> None:
     """A model of unknown class may be moved part by part."""
-    while (op := frame.function.op(part))[0] in ("attribute", "item"):
-        part = op[1]
+    while isinstance(op := frame.function.op(part), (ir.Attribute, ir.Item)):
+        part = op.holder
         if frame.registers[part].kind == "module" and frame.registers[part].cpu_origins:
             frame.settle([frame.registers[part]])

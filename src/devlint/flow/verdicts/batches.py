@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from devlint import facts
+from devlint import facts, ir
 from devlint.facts import Device, Remedy
 from devlint.flow.values import Origin, Value
 from devlint.flow.verdicts import remedies
@@ -94,7 +94,9 @@ def _move_batch(case: Case, origin: Origin, device: Device) -> Remedy:
         name = point.function.path(conflict.operand.register)
         if point.scene is not birth.scene or name != origin.name or conflict.opaque:
             continue
-        is_unchanged = point.value(birth.op[1]).rank == birth.value(birth.op[2]).rank
+        bind = birth.op
+        assert isinstance(bind, ir.Bind)
+        is_unchanged = point.value(bind.slot).rank == birth.value(bind.value).rank
         if is_unchanged and birth.always_reaches(point):
             return case.remedy(origin, "after", device, origin.name)
     return ()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from devlint import ir
 from devlint.facts import Device, Form, Meeting, Move, Remedy, Span
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Does, Summary
@@ -120,7 +121,7 @@ class Case:
         if origin.is_creation and self.tracer.is_settled(origin, point):
             return True
         # An empty tensor is used only by joining, and by code that doesn't ask if it is empty.
-        callee = point.function.callee_name(point.op) if point.op[0] == "call" else ""
+        callee = point.function.callee_name(point.op) if isinstance(point.op, ir.Call) else ""
         is_joined = callee in operations.JOINING and not guards.has_measured(origin, point)
         if self.first(origin).role == "empty" and not is_joined:
             return True
@@ -183,7 +184,7 @@ class Case:
     def _shares_source(self, origin: Origin, conflict: Conflict) -> bool:
         """Whether what it meets is on the very device that it was brought back from."""
         birth = self.point(origin, conflict.point)
-        given = (birth.op[1], *birth.op[3][:1]) if birth.op[0] == "call" else ()
+        given = (birth.op.callee, *birth.op.arguments[:1]) if isinstance(birth.op, ir.Call) else ()
         roots = {root for each in given for root in birth.value(each).roots}
         return any(not roots.isdisjoint(value.roots) for _, value in conflict.others)
 
@@ -201,7 +202,7 @@ class Case:
         use, others = conflict.point, [value for _, value in conflict.others]
         birth = self.point(origin, use)
         is_decided = guards.are_decided(birth) and guards.are_decided(use)
-        may_be_moved = conflict.opaque and use.op[2] in ecosystem.MAY_MOVE_INPUTS
+        may_be_moved = conflict.opaque and ir.member(use.op) in ecosystem.MAY_MOVE_INPUTS
         if may_be_moved and origin.cause != "layer":
             return False
         if not is_decided or all(map(self.evidence.is_guessed, others)):

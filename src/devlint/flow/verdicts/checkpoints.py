@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from devlint import facts
+from devlint import facts, ir
 from devlint.flow.values import Origin
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
 from devlint.flow.verdicts.scenes import Point
-from devlint.ir.code import Op
 from devlint.knowledge import names, words
 from devlint.project.symbols import Function
 
@@ -19,7 +18,7 @@ def loads(case: Case, group: list[Origin]) -> Facts:
     if _has_its_device(point):
         return
     moves = [each for each in case.seen(origin, "moved") if each.other and each.other.may_be_placed]
-    is_weights = point.op[3] and _is_named_as_weights(point, point.op[3][0])
+    is_weights = point.call.arguments and _is_named_as_weights(point, point.call.arguments[0])
     # Cached data is moved too, but is most often saved from the CPU.
     moves = [each for each in moves if is_weights or _moves_model(each.point)]
     uses = [*case.seen(origin, "loaded"), *moves]
@@ -36,7 +35,10 @@ def _moves_model(move: Point) -> bool:
         move.function,
         move.function.op(min(move.at + 1, len(move.function.code.ops) - 1)),
     )
-    paths = [function.path(move.op[1]), function.path(after[1]) if after[0] == "bind" else ""]
+    paths = [
+        function.path(move.call.callee),
+        function.path(after.slot) if isinstance(after, ir.Bind) else "",
+    ]
     return any(map(names.is_model, paths))
 
 
@@ -45,16 +47,18 @@ def _has_its_device(load: Point) -> bool:
     function = load.function
     if load.context.gpu or "runtimeerror" in function.order.caught(load.at):
         return True
-    earlier = (op for op in function.code.ops[: load.at] if op[0] == "call")
-    if any(op[2] == "backward" or _is_save(function, op) for op in earlier):
+    earlier = (op for op in function.code.ops[: load.at] if isinstance(op, ir.Call))
+    if any(op.method == "backward" or _is_save(function, op) for op in earlier):
         return True
-    path = function.path(load.op[3][0]) if load.op[3] else ""
+    path = function.path(load.call.arguments[0]) if load.call.arguments else ""
     methods = function.owner.methods if function.owner and function.own_attributes([path]) else ()
     saves = ((each, op) for each in methods for op in each.calls(words("save")))
-    return any(_is_save(each, op) and path in map(each.path, op[3][1:]) for each, op in saves)
+    return any(
+        _is_save(each, op) and path in map(each.path, op.arguments[1:]) for each, op in saves
+    )
 
 
-def _is_save(function: Function, call: Op) -> bool:
+def _is_save(function: Function, call: ir.Call) -> bool:
     return function.module.resolve(function.callee(call)) == "torch.save"
 
 
@@ -63,7 +67,9 @@ def _is_named_as_weights(point: Point, register: int) -> bool:
     for each in function.subtree(register):
         op = function.op(each)
         constant = point.value(each).data if each < 0 and not function.path(each) else None
-        texts = (part for part in (*op[1:], function.path(each), constant) if type(part) is str)
+        texts = (
+            part for part in (ir.member(op), function.path(each), constant) if type(part) is str
+        )
         if any(map(names.is_weights, texts)):
             return True
     return False

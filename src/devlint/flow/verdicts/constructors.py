@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from devlint import ir
 from devlint.flow.summary import Call, Summary
 from devlint.flow.transfer import project_calls
 from devlint.flow.transfer.objects import Objects
@@ -25,7 +26,9 @@ def arguments(evidence: Evidence, constructor: Function) -> Iterator[tuple[Summa
     """Each place that builds the class, with what each parameter gets there."""
     defaults = evidence.solver.summary(constructor).defaults
     for caller, at in calls(evidence, constructor.owner):
-        call = Call.of(caller.function.op(at), partial(caller.value, at=at))
+        op = caller.function.op(at)
+        assert isinstance(op, ir.Call)
+        call = Call.of(op, partial(caller.value, at=at))
         pairs = zip(project_calls.match(constructor, call, UNKNOWN), defaults, strict=True)
         yield caller, [each or default or UNKNOWN for each, default in pairs]
 
@@ -42,7 +45,10 @@ def _built_in(module: Module) -> dict[object, list[tuple[Function, int]]]:
     found: dict[object, list[tuple[Function, int]]] = {}
     for function in module.functions():
         for at, op in enumerate(function.code.ops):
-            if op[0] == "call" and type(known := module.resolve(function.callee(op))) is Class:
+            if (
+                isinstance(op, ir.Call)
+                and type(known := module.resolve(function.callee(op))) is Class
+            ):
                 found.setdefault(known, []).append((function, at))
     return found
 

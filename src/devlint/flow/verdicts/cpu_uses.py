@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from devlint import facts
+from devlint import facts, ir
 from devlint.flow.values import CERTAIN, LIKELY, Anchor, Value
 from devlint.flow.verdicts import guards, sources
 from devlint.flow.verdicts.case import Case
@@ -35,7 +35,7 @@ def _in_this_file(case: Case, use: CpuUse) -> CpuUse | None:
         if given is None:
             return None
         point, own = point.scene.caller, given.value
-        if given.register == point.op[1] and not _is_left_to_callers(case, use):
+        if given.register == ir.base(point.op) and not _is_left_to_callers(case, use):
             return None  # It is the receiver, and the method has its own finding.
         operand = point.scene.operand(given)
     return CpuUse(point, operand, use.consumer, own)
@@ -84,12 +84,16 @@ def _goes_back(point: Point) -> bool:
     ops, summary = point.function.code.ops, point.scene.summary
     holders = {point.at}
     for at, op in enumerate(ops[point.at + 1 :], point.at + 1):
-        if op[0] == "bind":
-            holders = holders | {op[1]} if op[2] in holders else holders - {op[1]}
-        elif op[0] == "store_item" and op[1] in holders and ops[point.at][2] == "numpy":
+        if isinstance(op, ir.Bind):
+            holders = holders | {op.slot} if op.value in holders else holders - {op.slot}
+        elif (
+            isinstance(op, ir.StoreItem) and op.holder in holders and ir.member(point.op) == "numpy"
+        ):
             return True
-        elif op[0] == "operate" and holders & {*op[2:]}:
-            others = (summary.value(each, at) for each in op[2:] if each not in holders)
+        elif isinstance(op, ir.Operate) and holders & {op.left, op.right}:
+            others = (
+                summary.value(each, at) for each in (op.left, op.right) if each not in holders
+            )
             if any(each.follows_device and each.evidence >= LIKELY for each in others):
                 return True
     return False
@@ -160,8 +164,8 @@ def _is_left_to_callers(case: Case, use: CpuUse) -> bool:
 def _reads_weights_for(case: Case, use: CpuUse, method: Scene) -> bool:
     function, owner = use.point.function, method.function.owner
     parts = [] if use.operand.register is None else function.subtree(use.operand.register)
-    calls = (op for op in map(function.op, parts) if op[0] == "call")
-    runs_layer = any(function.callee(op).count(".") < 2 for op in calls if function.path(op[1]))
+    calls = (op for op in map(function.op, parts) if isinstance(op, ir.Call))
+    runs_layer = any(function.callee(op).count(".") < 2 for op in calls if function.path(op.callee))
     is_own = function.own_attributes(map(function.path, parts)) and not runs_layer
     if not (is_own and owner) or method.summary.phase != "other":
         return False

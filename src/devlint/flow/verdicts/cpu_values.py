@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from devlint import facts
+from devlint import facts, ir
 from devlint.facts import Device, Remedy
 from devlint.flow.values import CERTAIN, UNBOUND, Origin, Value, leaves
 from devlint.flow.verdicts import constructors, escapes, remedies, spelling
@@ -68,7 +68,7 @@ def _raising(case: Case, origin: Origin) -> set[tuple[Function, int]]:
 
 def _place(case: Case, origin: Origin, device: Device) -> Remedy:
     point = case.point(origin)
-    keywords = dict(point.op[4]) if point.op[0] == "call" else {}
+    keywords = dict(point.op.keywords) if isinstance(point.op, ir.Call) else {}
     takes_device = origin.name in factories.ALL - factories.WITHOUT_DEVICE_ARGUMENT
     # A moved tensor is no leaf, so one that wants gradients has to be created in place.
     may_move = "requires_grad" not in keywords or "generator" in keywords
@@ -130,13 +130,13 @@ def _if_given_cpu(case: Case, attribute: Origin, fact: facts.PlainAttribute) -> 
 
 def _can_be_buffer(case: Case, origin: Origin) -> bool:
     point, owner = case.point(origin), origin.function.owner
-    if point.op[0] != "store" or not owner or not case.profile(owner).is_module:
+    if not isinstance(point.op, ir.Store) or not owner or not case.profile(owner).is_module:
         return False
     ops = (op for writer in case.profile(owner).writers(origin.name) for op in writer.code.ops)
-    is_set_once = sum(op[0] == "store" and op[2] == origin.name for op in ops) == 1
+    is_set_once = sum(isinstance(op, ir.Store) and op.name == origin.name for op in ops) == 1
     before = origin.function.code.ops[: origin.at]
-    is_built = any(op[0] == "call" and op[2] == "__init__" for op in before)
-    return is_set_once and is_built and point.value(point.op[4]).kind == "tensor"
+    is_built = any(isinstance(op, ir.Call) and op.method == "__init__" for op in before)
+    return is_set_once and is_built and point.value(point.op.value).kind == "tensor"
 
 
 def listed_layers(case: Case, group: list[Origin]) -> Facts:
@@ -153,7 +153,9 @@ def listed_layers(case: Case, group: list[Origin]) -> Facts:
         is_dict = stored.kind == "mapping"
         has_keys = not is_dict or (stored.exact and all(type(key) is str for key in stored.data))
         op = case.point(origin).op
-        is_alone = op[0] != "store" or origin.function.op(op[4])[0] != "unpack"
+        is_alone = not isinstance(op, ir.Store) or not isinstance(
+            origin.function.op(op.value), ir.Unpack
+        )
         can_wrap = is_alone and has_keys and all(item.kind == "module" for item in stored.items)
         container = ("ModuleDict" if is_dict else "ModuleList") if can_wrap else ""
         yield facts.ListedLayers(*misplaced(case, origin, []), origin.name, container)
@@ -162,13 +164,14 @@ def listed_layers(case: Case, group: list[Origin]) -> Facts:
 def discarded_moves(case: Case, group: list[Origin]) -> Facts:
     origin = group[0]
     point = case.point(origin)
-    call = Point(point.scene, point.op[1])
-    before, after = call.value(call.op[1]), point.value(call.at)
+    assert isinstance(point.op, ir.Discard)
+    call = Point(point.scene, point.op.call)
+    before, after = call.value(call.call.callee), point.value(call.at)
     conflicts = case.conflicts(origin)
     is_tensor = _is_tensor(before) or (after.kind == "unknown" and _is_tensor(after))
     is_tensor = is_tensor or origin.role == "copy"
     may_be_module = (
-        before.doubtful or names.is_model(origin.name) or _is_set_elsewhere(point, before)
+        before.doubtful or names.is_model(origin.name) or _is_set_elsewhere(call, before)
     )
     if not conflicts and (may_be_module or not is_tensor):
         return
@@ -178,19 +181,25 @@ def discarded_moves(case: Case, group: list[Origin]) -> Facts:
 
 def _can_assign(case: Case, move: Point) -> bool:
     """A parameter, a property and a record's field refuse it, and a global would become local."""
-    op = move.function.op(move.op[1])
-    if op[0] != "attribute":
-        return move.op[1] < 0 or not move.function.index
-    known = move.value(op[1]).data
-    if type(known) is not Class or known.method(op[2]) or move.value(move.op[1]).has_basis("owner"):
+    op = move.function.op(move.call.callee)
+    if not isinstance(op, ir.Attribute):
+        return move.call.callee < 0 or not move.function.index
+    known = move.value(op.holder).data
+    if (
+        type(known) is not Class
+        or known.method(op.name)
+        or move.value(move.call.callee).has_basis("owner")
+    ):
         return False
-    writers = case.profile(known).writers(op[2])
-    return any(each[0] == "store" and each[2] == op[2] for w in writers for each in w.code.ops)
+    writers = case.profile(known).writers(op.name)
+    return any(
+        isinstance(each, ir.Store) and each.name == op.name for w in writers for each in w.code.ops
+    )
 
 
 def _is_set_elsewhere(point: Point, value: Value) -> bool:
     """Whether it is an attribute that other methods assign, perhaps to something else."""
-    path = point.function.path(point.function.op(point.op[1])[1])
+    path = point.function.path(point.call.callee)
     late = point.scene.summary.late_reads
     return not value.origins and not late.isdisjoint(point.function.own_attributes([path]))
 

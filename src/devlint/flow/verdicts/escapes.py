@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow.values import Origin
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
@@ -48,7 +49,7 @@ def _is_for_cpu(case: Case, origin: Origin) -> bool:
 def _feeds_own_part(seen: Seen) -> bool:
     """Whether it is passed to something that a module holds, which is most likely a layer."""
     op, function = seen.point.op, seen.point.function
-    if seen.effect != "passed" or op[0] != "call":
+    if seen.effect != "passed" or not isinstance(op, ir.Call):
         return False
     callee = function.callee(op)
     return callee.count(".") == 1 and bool(function.outermost.own_attributes([callee]))
@@ -68,7 +69,9 @@ def _may_be_used(case: Case, origin: Origin, seen: Seen) -> bool:
         for each in case.seen(origin, "companion", *ESCAPES)
         if each.point.scene.root is not root
     ]
-    return not taken or any(each.point.op[0] not in ("item", "store_item") for each in taken)
+    return not taken or any(
+        not isinstance(each.point.op, (ir.Item, ir.StoreItem)) for each in taken
+    )
 
 
 def _filled_and_returned(case: Case, origin: Origin) -> list[Seen]:
@@ -88,7 +91,11 @@ def _from_helper(case: Case, origin: Origin) -> list[Seen]:
     """A helper's new result, where the helper's own code shows a device for it to follow."""
     point, function = case.point(origin), origin.function
     is_made_here = origin.source is None and origin.role not in ("pinned", "suits cpu", "omitted")
-    if point.scene.summary.phase != "other" or not is_made_here or point.op[0] != "call":
+    if (
+        point.scene.summary.phase != "other"
+        or not is_made_here
+        or not isinstance(point.op, ir.Call)
+    ):
         return []
     returns = [each for each in case.seen(origin, "returned") if each.point.function is function]
     if not returns:
@@ -116,11 +123,11 @@ def _ignores_device(function: Function) -> bool:
 
 def _copies_dtype(case: Case, creation: Point) -> bool:
     """Whether it is given the dtype of an argument that may be on a GPU."""
-    function, given = creation.function, dict(creation.op[4]).get("dtype")
+    function, given = creation.function, dict(creation.call.keywords).get("dtype")
     op = function.op(function.sole_bindings.get(given or 0) or given)
-    if op[0] != "attribute" or op[2] != "dtype":
+    if not isinstance(op, ir.Attribute) or op.name != "dtype":
         return False
-    source = creation.value(op[1])
+    source = creation.value(op.holder)
     is_argument = source.is_tensor and source.follows_device and not source.has_basis("owner")
     return is_argument and case.evidence.may_be_on_gpu(source)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from devlint import facts
+from devlint import facts, ir
 from devlint.facts import Device, Meeting, Move, Remedy, Span
 from devlint.flow.values import Origin
 from devlint.flow.verdicts import constructors, remedies, spelling
@@ -81,7 +81,11 @@ def _in_model(case: Case, placements: list[Origin]) -> bool:
 
 def _moved_variable(point: Point) -> str:
     """Following the variable that is being moved would make the move do nothing."""
-    return point.function.path(point.op[1]) if point.op[0] == "call" and point.op[2] else ""
+    return (
+        point.function.path(point.op.callee)
+        if isinstance(point.op, ir.Call) and point.op.method
+        else ""
+    )
 
 
 def device_types(case: Case, group: list[Origin]) -> Facts:
@@ -98,7 +102,7 @@ def device_types(case: Case, group: list[Origin]) -> Facts:
 def _without_type(case: Case, origin: Origin, placements: list[Origin]) -> Device:
     point = case.point(origin)
     grade = edits.placing(case, point, [each.at for each in placements])
-    return grade(Device(point.function.path(point.op[1])))
+    return grade(Device(point.function.path(ir.base(point.op))))
 
 
 def _sole_value(origin: Origin, placements: list[Origin]) -> int | None:
@@ -110,9 +114,16 @@ def _sole_value(origin: Origin, placements: list[Origin]) -> int | None:
     closures = (function.module.code.functions[index] for index in function.code.closures)
     is_captured = any(function.path(slot) in code.slots for code in closures)
     first, *uses = [op for op in function.code.ops if slot in operands(op)]
-    if is_captured or len(uses) != len(placements) or first[:2] != ("bind", slot):
+    if (
+        is_captured
+        or len(uses) != len(placements)
+        or not isinstance(first, ir.Bind)
+        or first.slot != slot
+    ):
         return None
-    return None if function.op(first[2])[0] in ("", "unpack") else int(first[2])
+    return (
+        None if first.value < 0 or isinstance(function.op(first.value), ir.Unpack) else first.value
+    )
 
 
 def replace_variable(case: Case, origin: Origin, placements: list[Origin]) -> Remedy:
@@ -126,8 +137,8 @@ def replace_variable(case: Case, origin: Origin, placements: list[Origin]) -> Re
 def device_instead(case: Case, origin: Origin, placements: list[Origin]) -> Device | None:
     """The live device, as it can be written in place of the expression that gives the fixed one."""
     point, calls = case.point(origin), [case.point(each) for each in placements]
-    moves = (p for p in calls if p.op[0] == "call" and p.op[2] in ("to", "cuda"))
-    avoid = next((each.function.path(each.op[1]) for each in moves), "")
+    moves = (p for p in calls if isinstance(p.op, ir.Call) and p.op.method in ("to", "cuda"))
+    avoid = next((each.function.path(each.call.callee) for each in moves), "")
     conflicts = [conflict for each in placements for conflict in case.conflicts(each)][:1]
     devices, uses = remedies.devices_at(case, origin, conflicts, avoid), [p.at for p in placements]
     if all(each.function is point.function for each in placements):
@@ -176,9 +187,9 @@ def captured(case: Case, group: list[Origin]) -> Facts:
 def _may_hold_dtype(case: Case, stored: Origin, placements: list[Origin]) -> bool:
     """`to` takes either in place of a device, so each constructor call has to show a device."""
     store, uses = stored.function.op(stored.at), (p.function.op(p.at) for p in placements)
-    number = ~store[4] if store[0] == "store" else -1
+    number = ~store.value if isinstance(store, ir.Store) else -1
     is_parameter = 0 <= number < len(stored.function.code.parameters)
-    if not (is_parameter and any(op[0] == "call" and op[2] == "to" for op in uses)):
+    if not (is_parameter and any(isinstance(op, ir.Call) and op.method == "to" for op in uses)):
         return False
     calls = constructors.arguments(case.evidence, stored.function)
     return any(given[number].kind not in ("device", "none") for _, given in calls)
@@ -187,9 +198,11 @@ def _may_hold_dtype(case: Case, stored: Origin, placements: list[Origin]) -> boo
 def _is_round_trip(placement: Origin) -> bool:
     """Whether a tensor is sent away to be worked on, and a result is sent back to where it was."""
     function, op = placement.function, placement.function.op(placement.at)
-    sent = function.path(op[1]) if op[0] == "call" and op[2] == "to" else ""
-    later = (each for each in function.code.ops[placement.at :] if each[0] == "call")
-    targets = (function.path(each[3][0]) for each in later if each[2] == "to" and each[3])
+    sent = function.path(op.callee) if isinstance(op, ir.Call) and op.method == "to" else ""
+    later = (each for each in function.code.ops[placement.at :] if isinstance(each, ir.Call))
+    targets = (
+        function.path(each.arguments[0]) for each in later if each.method == "to" and each.arguments
+    )
     return bool(sent) and f"{sent}.device" in targets
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import astuple
 
+from devlint import ir
 from devlint.flow.values import Origin, Value, leaves
 from devlint.flow.verdicts.scenes import Point
 from devlint.ir.code import operands
@@ -47,7 +49,7 @@ def _shape(function: Function, register: int) -> object:
     """Equal for two tests that are written alike."""
     ops, constants = function.code.ops, function.constants
     return tuple(
-        tuple(part for part in ops[each] if type(part) is str)
+        (type(ops[each]), *(p for p in astuple(ops[each]) if type(p) is str))  # type: ignore
         if each >= 0
         else function.path(each) or repr(constants[each])
         for each in function.subtree(register)
@@ -64,8 +66,8 @@ def _is_turned_away(origin: Origin, point: Point) -> bool:
     """Whether a guard asks the value for something that a plain CPU tensor isn't."""
     for test, holds in _tests(point):
         op = test.op
-        if holds and op[0] == "attribute" and op[2] in operations.FALSE_WHEN_PLAIN:
-            if origin in test.value(op[1]).origins:
+        if holds and isinstance(op, ir.Attribute) and op.name in operations.FALSE_WHEN_PLAIN:
+            if origin in test.value(op.holder).origins:
                 return True
     return False
 
@@ -80,8 +82,12 @@ def _asks_which_gpu(point: Point) -> bool:
     """Whether a guard reads a device's index, which is how older code tells the CPU apart."""
     for part in _parts(point):
         op = part.op
-        is_index = op[0] == "attribute" and op[2] == "index" and part.value(op[1]).kind == "device"
-        if is_index or (op[0] == "call" and op[2] == "get_device"):
+        is_index = (
+            isinstance(op, ir.Attribute)
+            and op.name == "index"
+            and part.value(op.holder).kind == "device"
+        )
+        if is_index or (isinstance(op, ir.Call) and op.method == "get_device"):
             return True
     return False
 
@@ -96,7 +102,9 @@ def may_keep_tensors_out(point: Point, value: Value) -> bool:
     """Whether a guard has found an array, or has put the value to a test that isn't understood."""
     for test, holds in _tests(point):
         op = test.op
-        given = [test.value(each) for each in op[3]] if op[0] == "call" else []
+        if not isinstance(op, ir.Call):
+            continue
+        given = [test.value(each) for each in op.arguments]
         if len(given) == 2 and test.function.callee(op) == "isinstance":
             if holds and any(each.data == "numpy.ndarray" for each in leaves(given[1])):
                 return True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from devlint import ir
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Calls, Does, Event, OnCpu
 from devlint.flow.values import Value
@@ -56,8 +57,16 @@ class Intent:
         """Whether the code follows it to wherever it is, or brings it back from there."""
         function, summary = parameter[0], self.solver.finished(parameter[0])
         for at, op in enumerate(function.code.ops) if summary else ():
-            if op[0] in ("attribute", "call") and op[2] in operations.FOLLOWING and summary:
-                subjects = op[3] if op[2] == "type_as" and op[0] == "call" else op[1:2]
+            if (
+                isinstance(op, (ir.Attribute, ir.Call))
+                and ir.member(op) in operations.FOLLOWING
+                and summary
+            ):
+                subjects = (
+                    op.arguments
+                    if ir.member(op) == "type_as" and isinstance(op, ir.Call)
+                    else [ir.base(op) or 0]
+                )
                 if any(_is_from(parameter, summary.value(each, at)) for each in subjects):
                     return True
         return False
@@ -150,8 +159,8 @@ def _handles_devices(function: Function) -> bool:
 
 def is_detached(function: Function, register: int | None) -> bool:
     """Whether the expression detaches its tensor, which shows that it comes from a model."""
-    while (op := function.op(register))[0] in ("call", "attribute", "item"):
-        if op[2] in ("detach", "data"):
+    while isinstance(op := function.op(register), (ir.Call, ir.Attribute, ir.Item)):
+        if ir.member(op) in ("detach", "data"):
             return True
-        register = op[1]
+        register = ir.base(op)
     return False

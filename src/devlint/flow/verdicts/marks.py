@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from devlint import facts
+from devlint import facts, ir
 from devlint.facts import Device
 from devlint.flow.values import MANY, Origin
 from devlint.flow.verdicts.case import Case
@@ -19,7 +19,7 @@ def _seen(case: Case, group: list[Origin], *effects: str) -> list[Seen]:
 def casts(case: Case, group: list[Origin]) -> Facts:
     origin, has_device = group[0], group[0].role == "keyword"
     casts = [each for each in _seen(case, group, "cast") if each.point.at == origin.at]
-    is_moved_later = any(each.point.op[2] == "to" for each in _seen(case, group, "moved"))
+    is_moved_later = any(ir.member(each.point.op) == "to" for each in _seen(case, group, "moved"))
     if not casts or not (has_device or not (is_moved_later or casts[0].point.context.no_gpu)):
         return
     point, (source, target) = casts[0].point, casts[0].other
@@ -36,7 +36,7 @@ def casts(case: Case, group: list[Origin]) -> Facts:
     if is_scalar and not uses and not has_device:
         return
     # Unlike `to`, `type_as` goes on following its argument in a traced graph.
-    if not (uses or has_device) and point.op[2] == "type_as" and case.uses("trace"):
+    if not (uses or has_device) and point.call.method == "type_as" and case.uses("trace"):
         return
     makes_floats = target.dtype in ("float", "double")
     doubt = "other uses may need the dtype that it copies" if uses else _doubt(case, point)
@@ -47,12 +47,12 @@ def casts(case: Case, group: list[Origin]) -> Facts:
 
 def _doubt(case: Case, cast: Point) -> str:
     """`.type(x.type())` sends a tensor to the current GPU, and `.to(x)` to that of `x`."""
-    if cast.op[2] == "type_as":
-        return edits.calling_method(case, cast, cast.op[1])
+    if cast.call.method == "type_as":
+        return edits.calling_method(case, cast, cast.call.callee)
     if case.uses("trace"):
         return edits.TRACED
-    given = cast.function.op(next(iter(cast.op[3]), None))
-    name = cast.function.path(given[1]) if given[0] == "call" else ""
+    given = cast.function.op(next(iter(cast.call.arguments), None))
+    name = cast.function.path(given.callee) if isinstance(given, ir.Call) else ""
     return edits.placing(case, cast)(Device(f"{name}.device")).doubt
 
 
@@ -64,14 +64,14 @@ def moved_parameters(case: Case, group: list[Origin]) -> Facts:
 def autoguides(case: Case, group: list[Origin]) -> Facts:
     guide = group[0]
     # The parts of an `AutoGuideList` get their plates from the list.
-    if any(each.point.op[2] in ("append", "add") for each in case.seen(guide, "passed")):
+    if any(ir.member(each.point.op) in ("append", "add") for each in case.seen(guide, "passed")):
         return
     models = [each.other for each in case.seen(guide, "guided")]
     for model in (each for each in models if each.module is not case.module):
         case.tracer.trace(case.solver.summary(model.outermost))
     for plate in (each for each in case.tracer.records if each.cause == "placed plate"):
         for use in case.seen(plate, "companion"):
-            if use.point.scene.root.function in models and use.point.op[0] != "item":
+            if use.point.scene.root.function in models and not isinstance(use.point.op, ir.Item):
                 places = case.span(plate), case.span(use.point)
                 yield facts.RebuiltPlate(case.span(guide), guide.name, *places)
                 return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from devlint import ir
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Summary
 from devlint.flow.values import Origin, leaves
@@ -29,7 +30,9 @@ def is_placeholder(solver: Solver, made: Origin, kept: Origin) -> bool:
         for at in _replacements(summary, kept):
             blocks = [*order.blocks(at)]
             is_looped = any(b.kind == "loop" and made.at not in b for b in blocks)
-            for block in (each for each in blocks if summary.function.op(each.head)[0] == "if"):
+            for block in (
+                each for each in blocks if isinstance(summary.function.op(each.head), ir.If)
+            ):
                 is_first_pass = is_looped and kept is made and _has_else(summary.function, block)
                 if is_first_pass or _inspects(summary, block, kept) or _ends_modes(summary, block):
                     return True
@@ -50,29 +53,41 @@ def _replacements(summary: Summary, origin: Origin) -> Iterator[int]:
     """The assignments that put something else, which isn't computed from it, in its place."""
     function = summary.function
     for at, op in enumerate(function.code.ops):
-        target = {"bind": op[1:2], "store": op[3:4], "store_item": op[1:2]}.get(op[0], ())
-        is_own_attribute = op[0] == "store" and op[2] == origin.name
-        if is_own_attribute or any(each and _holds(summary, each, at, origin) for each in target):
-            if not any(_holds(summary, each, at, origin) for each in function.subtree(op[-1])):
-                yield at
+        if isinstance(op, (ir.Bind, ir.Store, ir.StoreItem)):
+            target = op.holder if isinstance(op, ir.StoreItem) else op.slot
+            is_own_attribute = isinstance(op, ir.Store) and op.name == origin.name
+            if is_own_attribute or (target and _holds(summary, target, at, origin)):
+                if not any(
+                    _holds(summary, each, at, origin) for each in function.subtree(op.value)
+                ):
+                    yield at
 
 
 def _has_else(function: Function, block: Block) -> bool:
-    _, _, otherwise, end = function.op(block.head)
-    return bool(block.head + 1 < otherwise < end)
+    op = function.op(block.head)
+    return isinstance(op, ir.If) and block.head + 1 < op.otherwise < op.end
 
 
 def _inspects(summary: Summary, block: Block, origin: Origin) -> bool:
     """Whether the test asks about the tensor itself, as a check of its shape does."""
-    test = summary.function.op(block.head)[1]
+    test = summary.function.test(block.head)
     return any(_holds(summary, each, block.head, origin) for each in summary.function.subtree(test))
 
 
 def _ends_modes(summary: Summary, block: Block) -> bool:
     """Whether it is the last of `if mode == a: ... elif mode == b: ...`, which lists them all."""
     function, outer = summary.function, block.parent
-    if outer is None or function.op(outer.head)[0] != "if" or outer.start == outer.head + 1:
+    if (
+        outer is None
+        or not isinstance(function.op(outer.head), ir.If)
+        or outer.start == outer.head + 1
+    ):
         return False
-    tests = [function.op(function.op(each.head)[1]) for each in (block, outer)]
-    subjects = [function.path(op[2][0]) if op[:2] == ("compare", "Eq") else "" for op in tests]
+    tests = [function.op(function.test(each.head)) for each in (block, outer)]
+    subjects = [
+        function.path(op.operands[0])
+        if (isinstance(op, ir.Compare) and op.operator == "Eq")
+        else ""
+        for op in tests
+    ]
     return bool(subjects[0]) and subjects[0] == subjects[1] and not _has_else(function, block)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from itertools import chain
 
+from devlint import ir
 from devlint.facts import MAY_BE_NOTICED, Device, Move, Remedy
 from devlint.flow.values import Operand, Origin, leaves
 from devlint.flow.verdicts import spelling
@@ -60,7 +61,7 @@ def _is_needed_on_cpu(case: Case, origin: Origin) -> bool:
 def device_at_birth(case: Case, origin: Origin, avoid: str = "") -> Device | None:
     """Where the value should be from the start."""
     birth = case.point(origin)
-    grader = edits.rebinding if birth.op[0] == "bind" else edits.placing
+    grader = edits.rebinding if isinstance(birth.op, ir.Bind) else edits.placing
     return best(
         devices_at(case, origin, case.conflicts(origin), avoid), lambda: grader(case, birth)
     )
@@ -130,16 +131,27 @@ def _move_operand(
     op, is_direct = point.op, point is conflict.point
     if register is None:  # Both halves of an LSTM's state, given as one tuple.
         layers = (getattr(other.value.data, "name", "") for other in conflict.others)
-        is_lstm = is_direct and op[0] == "call" and any(name.startswith("LSTM") for name in layers)
-        if not (is_lstm and op[3][1:] and point.function.path(op[3][1])):
+        is_lstm = (
+            is_direct
+            and isinstance(op, ir.Call)
+            and any(name.startswith("LSTM") for name in layers)
+        )
+        if not (
+            is_lstm
+            and isinstance(op, ir.Call)
+            and op.arguments[1:]
+            and point.function.path(op.arguments[1])
+        ):
             return []
-        state = point.value(op[3][1])
+        state = point.value(op.arguments[1])
         is_pair = not state.doubtful and any(origin in half.origins for half in state.items)
-        return [Move(span, "halves", device) for span in case.spans(point, op[3][1]) if is_pair]
+        return [
+            Move(span, "halves", device) for span in case.spans(point, op.arguments[1]) if is_pair
+        ]
     is_written = any(seen.other == conflict.point.at for seen in case.seen(origin, "written"))
     if not (conflict.in_place or is_written):
         return [Move(span, "result", device) for span in case.spans(point, register)]
-    name = point.function.path(register) if op[0] == "augment" and is_direct else ""
+    name = point.function.path(register) if isinstance(op, ir.Augment) and is_direct else ""
     return [Move(case.span(point), "before", device, name)] if name else []
 
 
@@ -163,15 +175,17 @@ def _places(case: Case, origin: Origin, conflict: Conflict) -> list[tuple[Point,
 
 def _is_spread(point: Point, operand: Operand) -> bool:
     op = point.op
-    return op[0] == "call" and any(op[3][at] == operand.register for at in op[5])
+    return isinstance(op, ir.Call) and any(
+        op.arguments[at] == operand.register for at in op.starred
+    )
 
 
 def _spelled_arguments(point: Point, operands: list[Operand]) -> list[Operand]:
     found = []
     for register, value in operands:
         op = point.function.op(register)
-        if register is not None and op[0] == "sequence":
-            items = [Operand(n, point.scene.summary.value(n, register)) for n in op[1]]
+        if register is not None and isinstance(op, ir.Sequence):
+            items = [Operand(n, point.scene.summary.value(n, register)) for n in op.items]
             found += _spelled_arguments(point, items)
         else:
             found.append(Operand(register, point.scene.bound(value)))

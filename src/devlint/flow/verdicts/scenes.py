@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from devlint import ir
 from devlint.flow.joins import join_all
 from devlint.flow.substitution import Binding
 from devlint.flow.summary import Calls, Context, Summary
 from devlint.flow.transfer.objects import Member, Objects
 from devlint.flow.values import UNKNOWN, Operand, Value, derive, map_leaves
-from devlint.ir.code import Op
 from devlint.project.symbols import Function
 
 
@@ -60,8 +60,14 @@ class Point(NamedTuple):
         return self.scene.function
 
     @property
-    def op(self) -> Op:
+    def op(self) -> ir.Op:
         return self.scene.function.code.ops[self.at]
+
+    @property
+    def call(self) -> ir.Call:
+        """Its operation, where that is known to be a call."""
+        assert isinstance(self.op, ir.Call)
+        return self.op
 
     @property
     def context(self) -> Context:

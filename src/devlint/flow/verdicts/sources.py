@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from devlint import ir
 from devlint.flow.values import ARRAY_LIKE, UNSEEN, Operand, Origin, Value, leaves
 from devlint.flow.verdicts.scenes import Point, Scene
 
@@ -47,7 +48,7 @@ def argument_behind(scene: Scene, value: Value) -> Operand | None:
     if not (call and event and event.given and scene.is_called):
         return None
     given = [event.given[r.parameter] for r in value.roots if r.function is scene.function]
-    receiver = Operand(call.op[1], call.scene.summary.value(call.op[1], call.at))
+    receiver = Operand(call.call.callee, call.scene.summary.value(call.call.callee, call.at))
     for operand in (*event.call.operands, receiver):
         for leaf in leaves(call.scene.bound(operand.value)):
             if leaf.follows_device and any(operand.value is each for each in given):
@@ -79,8 +80,9 @@ def _with_sources(point: Point, operand: Operand) -> Iterator[Operand]:
     yield operand
     register, targets = operand.register, lineage(operand.value)
     op = point.function.op(None if register == point.at else register)
-    parts = {"item": op[1:2], "operate": op[2:]}.get(op[0], ())
-    for part in (op[1], *op[3][:1]) if op[0] == "call" else parts:
+    parts = [op.holder] if isinstance(op, ir.Item) else []
+    parts += [op.left, op.right] if isinstance(op, ir.Operate) else []
+    for part in (op.callee, *op.arguments[:1]) if isinstance(op, ir.Call) else parts:
         value = Point(point.scene, register or 0).value(part)
         is_array = value.evidence >= ARRAY_LIKE and value.kind != "module"
         if is_array and value.follows_device and not value.origins and value.rank:
@@ -94,7 +96,7 @@ def name_of(point: Point, operand: Operand) -> str:
     for there, (register, _) in spellings(point, operand):
         function = there.function
         if register == there.at:
-            found = function.callee(there.op)
+            found = function.callee(there.call)
             continue
         for each in function.subtree(there.at if register is None else register):
             roots = (root for leaf in leaves(there.value(each)) for root in leaf.roots)

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 from itertools import chain
 
+from devlint import ir
 from devlint.facts import Device
 from devlint.flow.transfer import symbols
 from devlint.flow.values import (
@@ -176,7 +177,9 @@ def _globals(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
         return
     top = case.solver.summary(module.function(0))
     ops = top.function.code.ops
-    callees = ((at, top.value(op[1], at).data) for at, op in enumerate(ops) if op[0] == "call")
+    callees = (
+        (at, top.value(op.callee, at).data) for at, op in enumerate(ops) if isinstance(op, ir.Call)
+    )
     own = (at for at, callee in callees if getattr(callee, "module", None) is module)
     first_call = next(own, len(ops))
     for slot in top.device_slots:
@@ -205,12 +208,14 @@ def _self_name(point: Point) -> str:
 
 def _expression(function: Function, register: int) -> tuple[str, int] | None:
     """The code of a name with attributes and constant keys after it, and the name's register."""
-    op = function.op(register)
-    if op[0] in ("", "global"):
-        return (function.path(register), register) if function.path(register) else None
-    key = function.constants.get(op[2][0]) if op[0] == "item" and len(op[2]) == 1 else None
-    base = _expression(function, op[1]) if op[0] == "attribute" or type(key) in (int, str) else None
-    suffix = f".{op[2]}" if base and key is None else f"[{json.dumps(key, ensure_ascii=False)}]"
+    match function.op(register):
+        case ir.Attribute(holder, name):
+            suffix = f".{name}"
+        case ir.Item(holder, (index,)) if type(function.constants.get(index)) in (int, str):
+            suffix = f"[{json.dumps(function.constants[index], ensure_ascii=False)}]"
+        case _:
+            return (function.path(register), register) if function.path(register) else None
+    base = _expression(function, holder)
     return base and (base[0] + suffix, base[1])
 
 
@@ -220,8 +225,8 @@ def _of_operand(
     """The operand's own expression, if evaluating it at `point` gives the same and does no harm."""
     register, value = operand
     spelled = None if register is None else _expression(there.function, register)
-    if register == there.at and (base := _expression(there.function, there.op[1])):
-        spelled = (f"{base[0]}.{there.op[2]}", base[1])
+    if register == there.at and (base := _expression(there.function, there.call.callee)):
+        spelled = (f"{base[0]}.{there.call.method}", base[1])
     if spelled is None or register is None or value.doubtful:
         return None
     code, name = spelled[0], there.function.path(spelled[1])

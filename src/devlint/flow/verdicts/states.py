@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from devlint import facts
+from devlint import facts, ir
 from devlint.flow.values import Origin
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
@@ -22,7 +22,9 @@ def views(case: Case, group: list[Origin]) -> Facts:
         return
     value = case.point(origin).scene.summary.values[origin.at]
     op = origin.function.op(origin.at)
-    is_tensor = (op[0] == "item" and len(op[2]) > 1) or not (value.is_container or value.doubtful)
+    is_tensor = (isinstance(op, ir.Item) and len(op.indices) > 1) or not (
+        value.is_container or value.doubtful
+    )
     copies = [case.span(origin)] * is_tensor
     doubt = edits.copying_view(case, case.point(origin), [use.point for use in uses])
     if (doubt or not is_tensor) and all(_is_spelled(case, use) for use in uses):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from devlint import ir
 from devlint.flow.placement import WITHOUT_DEVICE, follows_caller
 from devlint.flow.solver import Solver
 from devlint.flow.summary import (
@@ -298,13 +299,17 @@ class Tracer:
     def _call(self, point: Point, event: Calls) -> None:
         scene, call = point.scene, event.call
         callee = scene.bound(event.callee)
-        if callee.kind == "module" != event.callee.kind and call.values and point.op[2]:
+        if callee.kind == "module" != event.callee.kind and call.values and ir.member(point.op):
             # What looked like a method of an argument is a model that the argument holds.
             operands = [Operand(point.at, event.callee), call.positional[0]]
             self._meet(point, Same(point.at, operands, (), "opaque"))
         function, receiver = callee.data, next(iter(callee.items), None)
         if type(function) is Class and callee.kind != "class":
-            named = function.method(point.op[2]) if point.op[2] in ecosystem.MODEL_METHODS else None
+            named = (
+                function.method(ir.member(point.op))
+                if ir.member(point.op) in ecosystem.MODEL_METHODS
+                else None
+            )
             # Weights that are on the CPU fail at the call, and not again at each layer.
             receiver = callee._replace(origins=(), anchors=()) if callee.cpu_origins else callee
             function = named or function.call_method
@@ -318,7 +323,7 @@ class Tracer:
         if event.given is None or (scene.is_called and (call.starred or call.options)):
             # The caller may have shown what is called, or what the stars stand for.
             receiver = receiver or next(iter(given), None)
-            spelled = Call.of(point.op, point.value)
+            spelled = Call.of(point.call, point.value)
             given = [each or UNKNOWN for each in project_calls.match(function, spelled, receiver)]
             matched = project_calls.match(function, call, receiver and UNKNOWN)
             event = event._replace(given=[each or UNKNOWN for each in matched])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import chain
 
+from devlint import ir
 from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings, placing, project_calls, weights
 from devlint.flow.transfer.frame import Frame
@@ -149,7 +150,7 @@ def _options(frame: Frame, callee: Operand) -> list[Value]:
         pairs = (pair for pair in summary.alternatives if path in (pair[0].alias, pair[1].alias))
         return [summary.defaults[path.parameter] or UNKNOWN, *chain.from_iterable(pairs)]
     op = function.op(function.sole_bindings.get(callee.register or 0, callee.register))
-    return [frame.registers[each] for each in op[4:]] if op[0] == "choose" else []
+    return [frame.registers[each] for each in op.results] if isinstance(op, ir.Choose) else []
 
 
 def copied(frame: Frame, call: Call, name: str) -> Value | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow import paths
 from devlint.flow.joins import join_all, mapping, mixture, sequence
 from devlint.flow.substitution import decide
@@ -53,7 +54,9 @@ def _special_dict(frame: Frame, call: Call, qualified: str) -> Value:
 
 def _type_test(frame: Frame, call: Call, qualified: str) -> Value:
     first = call.value(0)
-    types = first.kind == "tensor" and not first.alias and conditions.tested_types(frame, frame.op)
+    types = (
+        first.kind == "tensor" and not first.alias and conditions.tested_types(frame, frame.call)
+    )
     known = decide(first, "type", types) if types else None
     return NUMBER if known is None else constant(known)
 
@@ -158,7 +161,9 @@ def unknown_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Va
 def _update_attributes(frame: Frame, call: Call, register: int | None) -> None:
     """`vars(holder).update(...)` and its kin assign attributes by computed names."""
     op = frame.function.op(register)
-    is_vars = op[0] == "call" and frame.function.callee(op) == "vars" and op[3]
-    if is_vars or (op[0] == "attribute" and op[2] == "__dict__"):
-        holder = frame.registers[op[3][0] if is_vars else op[1]]
+    holders = [op.holder] if isinstance(op, ir.Attribute) and op.name == "__dict__" else []
+    holders += (
+        op.arguments[:1] if isinstance(op, ir.Call) and frame.function.callee(op) == "vars" else ()
+    )
+    for holder in map(frame.registers.__getitem__, holders):
         frame.note("assigned", holder._replace(items=(join_all(call.leaves),)))

@@ -118,6 +118,6 @@ def tokenized(frame: Frame, call: Call) -> Value | None:
         return None
     if not frame.makes_cpu_tensors:
         return UNKNOWN
-    is_bare = frame.function.callee_name(frame.op) == "encode"  # The others give a dict.
+    is_bare = frame.function.callee_name(frame.call) == "encode"  # The others give a dict.
     origins = (frame.origin("batch", "", "tokenizer"),)
     return Value("tensor" if is_bare else "unknown", origins=origins, rank=MANY)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow.joins import sequence
 from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings
@@ -10,7 +11,7 @@ from devlint.flow.transfer.library import Model
 from devlint.flow.values import ARRAY, MANY, NUMBER, UNKNOWN, Dtype, Operand, Value, leaves
 from devlint.knowledge import ecosystem, porting
 
-_WRITTEN = ("sequence", "unary")
+_WRITTEN = (ir.Sequence, ir.Unary)
 
 
 def model(qualified: str) -> Model | None:
@@ -60,7 +61,7 @@ def _array_dtype(frame: Frame, call: Call, qualified: str) -> Dtype:
     function, data = frame.function, next(iter(call.registers), None)
     parts = function.subtree(data) if is_copy and data is not None else ()
     has_float = any(type(function.constants.get(each)) is float for each in parts)
-    is_written = all(n in function.constants or function.op(n)[0] in _WRITTEN for n in parts)
+    is_written = all(n in function.constants or isinstance(function.op(n), _WRITTEN) for n in parts)
     is_kept = any(each.kind == "array" and each.dtype == "double" for each in leaves(call.value(0)))
     return "double" if is_maker or is_kept or (has_float and is_written) else None
 
@@ -79,7 +80,7 @@ def array_method(call: Call, array: Value, name: str) -> Value:
 def _elements(frame: Frame, container: Operand) -> list[Operand]:
     """Each tensor in it is converted, whatever its rank. A comprehension spells its element out."""
     op, items = frame.function.op(container.register), container.value.items
-    given = Operand(op[2], items[0]) if op[0] == "collect" and items else container
+    given = Operand(op.element, items[0]) if isinstance(op, ir.Collect) and items else container
     found = meetings.flatten(frame, [given])
     return [
         Operand(at, value._replace(rank=value.rank or 0))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow.joins import join_all
 from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings
@@ -40,7 +41,7 @@ def _computed(frame: Frame, call: Call, name: str) -> Value | None:
 
 def _cuda_type(frame: Frame, call: Call, name: str) -> Value:
     # An alias is chosen once, and most often by a test for the GPU.
-    is_spelled_here = "cuda" in frame.function.callee(frame.op).split(".")
+    is_spelled_here = "cuda" in frame.function.callee(frame.call).split(".")
     is_fixed = is_spelled_here and "device" not in call.keywords and not call.options
     place = devices.current_gpu(frame, "constructor") if is_fixed else UNKNOWN
     return place.placed_like(dtype=factories.LEGACY[name[11:]])
@@ -121,7 +122,10 @@ def _role(frame: Frame, call: Call, name: str, first: Value) -> str:
         return "empty"
     function, data = frame.function, next(iter(call.registers), None)
     parts = function.subtree(data) if data is not None else []
-    if all(n in function.constants or function.op(n)[0] in ("sequence", "unary") for n in parts):
+    if all(
+        n in function.constants or isinstance(function.op(n), (ir.Sequence, ir.Unary))
+        for n in parts
+    ):
         return "single" if len(sizes) == 1 else ""
     return "" if call.values[1:] else "host data"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow.summary import Call
 from devlint.flow.transfer import project_calls
 from devlint.flow.transfer.frame import Frame
@@ -21,8 +22,8 @@ def _launch(frame: Frame, call: Call, name: str) -> Value | None:
     if not (target.kind == "function" and given and given.value.exact) or "kwargs" in call.keywords:
         return None
     display = frame.function.op(given.register)
-    is_spelled = display[0] == "sequence" and not display[2]
-    registers = display[1] if is_spelled else [None] * len(given.value.items)
+    spelled = display.items if isinstance(display, ir.Sequence) and not display.starred else ()
+    registers = spelled or [None] * len(given.value.items)
     inner = Call([NUMBER] * added + [*given.value.items], [None] * added + [*registers])
     project_calls.enter(frame, inner, target.data, *target.items)
     return UNKNOWN

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow import paths
 from devlint.flow.joins import join_all, mapping, sequence
 from devlint.flow.summary import Call
@@ -107,7 +108,11 @@ def _is_for_several_gpus(frame: Frame) -> bool:
     """Whether the nearest test is like `count > 1`."""
     test, holds = frame.context.guard or (None, False)
     parts = map(frame.function.op, [] if test is None else frame.function.subtree(test))
-    bounds = ((op[1], frame.function.constants.get(op[2][1])) for op in parts if op[0] == "compare")
+    bounds = (
+        (op.operator, frame.function.constants.get(op.operands[1]))
+        for op in parts
+        if isinstance(op, ir.Compare)
+    )
     return holds and any(each in (("Gt", 1), ("GtE", 2)) for each in bounds)
 
 
@@ -141,8 +146,8 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
     register, module = receiver
     if name in moves.MOVES - {"type_as"}:
         to = moves.destination(frame, call, name, module)
-        while (op := frame.function.op(register))[0] == "call":  # As in `model.eval().cpu()`.
-            register = op[1] if op[2] in operations.CHAINING else None
+        while isinstance(op := frame.function.op(register), ir.Call):  # As in `model.eval().cpu()`.
+            register = op.callee if op.method in operations.CHAINING else None
         return project_calls.move_module(frame, Operand(register, module), to) if to else module
     if name in operations.CHAINING:
         if name == "double" or (module.dtype and name in operations.CASTS):

@@ -30,7 +30,7 @@ def _dataset(frame: Frame, call: Call, name: str) -> Value:
     if name in training.SHUFFLERS and not call.get(training.SHUFFLERS[name], "generator"):
         _note_shuffling(frame, call)
     # What an object's method is handed is where the object works, unless it only now goes there.
-    moved = (frame.function.path(op[1]) for op in frame.function.calls(operations.SENDING))
+    moved = (frame.function.path(op.callee) for op in frame.function.calls(operations.SENDING))
     is_handed_in = frame.receiver and frame.slots[0] not in (p.partition(".")[0] for p in moved)
     given = call.leaves
     is_moved = any(each.has_basis("chosen") or (each.moved and not each.on_cpu) for each in given)

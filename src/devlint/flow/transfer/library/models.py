@@ -53,7 +53,7 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
     model, first = callee.value, call.value(0)
     if first.kind == "packed" and (state := call.get(1, "hx")):
         views.use_as_state(frame, state, None)
-    is_loss = names.is_loss(frame.function.callee_name(frame.op)) and len(call.values) > 1
+    is_loss = names.is_loss(frame.function.callee_name(frame.call)) and len(call.values) > 1
     if is_loss and not model.cpu_origins and first.may_be_placed:
         is_run = first.has_basis("chosen") or any(each.is_guessed for each in first.roots)
         first.observe(LIKELY if is_run else UNSHOWN)
@@ -83,8 +83,7 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
 
 def _is_custom_method(frame: Frame) -> bool:
     """Whether this calls something other than `forward` on a moved value of unknown class."""
-    _, register, name, *_ = frame.op
-    holder = frame.registers[register]
+    holder, name = frame.registers[frame.call.callee], frame.call.method
     is_moved = holder.has_basis("chosen") and holder.follows_device and holder.data is None
     return is_moved and name != "" and name not in ecosystem.MODEL_METHODS
 
@@ -93,7 +92,7 @@ def _moved_holder(frame: Frame) -> Value | None:
     """The moved model whose custom method this is, if the method computes something."""
     if not (_is_custom_method(frame) and frame.at in frame.function.users):
         return None
-    register = frame.op[1]
+    register = frame.call.callee
     holder = frame.registers[register]
     is_named = names.is_model(frame.function.path(register))
     is_model = holder.kind == "unknown" and (is_named or frame.is_moved_in_place(register))
@@ -102,8 +101,8 @@ def _moved_holder(frame: Frame) -> Value | None:
 
 def _own_part(frame: Frame, callee: Value) -> Value | None:
     """The running module, if this calls an attribute of it that is most likely a layer."""
-    holder = frame.registers[frame.op[1]]
-    is_part = callee.kind == "unknown" and frame.op[2] and frame.is_self(holder)
+    holder = frame.registers[frame.call.callee]
+    is_part = callee.kind == "unknown" and frame.call.method and frame.is_self(holder)
     return holder if is_part and frame.phase != "building" and holder.kind == "module" else None
 
 
@@ -141,9 +140,12 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
             elif leaf.on_cpu or leaf.cpu_origins:
                 is_fed_cpu = True
     is_given = model.alias and (model.alias.depth == 0 or model.alias.parent is frame.receiver)
-    gives_weights = frame.op[2].removeprefix("named_") in layers.TENSOR_ITERATORS
-    gives_weights = gives_weights or frame.op[2] == "state_dict"
-    holder, name = frame.registers[frame.op[1]], frame.op[2]  # Its methods may return anything.
+    gives_weights = frame.call.method.removeprefix("named_") in layers.TENSOR_ITERATORS
+    gives_weights = gives_weights or frame.call.method == "state_dict"
+    holder, name = (
+        frame.registers[frame.call.callee],
+        frame.call.method,
+    )  # Its methods may return anything.
     is_method = holder.kind == "unknown" and name and name not in ecosystem.MODEL_METHODS
     if is_placed and not is_method and not (model.kind == "unknown" and model.ref is None):
         return anchored(derive(anchors, LIKELY)) if anchors else UNKNOWN
@@ -163,7 +165,7 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
 
 
 def _is_named_as_model(frame: Frame, is_used_as_one: bool) -> bool:
-    parts = frame.function.callee(frame.op).split(".")
+    parts = frame.function.callee(frame.call).split(".")
     if names.MODELS.isdisjoint(parts[-2:]) or frame.phase not in ("model", "other"):
         return False
     holder = frame.registers[frame.slot_of[parts[0]]] if parts[0] in frame.slot_of else UNKNOWN

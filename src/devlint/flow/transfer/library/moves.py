@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow import paths
 from devlint.flow.placement import is_placed
 from devlint.flow.summary import Call
@@ -25,7 +26,6 @@ from devlint.flow.values import (
     is_parallel,
     union,
 )
-from devlint.ir.code import Op
 from devlint.knowledge import factories, names, operations, training
 from devlint.project.symbols import Class
 
@@ -168,7 +168,7 @@ def move(frame: Frame, call: Call, operand: Operand, name: str) -> Value:
     if receiver.kind == "unknown":
         project_calls.note_move(frame, receiver, to)
         weights.settle_whole(frame, register)
-    is_fresh = frame.function.op(register)[0] == "call"
+    is_fresh = isinstance(frame.function.op(register), ir.Call)
     if receiver.data is PARAMETER and is_fresh and name in operations.SENDING and to.anchors:
         marks += (frame.origin("moved parameter"),)
     is_tensor = receiver.evidence >= ARRAY_LIKE or name in ("type", "type_as")
@@ -188,11 +188,13 @@ def move(frame: Frame, call: Call, operand: Operand, name: str) -> Value:
     return made
 
 
-def discard(frame: Frame, op: Op) -> Value:
+def discard(frame: Frame, op: ir.Discard) -> Value:
     """A move that stands as a statement works in place on a module, and is lost on a tensor."""
-    register = frame.ops[op[1]][1]
-    before, after = frame.registers[register], frame.registers[op[1]]
-    if _returns_copy(frame, before, frame.ops[op[1]][2]):
+    call = frame.ops[op.call]
+    assert isinstance(call, ir.Call)
+    register = call.callee
+    before, after = frame.registers[register], frame.registers[op.call]
+    if _returns_copy(frame, before, call.method):
         frame.origin("discarded move", frame.function.path(register), "copy")
         return UNKNOWN
     if before.kind not in ("tensor", "unknown"):
@@ -206,7 +208,7 @@ def discard(frame: Frame, op: Op) -> Value:
     else:
         frame.settle([before])
     if origin.name and register >= 0:
-        frame.remember(frame.ops[register][-1], after)
+        frame.remember(frame.slot_behind(register), after)
     elif origin.name:
         updates.update(frame, register, after)
     return UNKNOWN

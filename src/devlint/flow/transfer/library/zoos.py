@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow.summary import Call
 from devlint.flow.transfer import meetings, weights
 from devlint.flow.transfer.frame import Frame
@@ -41,7 +42,7 @@ def _from_hub(frame: Frame, call: Call, name: str) -> Value | None:
         return None
     if call.options or any(each.kind == "device" for each in call.everything):
         return None
-    is_unpacked = frame.function.op(min(frame.at + 1, len(frame.ops) - 1))[0] == "unpack"
+    is_unpacked = isinstance(frame.function.op(min(frame.at + 1, len(frame.ops) - 1)), ir.Unpack)
     return None if is_unpacked else building.built(frame, MODULE, libraries.ANY)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
+from devlint import ir
 from devlint.flow.values import Value
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting.sites import Site
@@ -43,13 +44,13 @@ def _is_never_none(device: Value) -> bool:
 
 def own_move(case: Case, site: Site) -> Literal["differs", "doubtful", ""]:
     """Whether the receiver may have a `cuda` or a `to` of its own, so that the two aren't alike."""
-    point, name = site.point, site.point.op[2]
+    point, name = site.point, site.point.call.method
     summary = point.scene.summary
-    value = summary.value(point.op[1], point.at)
+    value = summary.value(point.call.callee, point.at)
     if type(value.data) is Class:
         classes = [value.data]
     elif value.kind in ("unknown", "module") and value.data is None:
-        if value.kind == "unknown" and not edits.calling_method(case, point, point.op[1]):
+        if value.kind == "unknown" and not edits.calling_method(case, point, point.call.callee):
             return ""
         found = usage.classes_defining(case.evidence.project, case.module, name)
         if value.kind == "module":
@@ -67,18 +68,20 @@ def own_move(case: Case, site: Site) -> Literal["differs", "doubtful", ""]:
 
 def _is_used_as_model(site: Site) -> bool:
     """Whether what is moved is named as a model, moves in place, or is called."""
-    function, at, receiver = site.function, site.point.at, site.point.op[1]
+    function, at, receiver = site.function, site.point.at, site.point.call.callee
     user = function.op(function.user(at))
-    held = {at, receiver, user[1] if user[0] == "bind" else at}
-    calls = (op for each in held for op in function.calls_by_operand.get(each, ()) if op[1] == each)
-    is_run = any(op[2] in ("", "forward") or op[2] in operations.OF_MODULES for op in calls)
+    held = {at, receiver, user.slot if isinstance(user, ir.Bind) else at}
+    calls = (
+        op for each in held for op in function.calls_by_operand.get(each, ()) if op.callee == each
+    )
+    is_run = any(op.method in ("", "forward") or op.method in operations.OF_MODULES for op in calls)
     is_named = names.is_model(function.spelling(receiver).rpartition(".")[2])
-    return is_run or is_named or user[0] == "discard"
+    return is_run or is_named or isinstance(user, ir.Discard)
 
 
 def is_storage(site: Site) -> bool:
     """Whether it is a storage that is moved, whose `to` isn't that of a tensor."""
-    spelled = site.function.spelling(site.point.op[1])
+    spelled = site.function.spelling(site.point.call.callee)
     return names.split(spelled)[-1:] == ("storage",) or bool(mapping_of(site))
 
 
@@ -87,8 +90,8 @@ def mapping_of(site: Site) -> tuple[Function, int] | None:
     function = site.function
     for user in function.module.mentioning("load"):
         for op in user.calls(words("load")):
-            given = dict(op[4]).get("map_location", next(iter(op[3][1:]), None))
+            given = dict(op.keywords).get("map_location", next(iter(op.arguments[1:]), None))
             is_named = user.path(given) == function.name != ""
-            if given is not None and (is_named or user.op(given) == ("closure", function.index)):
+            if given is not None and (is_named or user.op(given) == ir.Closure(function.index)):
                 return user, given
     return None

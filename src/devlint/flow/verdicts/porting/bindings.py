@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from devlint.ir.code import Op
+from devlint import ir
+from devlint.ir.code import Assigned
 from devlint.project import loading
 from devlint.project.imports import Project
 from devlint.project.symbols import Function, Module
@@ -18,16 +19,18 @@ class Binding(NamedTuple):
     at: int
 
     @property
-    def op(self) -> Op:
-        return self.function.code.ops[self.at]
+    def op(self) -> ir.Bind | ir.Store:
+        op = self.function.code.ops[self.at]
+        assert isinstance(op, (ir.Bind, ir.Store))
+        return op
 
     @property
     def value(self) -> int:
-        return int(self.op[-1])
+        return self.op.value
 
     @property
     def path(self) -> str:
-        return self.function.path(self.op[1] if self.op[0] == "bind" else self.op[3])
+        return self.function.path(self.op.slot)
 
     @property
     def name(self) -> str:
@@ -39,13 +42,17 @@ def qualified(function: Function, register: int) -> str:
     spelled = function.spelling(register)
     first = spelled.partition(".")[0]
     op = function.op(register)
-    if op[0] == "call" and not function.path(op[1]):
+    if isinstance(op, ir.Call) and not function.path(op.callee):
         return ""
     found = function.module.resolve(spelled) if spelled else None
     if not isinstance(found, str):
         return ""
     is_local = function.index and function.hides(first)
-    return "" if is_local and function.module.code.names.get(first, "?")[0] != "import" else found
+    return (
+        ""
+        if is_local and not isinstance(function.module.code.names.get(first, "?"), ir.Import)
+        else found
+    )
 
 
 def in_function(function: Function, path: str) -> list[Binding]:
@@ -55,7 +62,7 @@ def in_function(function: Function, path: str) -> list[Binding]:
 
 def of(function: Function, register: int) -> list[Binding]:
     """All that give a variable, global or attribute its value. A parameter has none."""
-    is_outer = function.op(register)[0] == "global" and register < function.code.start
+    is_outer = isinstance(function.op(register), ir.Global) and register < function.code.start
     home = function.module.function(function.code.parent or 0) if is_outer else function
     return of_path(home, function.path(register))
 
@@ -81,13 +88,16 @@ def _of_global(module: Module, name: str, seen: set[Module]) -> list[Binding]:
         return []
     seen.add(module)
     entry = module.code.names.get(name)
-    if entry and entry[0] == "variable":
+    if isinstance(entry, Assigned):
         changing = (f for f in module.functions()[1:] if (name, "=") in f.code.changes)
         return [each for f in (module.function(0), *changing) for each in in_function(f, name)]
     for source in [entry] if entry else reversed(module.code.star_imports):
-        home = module.imported((*source[:2], "", source[3])) if source[0] == "import" else None
-        if isinstance(home, Module) and (found := _of_global(home, source[2] or name, seen)):
-            return found
+        if isinstance(source, ir.Import):
+            home = module.imported(ir.Import(source.module, "", source.level))
+            if isinstance(home, Module) and (
+                found := _of_global(home, source.member or name, seen)
+            ):
+                return found
     return []
 
 
@@ -105,7 +115,7 @@ def expression(project: Project, function: Function, register: int) -> tuple[Fun
 def _is_set_outside(project: Project, binding: Binding) -> bool:
     """Whether other code assigns an attribute of this name, of a module or of an object."""
     home, name = binding.function, binding.name
-    if home.index and binding.op[0] == "bind":
+    if home.index and isinstance(binding.op, ir.Bind):
         return False
     for module in (home.module, *loading.takers(project, home.module, name)):
         for index, path in module.assigned.get(name, ()):
@@ -125,24 +135,32 @@ def readers(binding: Binding) -> Iterator[tuple[Function, int]]:
         ops = function.code.ops
         for register, users in function.users.items():
             if function.path(register) == name and binding in of(function, register):
-                reads = (at for at in users if ops[at][0] != "bind" or ops[at][2] == register)
+                reads = (
+                    at
+                    for at in users
+                    if not isinstance(op := ops[at], ir.Bind) or op.value == register
+                )
                 yield from ((function, at) for at in reads)
-        for at, op in enumerate(ops if binding.op[0] == "store" else ()):
+        for at, op in enumerate(ops if isinstance(binding.op, ir.Store) else ()):
             if (
-                op[0] in ("attribute", "call")
-                and op[2] == name
+                isinstance(op, (ir.Attribute, ir.Call))
+                and ir.member(op) == name
                 and _may_hold(function, op, binding)
             ):
-                users = function.users.get(at, [at]) if op[0] == "attribute" else [at]
+                users = function.users.get(at, [at]) if isinstance(op, ir.Attribute) else [at]
                 yield from ((function, each) for each in users)
 
 
-def _may_hold(function: Function, read: Op, binding: Binding) -> bool:
+def _may_hold(function: Function, read: ir.Op, binding: Binding) -> bool:
     """Whether the holder of an attribute may be the one that a binding stores into."""
-    path, method = f"{function.path(read[1])}.{read[2]}", function.outermost
+    path, method = f"{function.path(ir.base(read))}.{ir.member(read)}", function.outermost
     if isinstance(function.module.resolve(path), str):
         return False
-    if method.owner and method.own_attributes([path]) == [read[2]] and binding.function.owner:
+    if (
+        method.owner
+        and method.own_attributes([path]) == [ir.member(read)]
+        and binding.function.owner
+    ):
         own, other = method.owner, binding.function.owner
         return own in other.ancestors or other in own.ancestors
     return True
@@ -153,11 +171,11 @@ def is_exported(project: Project, binding: Binding) -> bool:
     module, name = binding.function.module, binding.name
     if binding.function.is_class_body or "locals" in binding.function.code.mentions:
         return True
-    if binding.function.index and binding.op[0] == "bind":
+    if binding.function.index and isinstance(binding.op, ir.Bind):
         return (name, "=") in binding.function.code.changes
     if name in module.function(0).constants.values() or name in module.code.unlowered:
         return True
     others = loading.takers(project, module, name)
-    if binding.op[0] == "store":
+    if isinstance(binding.op, ir.Store):
         return any(name in each.mentions for each in others)
     return any(loading.may_take(each, name) for each in others)

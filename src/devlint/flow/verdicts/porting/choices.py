@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from devlint import ir
 from devlint.facts import Definition
 from devlint.flow.transfer import symbols
 from devlint.flow.values import Anchor, Value
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.scenes import Point
+from devlint.ir.code import Assigned, Defined
 from devlint.knowledge import names, words
 from devlint.project import roles
 from devlint.project.symbols import Function, Module
@@ -34,10 +36,14 @@ def names_other_gpu(module: Module) -> bool:
     """Whether it gives a GPU's index, and that may not be 0."""
     for function in module.mentioning("cuda", "device", "to"):
         for op in function.code.ops:
-            is_text = op[0] == "device" and op[1].partition(":")[2] not in ("", "0")
-            start = {"cuda": 0, "device": 1}.get(op[2]) if op[0] == "call" else None
-            indices = () if start is None else op[3][start:]
-            if is_text or op[0] == "gpu" or any(function.constants.get(n) != 0 for n in indices):
+            is_text = isinstance(op, ir.Device) and op.text.partition(":")[2] not in ("", "0")
+            start = {"cuda": 0, "device": 1}.get(op.method) if isinstance(op, ir.Call) else None
+            indices = op.arguments[start:] if isinstance(op, ir.Call) and start is not None else ()
+            if (
+                is_text
+                or isinstance(op, ir.Gpu)
+                or any(function.constants.get(n) != 0 for n in indices)
+            ):
                 return True
     return False
 
@@ -72,9 +78,9 @@ def may_be_meant_for_cpu(case: Case, device: Value, name: str) -> bool:
 def _is_cpu_by_default(module: Module, option: str) -> bool:
     for function in module.mentioning("add_argument"):
         for op in function.calls(words("add_argument")):
-            spellings = (str(function.constants.get(each)) for each in op[3])
+            spellings = (str(function.constants.get(each)) for each in op.arguments)
             if option.replace("_", "-") in (each.replace("_", "-") for each in spellings):
-                if function.op(dict(op[4]).get("default")) == ("device", "cpu"):
+                if function.op(dict(op.keywords).get("default")) == ir.Device("cpu"):
                     return True
     return False
 
@@ -86,9 +92,10 @@ def parameter_of(anchor: Anchor) -> Anchor:
 
 def compared_with_cuda(function: Function, test: int) -> str | None:
     """The path on the left of `... == "cuda"`, which is empty if it has none."""
-    op = function.op(test)
-    is_compared = op[:2] == ("compare", "Eq") and function.op(op[2][1]) == ("device", "cuda")
-    return function.path(op[2][0]) if is_compared else None
+    match function.op(test):
+        case ir.Compare("Eq", (left, right, *_)) if function.op(right) == ir.Device("cuda"):
+            return function.path(left)
+    return None
 
 
 def is_decided_by(function: Function, test: int, device: Value, code: str) -> bool:
@@ -106,22 +113,25 @@ def is_decided_by(function: Function, test: int, device: Value, code: str) -> bo
 def code_of(function: Function, register: int) -> str:
     """A name, or a call of a function with names for arguments, as it can be written again."""
     op = function.op(register)
-    if op[0] != "call":
+    if not isinstance(op, ir.Call):
         return function.path(register)
-    given = [str(function.constants.get(n, function.path(n))) for n in op[3]]
-    is_plain = not (op[2] or op[4] or op[5]) and function.path(op[1]) and all(given)
+    given = [str(function.constants.get(n, function.path(n))) for n in op.arguments]
+    is_plain = (
+        not (op.method or op.keywords or op.starred) and function.path(op.callee) and all(given)
+    )
     return f"{function.callee(op)}({', '.join(given)})" if is_plain else ""
 
 
 def made_by(case: Case, module: Module) -> Iterator[Choice]:
     """Those at the top of a file."""
     for name, entry in module.code.names.items():
-        if entry[0] == "variable" and name not in symbols.changes_of(module):
+        if isinstance(entry, Assigned) and name not in symbols.changes_of(module):
             value = case.solver.summary(module.function(0)).stores.get(name)
             if value and is_automatic(value) and not value.origins:
                 yield Choice(name, False, gpu_of(value) or "", not value.exact)
-        elif entry[0] == "function" and module.code.functions[entry[1]].names_accelerator:
-            yield from _as_function(case, module.function(entry[1]))
+        elif isinstance(entry, Defined) and not entry.is_class:
+            if module.code.functions[entry.index].names_accelerator:
+                yield from _as_function(case, module.function(entry.index))
 
 
 def _as_function(case: Case, function: Function) -> Iterator[Choice]:

@@ -8,12 +8,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from devlint import ir
 from devlint.facts import Definition, Device
 from devlint.flow.verdicts import spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import bindings, choices, sites, startup
 from devlint.flow.verdicts.porting.choices import Choice
 from devlint.flow.verdicts.scenes import Point
+from devlint.ir.code import Assigned
 from devlint.knowledge import ecosystem, porting
 from devlint.project import loading
 from devlint.project.symbols import Function, Module, Symbol, Variable
@@ -72,9 +74,9 @@ class Chooser:
             return False
         if function.index and function.hides(choice.name):
             return False
-        if entry and entry[0] != "import" and need.point.is_default:
+        if entry and not isinstance(entry, ir.Import) and need.point.is_default:
             return self._is_defined_by(choice, function.code.defined_at)
-        if entry and entry[0] == "variable":
+        if isinstance(entry, Assigned):
             return any(name == choice.name for name, _ in spelling.devices(self.case, need.point))
         return True
 
@@ -144,7 +146,7 @@ class Chooser:
             for other, _ in loading.imports(importer, surely=True):
                 if "is_available" in other.mentions:
                     yield other, loading.spelling(module, other, importer)
-        needed = (entry[1].partition(".")[0] for m in company for entry in m.code.sure_imports)
+        needed = (entry.module.partition(".")[0] for m in company for entry in m.code.sure_imports)
         present = ecosystem.EXTERNAL.union(sys.stdlib_module_names, needed)
         for other in self.case.evidence.project.holding(module, ["cuda is_available"]):
             is_beside = os.path.dirname(other.path) == os.path.dirname(module.path)
@@ -188,7 +190,7 @@ class Chooser:
             if other.resolve(name) not in (None, meaning) and not _outlasts_stars(other, name):
                 return False
         reads = (op for f in module.mentioning(name) for op in f.code.ops if not f.hides(name))
-        if any(op[:2] == ("global", name) for op in reads):
+        if any((isinstance(op, ir.Global) and op.name == name) for op in reads):
             return False
         return not any(each.point.function.hides(name) for each in self.needs)
 
@@ -233,4 +235,4 @@ def _outlasts_stars(module: Module, name: str) -> bool:
 def _names_gpus(module: Module) -> bool:
     """Whether it passes `.cuda()` an index."""
     calls = (op for each in module.mentioning("cuda") for op in each.calls(porting.MOVING_METHODS))
-    return any(op[3] or "device" in dict(op[4]) for op in calls)
+    return any(op.arguments or "device" in dict(op.keywords) for op in calls)

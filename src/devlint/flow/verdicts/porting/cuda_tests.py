@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from devlint import ir
 from devlint.facts import CudaTest, Device
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import choices, doubles, gates, sites
@@ -19,16 +20,17 @@ def requirements(case: Case, tied: Tied) -> Iterator[CudaTest]:
     asking = (f for f in case.module.functions() if f.validations)
     for point in sites.points(case, [f for f in asking if not case.evidence.is_test_code(f)]):
         function, op = point.function, point.op
-        if op[0] not in ("assume", "if"):
+        if not isinstance(op, (ir.Assume, ir.If)):
             continue
-        is_negated = function.op(op[1])[:2] == ("unary", "Not")
-        if not gates.asks_for_cuda(case, function, function.op(op[1])[2] if is_negated else op[1]):
+        asked = function.negated(op.test)
+        is_negated = asked is not None
+        if not gates.asks_for_cuda(case, function, op.test if asked is None else asked):
             continue
-        if op[0] == "assume":
+        if isinstance(op, ir.Assume):
             stops = is_plain = not is_negated
         else:
-            is_plain = op[2] == op[3]
-            is_last = function.op((op[2] if is_negated else op[3]) - 1) == ("raise",)
+            is_plain = op.otherwise == op.end
+            is_last = function.op((op.otherwise if is_negated else op.end) - 1) == ir.Raise()
             stops = is_last and (is_negated or not is_plain)
         is_held = any(p.function is function and not has_fix for p, has_fix in tied.items())
         is_held = is_held or any(function.calls(porting.PROCESS_GROUPS))
@@ -49,12 +51,14 @@ def around_moves(case: Case, tied: Tied) -> Iterator[CudaTest]:
                 guarded.setdefault(Point(point.scene, head), []).append((point, device))
     for point, moves in guarded.items():
         under = [
-            has_fix for p, has_fix in tied.items() if _is_under(p, point.function, point.op[1])
+            has_fix
+            for p, has_fix in tied.items()
+            if _is_under(p, point.function, point.function.test(point.at))
         ]
         if not any(under) and (span := gates.test_span(case, point)):  # Those go first.
             spans = tuple(case.span(move) for move, _ in moves)
             device = next(filter(None, (each for _, each in moves)), None)
-            is_known = all(known or move.op[2] == "cpu" for move, known in moves)
+            is_known = all(known or move.call.method == "cpu" for move, known in moves)
             yield CudaTest(span, "moves", is_known and not under, device, spans)
 
 
@@ -62,10 +66,14 @@ def _moves(case: Case) -> Iterator[tuple[Point, int | None]]:
     """The calls behind a test for CUDA that take a device, with its register, or go to the CPU."""
     for point in sites.points(case, case.module.functions()):
         op = point.op
-        if op[0] == "call" and point.context.gpu:
-            first = op[3][0] if op[2] in ("to", "set_default_device") and op[3] else None
-            given = dict(op[4]).get("device", first)
-            if op[2] == "cpu":
+        if isinstance(op, ir.Call) and point.context.gpu:
+            first = (
+                op.arguments[0]
+                if op.method in ("to", "set_default_device") and op.arguments
+                else None
+            )
+            given = dict(op.keywords).get("device", first)
+            if op.method == "cpu":
                 yield point, None
             elif given is not None and point.value(given).kind == "device":
                 yield point, given
@@ -84,14 +92,14 @@ def _tested_device(case: Case, move: Point, given: int | None, test: int) -> Dev
     function, op = move.function, move.function.op(test)
     if tensor := gates.asked_tensor(case, function, test):
         is_followed = given is None or function.path(given) == f"{tensor}.device"
-        is_direct = function.path(test) == f"{tensor}.is_cuda" or op[0] == "compare"
+        is_direct = function.path(test) == f"{tensor}.is_cuda" or isinstance(op, ir.Compare)
         return Device(f"{tensor}.device") if is_followed and is_direct else None
     if given is None:
         compared = choices.compared_with_cuda(function, test) or ""
         code = compared.removesuffix(".type")
         return Device(code, "", code == compared) if code else None
     value, code = move.value(given), choices.code_of(function, given)
-    is_automatic = choices.is_automatic(value) or function.op(given)[0] == "call"
+    is_automatic = choices.is_automatic(value) or isinstance(function.op(given), ir.Call)
     is_machine = is_automatic and gates.asks_for_cuda(case, function, test)
     is_same = code and (is_machine or choices.is_decided_by(function, test, value, code))
     may_be_mps = doubles.may_be_mps(case, value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from devlint import ir
 from devlint.facts import Device, DoubleOnMps, Fact, Span
 from devlint.flow.values import Anchor, Value
 from devlint.flow.verdicts.case import Case
@@ -22,7 +23,11 @@ def on_mps(case: Case) -> Iterator[Fact]:
     functions = [each for each in case.module.mentioning(*_NAMES) if not _asks_for_mps(each)]
     for point in sites.points(case, functions):
         op = point.op
-        if op[0] == "call" and (op[2] in _CASTS or op[4]) and (fact := _at(case, point)):
+        if (
+            isinstance(op, ir.Call)
+            and (op.method in _CASTS or op.keywords)
+            and (fact := _at(case, point))
+        ):
             is_caught = point.function.order.caught(point.at) & _HANDLING
             if not (point.context.gpu or is_caught or gates.is_tested_for(point, "mps")):
                 yield fact
@@ -31,30 +36,30 @@ def on_mps(case: Case) -> Iterator[Fact]:
 def _asks_for_mps(function: Function) -> bool:
     """Whether it compares a device with MPS, other than to choose one dtype."""
     for at, op in enumerate(function.code.ops if function.code.names_accelerator else ()):
-        parts = map(function.op, function.subtree(at)) if op[0] == "compare" else ()
+        parts = map(function.op, function.subtree(at)) if isinstance(op, ir.Compare) else ()
         user = function.op(function.user(at))
         is_for_dtype = (
-            user[0] == "choose"
-            and function.spelling(user[4]).rpartition(".")[2] in factories.DTYPES
+            isinstance(user, ir.Choose)
+            and function.spelling(user.results[0]).rpartition(".")[2] in factories.DTYPES
         )
-        if ("device", "mps") in parts and not is_for_dtype:
+        if ir.Device("mps") in parts and not is_for_dtype:
             return True
     return False
 
 
 def _at(case: Case, point: Point) -> DoubleOnMps | None:
-    op, keywords = point.op, dict(point.op[4])
-    given = op[3] if op[2] in _CASTS else ()
+    op, keywords = point.call, dict(point.call.keywords)
+    given = op.arguments if op.method in _CASTS else ()
     device = keywords.get(
         "device", next((n for n in given if point.value(n).kind == "device"), None)
     )
     dtype = keywords.get("dtype", next((n for n in given if n != device), None))
     result = point.scene.summary.values[point.at]
     if "" in keywords or not (
-        result.kind == "tensor" or (result.kind in ("unknown", "module") and op[2] in _CASTS)
+        result.kind == "tensor" or (result.kind in ("unknown", "module") and op.method in _CASTS)
     ):
         return None
-    if dtype is None and op[2] != "double":
+    if dtype is None and op.method != "double":
         return None if device is None else _moved(case, point, device)
     if dtype is not None and (point.value(dtype).kind, point.value(dtype).dtype) != (
         "dtype",
@@ -68,13 +73,15 @@ def _at(case: Case, point: Point) -> DoubleOnMps | None:
 
 
 def _moved(case: Case, point: Point, device: int) -> DoubleOnMps | None:
-    op = point.op
-    is_made = _library_name(point) in factories.FROM_DATA and len(op[3]) == 1
-    if op[2] != "to" and not is_made:
+    op = point.call
+    is_made = _library_name(point) in factories.FROM_DATA and len(op.arguments) == 1
+    if op.method != "to" and not is_made:
         return None
-    target, source = point.value(device), op[3][0] if is_made else op[1]
+    target, source = point.value(device), op.arguments[0] if is_made else op.callee
     # Callers are costly to ask, and most moves have both the tensor and the device from theirs.
-    is_plain = not (is_made or point.value(source).dtype or point.function.op(source)[0] == "call")
+    is_plain = not (
+        is_made or point.value(source).dtype or isinstance(point.function.op(source), ir.Call)
+    )
     is_named = any(map(_is_mps, target.roots))
     if not is_named and (is_plain or not any(map(_is_given, target.roots))):
         return None
@@ -92,8 +99,10 @@ def _cast(case: Case, point: Point) -> Span | None:
     """A call such as `.float()` on the result of a move."""
     user = point.function.user(point.at)
     op = point.function.op(user)
-    is_cast = op[0] == "call" and op[1] == point.at and not (op[3] or op[4])
-    is_narrow = is_cast and operations.CASTS.get(op[2], "double") != "double"
+    is_cast = (
+        isinstance(op, ir.Call) and op.callee == point.at and not (op.arguments or op.keywords)
+    )
+    is_narrow = is_cast and operations.CASTS.get(ir.member(op), "double") != "double"
     return case.span(Point(point.scene, user)) if user is not None and is_narrow else None
 
 
@@ -104,9 +113,9 @@ def _library_name(point: Point) -> str:
 def _unwrapped(point: Point, register: int, may_be_array: bool) -> tuple[int, bool]:
     """What `torch.from_numpy(...)` and the like are given, and whether an array will do there."""
     made = point.function.op(register)
-    if made[0] == "call" and len(made[3]) == 1 and not made[4]:
+    if isinstance(made, ir.Call) and len(made.arguments) == 1 and not made.keywords:
         if _library_name(Point(point.scene, register)) in (*factories.FROM_DATA, "from_numpy"):
-            return _unwrapped(point, made[3][0], True)
+            return _unwrapped(point, made.arguments[0], True)
     return register, may_be_array
 
 
@@ -148,10 +157,10 @@ def _is_mps(anchor: Anchor) -> bool:
 def _spelled(point: Point, register: int) -> Device | None:
     """An expression for the device that can be evaluated again."""
     code, op = choices.code_of(point.function, register), point.function.op(register)
-    is_read = op[0] == "attribute" and point.value(op[1]).is_tensor
+    is_read = isinstance(op, ir.Attribute) and point.value(op.holder).is_tensor
     return Device(code, "", not (is_read or point.value(register).exact)) if code else None
 
 
 def _of_receiver(point: Point) -> Device | None:
-    name = point.function.path(point.op[1])
-    return Device(f"{name}.device") if name and point.value(point.op[1]).is_tensor else None
+    name = point.function.path(point.call.callee)
+    return Device(f"{name}.device") if name and point.value(point.call.callee).is_tensor else None

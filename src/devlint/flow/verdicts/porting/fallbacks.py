@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.facts import Device, Port, Rewrite, RewriteForm
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import bindings, gates, sites
@@ -24,10 +25,14 @@ def after(case: Case, site: Site, device: Device) -> Port:
 def instead_of_choice(case: Case, site: Site, device: Device) -> Port:
     """For `"cuda" if x.is_cuda else "cpu"`."""
     function, user = site.function, site.function.user(site.point.at)
-    if user is None or function.op(user)[0] != "choose":
+    if user is None or not isinstance(function.op(user), ir.Choose):
         return ()
     whole = sites.wrapped(function, user)[0]
-    is_text = site.wants_text and whole == user and function.op(function.user(whole))[0] != "call"
+    is_text = (
+        site.wants_text
+        and whole == user
+        and not isinstance(function.op(function.user(whole)), ir.Call)
+    )
     at = case.span(Point(site.point.scene, whole))
     return (Rewrite(at, "text" if is_text else "replace", device),)
 
@@ -45,7 +50,7 @@ def with_mps(case: Case, site: Site) -> Port:
     blocks = function.order.blocks
     for block in (*blocks(at), *(each for other in others for each in blocks(other))):
         op = function.op(block.head)
-        if op[0] in ("if", "choose") and _question(case, function, op[1]):
+        if isinstance(op, (ir.If, ir.Choose)) and _question(case, function, op.test):
             # The CPU is on the other side, or is what the variable holds if this side isn't taken.
             opposite = [n for n in others if _is_opposite(Point(site.point.scene, n), at, block)]
             outer = [n for n in others if next(blocks(n), None) is block.parent]
@@ -56,16 +61,16 @@ def with_mps(case: Case, site: Site) -> Port:
 
 def _is_opposite(other: Point, at: int, block: Block) -> bool:
     """Whether a test leads to it, by a branch or an early return, and not to the site."""
-    parts = other.function.subtree(other.function.op(block.head)[1])
+    parts = other.function.subtree(other.function.test(block.head))
     is_tested = any(test in parts for test, _ in other.own_guards())
     return is_tested and (other.at in block) != (at in block)
 
 
 def _before(case: Case, site: Site, block: Block, cpu: int) -> Port:
     function, scene = site.function, site.point.scene
-    test, at = function.op(block.head)[1], case.span(Point(scene, cpu))
+    test, at = function.test(block.head), case.span(Point(scene, cpu))
     home, whole, asking = _question(case, function, test) or (function, test, test)
-    if whole == asking or home.op(whole) == ("unary", "Not", asking):
+    if whole == asking or home.op(whole) == ir.Unary("Not", asking):
         return (Rewrite(at, "add mps", _MPS),)
     # After `args.cuda = args.cuda and ...`, what the user asked for is lost.
     is_narrowed = whole != test and function.path(test) in map(home.path, home.subtree(whole))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from devlint import ir
 from devlint.facts import CudaTest
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import bindings, gates, sites
@@ -41,30 +42,34 @@ def _questions(case: Case) -> Iterator[tuple[Point, str, Binding | None]]:
     for point in sites.points(case, case.module.mentioning("is_available")):
         function = point.function
         if (
-            point.op[0] == "call"
+            isinstance(point.op, ir.Call)
             and bindings.qualified(function, point.at) in training.AVAILABILITY
         ):
             whole = _outermost(function, point.at)
             op = function.op(user := function.user(whole))
-            if user is not None and op[0] in ("bind", "store"):
+            if user is not None and isinstance(op, (ir.Bind, ir.Store)):
                 yield point, Binding(function, user).name, Binding(function, user)
-            elif op[0] == "call":
+            elif isinstance(op, ir.Call):
                 yield from ((point, name, None) for name in _parameters(point, user or 0, whole))
 
 
 def _parameters(point: Point, call: int, register: int) -> Iterator[str]:
     """The name under which a call takes an argument."""
-    op = point.function.op(call)
-    yield from (key for key, given in op[4] if given == register)
-    yield from sites.filled_by(Point(point.scene, call), register) if register in op[3] else ()
+    op = Point(point.scene, call).call
+    yield from (key for key, given in op.keywords if given == register)
+    yield from (
+        sites.filled_by(Point(point.scene, call), register) if register in op.arguments else ()
+    )
 
 
 def _outermost(function: Function, register: int) -> int:
     """The truth value that a question is part of."""
     while (user := function.user(register)) is not None:
         op, constants = function.op(user), function.constants
-        is_truth = op[0] == "choose" and all(type(constants.get(n)) is bool for n in op[4:])
-        if not (is_truth or op[0] in ("and", "or")):
+        is_truth = isinstance(op, ir.Choose) and all(
+            type(constants.get(n)) is bool for n in op.results
+        )
+        if not (is_truth or isinstance(op, (ir.And, ir.Or))):
             break
         register = user
     return register
@@ -72,8 +77,8 @@ def _outermost(function: Function, register: int) -> int:
 
 def _is_unused(case: Case, binding: Binding) -> bool:
     function = binding.function
-    is_own = binding.op[0] == "bind" or function.own_attributes([binding.path])
-    calls = (n for n in function.subtree(binding.value) if function.op(n)[0] == "call")
+    is_own = isinstance(binding.op, ir.Bind) or function.own_attributes([binding.path])
+    calls = (n for n in function.subtree(binding.value) if isinstance(function.op(n), ir.Call))
     is_pure = all(bindings.qualified(function, n) in training.AVAILABILITY for n in calls)
     if not (is_own and is_pure) or any(bindings.readers(binding)):
         return False
@@ -83,9 +88,18 @@ def _is_unused(case: Case, binding: Binding) -> bool:
 def _decides_move(case: Case, module: Module, name: str) -> bool:
     """Whether a setting that may have come from this one guards a move to a device."""
     for function in module.mentioning("to"):
-        moves = (at for at, op in enumerate(function.code.ops) if op[0] == "call" and op[2] == "to")
+        moves = (
+            at
+            for at, op in enumerate(function.code.ops)
+            if isinstance(op, ir.Call) and op.method == "to"
+        )
         heads = (function.op(block.head) for at in moves for block in function.order.blocks(at))
-        parts = (n for op in heads if op[0] in ("if", "choose") for n in function.subtree(op[1]))
+        parts = (
+            n
+            for op in heads
+            if isinstance(op, (ir.If, ir.Choose))
+            for n in function.subtree(op.test)
+        )
         for part in (each for each in parts if _is_setting(function, each)):
             path = function.path(part)
             is_passed = not bindings.of(function, part) or function.outermost.own_attributes([path])

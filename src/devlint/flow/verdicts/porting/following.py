@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import chain
 
+from devlint import ir
 from devlint.facts import MAY_BE_NOTICED, Definition, Device
 from devlint.flow.transfer import symbols
 from devlint.flow.values import Origin, Value, leaves
@@ -75,7 +76,7 @@ def _moved_variable(site: Site) -> str:
     if site.form == "literal":
         at = function.users[at][0]
     op = function.op(at)
-    return function.path(op[1]) if op[0] == "call" and op[2] else ""
+    return function.path(op.callee) if isinstance(op, ir.Call) and op.method else ""
 
 
 def asked(case: Case, point: Point, moved: str) -> Device | None:
@@ -91,7 +92,9 @@ def _is_rebound(point: Point, name: str, test: int) -> bool:
     function = point.function
     start = test if test >= 0 else function.sole_bindings.get(test) or 0
     ops = function.code.ops[start : point.at]
-    return any(op[0] == "bind" and function.path(op[1]) == name.partition(".")[0] for op in ops)
+    return any(
+        isinstance(op, ir.Bind) and function.path(op.slot) == name.partition(".")[0] for op in ops
+    )
 
 
 def variable(case: Case, site: Site) -> Device | None:
@@ -125,7 +128,7 @@ def _script_devices(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
         at, is_imported = found[0].at, loading.importers(case.evidence.project, module) != []
         is_sure = all(startup.is_main(top.function, b) for b in top.function.order.blocks(at))
         if is_sure and not (is_imported or startup.may_run_before(top.function, at, function)):
-            yield name, top.value(found[0].op[1], at + 1)._replace(ref=None, data=_OF_SCRIPT)
+            yield name, top.value(found[0].op.slot, at + 1)._replace(ref=None, data=_OF_SCRIPT)
 
 
 def _graded(case: Case, site: Site, name: str, value: Value) -> Device | None:
@@ -151,7 +154,7 @@ def _doubt(name: str, value: Value) -> str:
 def _is_own_name(site: Site, name: str) -> bool:
     """Whether the site is what gives that variable its value."""
     ops = (site.function.op(at) for at in site.function.users.get(site.point.at, ()))
-    return any(op[0] == "bind" and site.function.path(op[1]) == name for op in ops)
+    return any(isinstance(op, ir.Bind) and site.function.path(op.slot) == name for op in ops)
 
 
 def _likely(case: Case, site: Site, placed: Origin | None, moved: str) -> Iterator[Device | None]:
@@ -175,7 +178,7 @@ def _own_parameters(point: Point, moved: str) -> Device | None:
     function, owner = point.function, point.function.owner
     if not (moved and owner and function.takes_self):
         return None
-    called = {op[2] for op in function.calls_by_operand.get(~0, ()) if op[1] == ~0}
+    called = {op.method for op in function.calls_by_operand.get(~0, ()) if op.callee == ~0}
     if not _is_fed(point, ~0, {name for name in called if not owner.method(name)}):
         return None
     code = f"next({function.path(~0)}.parameters(), {moved}).device"
@@ -197,8 +200,8 @@ def _has_been_moved(case: Case, point: Point, placed: Origin | None) -> bool:
 
 def _moves_arguments(point: Point) -> bool:
     """If one of its arguments arrives on the CPU, the others may do so too."""
-    calls = (op for op in point.function.calls(porting.MOVING_METHODS) if op[2])
-    values = (point.scene.summary.value(op[1], point.at) for op in calls)
+    calls = (op for op in point.function.calls(porting.MOVING_METHODS) if op.method)
+    values = (point.scene.summary.value(op.callee, point.at) for op in calls)
     return any(value.has_basis("input") and not value.origins for value in values)
 
 
@@ -222,7 +225,7 @@ def models_own(case: Case, point: Point) -> Device | None:
         return None
     for number, parameter in enumerate(function.code.parameters):
         calls = function.calls_by_operand.get(~number, ())
-        methods = {op[2] for op in calls if op[1] == ~number}
+        methods = {op.method for op in calls if op.callee == ~number}
         is_module = methods & operations.OF_MODULES or "module" in parameter.types
         is_kept = not (methods & operations.MOVES or _is_bound_again(function, number))
         is_given = is_module and is_kept and not summary.defaults[number]
@@ -235,7 +238,7 @@ def models_own(case: Case, point: Point) -> Device | None:
 
 
 def _is_bound_again(function: Function, number: int) -> bool:
-    return any(op[:2] == ("bind", ~number) for op in function.code.ops)
+    return any((isinstance(op, ir.Bind) and op.slot == ~number) for op in function.code.ops)
 
 
 def _is_fed(point: Point, slot: int, methods: set[str]) -> bool:
@@ -243,8 +246,10 @@ def _is_fed(point: Point, slot: int, methods: set[str]) -> bool:
     function, summary = point.function, point.scene.summary
     for at in function.users.get(slot, ()):
         op = function.op(at)
-        if op[0] == "call" and op[1] == slot and op[2] in methods:
-            given = (summary.value(each, at) for each in (*op[3], *dict(op[4]).values()))
+        if isinstance(op, ir.Call) and op.callee == slot and op.method in methods:
+            given = (
+                summary.value(each, at) for each in (*op.arguments, *dict(op.keywords).values())
+            )
             origins = (o for value in given for leaf in leaves(value) for o in leaf.origins)
             if any(each.cause == "cuda" and each.function is function for each in origins):
                 return True

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Literal
 
+from devlint import ir
 from devlint.facts import Span
 from devlint.flow.substitution import decide
 from devlint.flow.summary import Calls
@@ -82,8 +83,8 @@ class Gates:
             found = self._selections[function] = []
             summary = self.case.solver.finished(function)
             for at, op in enumerate(function.code.ops):
-                if op[0] == "call" and function.callee_name(op) == "set_device":
-                    is_rank = function.constants.keys().isdisjoint(op[3])
+                if isinstance(op, ir.Call) and function.callee_name(op) == "set_device":
+                    is_rank = function.constants.keys().isdisjoint(op.arguments)
                     if is_rank and bindings.qualified(function, at) == porting.SELECTING:
                         found.append(at)
             for event in summary.events if summary and self._may_select else ():
@@ -112,10 +113,10 @@ def _is_meant(point: Point) -> bool:
 def _has_index(function: Function, test: int, holds: bool) -> bool:
     """For `device >= 0` and the like, where -1 stands for the CPU."""
     op = function.op(test)
-    if op[0] != "compare":
+    if not isinstance(op, ir.Compare):
         return False
-    name = function.path(op[2][0]).rpartition(".")[2]
-    is_gpu = _INDEX_TESTS.get((op[1], function.constants.get(op[2][1])))
+    name = function.path(op.operands[0]).rpartition(".")[2]
+    is_gpu = _INDEX_TESTS.get((op.operator, function.constants.get(op.operands[1])))
     return is_gpu == holds and (names.is_device(name) or names.is_gpu_index(name))
 
 
@@ -123,8 +124,8 @@ def _is_switched_off(point: Point) -> bool:
     """Whether a constant keeps its branch from running."""
     for block in point.function.order.blocks(point.at):
         head = Point(point.scene, block.head)
-        if head.op[0] in ("if", "choose"):
-            known = decide(head.value(head.op[1]), "true", None)
+        if isinstance(head.op, (ir.If, ir.Choose)):
+            known = decide(head.value(head.op.test), "true", None)
             if known is not None and known != (block.start == head.at + 1):
                 return True
     return False
@@ -132,28 +133,30 @@ def _is_switched_off(point: Point) -> bool:
 
 def _has_fallback(point: Point) -> bool:
     """Whether it is in a `try` whose handler goes on with the CPU, or gives another answer."""
-    function, ops = point.function, point.function.code.ops
+    function, ops, constants = point.function, point.function.code.ops, point.function.constants
     for block in function.order.blocks(point.at):
-        if block.kind == "attempt" and _CAUGHT.intersection(ops[block.head][1]):
+        attempt = ops[block.head]
+        if isinstance(attempt, ir.Catch) and _CAUGHT.intersection(attempt.errors):
             if all(_only_probes(function, at) for at in range(block.start, block.end)):
                 return True
-            bound = {op[:2] for op in ops[point.at : block.end] if op[0] == "bind"}
-            for op in ops[block.end : ops[block.head - 1][2]]:
-                is_denial = op[0] in ("bind", "return") and function.constants.get(op[-1]) is False
-                is_other = op[:2] in bound and op[2] not in function.constants
-                if op == ("device", "cpu") or op[::2][:2] == ("call", "cpu"):
-                    return True
-                if is_denial or is_other:
-                    return True
+            bound = {op.slot for op in ops[point.at : block.end] if isinstance(op, ir.Bind)}
+            for op in ops[block.end : function.order.end_of(block.head - 1)]:
+                match op:
+                    case ir.Device("cpu") | ir.Call(method="cpu"):
+                        return True
+                    case ir.Bind(_, value) | ir.Return(value) if constants.get(value) is False:
+                        return True
+                    case ir.Bind(slot, value) if slot in bound and value not in constants:
+                        return True
     return False
 
 
 def _only_probes(function: Function, at: int) -> bool:
     """Whether it has no effect but to raise where the device is missing."""
     op = function.op(at)
-    if op[0] == "call":
-        return bindings.qualified(function, at).startswith("torch.") or op[2] == "cuda"
-    return op[0] in ("global", "attribute", "device", "gpu", "sequence", "discard")
+    if isinstance(op, ir.Call):
+        return bindings.qualified(function, at).startswith("torch.") or op.method == "cuda"
+    return isinstance(op, (ir.Global, ir.Attribute, ir.Device, ir.Gpu, ir.Sequence, ir.Discard))
 
 
 def _unread_tests(point: Point) -> Iterator[int]:
@@ -169,8 +172,10 @@ def _speaks_of(point: Point, test: int, kinds: frozenset[str]) -> bool:
     function, said = point.function, set[str]()
     for part in function.subtree(test):
         op, text = function.op(part), function.constants.get(part)
-        if not (op[0] == "call" and op[2] in porting.MOVING_METHODS):
-            said.update(names.split(op[1] if op[0] == "device" else function.spelling(part)))
+        if not (isinstance(op, ir.Call) and op.method in porting.MOVING_METHODS):
+            said.update(
+                names.split(op.text if isinstance(op, ir.Device) else function.spelling(part))
+            )
         said.update(names.split(text) if type(text) is str else ())
     return not said.isdisjoint(kinds | {"accelerator", porting.COLLECTIVE_BACKEND})
 
@@ -184,7 +189,7 @@ def compares_devices(point: Point) -> bool:
     """Whether a guard has found a device or a tensor to be on CUDA, and so is right anywhere."""
     function = point.function
     parts = (function.op(n) for test, _ in gpu_tests(point) for n in function.subtree(test))
-    return "input" in point.context.gpu or any(op[0] == "device" for op in parts)
+    return "input" in point.context.gpu or any(isinstance(op, ir.Device) for op in parts)
 
 
 def gpu_tests(point: Point) -> Iterator[tuple[int, bool]]:
@@ -199,25 +204,35 @@ def gpu_tests(point: Point) -> Iterator[tuple[int, bool]]:
 def whole_test(function: Function, part: int, before: int) -> int | None:
     """The latest `if` or conditional expression that has this test as all of its own."""
     ops = function.code.ops
-    forms = {part, *(at for at in function.users.get(part, ()) if ops[at][:2] == ("unary", "Not"))}
+    forms = {part, *(at for at in function.users.get(part, ()) if function.negated(at) is not None)}
     users = (at for each in forms for at in function.users.get(each, ()) if at < before)
-    heads = (at for at in users if ops[at][0] in ("if", "choose") and ops[at][1] in forms)
+    heads = (
+        at for at in users if isinstance(ops[at], (ir.If, ir.Choose)) and function.test(at) in forms
+    )
     return max(heads, default=None)
 
 
 def test_span(case: Case, head: Point) -> Span | None:
-    return case.operand_span(head, head.op[1])
+    return case.operand_span(head, head.function.test(head.at))
 
 
 def asks_for_cuda(case: Case, function: Function, register: int) -> bool:
     """Whether a test is true on every machine with CUDA, and on no other."""
     function, register = bindings.expression(case.evidence.project, function, register)
     op, constants = function.op(register), function.constants
-    if op[0] == "choose" and (constants.get(op[4]), constants.get(op[5])) == (True, False):
-        return asks_for_cuda(case, function, op[1])
-    if op[0] == "compare" and (op[1], constants.get(op[2][1])) in (("Gt", 0), ("GtE", 1)):
-        return is_count(case, function, op[2][0])
-    return op[0] == "call" and bindings.qualified(function, register) in training.AVAILABILITY
+    if isinstance(op, ir.Choose) and (
+        constants.get(op.results[0]),
+        constants.get(op.results[1]),
+    ) == (True, False):
+        return asks_for_cuda(case, function, op.test)
+    if isinstance(op, ir.Compare) and (op.operator, constants.get(op.operands[1])) in (
+        ("Gt", 0),
+        ("GtE", 1),
+    ):
+        return is_count(case, function, op.operands[0])
+    return (
+        isinstance(op, ir.Call) and bindings.qualified(function, register) in training.AVAILABILITY
+    )
 
 
 def is_count(case: Case, function: Function, register: int) -> bool:
@@ -232,7 +247,9 @@ def asked_tensor(case: Case, function: Function, register: int) -> str:
     op = home.op(register)
     if compared := choices.compared_with_cuda(home, register):
         path, ending = compared, ".device.type"
-    elif op[0] == "attribute" and _may_be_tensor(case, Point(case.tracer.root(home), register)):
+    elif isinstance(op, ir.Attribute) and _may_be_tensor(
+        case, Point(case.tracer.root(home), register)
+    ):
         path, ending = home.path(register), ".is_cuda"
     else:
         return ""
@@ -241,7 +258,8 @@ def asked_tensor(case: Case, function: Function, register: int) -> str:
 
 def _may_be_tensor(case: Case, read: Point) -> bool:
     """Models, settings and packed sequences may have an `is_cuda` too, but no `device`."""
-    holder, name = read.value(read.op[1]), read.function.path(read.op[1]).rpartition(".")[2]
+    assert isinstance(read.op, ir.Attribute)
+    holder, name = read.value(read.op.holder), read.function.path(read.op.holder).rpartition(".")[2]
     given = case.evidence.given(holder.path) if holder.path else ()
     is_other = any(each.kind not in ("tensor", "unknown", "none") for each in (holder, *given))
     return not (is_other or names.is_settings(name) or names.is_model(name))

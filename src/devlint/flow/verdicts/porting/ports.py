@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from devlint import ir
 from devlint.facts import MAY_BE_NOTICED, Device, Port, Rewrite
 from devlint.flow.verdicts import fixed_devices, remedies
 from devlint.flow.verdicts.case import Case
@@ -37,7 +38,7 @@ class Wish(NamedTuple):
     def is_global(self) -> bool:
         """Whether it is all that a global is assigned, which makes that the file's choice."""
         function, at = self.need.point.function, self.need.point.at
-        is_bound = function.op(function.user(at))[0] == "bind"
+        is_bound = isinstance(function.op(function.user(at)), ir.Bind)
         return self.may_stay and is_bound and not function.index
 
 
@@ -65,7 +66,7 @@ def first_try(case: Case, entry: Entry) -> Port | Wish:
 
 def _may_be_on_other_gpu(case: Case, site: Site) -> bool:
     """A tensor type leaves a tensor there, where `to` would bring it to the current one."""
-    if site.point.value(site.point.op[1]).cpu_origins or case.uses("selecting"):
+    if site.point.value(site.point.call.callee).cpu_origins or case.uses("selecting"):
         return False
     return any(
         map(choices.names_other_gpu, loading.company(case.evidence.project, case.module).loaders)
@@ -73,25 +74,26 @@ def _may_be_on_other_gpu(case: Case, site: Site) -> bool:
 
 
 def _is_rewritable(case: Case, entry: Entry) -> bool:
-    site, op = entry.site, entry.site.point.op
+    site = entry.site
     if entry.alias and entry.alias.flag is None:
         return False
     if site.form in ("method", "following"):
-        is_plain = len(op[3]) < 2 and not op[5] and "" not in dict(op[4])
+        op = site.point.call
+        is_plain = len(op.arguments) < 2 and not op.starred and "" not in dict(op.keywords)
         if arguments.is_storage(site):
             return is_plain and _is_replaceable_mapping(site)
         return is_plain and arguments.own_move(case, site) != "differs"
     if site.form == "default type":
         return site.name == "FloatTensor" and not _uses_default_type(case)
     if site.form == "cast":
-        return len(op[3]) + len(op[4]) == 1
+        return len(site.point.call.arguments) + len(site.point.call.keywords) == 1
     return site.form not in ("alias", "type test")
 
 
 def _is_replaceable_mapping(site: Site) -> bool:
     """Whether it is all of a lambda that `torch.load` is given, so that a device would do."""
     code = site.function.code
-    is_whole = code.name == "<lambda>" and code.ops[-1] == ("return", site.point.at)
+    is_whole = code.name == "<lambda>" and code.ops[-1] == ir.Return(site.point.at)
     has_index = site.gpu is not None or choices.code_of(site.function, site.number or 0)
     return bool(is_whole and has_index and arguments.mapping_of(site))
 
@@ -116,8 +118,8 @@ def _keeps_name(site: Site) -> bool:
 def _given_device(case: Case, site: Site) -> Port:
     """For `.cuda(device)`."""
     function, at, op = site.function, case.span(site.point), site.function.op(site.number)
-    if op[0] == "call" and op[2] == "get_device" and function.path(op[1]):
-        return (Rewrite(at, "move", Device(f"{function.path(op[1])}.device")),)
+    if isinstance(op, ir.Call) and op.method == "get_device" and function.path(op.callee):
+        return (Rewrite(at, "move", Device(f"{function.path(op.callee)}.device")),)
     if site.form == "following" and site.point.value(site.number or 0).doubtful:
         return ()
     device = Device(function.path(site.number), "the device may not be a GPU")
@@ -143,7 +145,7 @@ def _of_name(case: Case, entry: Entry) -> Port:
     for remedy in options:
         if remedy and not remedies.is_doubtful(remedy):
             return tuple(Rewrite(move.at, "replace", move.device) for move in remedy)
-    is_local = function.index and function.op(function.user(site.point.at))[0] == "bind"
+    is_local = function.index and isinstance(function.op(function.user(site.point.at)), ir.Bind)
     is_bound_to_model = entry.conflicts or site.point.scene.summary.phase == "model"
     found = fixed_devices.device_instead(case, origin, placed) if is_local else None
     if not (found and is_bound_to_model):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.facts import Device, Port, Rewrite
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import arguments, bindings, choices, sites, tensor_types
@@ -38,8 +39,8 @@ def _move(case: Case, site: Site, device: Device) -> Port:
         return (Rewrite(case.span(sites.point_at(case, *mapping)), "replace", whole),)
     if device.takes_index:
         return (Rewrite(at, "indexed move", device),)
-    made = _creation(case, Point(point.scene, point.op[1]), device)
-    if made and all(name == "non_blocking" for name, _ in point.op[4]):
+    made = _creation(case, Point(point.scene, point.call.callee), device)
+    if made and all(name == "non_blocking" for name, _ in point.call.keywords):
         return (*made, Rewrite(at, "unmove", device))
     return (Rewrite(at, "move", device),)
 
@@ -48,7 +49,9 @@ def _constructor(case: Case, site: Site, device: Device) -> Port:
     point, function = site.point, site.function
     form, user = tensor_types.construction(point), function.user(point.at)
     op = function.op(user)
-    is_output = op[0] == "call" and dict(op[4]) == {"out": point.at} and form == "sized"
+    is_output = (
+        isinstance(op, ir.Call) and dict(op.keywords) == {"out": point.at} and form == "sized"
+    )
     if user is not None and is_output:
         if bindings.qualified(function, user).removeprefix("torch.") in porting.EXACT_FACTORIES:
             dtype = porting.TENSOR_TYPES[site.name]
@@ -59,14 +62,14 @@ def _constructor(case: Case, site: Site, device: Device) -> Port:
 def _creation(case: Case, point: Point, device: Device) -> Port:
     """Has a new tensor made on the device at once, where that gives it the same values."""
     function, op = point.function, point.function.op(point.at)
-    if op[0] != "call" or _SETTLING.intersection(dict(op[4])):
+    if not isinstance(op, ir.Call) or _SETTLING.intersection(dict(op.keywords)):
         return ()
     name = bindings.qualified(function, point.at)
-    if name in porting.WRAPPERS and len(op[3]) == 1:
-        return _creation(case, Point(point.scene, op[3][0]), device)
-    if not name and op[2] in porting.EXACT_METHODS:
-        inner = Point(point.scene, op[1])
-        is_double = function.op(op[1])[0] == "call" and _may_be_double(inner)
+    if name in porting.WRAPPERS and len(op.arguments) == 1:
+        return _creation(case, Point(point.scene, op.arguments[0]), device)
+    if not name and op.method in porting.EXACT_METHODS:
+        inner = Point(point.scene, op.callee)
+        is_double = isinstance(function.op(op.callee), ir.Call) and _may_be_double(inner)
         return () if is_double else _creation(case, inner, device)
     short, at = name.removeprefix("torch."), case.span(point)
     if short == "Tensor" or short in porting.TENSOR_TYPES:
@@ -75,7 +78,9 @@ def _creation(case: Case, point: Point, device: Device) -> Port:
         is_alias = bindings.of_path(function, function.callee(op))
         made = Rewrite(at, form, _as_legacy(device), short) if form else None
         return (made,) if made and is_known and not is_alias else ()
-    has_steps = short == "arange" and any(type(function.constants.get(n)) is float for n in op[3])
+    has_steps = short == "arange" and any(
+        type(function.constants.get(n)) is float for n in op.arguments
+    )
     is_exact = short in porting.EXACT_FACTORIES and name != short and not has_steps
     return (Rewrite(at, "creation", device),) if is_exact else ()
 
@@ -86,8 +91,12 @@ def _as_legacy(device: Device) -> Device:
 
 def _may_be_double(point: Point) -> bool:
     """Such a tensor has to be cast before it goes to MPS."""
-    is_wrapped = point.function.callee_name(point.op) in ("tensor", "as_tensor")
-    is_listed = is_wrapped and point.op[3] and point.value(point.op[3][0]).kind == "sequence"
+    is_wrapped = point.function.callee_name(point.call) in ("tensor", "as_tensor")
+    is_listed = (
+        is_wrapped
+        and point.call.arguments
+        and point.value(point.call.arguments[0]).kind == "sequence"
+    )
     made = point.scene.summary.values[point.at]
     return made.dtype == "double" or (is_wrapped and not is_listed and made.dtype is None)
 
@@ -95,20 +104,28 @@ def _may_be_double(point: Point) -> bool:
 def merged(case: Case, site: Site, device: Device, head: int | None) -> Port:
     """For `x = x.cuda()` straight after the factory that makes `x`, or alone in an `if` there."""
     function, at, op = site.function, site.point.at, site.point.op
-    if site.form not in ("method", "following") or device.takes_index or op[1] >= 0:
+    if site.form not in ("method", "following") or not isinstance(op, ir.Call):
         return ()
-    if function.code.ops[at + 1 : at + 2] != (("bind", op[1], at),):
+    if device.takes_index or op.callee >= 0:
+        return ()
+    if function.code.ops[at + 1 : at + 2] != (ir.Bind(op.callee, at),):
         return ()
     start = function.first_operation(at)
     if head is not None:
         test = function.op(head)
-        if test[0] != "if" or (head + 1, *test[2:]) != (start, at + 2, at + 2):
+        if not isinstance(test, ir.If) or (head + 1, test.otherwise, test.end) != (
+            start,
+            at + 2,
+            at + 2,
+        ):
             return ()
-        start = min(head, *(n if n >= 0 else head for n in function.subtree(test[1])))
+        start = min(head, *(n if n >= 0 else head for n in function.subtree(test.test)))
     before, blocks = function.op(start - 1), function.order.blocks
-    if before[:2] != ("bind", op[1]) or function.users.get(before[2]) != [start - 1]:
+    if not isinstance(before, ir.Bind) or before.slot != op.callee:
+        return ()
+    if function.users.get(before.value) != [start - 1]:
         return ()
     if next(blocks(start - 1), None) is not next(blocks(start), None):
         return ()
-    made = _creation(case, Point(site.point.scene, before[2]), device)
+    made = _creation(case, Point(site.point.scene, before.value), device)
     return (*made, Rewrite(case.span(site.point), "remove", device)) if made else ()

@@ -89,4 +89,6 @@ def _fails_on(site: Site) -> facts.Elsewhere:
     if point.context.gpu - {"hardware"}:  # That there is a GPU doesn't say that it is in use.
         return "gpu"
     # A tensor type leaves a tensor on the GPU that it is on.
-    return "cpu" if site.form == "cast" and point.value(point.op[1]).follows_device else "both"
+    return (
+        "cpu" if site.form == "cast" and point.value(point.call.callee).follows_device else "both"
+    )

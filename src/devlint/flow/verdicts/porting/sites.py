@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from devlint import ir
 from devlint.facts import SiteForm
 from devlint.flow.summary import Calls
 from devlint.flow.transfer import devices
@@ -72,21 +73,21 @@ def is_for_torch(case: Case) -> bool:
 def moves(case: Case) -> Iterator[Site]:
     for point in points(case, case.module.mentioning(*porting.MOVING_METHODS)):
         op = point.op
-        if op[0] != "call" or op[2] not in porting.MOVING_METHODS:
+        if not isinstance(op, ir.Call) or op.method not in porting.MOVING_METHODS:
             continue
-        receiver = point.value(op[1])
-        has_own = receiver.data.method(op[2]) if type(receiver.data) is Class else None
+        receiver = point.value(op.callee)
+        has_own = receiver.data.method(op.method) if type(receiver.data) is Class else None
         is_handled = has_own and receiver.kind == "object" and not _passes_move_on(has_own)
         if receiver.kind in ("library", "namespace") or is_handled:
             continue
-        index = next(iter(op[3]), dict(op[4]).get("device"))
+        index = next(iter(op.arguments), dict(op.keywords).get("device"))
         given = None if index is None else point.value(index)
         is_following = given and given.kind == "device" and devices.subject(given).anchors
         is_named = index is not None and _named(point.function, index)
         if is_named and given and given.kind == "device":
             yield Site(point, "method", is_named)
         else:
-            yield Site(point, "following" if is_following else "method", op[2], number=index)
+            yield Site(point, "following" if is_following else "method", op.method, number=index)
 
 
 def _passes_move_on(method: Function) -> bool:
@@ -96,7 +97,13 @@ def _passes_move_on(method: Function) -> bool:
 def _named(function: Function, register: int) -> str:
     """The accelerator that an operation names."""
     op = function.op(register)
-    return "cuda:" if op[0] == "gpu" else op[1] if op[0] == "device" and op[1][:3] != "cpu" else ""
+    return (
+        "cuda:"
+        if isinstance(op, ir.Gpu)
+        else op.text
+        if isinstance(op, ir.Device) and op.text[:3] != "cpu"
+        else ""
+    )
 
 
 def omissions(case: Case) -> Iterator[Site]:
@@ -135,8 +142,8 @@ def wrapped(function: Function, name: int) -> tuple[int, int | None]:
     """The `torch.device(...)` around a device's name, or else the name, and the index given."""
     for at in function.users.get(name, ()):
         op = function.op(at)
-        if op[0] == "call" and bindings.qualified(function, at) == "torch.device":
-            given = [*op[3], *(register for _, register in op[4])]
+        if isinstance(op, ir.Call) and bindings.qualified(function, at) == "torch.device":
+            given = [*op.arguments, *(register for _, register in op.keywords)]
             return at, next((each for each in given if each != name), None)
     return name, None
 
@@ -151,48 +158,53 @@ def _by_use(case: Case, site: Site) -> Site | None:
         return site._replace(form="default") if is_device else None
     user = function.user(whole)
     op = function.op(user)
-    if user is None or op[0] == "compare":
+    if user is None or isinstance(op, ir.Compare):
         return None
-    if op[0] == "call":
+    if isinstance(op, ir.Call):
         return _as_argument(case, site, Point(site.point.scene, user))
-    if op[0] == "choose":
+    if isinstance(op, ir.Choose):
         outer = Point(site.point.scene, wrapped(function, user)[0])
         is_text = site.wants_text and outer.at == user
         used = _by_use(case, site._replace(point=outer, wants_text=is_text))
         return used and site._replace(form="choice")
-    if op[0] in ("or", "mapping"):
-        keys = (k for k, v in zip(*op[1:], strict=True) if v == whole) if op[0] == "mapping" else ()
+    if isinstance(op, (ir.Or, ir.Mapping)):
+        keys = (
+            (k or 0 for k, v in zip(op.keys, op.values, strict=True) if v == whole)
+            if isinstance(op, ir.Mapping)
+            else ()
+        )
         is_device = any(function.constants.get(key) in porting.DEVICE_KEYWORDS for key in keys)
-        return site._replace(form="default") if is_device or op[0] == "or" else None
-    if op[0] in ("bind", "store", "return"):
+        return site._replace(form="default") if is_device or isinstance(op, ir.Or) else None
+    if isinstance(op, (ir.Bind, ir.Store, ir.Return)):
         return _as_variable(case, site, user)
-    return site if op[0] == "with" else None
+    return site if isinstance(op, ir.With) else None
 
 
 def _is_given_as_device(function: Function, name: str) -> bool:
-    firsts = (op[3][0] for op in function.calls(words("to device")) if op[3])
+    firsts = (op.arguments[0] for op in function.calls(words("to device")) if op.arguments)
     return name in function.device_arguments or name in map(function.path, firsts)
 
 
 def _as_argument(case: Case, site: Site, call: Point) -> Site | None:
-    function, op, whole = site.function, call.op, site.point.at
+    function, op, whole = site.function, call.call, site.point.at
     callee, name = bindings.qualified(function, call.at), function.callee_name(op)
-    keyword = next((key for key, register in op[4] if register == whole), "")
-    is_torch = callee.startswith("torch") or (not callee and op[2] in ("to", "to_empty"))
-    is_torch = is_torch or (not callee and op[2] in factories.NEW)
-    if name in porting.MOVING_METHODS or callee in porting.NEUTRAL_AMP or op[1] == whole:
+    keyword = next((key for key, register in op.keywords if register == whole), "")
+    is_torch = callee.startswith("torch") or (not callee and op.method in ("to", "to_empty"))
+    is_torch = is_torch or (not callee and op.method in factories.NEW)
+    if name in porting.MOVING_METHODS or callee in porting.NEUTRAL_AMP or op.callee == whole:
         return None
     if callee.startswith("torch.cuda.") or name == "init_device_mesh":
         return None
-    texts = (function.constants.get(each) for each in op[3])
+    texts = (function.constants.get(each) for each in op.arguments)
     is_for_device = any(type(each) is str and names.is_device(each.strip("-")) for each in texts)
     if keyword == "default" and function.is_class_body:  # As in `field(default="cuda")`.
         user = function.user(call.at)
-        is_for_device = user is not None and names.is_device(function.path(function.op(user)[1]))
+        bind = function.op(user)
+        is_for_device = isinstance(bind, ir.Bind) and names.is_device(function.path(bind.slot))
     if is_for_device and (keyword == "default" or name in ("get", "pop", "getenv", "getattr")):
         return site._replace(form="default")
-    is_first = op[3][:1] == (whole,) and name in ("to", "set_default_device")
-    is_mapped = callee == "torch.load" and op[3][1:2] == (whole,)
+    is_first = op.arguments[:1] == (whole,) and name in ("to", "set_default_device")
+    is_mapped = callee == "torch.load" and op.arguments[1:2] == (whole,)
     is_device = is_first or is_mapped or keyword in porting.DEVICE_KEYWORDS
     if not (is_device or not site.wants_text or any(map(names.is_device, filled_by(call, whole)))):
         return None
@@ -211,7 +223,7 @@ def filled_by(call: Point, register: int) -> Iterator[str]:
 
 def _as_variable(case: Case, site: Site, user: int) -> Site | None:
     function, origin = site.function, site.origin
-    is_returned = function.op(user)[0] == "return"
+    is_returned = isinstance(function.op(user), ir.Return)
     name = function.name if is_returned else bindings.Binding(function, user).name
     is_placing = origin and case.placements(origin)
     if site.wants_text and not (is_placing or names.is_device(name) or ":" in site.name):
@@ -235,13 +247,17 @@ def alternatives(site: Site) -> list[int]:
     while True:
         whole = wrapped(function, whole)[0]
         op = function.op(user := function.user(whole))
-        if user is None or op[0] != "choose":
+        if user is None or not isinstance(op, ir.Choose):
             break
-        found += [each for each in op[4:] if each != whole]
+        found += [each for each in op.results if each != whole]
         whole = user
-    if user is not None and op[0] == "return":
-        found += [each[1] for each in function.code.ops if each[0] == "return" and each[1] != whole]
-    elif user is not None and op[0] in ("bind", "store"):
+    if user is not None and isinstance(op, ir.Return):
+        found += [
+            each.value
+            for each in function.code.ops
+            if isinstance(each, ir.Return) and each.value != whole
+        ]
+    elif user is not None and isinstance(op, (ir.Bind, ir.Store)):
         others = bindings.in_function(function, bindings.Binding(function, user).path)
         is_conditional = {at: any(function.order.blocks(at)) for _, at in others}
         found += [
@@ -254,11 +270,15 @@ def alternatives(site: Site) -> list[int]:
 
 def _options(function: Function, register: int) -> list[int]:
     op = function.op(register)
-    if op[0] == "call" and op[3] and bindings.qualified(function, register) == "torch.device":
-        return _options(function, op[3][0])
+    if (
+        isinstance(op, ir.Call)
+        and op.arguments
+        and bindings.qualified(function, register) == "torch.device"
+    ):
+        return _options(function, op.arguments[0])
     return (
-        [n for each in op[4:] for n in _options(function, each)]
-        if op[0] == "choose"
+        [n for each in op.results for n in _options(function, each)]
+        if isinstance(op, ir.Choose)
         else [register]
     )
 
@@ -266,9 +286,8 @@ def _options(function: Function, register: int) -> list[int]:
 def current_devices(case: Case) -> Iterator[Site]:
     """Where the number of the current GPU is given as a device."""
     for point in points(case, case.module.mentioning("current_device")):
-        if (
-            bindings.qualified(point.function, point.at) == porting.CURRENT
-            and point.op[0] == "call"
+        if bindings.qualified(point.function, point.at) == porting.CURRENT and isinstance(
+            point.op, ir.Call
         ):
             whole = Point(point.scene, wrapped(point.function, point.at)[0])
             found = _by_use(case, Site(whole, "literal", wants_text=whole == point))

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+from devlint import ir
 from devlint.flow.verdicts.porting import bindings
 from devlint.ir.order import Block
 from devlint.knowledge import operations, porting
@@ -21,9 +22,11 @@ def settings_in(function: Function) -> list[int]:
     ops, name = function.code.ops, porting.VISIBLE_DEVICES
     slots = (slot for slot, text in function.code.constants if text == name)
     found = [at for slot in slots for at in function.users.get(slot, ())]
-    found += [at for at, op in enumerate(ops) if op[0] == "call" and name in dict(op[4])]
-    writes = (at for at in found if ops[at][0] not in ("item", "compare"))
-    return [at for at in writes if ops[at][2] not in ("get", "getenv")]
+    found += [
+        at for at, op in enumerate(ops) if isinstance(op, ir.Call) and name in dict(op.keywords)
+    ]
+    writes = (at for at in found if not isinstance(ops[at], (ir.Item, ir.Compare)))
+    return [at for at in writes if ir.member(ops[at]) not in ("get", "getenv")]
 
 
 def forbids_asking_on_import(module: Module, family: Sequence[Module]) -> bool:
@@ -50,19 +53,23 @@ def _late_settings(module: Module) -> tuple[bool, bool]:
 def statement_end(top: Function, at: int) -> int:
     """Where the outermost block around an operation ends."""
     heads = ((top.op(block.head), block) for block in top.order.blocks(at))
-    return max([at, *(op[3] if op[0] == "if" else block.end for op, block in heads)])
+    return max([at, *(op.end if isinstance(op, ir.If) else block.end for op, block in heads)])
 
 
 def calls_project(top: Function, at: int) -> bool:
     op = top.op(at)
-    return op[0] == "call" and isinstance(top.module.resolve(top.callee(op)), Function | Class)
+    return isinstance(op, ir.Call) and isinstance(
+        top.module.resolve(top.callee(op)), Function | Class
+    )
 
 
 def may_run_before(top: Function, end: int, function: Function) -> bool:
     """Whether the top level may get to a function of its file before this operation."""
     module, found = top.module, list[Function]()
-    named = {top.callee(op).partition(".")[0] for op in top.code.ops[:end] if op[0] == "call"}
-    named.update(op[1] for op in top.code.ops[:end] if op[0] == "global")
+    named = {
+        top.callee(op).partition(".")[0] for op in top.code.ops[:end] if isinstance(op, ir.Call)
+    }
+    named.update(op.name for op in top.code.ops[:end] if isinstance(op, ir.Global))
     pending = sorted(named)
     for name in pending:
         symbol = module.resolve(name) if name in module.code.names else None
@@ -77,7 +84,7 @@ def may_run_before(top: Function, end: int, function: Function) -> bool:
 
 def is_main(top: Function, block: Block) -> bool:
     op = top.op(block.head)
-    return op[0] == "if" and "__name__" in map(top.path, top.subtree(op[1]))
+    return isinstance(op, ir.If) and "__name__" in map(top.path, top.subtree(op.test))
 
 
 def is_script(module: Module) -> bool:
@@ -89,18 +96,21 @@ def is_quiet(module: Module) -> bool:
     top = module.function(0)
     for at, op in enumerate(top.code.ops):
         is_skipped = any(is_main(top, block) for block in top.order.blocks(at))
-        if not is_skipped and (op[0] == "loop" or _has_effect(top, at)):
+        if not is_skipped and (isinstance(op, ir.Loop) or _has_effect(top, at)):
             return False
     return True
 
 
 def _has_effect(top: Function, at: int) -> bool:
     op = top.op(at)
-    if op[0] != "call":
-        return op[0] in ("store", "store_item")
+    if not isinstance(op, ir.Call):
+        return isinstance(op, (ir.Store, ir.StoreItem))
     return at not in top.users or calls_project(top, at) or not _only_builds(top, at)
 
 
 def _only_builds(top: Function, at: int) -> bool:
     name = bindings.qualified(top, at)
-    return name.startswith(porting.INERT_CALLS) or top.callee_name(top.op(at)) == "is_available"
+    return (
+        name.startswith(porting.INERT_CALLS)
+        or top.spelling(at).rpartition(".")[2] == "is_available"
+    )

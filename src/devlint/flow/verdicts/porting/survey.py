@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from devlint import ir
 from devlint.facts import CudaCall
 from devlint.flow.values import Origin
 from devlint.flow.verdicts import fixed_devices
@@ -90,7 +91,10 @@ class Survey:
 
     def _of_choice(self, site: Site) -> Standing:
         ops = map(site.function.op, sites.alternatives(site))
-        named = ("cuda" if op[0] == "gpu" else op[1] if op[0] == "device" else "" for op in ops)
+        named = (
+            "cuda" if isinstance(op, ir.Gpu) else op.text if isinstance(op, ir.Device) else ""
+            for op in ops
+        )
         kinds, gate = {each.partition(":")[0] for each in named}, self.gates.of(site.point)
         if kinds == {"cpu"}:
             return "failing" if gate == "input" and site.origin else "guarded"
@@ -99,9 +103,9 @@ class Survey:
         # Where the other paths read a tensor's device, nothing chooses between machines.
         others = map(site.function.op, sites.alternatives(site))
         is_stray = any(
-            op[0] == "attribute"
-            and op[2] == "device"
-            and not names.is_settings(site.function.path(op[1]))
+            isinstance(op, ir.Attribute)
+            and op.name == "device"
+            and not names.is_settings(site.function.path(op.holder))
             for op in others
         )
         return "failing" if (kinds == {"cuda"} or is_stray) and not gate else "guarded"
@@ -123,7 +127,9 @@ class Survey:
         if any(summary.context(event.at).gpu for summary, event in case.moved_models):
             return False
         function, own = point.function, [each for each in entry.conflicts if not each.opaque]
-        made = (each for each in point.value(point.op[1]).origins if each.function is function)
+        made = (
+            each for each in point.value(point.call.callee).origins if each.function is function
+        )
         met = (
             v for each in own if each.point.scene.root.function is function for _, v in each.others
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from devlint import ir
 from devlint.facts import RewriteForm
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import bindings, gates, sites
@@ -29,7 +30,7 @@ def spelled(function: Function, register: int) -> str:
     """The qualified name of a tensor type that is written out, as a name or in a string."""
     text = function.constants.get(register)
     if type(text) is not str:
-        is_name = function.op(register)[0] in ("attribute", "global")
+        is_name = isinstance(function.op(register), (ir.Attribute, ir.Global))
         is_alias = is_name and bindings.of(function, register)
         text = bindings.qualified(function, register) if is_name and not is_alias else ""
     return text if text.removeprefix(_CUDA).removeprefix("torch.") in factories.LEGACY else ""
@@ -74,7 +75,7 @@ def _chosen_among(case: Case, function: Function, found: list[Binding]) -> Alias
 
 def _options(binding: Binding) -> tuple[int, ...]:
     op = binding.function.op(binding.value)
-    return op[4:] if op[0] == "choose" else (binding.value,)
+    return op.results if isinstance(op, ir.Choose) else (binding.value,)
 
 
 def found_in(case: Case) -> Iterator[tuple[Site, Alias | None]]:
@@ -118,7 +119,7 @@ def _may_be_imported(case: Case, name: str) -> bool:
     module = case.module
     entry = module.code.names.get(name)
     if entry:
-        return entry[0] == "import" and not entry[1].startswith("torch")
+        return isinstance(entry, ir.Import) and not entry.module.startswith("torch")
     return name.endswith("Tensor") and (name != "Tensor" or _has_project_code(case))
 
 
@@ -136,7 +137,7 @@ def _at(case: Case, point: Point, aliases: set[str]) -> Iterator[tuple[Site, Ali
         is_cuda = written.startswith(_CUDA) and written[len(_CUDA) :] in porting.TENSOR_TYPES
         return known.name if known else written[len(_CUDA) :] * is_cuda, known
 
-    if op[0] in ("bind", "store"):
+    if isinstance(op, (ir.Bind, ir.Store)):
         binding = Binding(function, point.at)
         for register in _options(binding):
             if (written := spelled(function, register)).startswith(_CUDA):
@@ -146,23 +147,23 @@ def _at(case: Case, point: Point, aliases: set[str]) -> Iterator[tuple[Site, Ali
         name, known = meaning(function.path(binding.value), "")
         if known:  # It is another name for an alias.
             yield Site(point, "alias", name, point.at), alias(case, function, binding.path)
-    elif op[0] == "call":
+    elif isinstance(op, ir.Call):
         name, known = meaning(function.callee(op), bindings.qualified(function, point.at))
         if name:
             yield Site(point, "constructor", name), known
-        for register in (*op[3], *(each for _, each in op[4])):
+        for register in (*op.arguments, *(each for _, each in op.keywords)):
             name, known = meaning(function.path(register), spelled(function, register))
             if name and (site := _as_argument(Site(point, "cast", name, register), known)):
                 yield site, known
-    elif op[0] == "compare":
-        for register in (each for each in op[2] if each >= 0):
+    elif isinstance(op, ir.Compare):
+        for register in (each for each in op.operands if each >= 0):
             if (written := spelled(function, register)).startswith(_CUDA):
                 yield Site(Point(point.scene, register), "type test", written[len(_CUDA) :]), None
 
 
 def _as_argument(site: Site, known: Alias | None) -> Site | None:
-    callee = site.function.callee_name(site.point.op)
-    if callee == "type" and site.point.op[2]:
+    callee = site.function.callee_name(site.point.call)
+    if callee == "type" and site.point.call.method:
         return site
     if callee == "set_default_tensor_type":
         return site._replace(form="default type")
@@ -174,18 +175,18 @@ def _as_argument(site: Site, known: Alias | None) -> Site | None:
 
 def construction(point: Point) -> RewriteForm | None:
     """How to write a call of a legacy constructor, whose argument may be sizes or data."""
-    function, op = point.function, point.op
-    if op[4]:
+    function, op = point.function, point.call
+    if op.keywords:
         return None
-    if len(op[3]) != 1 or op[5]:
+    if len(op.arguments) != 1 or op.starred:
         return "sized"
-    given, made = point.value(op[3][0]), function.op(op[3][0])
-    last = function.spelling(op[3][0]).rpartition(".")[2]
-    is_shape = last == "shape" or (last == "size" and made[0] == "call")
+    given, made = point.value(op.arguments[0]), function.op(op.arguments[0])
+    last = function.spelling(op.arguments[0]).rpartition(".")[2]
+    is_shape = last == "shape" or (last == "size" and isinstance(made, ir.Call))
     if is_shape or (given.kind == "plain" and given.rank == 0):
         return "sized"
     is_list = given.kind == "sequence" and (
-        made[0] in ("sequence", "collect") or given.data == "list"
+        isinstance(made, (ir.Sequence, ir.Collect)) or given.data == "list"
     )
     is_array = given.kind == "array" and (given.rank or last not in porting.REDUCTIONS)
     if (is_list or is_array or last == "tolist") and not given.doubtful:

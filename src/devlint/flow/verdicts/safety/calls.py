@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from devlint import ir
 from devlint.flow.verdicts.safety import torch_layers
 from devlint.flow.verdicts.safety.state import State
 from devlint.flow.verdicts.safety.symbols import Symbol
 from devlint.flow.verdicts.safety.torch_layers import TorchLayer
-from devlint.ir.code import Op
 from devlint.knowledge import declared, factories, operations, porting, safety
 from devlint.knowledge.entries import Operation, operation
 from devlint.knowledge.signatures import SIGNATURES
@@ -16,9 +16,9 @@ from devlint.knowledge.signatures import SIGNATURES
 Keywords = dict[str, int]
 
 
-def evaluate(state: State, op: Op) -> Symbol | None:
-    _, callee, method, arguments, keywords, starred, _ = op
-    positional, named = [*arguments[: min(starred, default=None)]], dict(keywords)
+def evaluate(state: State, op: ir.Call) -> Symbol | None:
+    callee, method = op.callee, op.method
+    positional, named = [*op.arguments[: min(op.starred, default=None)]], dict(op.keywords)
     if "out" in named or "" in named:
         return None
     if qualified := torch_layers.library_name(state.summary, state.at):
@@ -66,7 +66,7 @@ def _declared_result(word: str) -> Symbol:
 
 def _created(state: State, factory: str, given: list[int], named: Keywords) -> Symbol:
     first = state.symbols[given[0]] if given else Symbol()
-    is_listed = bool(given) and state.function.op(given[0])[0] in ("sequence", "collect")
+    is_listed = bool(given) and isinstance(state.function.op(given[0]), (ir.Sequence, ir.Collect))
     is_written = is_listed or (bool(given) and given[0] in state.function.constants)
     # Given a tensor, `torch.tensor` and `torch.Tensor` leave it on its device.
     may_follow = factory in factories.FROM_DATA | factories.SPARSE | {"Tensor"} and not is_written

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
+from devlint import ir
 from devlint.facts import Device
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.safety import evaluation, refutations, torch_layers
@@ -41,7 +42,7 @@ def moving(case: Case, operation: Point, register: int) -> Grade:
     """
     start = register if register >= 0 else operation.function.first_operation(operation.at)
     state = evaluation.evaluate(case, operation.scene.summary, start)
-    sole_use = None if operation.op[0] == "augment" else operation.at
+    sole_use = None if isinstance(operation.op, ir.Augment) else operation.at
     grade = _grade(state, operation, register, sole_use)
 
     def unless_traced(device: Device) -> Device:
@@ -54,7 +55,8 @@ def moving(case: Case, operation: Point, register: int) -> Grade:
 def rebinding(case: Case, binding: Point) -> Grade:
     """`batch = batch.to(x.device)` after the statement that binds it. As for `placing`."""
     state = evaluation.evaluate(case, binding.scene.summary, binding.at)
-    return _grade(state, binding, binding.op[1], None)
+    assert isinstance(binding.op, ir.Bind)
+    return _grade(state, binding, binding.op.slot, None)
 
 
 def calling_method(case: Case, operation: Point, register: int) -> str:
@@ -70,7 +72,7 @@ def copying_state(case: Case, call: Point, register: int) -> str:
     """`.contiguous()` on the state, at the layer's call. Nothing but that layer sees the copy."""
     if not _runs_torch_layer(case, call):
         return "the callee may rely on the view"
-    function, given = call.function, [*call.op[3], *dict(call.op[4]).values()]
+    function, given = call.function, [*call.call.arguments, *dict(call.call.keywords).values()]
     first = next((n for n, each in enumerate(given) if register in function.subtree(each)), None)
     later = [] if first is None else given[first + 1 :]
     # A write through `.data` still reaches a view that is saved for the backward pass.
@@ -82,8 +84,8 @@ def copying_state(case: Case, call: Point, register: int) -> str:
 
 def _may_write(function: Function, registers: Iterable[int]) -> bool:
     ops = map(function.op, registers)
-    acting = (op for op in ops if op[0] in ("call", "augment", "store_item", "yield"))
-    return any(op[0] != "call" or op[2] not in safety.ONLY_READING for op in acting)
+    acting = (op for op in ops if isinstance(op, (ir.Call, ir.Augment, ir.StoreItem, ir.Yield)))
+    return any(not isinstance(op, ir.Call) or op.method not in safety.ONLY_READING for op in acting)
 
 
 def copying_view(case: Case, view: Point, calls: Sequence[Point]) -> str:
@@ -93,9 +95,9 @@ def copying_view(case: Case, view: Point, calls: Sequence[Point]) -> str:
     else, and nor does any other view if nothing can write to it on its way to the layer.
     """
     function, base = view.function, view.at
-    while function.op(base)[0] == "item":
-        base = function.op(base)[1]
-    is_fresh = function.op(base)[0] == "call" and function.op(base)[2] == "index_select"
+    while isinstance(op := function.op(base), ir.Item):
+        base = op.holder
+    is_fresh = isinstance(op, ir.Call) and op.method == "index_select"
     if is_fresh and not calling_method(case, Point(view.scene, base), base):
         return ""
     is_sole_call = len({each.at for each in calls}) == 1 and calls[0].function is function
@@ -108,7 +110,7 @@ def _goes_only_to(view: Point, call: int) -> bool:
     """Whether the call is all that reads the view, and only other views are made in between."""
     function, order = view.function, view.function.order
     user = _sole_use(view, view.at)
-    if user is not None and function.op(user)[0] == "sequence":
+    if user is not None and isinstance(function.op(user), ir.Sequence):
         user = _sole_use(view, user)
     is_alike = order.managers(view.at) == order.managers(call)  # `no_grad` would detach a copy.
     is_quiet = not _may_write(function, range(view.at + 1, call))
@@ -116,7 +118,7 @@ def _goes_only_to(view: Point, call: int) -> bool:
 
 
 def _runs_torch_layer(case: Case, call: Point) -> bool:
-    path = call.function.path(call.op[1]) and call.function.callee(call.op)
+    path = call.function.path(call.call.callee) and call.function.callee(call.call)
     return bool(path and torch_layers.named(case, call.scene.summary, path))
 
 
@@ -163,7 +165,7 @@ def _sole_use(point: Point, register: int) -> int | None:
     """The one operation that reads a result, directly or through a variable."""
     function = point.function
     users = function.users.get(register, [])
-    if len(users) == 1 and (op := function.op(users[0]))[0] == "bind":
-        is_shared = not function.index or function.shares(function.path(op[1]))
-        users = [] if is_shared else [each for each in function.users[op[1]] if each != users[0]]
+    if len(users) == 1 and isinstance(op := function.op(users[0]), ir.Bind):
+        is_shared = not function.index or function.shares(function.path(op.slot))
+        users = [] if is_shared else [each for each in function.users[op.slot] if each != users[0]]
     return users[0] if len(users) == 1 else None

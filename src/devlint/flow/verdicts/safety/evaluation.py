@@ -6,13 +6,15 @@ Each handler gives the result of an operation, or None for one that may run unkn
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
+from devlint import ir
 from devlint.flow.summary import Summary
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.safety import calls, straight_line, torch_layers
 from devlint.flow.verdicts.safety.state import State
 from devlint.flow.verdicts.safety.symbols import Symbol
-from devlint.ir.code import Op
+from devlint.ir.code import operands as operands_of
 from devlint.knowledge import operations, safety
 
 _COMPARISONS = ("Eq", "NotEq", "Lt", "LtE", "Gt", "GtE")
@@ -30,11 +32,13 @@ def evaluate(case: Case, summary: Summary, edit: int) -> State:
             state.symbols[~number].parameter = number
     for at, is_sure in steps:
         op = function.op(at)
-        if has_unknown_manager(summary, op):
-            managed_until = max(managed_until, op[2])
+        if isinstance(op, ir.With) and has_unknown_manager(summary, op):
+            managed_until = max(managed_until, op.end)
         state.at, state.is_sure = at, is_sure and at >= managed_until
-        result = _HANDLERS.get(op[0], _harmless)(state, op)
-        state.symbols[at] = result or Symbol(is_view=op[0] == "call" and op[2] in safety.VIEWS)
+        result = _HANDLERS.get(type(op), _harmless)(state, op)
+        state.symbols[at] = result or Symbol(
+            is_view=isinstance(op, ir.Call) and op.method in safety.VIEWS
+        )
         if result is None or at < managed_until:
             if at > edit:
                 break
@@ -42,44 +46,52 @@ def evaluate(case: Case, summary: Summary, edit: int) -> State:
     return state
 
 
-def has_unknown_manager(summary: Summary, op: Op) -> bool:
+def has_unknown_manager(summary: Summary, op: ir.Op) -> bool:
     """Whether it is a `with` that may move a tensor, or swallow an error."""
-    managers = op[1] if op[0] == "with" else ()
+    managers = op.managers if isinstance(op, ir.With) else ()
     return any(
         torch_layers.library_name(summary, each) not in safety.GRAD_MODES for each in managers
     )
 
 
-def _harmless(state: State, op: Op) -> Symbol:
+def _harmless(state: State, op: ir.Op) -> Symbol:
     return Symbol()
 
 
-def _bind(state: State, op: Op) -> Symbol:
-    value, source = state.symbols[op[2]], state.function.op(op[2])
-    if source[0] == "choose" and op[2] < state.edit < source[3]:
-        value = state.symbols[source[4 if state.edit < source[2] else 5]]
-    elif source[0] == "choose":  # As in `"cuda" if has_gpu else "cpu"`.
-        value.has_device = all(state.function.op(each)[0] == "device" for each in source[4:])
-    is_mutable = source[0] == "sequence" and source[3] != "tuple"
-    state.bind(op[1], Symbol() if is_mutable else value)
+def _bind(state: State, op: ir.Bind) -> Symbol:
+    value, source = state.symbols[op.value], state.function.op(op.value)
+    if isinstance(source, ir.Choose) and op.value < state.edit < source.end:
+        value = state.symbols[source.results[state.edit >= source.otherwise]]
+    elif isinstance(source, ir.Choose):  # As in `"cuda" if has_gpu else "cpu"`.
+        value.has_device = all(
+            isinstance(state.function.op(each), ir.Device) for each in source.results
+        )
+    is_mutable = isinstance(source, ir.Sequence) and source.kind != "tuple"
+    state.bind(op.slot, Symbol() if is_mutable else value)
     return value
 
 
-def _loop(state: State, op: Op) -> Symbol:
+def _loop(state: State, op: ir.Loop | ir.Collect) -> Symbol:
     """From its second pass on, it starts from what the pass before has left."""
-    if op[0] == "collect" and op[1] == "generator" and state.at < state.edit < op[-1]:
+    if isinstance(op, ir.Collect) and op.kind == "generator" and state.at < state.edit < op.end:
         state.symbols.clear()  # It runs later, when any variable may have changed.
-    for each in state.function.code.ops[state.at : op[-1]]:
-        slot = each[1] if each[0] == "bind" else each[2] if each[0] == "augment" else 0
-        if slot < 0 and (each[0] == "bind" or not state.symbols[slot].is_tensor):
+    for each in state.function.code.ops[state.at : op.end]:
+        slot = (
+            each.slot
+            if isinstance(each, ir.Bind)
+            else each.left
+            if isinstance(each, ir.Augment)
+            else 0
+        )
+        if slot < 0 and (isinstance(each, ir.Bind) or not state.symbols[slot].is_tensor):
             state.bind(slot, Symbol())
-    if state.at < state.edit < op[-1]:
+    if state.at < state.edit < op.end:
         state.forget()
     return Symbol()
 
 
-def _attribute(state: State, op: Op) -> Symbol:
-    holder, name, path = state.symbols[op[1]], op[2], state.function.path(state.at)
+def _attribute(state: State, op: ir.Attribute) -> Symbol:
+    holder, name, path = state.symbols[op.holder], op.name, state.function.path(state.at)
     if name == "shape":
         state.needs_array(holder)
         return Symbol(shape_of=holder)
@@ -93,9 +105,11 @@ def _attribute(state: State, op: Op) -> Symbol:
     return state.weight(path) if layer and f"{home}{layer.weight}" == path else Symbol()
 
 
-def _item(state: State, op: Op) -> Symbol:
-    holder = state.symbols[op[1]]
-    indices = [state.function.constants.get(each, ...) for each in op[2]]  # A slice is a tuple.
+def _item(state: State, op: ir.Item) -> Symbol:
+    holder = state.symbols[op.holder]
+    indices = [
+        state.function.constants.get(each, ...) for each in op.indices
+    ]  # A slice is a tuple.
     first = type(indices[0])
     if len(indices) > 1:
         state.needs_array(holder)
@@ -109,11 +123,10 @@ def _item(state: State, op: Op) -> Symbol:
     return Symbol(is_view=len(indices) > 1)
 
 
-def _unpack(state: State, op: Op) -> Symbol:
-    _, source, index, count, star = op
-    whole = state.symbols[source]
+def _unpack(state: State, op: ir.Unpack) -> Symbol:
+    whole, index, star = state.symbols[op.source], op.index, op.star
     state.needs_dimensions(whole.shape_of if star is None else None)
-    if star is None and len(whole.items) == count:
+    if star is None and len(whole.items) == op.count:
         return whole.items[index]
     return _part(state, whole) if whole.has_device and index != star else Symbol()
 
@@ -122,19 +135,21 @@ def _part(state: State, results: Symbol) -> Symbol:
     return state.require(Symbol(results.holds_tensors, has_device=True), [results])
 
 
-def _iterate(state: State, op: Op) -> Symbol:
-    source = state.symbols[op[1]]
+def _iterate(state: State, op: ir.Iterate) -> Symbol:
+    source = state.symbols[op.source]
     return state.require(Symbol(True), [source]) if source.is_tensor else Symbol()
 
 
-def _sequence(state: State, op: Op) -> Symbol:
-    return Symbol(items=() if op[2] else [state.symbols[each] for each in op[1]])
+def _sequence(state: State, op: ir.Sequence) -> Symbol:
+    return Symbol(items=() if op.starred else [state.symbols[each] for each in op.items])
 
 
-def _operate(state: State, op: Op) -> Symbol:
-    is_comparison = op[0] == "compare"
-    registers = op[2] if is_comparison else op[2:]
-    if op[1] == "Not" or (is_comparison and (op[1] not in _COMPARISONS or len(registers) > 2)):
+def _operate(state: State, op: ir.Operate | ir.Unary | ir.Compare) -> Symbol:
+    is_comparison = isinstance(op, ir.Compare)
+    registers = operands_of(op)
+    if op.operator == "Not" or (
+        is_comparison and (op.operator not in _COMPARISONS or len(registers) > 2)
+    ):
         return Symbol()
     operands = calls.without_numbers(state, registers)
     for each in operands if not any(each.items for each in operands) else ():
@@ -142,34 +157,34 @@ def _operate(state: State, op: Op) -> Symbol:
     # `tensor == other` is False, and not a tensor, if the other is None or a list.
     is_tensor = (all if is_comparison else any)(each.is_tensor for each in operands)
     result = Symbol(is_tensor and bool(operands))
-    if op[1] == "MatMult" or len(operands) == 1:
-        result.has_dimensions = op[1] != "MatMult" and operands[0].has_dimensions
+    if op.operator == "MatMult" or len(operands) == 1:
+        result.has_dimensions = op.operator != "MatMult" and operands[0].has_dimensions
         return state.require(result, operands)
     result.has_dimensions = any(each.is_tensor and each.has_dimensions for each in operands)
     return state.require(result, (), operands)
 
 
-def _augment(state: State, op: Op) -> Symbol:
-    target, value = state.symbols[op[2]], state.symbols[op[3]]
+def _augment(state: State, op: ir.Augment) -> Symbol:
+    target, value = state.symbols[op.left], state.symbols[op.right]
     state.needs_array(target)
     state.needs_array(value)
-    if op[2] < 0 and not target.is_tensor:
-        state.bind(op[2], Symbol())
+    if op.left < 0 and not target.is_tensor:
+        state.bind(op.left, Symbol())
     return state.require(Symbol(), [target], [value]) if target.is_tensor else Symbol()
 
 
-_HANDLERS: dict[str, Callable[[State, Op], Symbol | None]] = {
-    **dict.fromkeys(("operate", "unary", "compare"), _operate),
-    **dict.fromkeys(("loop", "collect"), _loop),
-    **dict.fromkeys(("store", "yield"), lambda state, op: None),
-    "copy": lambda state, op: Symbol() if op[1] < 0 else None,  # It may be an `await`.
-    "device": lambda state, op: Symbol(has_device=True),
-    "bind": _bind,
-    "attribute": _attribute,
-    "item": _item,
-    "unpack": _unpack,
-    "iterate": _iterate,
-    "sequence": _sequence,
-    "augment": _augment,
-    "call": calls.evaluate,
+_HANDLERS: dict[type[ir.Op], Callable[[State, Any], Symbol | None]] = {
+    **dict.fromkeys((ir.Operate, ir.Unary, ir.Compare), _operate),
+    **dict.fromkeys((ir.Loop, ir.Collect), _loop),
+    **dict.fromkeys((ir.Store, ir.Yield), lambda state, op: None),
+    ir.Copy: lambda state, op: Symbol() if op.value < 0 else None,  # It may be an `await`.
+    ir.Device: lambda state, op: Symbol(has_device=True),
+    ir.Bind: _bind,
+    ir.Attribute: _attribute,
+    ir.Item: _item,
+    ir.Unpack: _unpack,
+    ir.Iterate: _iterate,
+    ir.Sequence: _sequence,
+    ir.Augment: _augment,
+    ir.Call: calls.evaluate,
 }

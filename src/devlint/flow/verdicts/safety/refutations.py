@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeVar
 
+from devlint import ir
 from devlint.flow.verdicts.case import Case
 from devlint.knowledge import operations, safety
 from devlint.project.roles import Profile
@@ -49,17 +50,16 @@ def _interference(module: Module) -> str:
 def _handles_failure(function: Function) -> bool:
     """Whether it goes on after an error in what may be the project's code."""
     for at, op in enumerate(function.code.ops):
-        is_call = op[0] == "call"
-        if is_call and function.callee_name(op) in safety.CONTAINING_ERRORS:
+        if isinstance(op, ir.Call) and function.callee_name(op) in safety.CONTAINING_ERRORS:
             return True
-        if (is_call or op[0] == "yield") and function.order.caught(at) & safety.DEVICE_ERRORS:
-            if not (is_call and isinstance(function.module.resolve(function.callee(op)), str)):
+        if isinstance(op, (ir.Call, ir.Yield)) and function.order.caught(at) & safety.DEVICE_ERRORS:
+            if not isinstance(function.module.resolve(function.spelling(at)), str):
                 return True
     return False
 
 
 def _sets_default_device(function: Function) -> bool:
-    managers = (each for op in function.code.ops if op[0] == "with" for each in op[1])
+    managers = (each for op in function.code.ops if isinstance(op, ir.With) for each in op.managers)
     is_scoped = any("device" in function.spelling(each).lower() for each in managers)
     return is_scoped or not safety.DEFAULT_DEVICES.isdisjoint(function.code.mentions)
 
@@ -68,7 +68,9 @@ def _patches_torch(function: Function) -> bool:
     """As `torch.zeros = ...` and `mock.patch("torch.zeros")` do."""
     paths = [path for path, how in function.code.changes if how == "=" and "." in path]
     for op in function.calls(safety.PATCHING):
-        paths += [str(function.constants.get(each) or function.path(each)) for each in op[3][:1]]
+        paths += [
+            str(function.constants.get(each) or function.path(each)) for each in op.arguments[:1]
+        ]
     names = (str(function.module.resolve(each) or each) for each in paths)
     return any(f"{name}.".startswith("torch.") and ".backends." not in name for name in names)
 
@@ -106,21 +108,23 @@ def is_only_run(function: Function, register: int, known: Class | None = None) -
     """Whether the function calls it or reads its attributes, and hands it to nobody."""
     for at in function.users.get(register, ()):
         match function.op(at):
-            case ("bind", slot, value) if value == register:
+            case ir.Bind(slot, value) if value == register:
                 is_sole = function.sole_bindings[slot] == register >= 0
                 is_kept = is_sole and not function.shares(function.path(slot))
                 is_kept = is_kept and is_only_run(function, slot, known)
-            case (_, holder, *_) if holder != register:
+            case ir.Discard() | ir.Bind():
+                is_kept = True
+            case op if ir.base(op) != register:
                 is_kept = False
-            case ("item", *_):
+            case ir.Item():
                 is_kept = is_only_run(function, at)
-            case ("call", _, method, *_) if method in operations.CHAINING - {"apply"}:
+            case ir.Call(method=method) if method in operations.CHAINING - {"apply"}:
                 is_kept = is_only_run(function, at, known)
-            case ("call", _, method, *_):
+            case ir.Call(method=method):
                 is_own = known and known.method(method)
                 is_kept = not method or method in safety.LAYER_METHODS or bool(is_own)
-            case op:
-                is_kept = op[0] in ("attribute", "bind", "discard")
+            case _:  # One of its attributes is read.
+                is_kept = True
         if not is_kept:
             return False
     return True

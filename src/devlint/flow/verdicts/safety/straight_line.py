@@ -24,7 +24,7 @@ def around(function: Function, at: int) -> Iterator[tuple[int, bool]]:
     other_sides = [range(each.end, order.end_of(each.head)) for each in blocks]
     for index in range(at, end):
         if not any(index in side for side in other_sides):
-            if ops[index][0] in EXITS:
+            if isinstance(ops[index], EXITS):
                 return
             block = next(order.blocks(index), None)
             yield index, block is None or at in block

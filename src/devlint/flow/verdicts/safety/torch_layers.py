@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from devlint import ir
 from devlint.flow.summary import Summary
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.safety import refutations
@@ -28,26 +29,26 @@ PARAMETER = TorchLayer("", False)
 def library_name(summary: Summary, at: int) -> str:
     """The qualified name that a call goes to, if that is outside the project."""
     op = summary.function.op(at)
-    callee = summary.value(op[1], at) if op[0] == "call" else None
+    callee = summary.value(op.callee, at) if isinstance(op, ir.Call) else None
     if callee is None or callee.kind != "library":
         return ""
-    return f"{callee.data}.{op[2]}" if op[2] else str(callee.data)
+    return f"{callee.data}.{ir.member(op)}" if ir.member(op) else str(callee.data)
 
 
 def built(summary: Summary, register: int) -> TorchLayer | None:
     """The layer that an expression such as `nn.Linear(4, 2).to(device)` gives."""
     op = summary.function.op(register)
-    if op[0] == "call" and op[2] in operations.CHAINING and op[2] != "apply":
-        layer = built(summary, op[1])
+    if isinstance(op, ir.Call) and op.method in operations.CHAINING and op.method != "apply":
+        layer = built(summary, op.callee)
         return None if layer is PARAMETER else layer
     home, _, name = library_name(summary, register).rpartition(".")
     if home != "torch.nn" or not name[:1].isupper() or name in safety.OPEN_LAYERS:
         return None
     if name in layers.REGISTERED_TENSORS:
         return PARAMETER
-    if name == "Sequential":
-        parts = [each for part in op[3] if (each := built(summary, part))]
-        if not parts or len(parts) < len(op[3]) or any(each.gives_tuple for each in parts):
+    if name == "Sequential" and isinstance(op, ir.Call):
+        parts = [each for part in op.arguments if (each := built(summary, part))]
+        if not parts or len(parts) < len(op.arguments) or any(each.gives_tuple for each in parts):
             return None
         weights = (f"[{n}]{each.weight}" for n, each in enumerate(parts) if each.weight)
         return TorchLayer(next(weights, None), parts[0].takes_tensors)
@@ -85,10 +86,10 @@ def stays(case: Case, function: Function, name: str) -> bool:
 def _in_attribute(case: Case, owner: Class, name: str) -> TorchLayer | None:
     def compute() -> TorchLayer | None:
         found = {
-            built(case.solver.summary(writer), op[4]) if writer.name == "__init__" else None
+            built(case.solver.summary(writer), op.value) if writer.name == "__init__" else None
             for writer in case.profile(owner).writers(name)
             for op in writer.code.ops
-            if op[0] == "store" and op[2] == name
+            if isinstance(op, ir.Store) and op.name == name
         }
         layer = found.pop() if len(found) == 1 else None
         return None if layer and may_be_reworked(case, owner, name, layer is PARAMETER) else layer
@@ -118,7 +119,11 @@ def _reworked(module: Module, name: str, is_parameter: bool) -> set[Class | None
             found.update(known.ancestors)
     for function in () if is_parameter else module.mentioning(name):
         for at, op in enumerate(function.code.ops):
-            if op[0] == "attribute" and op[2] == name and not refutations.is_only_run(function, at):
+            if (
+                isinstance(op, ir.Attribute)
+                and op.name == name
+                and not refutations.is_only_run(function, at)
+            ):
                 found.update(_holders(function, function.path(at)))
     return found
 
