@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
 
 from devlint.flow.values import (
     ARRAY_LIKE,
@@ -18,6 +17,8 @@ from devlint.flow.values import (
     UNKNOWN,
     UNSHOWN,
     Anchor,
+    Data,
+    Keys,
     Kind,
     Layer,
     Rank,
@@ -36,7 +37,7 @@ _new = tuple.__new__
 
 
 def sequence(
-    items: Sequence[Value], exact: bool = True, kind: Kind = "sequence", data: Any = None
+    items: Sequence[Value], exact: bool = True, kind: Kind = "sequence", data: Data = None
 ) -> Value:
     if len(items) > (MAX_SET if exact else 1):
         if exact:
@@ -72,7 +73,7 @@ def mixture(items: Sequence[Value]) -> Value:
 
 def mapping(items: Sequence[Value], keys: Sequence[object] | None = None) -> Value:
     made = sequence(items, keys is not None, "mapping")
-    return made._replace(data=tuple(keys)) if keys is not None and made.exact else made
+    return made._replace(data=Keys(tuple(keys))) if keys is not None and made.exact else made
 
 
 def join_all(values: Sequence[Value]) -> Value:
@@ -140,7 +141,7 @@ def _joined_kind(a: Value, b: Value) -> tuple[Kind, bool]:
     return "unknown", True
 
 
-def _joined_data(a: Value, b: Value, is_mixed: bool, same: bool) -> Any:
+def _joined_data(a: Value, b: Value, is_mixed: bool, same: bool) -> Data:
     if same:
         return a.data
     if type(a.data) is Layer or type(b.data) is Layer:
@@ -150,7 +151,7 @@ def _joined_data(a: Value, b: Value, is_mixed: bool, same: bool) -> Any:
     return MIXED if is_mixed or MIXED is a.data or MIXED is b.data else None
 
 
-def _joined_layer(a: Any, b: Any) -> Layer | None:
+def _joined_layer(a: Data, b: Data) -> Layer | None:
     known = [each for each in (a, b) if type(each) is Layer]
     for each in known:  # Whatever feeds the model has to suit the wrapper, which moves its inputs.
         if each.name in layers.PARALLEL:
@@ -158,7 +159,8 @@ def _joined_layer(a: Any, b: Any) -> Layer | None:
     names = {each.name for each in known}
     if len(known) < 2 or not (len(names) == 1 or names == {"RNN", "GRU"}):
         return None
-    return a if a == b else Layer(a.name, None, a.has_weights and b.has_weights)
+    first, second = known
+    return first if a == b else Layer(first.name, None, first.has_weights and second.has_weights)
 
 
 def _joined_alias(a: Value, b: Value) -> Anchor | None:
@@ -186,7 +188,7 @@ def _join_containers(a: Value, b: Value) -> Value:
         items, data = tuple(map(join, a.items, b.items)), a.data if is_alike else None
         made = a._replace(items=items, depth=max(a.depth, b.depth), data=data)
     elif a.kind == "mapping" and a.exact and b.exact:
-        ours, theirs = (dict(zip(side.data, side.items, strict=True)) for side in (a, b))
+        ours, theirs = (dict(zip(side.keys, side.items, strict=True)) for side in (a, b))
         keys = [*(ours | theirs)]
         both = {key: join(ours[key], theirs[key]) for key in keys if key in ours and key in theirs}
         either = {key: doubted(item) for key, item in (ours | theirs).items()} | both

@@ -16,7 +16,9 @@ from devlint.flow.values import (
     UNKNOWN,
     Anchor,
     Basis,
+    BatchRole,
     Layer,
+    Origin,
     Value,
     anchored,
     derive,
@@ -80,7 +82,7 @@ def part_of(paths: Paths, whole: Value, step: Step, rank: int | None = ASSUMED) 
 def item_of(container: Value, key: object) -> Value:
     items = container.items
     if container.exact and container.kind == "mapping" and key is not None:
-        return items[container.data.index(key)] if key in container.data else UNKNOWN
+        return items[container.keys.index(key)] if key in container.keys else UNKNOWN
     if container.exact and type(key) is int and -len(items) <= key < len(items):
         return items[key]
     found = join_all(items)
@@ -119,10 +121,10 @@ def element(paths: Paths, whole: Value, at: tuple[Any, int]) -> Value:
     return NUMBER if whole.rank == 1 else PLAIN if kind == "plain" else UNKNOWN
 
 
-def batch_role(loader: Value) -> str:
+def batch_role(loader: Value) -> BatchRole:
     """Only torch's own collation is sure to make tensors of numbers and arrays."""
     return "assumed" if loader.alias or loader.data else "collated" if loader.doubtful else "loader"
 
 
-def batch(loader: Value, origin: Any) -> Value:
+def batch(loader: Value, origin: Origin) -> Value:
     return Value(origins=(origin,), rank=MANY, doubtful=loader.doubtful)

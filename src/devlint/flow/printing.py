@@ -47,7 +47,7 @@ def _guard(tests: tuple[Test, ...]) -> str:
 def _event(event: Event) -> str:
     if isinstance(event, Calls):
         given = event.call.everything if event.given is None else filter(None, event.given)
-        callee = "unseen code" if event.given is None else event.callee.data
+        callee = "unseen code" if event.given is None else event.callee.function
         return f"calls {callee}: {'; '.join(map(show_value, given))}"
     if isinstance(event, OnCpu | Contiguous | Does):
         need = "requires on cpu" if isinstance(event, OnCpu) else "requires contiguous"

@@ -150,7 +150,9 @@ def _globals(top: Frame) -> dict[str, Value]:
     found = {name: top.registers[slot] for name, slot in top.slot_of.items()}
     calls = (each for each in top.events if isinstance(each, Calls) and each.given is not None)
     for call in calls:
-        for name in call.callee.data.code.mentions if call.callee.data.module is top.module else ():
+        for name in (
+            call.callee.function.code.mentions if call.callee.function.module is top.module else ()
+        ):
             # A script often ends by loading the best model into the variable that it has trained.
             last = found.get(name, UNBOUND)
             if last.kind == "unknown" and not (last is UNBOUND or last.anchors or last.origins):

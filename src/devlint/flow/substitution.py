@@ -19,6 +19,7 @@ from devlint.flow.values import (
     UNKNOWN,
     UNSHOWN,
     Anchor,
+    BatchRole,
     Kind,
     Origin,
     Value,
@@ -69,7 +70,9 @@ class Binding:
         receiver = self.given[0] if self.given and self.function.takes_self else None
         if not (receiver and receiver.kind == "object" and receiver.exact) or anchor.depth:
             return None
-        is_own = anchor.basis == "chosen" and anchor.function is receiver.data.method("__init__")
+        is_own = anchor.basis == "chosen" and anchor.function is receiver.known_class.method(
+            "__init__"
+        )
         return receiver.items[anchor.parameter] if is_own and anchor.function else None
 
     def _step(self, whole: Value, step: tuple[Any, ...]) -> Value:
@@ -226,6 +229,6 @@ def named_batch(value: Value, function: Function, at: int, name: str, is_part: b
     whole = value.origins[0]
     if whole.cause != "batch" or whole.role == "tokenizer" or whole.function is not function:
         return value
-    role = "part" if is_part else "loader"
+    role: BatchRole = "part" if is_part else "loader"
     named = Origin("batch", function, at, name, role, whole.source or whole)
     return value._replace(origins=(named,)) if value.kind == "unknown" else value

@@ -47,7 +47,7 @@ class Call:
             if name:
                 call.keywords[name] = Operand(register, value)
             elif value.kind == "mapping" and value.exact:
-                for key, item in zip(value.data, value.items, strict=True):
+                for key, item in zip(value.keys, value.items, strict=True):
                     call.keywords[str(key)] = Operand(None, item)
             else:
                 call.options = [*call.options, Operand(register, value)]

@@ -4,21 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+from enum import Enum, auto
+from types import EllipsisType
+from typing import Any, Literal, NamedTuple, NewType, TypeVar, cast
 
 from devlint.knowledge import layers
-from devlint.project.symbols import Function
+from devlint.project.symbols import Class, Function, Module
 
 T = TypeVar("T")
-# What `data` holds for each. plain: a known constant. flag: its truth when a GPU is in use.
-# An `exact` device is a `torch.device`, and not its text.
-# An `exact` flag depends on nothing but whether there is one.
-# sequence: "list" or the like, if known. mapping: its keys, if exact.
-# module: a `Class`, a `Layer` or None. object, class: a `Class`.
-# loader: "assumed" if it is only named like one. An `exact` one is a batch that no loop has taken.
-# transform: "converts" if it makes a CPU tensor, "converts images" if it lets tensors through.
-# A dataset is one of torchvision's that gives such tensors.
-# function: a `Function`. namespace: a `Module`. library: a qualified name.
+# plain: a number, string or other value without a device. flag: a test for whether a GPU is in use.
 Kind = Literal[
     "unknown", "plain", "none", "flag", "tensor", "packed", "distribution", "array", "device",
     "dtype", "tensor type", "sequence", "mapping", "loader", "module", "object", "function",
@@ -33,6 +27,32 @@ Cause = Literal[
     "cuda", "device type", "captured", "early", "missing", "placed attribute",  # One fixed device.
     "view", "cast", "load", "placed plate", "autoguide", "moved parameter",  # Marks.
     "loader", "weights",  # Marks too.
+]  # fmt: skip
+# Which variant of its cause an origin is.
+FactoryRole = Literal[
+    "single", "empty",  # It has one element, or none.
+    "host data",  # It wraps a Python list or an array.
+    "suits cpu",  # It is a decoded file, a random order, or the caller's own array.
+    "pinned",
+    "refusing",  # It is a legacy constructor, and is given a tensor that may be on a GPU.
+    "omitted",  # A call leaves a device at its default. A hard-coded device has this role too.
+]  # fmt: skip
+# assumed: its loader is only named like one. collated: by a function of the user's.
+BatchRole = Literal["loader", "collated", "assumed", "tokenizer", "part"]
+# anywhere: it may have been given a device. kept: by an object that isn't a module.
+LayerRole = Literal["anywhere", "kept", "sent back"]
+# device: the device itself. placed: a tensor that is sent there. The others are `.cuda()`,
+# `.cuda(x.device)`, `.type(torch.cuda.FloatTensor)` and `torch.cuda.FloatTensor(...)`.
+DeviceRole = Literal["device", "placed", "method", "following", "cast", "constructor"]
+LoaderRole = Literal["workers", "pinned", "shuffled"]  # The setting that needs the CPU.
+AttributeRole = Literal["given"]  # It holds an argument of the constructor.
+CastRole = Literal["keyword"]  # `type_as` is given `device=`.
+GeneratorRole = Literal["default"]  # It is `torch.Generator()`.
+MoveRole = Literal["copy"]  # The project's own `to` returns a new object.
+ViewRole = Literal["always"]  # It is strided even if the RNN has one layer.
+Role = Literal[
+    "", FactoryRole, BatchRole, LayerRole, DeviceRole, LoaderRole, AttributeRole, CastRole,
+    GeneratorRole, MoveRole, ViewRole,
 ]  # fmt: skip
 Rank = int | None
 Dtype = str | None  # "bool", "int", "double" or any other "float".
@@ -105,8 +125,9 @@ class Origin(NamedTuple):
     function: Function
     at: int
     name: str = ""  # The factory, attribute, parameter or variable.
-    role: str = ""  # Which variant of its cause it is.
+    role: Role = ""
     source: Origin | None = None  # What it was first made from.
+    register: int | None = None  # That of the device which places it, or of its loader.
 
     @property
     def is_cpu(self) -> bool:
@@ -136,6 +157,32 @@ class Layer(NamedTuple):
     has_weights: bool = False  # Its own, and not those of the layers in it.
 
 
+class Tag(Enum):
+    """Something more that is known about a value of some kind."""
+
+    PARAMETER = auto()  # A tensor that `nn.Parameter` has wrapped.
+    MIXED = auto()  # A tensor that is something else on some path.
+    NAMED_LOADER = auto()  # It is only named like a loader.
+    PLACED_LOADER = auto()  # Its batches are on a device.
+    PLACING_TRANSFORM = auto()  # It sends its result to a device.
+    TO_TENSOR = auto()  # A transform that makes a CPU tensor.
+    IMAGE_TO_TENSOR = auto()  # One that does so for an image, and lets a tensor through.
+    OF_NUMBERS = auto()  # A distribution whose parameters are Python numbers.
+    HARDWARE = auto()  # The subject of a test for whether the machine has a GPU.
+    SCRIPT_GLOBAL = auto()  # A device that a script chooses while it runs.
+
+
+Slice = tuple[int | None, ...]  # Its bounds, or none if they are computed.
+Constant = bool | int | str | EllipsisType | Slice  # A flag has its truth when a GPU is in use.
+Keys = NewType("Keys", tuple[object, ...])  # Of a mapping that is `exact`.
+Container = Literal["list", "tuple", "set", "generator"]  # The type of a sequence.
+QualifiedName = NewType("QualifiedName", str)  # Of something in a library.
+# An `Origin` is where a dataset gets its GPU tensors.
+Data = (
+    Constant | Keys | Container | QualifiedName | Tag | Layer | Class | Function | Module | Origin
+) | None
+
+
 class Value(NamedTuple):
     """What an expression may be. After a branch it holds the possibilities of both sides."""
 
@@ -151,10 +198,34 @@ class Value(NamedTuple):
     ref: Anchor | None = None  # Its uses are evidence about this anchor.
     alias: Anchor | None = None  # It may be that path's own object. With `ref`, it is.
     items: tuple[Value, ...] = ()  # Each element if `exact`, otherwise some that stand for all.
+    # Of a container: its length is known. Of a device: it is a `torch.device`, and not its text.
+    # Of a flag: it asks nothing else. Of a loader: it is a batch that no loop has taken yet.
     exact: bool = False
     depth: int = 0
-    data: Any = None
+    data: Data = None
     is_count: bool = False  # It was summed from a larger tensor, as lengths are from a mask.
+
+    @property
+    def text(self) -> str:
+        """A string constant, a device's name or a library's qualified name, or else nothing."""
+        return self.data if type(self.data) is str else ""
+
+    # Each of these is `data`, for a value that is known to have data of that type.
+    @property
+    def known_class(self) -> Class:
+        return cast("Class", self.data)
+
+    @property
+    def layer(self) -> Layer:
+        return cast("Layer", self.data)
+
+    @property
+    def function(self) -> Function:
+        return cast("Function", self.data)
+
+    @property
+    def keys(self) -> Keys:
+        return cast("Keys", self.data)
 
     @property
     def cpu_origins(self) -> Sequence[Origin]:
@@ -231,8 +302,7 @@ class Operand(NamedTuple):
 
 _new = tuple.__new__
 _REST, _NO_ITEMS = Value()[8:], Value()[11:]
-PARAMETER = object()  # As the `data` of a tensor that `nn.Parameter` has wrapped.
-MIXED = object()  # As that of a tensor which is something else on some path.
+PARAMETER, MIXED = Tag.PARAMETER, Tag.MIXED
 UNKNOWN = Value()
 UNBOUND = Value(doubtful=True)
 PLAIN = Value("plain")

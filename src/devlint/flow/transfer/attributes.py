@@ -19,6 +19,7 @@ from devlint.flow.values import (
     Anchor,
     Cause,
     Origin,
+    Role,
     Value,
     leaves,
     map_leaves,
@@ -26,7 +27,7 @@ from devlint.flow.values import (
 )
 from devlint.knowledge import layers, names, operations
 from devlint.project import roles
-from devlint.project.symbols import Class, member
+from devlint.project.symbols import Class, Module, member
 
 # What having an attribute shows about an unknown value.
 EVIDENCE = {
@@ -53,7 +54,9 @@ def load(frame: Frame, register: int, name: str, slot: int) -> Value:
     if kind == "module" or kind == "object":
         value = _of_object(frame, holder, name, slot)
     elif kind == "namespace" or kind == "class":
-        value = symbols.value_of(frame, member(holder.data, name))
+        value = symbols.value_of(
+            frame, member(holder.data, name) if isinstance(holder.data, (Class, Module)) else None
+        )
     elif kind == "device":
         value = devices.type_of(frame, holder) if name == "type" else UNKNOWN
     elif kind == "array":
@@ -155,7 +158,7 @@ def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebin
         frame.assigned[name] = (slot, frame.at)
     if value.marks and is_own and holder.kind == "module":
         frame.note("assigned", value, name)
-    if is_own and value.data is PARAMETER and not holder.data.method("__init__"):
+    if is_own and value.data is PARAMETER and not holder.known_class.method("__init__"):
         frame.put_right(settling(value.origins))  # The class is a mixin for modules.
     if holder.kind == "module" and (value.kind == "module" or value.data is PARAMETER):
         if frame.phase != "model" or value.kind != "module":
@@ -170,11 +173,11 @@ def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebin
     elif is_own and frame.builds:
         if value.marks or value.items:
             frame.note("stored", map_leaves(value, lambda leaf: Value(marks=leaf.marks)))
-        value = _as_built(frame, name, value, roles.profile(holder.data, extensions))
+        value = _as_built(frame, name, value, roles.profile(holder.known_class, extensions))
     else:
         frame.note("stored", value)
         if is_own and holder.kind == "object":
-            value = weights.kept(frame, name, value, roles.profile(holder.data, extensions))
+            value = weights.kept(frame, name, value, roles.profile(holder.known_class, extensions))
         elif not is_own or (frame.phase != "model" and not value.is_container):
             frame.settle(leaf for leaf in leaves(value) if leaf.kind == "module")
     if is_own and not frame.builds:
@@ -209,7 +212,7 @@ def _as_built(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Va
     """What a constructor stores stays as it is, wherever the object is moved afterwards."""
     summary, is_module = frame.summary, owner.is_module
 
-    def origin(cause: Cause, role: str = "") -> Origin:
+    def origin(cause: Cause, role: Role = "") -> Origin:
         made = Origin(cause, frame.function, frame.assigned[name][1], name, role)
         summary.origins[made] = ()
         return made

@@ -100,14 +100,18 @@ def _method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | N
         return builtins.container_method(frame, call, receiver, name)
     if kind == "generator":
         return value if name in ("manual_seed", "set_state") else UNKNOWN
-    if kind == "class" and name in libraries.PRETRAINED_BUILDERS and not value.data.method(name):
-        return zoos.of_own_class(frame, call, value.data)
+    if (
+        kind == "class"
+        and name in libraries.PRETRAINED_BUILDERS
+        and not value.known_class.method(name)
+    ):
+        return zoos.of_own_class(frame, call, value.known_class)
     if kind == "distribution":
         return ecosystem.distribution_method(frame, call, receiver, name)
     if kind == "array":
         return PLAIN if name in operations.TO_PYTHON else ecosystem.array_method(call, value, name)
     if kind == "plain" or kind == "device":
-        is_device = type(value.data) is str and value.data.startswith("cuda")
+        is_device = value.text.startswith("cuda")
         return devices.chosen(frame) if is_device and name == "format" else PLAIN
     return None
 
@@ -132,11 +136,11 @@ def invoke(frame: Frame, call: Call, callee: Operand) -> Value:
     value = callee.value
     kind = value.kind
     if kind == "library":
-        return _library(frame, call, value.data)
+        return _library(frame, call, value.text)
     if kind == "function":
-        return project_calls.enter(frame, call, value.data, *value.items)
+        return project_calls.enter(frame, call, value.function, *value.items)
     if kind == "class":
-        return building.instantiate(frame, call, value.data)
+        return building.instantiate(frame, call, value.known_class)
     if callee.register == -1 and (known_class := _own_module_class(frame)):
         return building.instantiate(frame, call, known_class)
     if type(value.data) is Layer:

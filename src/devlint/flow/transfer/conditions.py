@@ -18,6 +18,7 @@ from devlint.flow.values import (
     REFUTED,
     UNBOUND,
     UNKNOWN,
+    Tag,
     Value,
     anchored,
     derive,
@@ -53,7 +54,9 @@ def assume(frame: Frame, register: int, holds: bool) -> None:
     with_gpu = value.data if value.kind == "flag" else _named_for_gpu(frame, register)
     if with_gpu == holds:
         subject = value.items[0] if value.kind == "flag" and value.items else UNKNOWN
-        gpu |= {"input" if subject.anchors else subject.data or "flag"}
+        gpu |= {
+            "input" if subject.anchors else "hardware" if subject.data is Tag.HARDWARE else "flag"
+        }
         asked = subject.anchors or asked
     elif with_gpu is not None:
         # `x.is_cuda and is_fused` may fail on a GPU too.
@@ -164,8 +167,8 @@ def _classes(frame: Frame, expression: int) -> frozenset[str]:
             registers += [op.left, op.right]
             continue
         for leaf in leaves(frame.registers[register]):
-            bases = leaf.data.library_bases if leaf.kind == "class" else []
-            short = leaf.data.rpartition(".")[2] if leaf.kind == "library" else "?"
+            bases = leaf.known_class.library_bases if leaf.kind == "class" else []
+            short = leaf.text.rpartition(".")[2] if leaf.kind == "library" else "?"
             is_tensor = short in factories.LEGACY or short in ("Variable", "Parameter")
             found.add("tensor" if is_tensor or "torch.Tensor" in bases else short.lower())
     return frozenset(found)

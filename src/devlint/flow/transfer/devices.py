@@ -5,10 +5,21 @@ from __future__ import annotations
 from devlint import ir
 from devlint.flow import paths
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import LIKELY, UNKNOWN, Anchor, Cause, Operand, Origin, Value, anchored
+from devlint.flow.values import (
+    LIKELY,
+    UNKNOWN,
+    Anchor,
+    Cause,
+    DeviceRole,
+    Operand,
+    Origin,
+    Tag,
+    Value,
+    anchored,
+)
 from devlint.knowledge import names, porting
 
-HARDWARE = Value(data="hardware")  # The subject of a test for whether there is a GPU at all.
+HARDWARE = Value(data=Tag.HARDWARE)  # The subject of a test for whether there is a GPU at all.
 
 
 def chosen(frame: Frame, named: str = "") -> Value:
@@ -113,9 +124,10 @@ def assumed(frame: Frame, slot: int, value: Value) -> Value:
 
 def placed_origins(frame: Frame, device: Operand) -> tuple[Origin, ...]:
     """Each use of a fixed device is an origin of its own, at the expression that names it."""
-    register = "" if device.register is None else str(device.register)
     return tuple(
-        frame.origin(origin.cause, register, "placed", origin) if origin.names_device else origin
+        frame.origin(origin.cause, "", "placed", origin, device.register)
+        if origin.names_device
+        else origin
         for origin in device.value.origins
     )
 
@@ -152,7 +164,7 @@ def _unknown_placement(frame: Frame, device: Value, is_sure: bool) -> Value:
     return Value(anchors=chosen(frame).anchors)
 
 
-def current_gpu(frame: Frame, form: str) -> Value:
+def current_gpu(frame: Frame, form: DeviceRole) -> Value:
     """The placement of a tensor that this operation sends to the current GPU."""
     frame.traits.add("places")
     # Behind `if x.is_cuda`, it is on a GPU only when `x` is.

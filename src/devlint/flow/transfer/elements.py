@@ -20,6 +20,7 @@ from devlint.flow.values import (
     UNKNOWN,
     UNSHOWN,
     Operand,
+    Tag,
     Value,
     made_from,
     map_leaves,
@@ -47,13 +48,13 @@ def evaluate(frame: Frame, op: ir.Item) -> Value:
     if whole.is_container:
         if not is_slice(first):
             return paths.item_of(whole, key_of(first))
-        if whole.exact and first.data and first.data[2] != 0:
+        if whole.exact and type(first.data) is tuple and first.data and first.data[2] != 0:
             return sequence(whole.items[slice(*first.data)])
         return sequence(whole.items, exact=False)
     if kind == "module":
         return whole if is_slice(first) else paths.child(whole, key_of(first))
-    if kind == "library" and whole.data.endswith(".__dict__"):
-        return symbols.library(whole.data.removesuffix("__dict__") + libraries.ANY)
+    if kind == "library" and whole.text.endswith(".__dict__"):
+        return symbols.library(whole.text.removesuffix("__dict__") + libraries.ANY)
     if kind == "dataset" and frame.makes_cpu_tensors and not is_slice(first):
         return sequence([Value("tensor", origins=(frame.origin("factory"),), rank=3), UNKNOWN])
     if kind == "array":
@@ -155,11 +156,11 @@ def taken(frame: Frame, whole: Value) -> Value:
             return value
         role = paths.batch_role(value)
         return paths.batch(
-            value, frame.origin("batch", guesses.parameter_of(frame, value.alias), role)
+            value, frame.origin("batch", "", role, None, guesses.parameter_of(frame, value.alias))
         )
 
     found = element(frame, whole)
-    if found.kind == "unknown" and whole.data != "placed":
+    if found.kind == "unknown" and whole.data is not Tag.PLACED_LOADER:
         return guesses.batch(frame, found)
     return map_leaves(found, take) if found.items or found.kind == "loader" else found
 

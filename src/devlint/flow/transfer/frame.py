@@ -19,6 +19,7 @@ from devlint.flow.values import (
     Cause,
     Operand,
     Origin,
+    Role,
     Value,
     doubted,
     leaves,
@@ -166,9 +167,14 @@ class Frame:
                 self.set(slot, merged)
 
     def origin(
-        self, cause: Cause, name: str = "", role: str = "", source: Origin | None = None
+        self,
+        cause: Cause,
+        name: str = "",
+        role: Role = "",
+        source: Origin | None = None,
+        register: int | None = None,
     ) -> Origin:
-        made = Origin(cause, self.function, self.at, name, role, source)
+        made = Origin(cause, self.function, self.at, name, role, source, register)
         self.summary.origins[made] = self.context.tests
         return made
 

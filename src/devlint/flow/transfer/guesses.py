@@ -5,7 +5,7 @@ from __future__ import annotations
 from devlint import ir
 from devlint.flow import paths
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import UNSHOWN, Anchor, Value
+from devlint.flow.values import UNSHOWN, Anchor, Tag, Value
 from devlint.knowledge import ecosystem, names, operations
 from devlint.project import roles
 from devlint.project.symbols import Function
@@ -42,7 +42,7 @@ def loader(frame: Frame, name: str, value: Value) -> Value | None:
     if not (is_blank and names.is_loader(name) and roles.runs_model(frame.function)):
         return None
     is_late = name in frame.summary.late_reads  # What other methods store will tell.
-    return Value("loader", data="assumed") if moves_by_hand(frame) and not is_late else None
+    return Value("loader", data=Tag.NAMED_LOADER) if moves_by_hand(frame) and not is_late else None
 
 
 def batch(frame: Frame, value: Value) -> Value:
@@ -53,10 +53,11 @@ def batch(frame: Frame, value: Value) -> Value:
     if not (roles.runs_model(frame.function) and moves_by_hand(frame)):
         return value
     source = value.alias and value.alias.parent
-    return paths.batch(value, frame.origin("batch", parameter_of(frame, source), "assumed"))
+    return paths.batch(
+        value, frame.origin("batch", "", "assumed", None, parameter_of(frame, source))
+    )
 
 
-def parameter_of(frame: Frame, path: Anchor | None) -> str:
-    """The number of the parameter that is this path, as an origin's name has it."""
-    is_own = path and path.function is frame.function and not path.depth
-    return str(path.parameter) if path and is_own else ""
+def parameter_of(frame: Frame, path: Anchor | None) -> int | None:
+    """The register of the parameter that is this path."""
+    return ~path.parameter if path and path.function is frame.function and not path.depth else None

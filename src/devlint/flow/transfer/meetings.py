@@ -105,7 +105,7 @@ def moved_in_place(value: Value, phase: Phase) -> list[Origin]:
 
 def _holds_parts(value: Value) -> bool:
     """An object holds its constructor's arguments, and a bound method its receiver."""
-    return value.kind == "object" or (value.kind == "function" and value.data.owner is not None)
+    return value.kind == "object" or (value.kind == "function" and value.function.owner is not None)
 
 
 def need_dtype(frame: Frame, value: Value, family: str) -> None:

@@ -133,9 +133,9 @@ class Objects:
 
     def built(self, holder: Value, name: str, found: Member) -> Value | None:
         """What setting the object up leaves in the attribute, if anything is known."""
-        fields = holder.data.code.variables if holder.exact and not found.builders else ()
+        fields = holder.known_class.code.variables if holder.exact and not found.builders else ()
         if name in fields[: len(holder.items)]:
-            is_record = holder.data.method("__init__") is None and not found.late_writers
+            is_record = holder.known_class.method("__init__") is None and not found.late_writers
             return holder.items[fields.index(name)] if is_record else None
         for builder in found.builders:
             if builder is self.reader.function:

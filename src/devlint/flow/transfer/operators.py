@@ -26,7 +26,7 @@ def operate(frame: Frame, op: ir.Operate | ir.Augment) -> Value:
     operator, left, right = op.operator, op.left, op.right
     a, b = frame.registers[left], frame.registers[right]
     if a.kind == "plain" and b.kind == "plain":
-        if type(a.data) is str and a.data.startswith("cuda:"):
+        if a.text.startswith("cuda:"):
             return devices.numbered(frame, right)
         return NUMBER if a.rank == b.rank == 0 else PLAIN
     if a.kind == "plain" or b.kind == "plain":
@@ -110,9 +110,9 @@ def compare(frame: Frame, op: ir.Compare) -> Value:
         return NUMBER if known is None else constant(known != differs)
     for named, subject in ((right, left), (left, right)):
         if named.kind == "device" and type(named.data) is str:
-            if not named.data.startswith(("cuda", "cpu")):
+            if not named.text.startswith(("cuda", "cpu")):
                 return NUMBER
-            return devices.flag(named.data.startswith("cuda") != differs, devices.subject(subject))
+            return devices.flag(named.text.startswith("cuda") != differs, devices.subject(subject))
     if left.kind == "flag":
         is_zero = operator in ("Eq", "Is") and right.data in (0, False)
         return left._replace(data=left.data != is_zero)

@@ -5,7 +5,18 @@ from __future__ import annotations
 from devlint.flow.joins import join
 from devlint.flow.transfer import guesses
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import CERTAIN, GIVEN, LIKELY, MANY, Anchor, Kind, Value, anchored, doubted
+from devlint.flow.values import (
+    CERTAIN,
+    GIVEN,
+    LIKELY,
+    MANY,
+    Anchor,
+    Data,
+    Kind,
+    Value,
+    anchored,
+    doubted,
+)
 from devlint.ir.code import Parameter
 from devlint.knowledge import ecosystem, factories, names, words
 from devlint.project import roles
@@ -49,9 +60,7 @@ def bind(frame: Frame) -> None:
         frame.set(~number, value)
 
 
-def _without_place(
-    anchor: Anchor, kind: Kind, rank: int | None = None, data: object = None
-) -> Value:
+def _without_place(anchor: Anchor, kind: Kind, rank: int | None = None, data: Data = None) -> Value:
     return Value(kind, rank=rank, ref=anchor, alias=anchor, data=data)
 
 

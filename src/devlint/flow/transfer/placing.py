@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from devlint.flow.summary import Summary
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import Value
+from devlint.flow.values import Tag, Value
 from devlint.knowledge import operations
 from devlint.project.symbols import Class, Function
 
@@ -27,7 +27,7 @@ def may_place(frame: Frame, function: Function) -> bool:
 def is_placing(frame: Frame, value: Value) -> bool:
     """Whether it is a callback or a transform that may."""
     function = function_of(value)
-    return may_place(frame, function) if function else value.data == "placing"
+    return may_place(frame, function) if function else value.data is Tag.PLACING_TRANSFORM
 
 
 def is_wrapped_to_place(function: Function) -> bool:

@@ -15,6 +15,7 @@ from devlint.flow.values import (
     Anchor,
     Kind,
     Origin,
+    QualifiedName,
     Value,
     leaves,
     map_leaves,
@@ -34,7 +35,7 @@ _KINDS: dict[type, Kind] = {Function: "function", Class: "class", Module: "names
 def library(name: str) -> Value:
     if name.startswith("torch.") and name[6:] in factories.DTYPES:
         return Value("dtype", dtype=factories.DTYPES[name[6:]])
-    return Value("library", data=name)
+    return Value("library", data=QualifiedName(name))
 
 
 def value_of(frame: Frame, symbol: Symbol) -> Value:

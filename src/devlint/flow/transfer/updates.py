@@ -76,7 +76,7 @@ def _with_element(frame: Frame, register: int, indices: tuple[int, ...], value: 
     key = elements.key_of(frame.registers[indices[0]]) if len(indices) == 1 else None
     items = list(container.items)
     if container.exact and container.kind == "mapping" and key is not None:
-        entries = {**dict(zip(container.data, items, strict=True)), key: value}
+        entries = {**dict(zip(container.keys, items, strict=True)), key: value}
         return mapping([*entries.values()], [*entries])
     if container.exact and type(key) is int and -len(items) <= key < len(items):
         items[key] = value

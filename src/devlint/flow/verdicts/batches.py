@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from devlint import facts, ir
 from devlint.facts import Device, Remedy
-from devlint.flow.values import Origin, Value
+from devlint.flow.values import Origin, Tag, Value
 from devlint.flow.verdicts import remedies
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.cpu_values import Facts
@@ -37,9 +37,9 @@ def _given_as_loader(case: Case, origin: Origin) -> list[Value] | None:
     first = origin.source or origin
     if first.role != "assumed" or first.function.module is not case.module:
         return None
-    if not first.name:
+    if first.register is None:
         return []
-    return [value for _, value in case.evidence.arguments((first.function, int(first.name)))]
+    return [value for _, value in case.evidence.arguments((first.function, ~first.register))]
 
 
 def _is_shown_loader(case: Case, origin: Origin) -> bool:
@@ -48,7 +48,7 @@ def _is_shown_loader(case: Case, origin: Origin) -> bool:
     parameters = first.function.code.parameters
     if given is None:
         return True
-    if first.name and "dataloader" in case.module.original_types(parameters[int(first.name)]):
+    if first.register and "dataloader" in case.module.original_types(parameters[~first.register]):
         return True
     return any(value.kind == "loader" and not (value.alias or value.data) for value in given)
 
@@ -60,7 +60,9 @@ def _is_placed_loader(case: Case, origin: Origin) -> bool:
         is_loaded = (origin.source or origin).role != "tokenizer"
         return is_loaded and _place_data(case, loading.loaded_by(case.module), "data")
     is_other_kind = given and all(value.is_container for value in given)
-    if is_other_kind or any(value.kind == "object" or value.data == "placed" for value in given):
+    if is_other_kind or any(
+        value.kind == "object" or value.data is Tag.PLACED_LOADER for value in given
+    ):
         return True
     if _has_moved_sibling(case, origin):
         return False

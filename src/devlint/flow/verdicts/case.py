@@ -271,7 +271,7 @@ class Case:
             scene = point.scene
             while scene.function is not origin.function and origin in scene.summary.received:
                 event = scene.summary.received[origin][0]
-                callee = self.solver.finished(event.callee.data)
+                callee = self.solver.finished(event.callee.function)
                 given = [value and scene.bound(value) for value in event.given or ()]
                 key = (callee, *map(signature, filter(None, given)))
                 if callee is None or key in seen:

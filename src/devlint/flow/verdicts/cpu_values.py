@@ -151,7 +151,7 @@ def listed_layers(case: Case, group: list[Origin]) -> Facts:
         if not stored.is_container or (case.is_replaced(origin) and not case.conflicts(origin)):
             continue
         is_dict = stored.kind == "mapping"
-        has_keys = not is_dict or (stored.exact and all(type(key) is str for key in stored.data))
+        has_keys = not is_dict or (stored.exact and all(type(key) is str for key in stored.keys))
         op = case.point(origin).op
         is_alone = not isinstance(op, ir.Store) or not isinstance(
             origin.function.op(op.value), ir.Unpack

@@ -136,7 +136,7 @@ class Evidence:
                 for outer in map(self.solver.summary, search.functions()):
                     for summary, event in ((s, e) for s in outer.with_closures() for e in s.events):
                         if isinstance(event, Calls) and event.given is not None:
-                            found.setdefault(event.callee.data, []).append((summary, event))
+                            found.setdefault(event.callee.function, []).append((summary, event))
             yield from self._calls[search].get(function, ())
 
     def _is_given_cpu(self, start: Parameter) -> bool:

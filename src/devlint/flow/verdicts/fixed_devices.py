@@ -71,7 +71,7 @@ def uses(case: Case, placements: list[Origin]) -> tuple[Span, ...]:
 
 
 def _spans(case: Case, placement: Origin) -> list[Span]:
-    return case.spans(placement, int(placement.name) if placement.name else None)
+    return case.spans(placement, placement.register)
 
 
 def _in_model(case: Case, placements: list[Origin]) -> bool:
@@ -92,7 +92,7 @@ def device_types(case: Case, group: list[Origin]) -> Facts:
     for origin in group:
         placements = case.placements(origin)
         if placements and not is_deliberate(case, case.point(origin)):
-            is_direct = all(each.name == str(origin.at) for each in placements)
+            is_direct = all(each.register == origin.at for each in placements)
             is_direct = is_direct or _sole_value(origin, placements) == origin.at
             options = [replace_uses(case, placements)]
             direct = _without_type(case, origin, placements) if is_direct else None
@@ -107,8 +107,8 @@ def _without_type(case: Case, origin: Origin, placements: list[Origin]) -> Devic
 
 def _sole_value(origin: Origin, placements: list[Origin]) -> int | None:
     """What is assigned to a local variable that serves only to place these tensors."""
-    function, slot = origin.function, int(placements[0].name or 0)
-    is_only_name = all((each.function, each.name) == (function, str(slot)) for each in placements)
+    function, slot = origin.function, placements[0].register or 0
+    is_only_name = all((each.function, each.register) == (function, slot) for each in placements)
     if slot >= 0 or not function.index or not is_only_name:
         return None
     closures = (function.module.code.functions[index] for index in function.code.closures)

@@ -140,7 +140,7 @@ def _is_argument(function: Function, value: Value) -> bool:
 
 def _passed_on(parameter: Parameter, call: Calls) -> Iterator[Parameter]:
     given = enumerate(call.given or ())
-    return ((call.callee.data, n) for n, value in given if value and _is_from(parameter, value))
+    return ((call.callee.function, n) for n, value in given if value and _is_from(parameter, value))
 
 
 def is_declared(parameter: Parameter) -> bool:

@@ -156,7 +156,7 @@ class Tracer:
         elif event.given is None:
             values = event.call.everything
         else:
-            function, values = event.callee.data, event.given
+            function, values = event.callee.function, event.given
             if function in self._leading:
                 return True
             if function.outermost is not function or _ASKING & self.solver.summary(function).traits:
@@ -166,7 +166,7 @@ class Tracer:
         return any(map(_has_origin, values))
 
     def _is_asking_callback(self, value: Value) -> bool:
-        function = value.data if value.kind == "function" else None
+        function = value.function if value.kind == "function" else None
         is_own = function and function.module is self.module and function.outermost is function
         return bool(function and is_own and _ASKING & self.solver.summary(function).traits)
 
@@ -256,7 +256,7 @@ class Tracer:
         if form == "opaque":
             model = first.value
             is_layer = type(model.data) is Layer
-            if is_layer and (model.data.has_weights or starts_with_weights(model)):
+            if is_layer and (model.layer.has_weights or starts_with_weights(model)):
                 form = ""
             elif not _is_opaque_model(model, any(v.cpu_origins for _, v in operands[1:])):
                 return

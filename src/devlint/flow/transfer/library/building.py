@@ -133,10 +133,10 @@ def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
 def from_possible_class(frame: Frame, call: Call, callee: Operand) -> Value | None:
     """What a constructor builds with a variable that is a class of layers, at least at times."""
     for option in _options(frame, callee) if frame.builds else ():
-        known = option.data
+        known = option.known_class
         if option.kind == "class" and roles.profile(known, frame.solver.extensions).is_module:
             return instantiate(frame, call, known)._replace(data=None)
-        home, _, name = known.rpartition(".") if option.kind == "library" else ("", "", "")
+        home, _, name = option.text.rpartition(".") if option.kind == "library" else ("", "", "")
         if home == "torch.nn" and name[:1].isupper():
             meetings.hand_over(frame, call)
             return from_library(frame, call, MODULE, name) if name in layers.STATEFUL else MODULE

@@ -134,7 +134,7 @@ def _merged(container: Value, call: Call) -> Value | None:
     sides = [container, *call.values]
     if call.starred or call.options or not all(s.kind == "mapping" and s.exact for s in sides):
         return None
-    entries = {key: item for side in sides for key, item in zip(side.data, side.items, strict=True)}
+    entries = {key: item for side in sides for key, item in zip(side.keys, side.items, strict=True)}
     entries |= {key: each.value for key, each in call.keywords.items()}
     return mapping([*entries.values()], [*entries])
 

@@ -7,7 +7,7 @@ from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, placing
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model, loaders
-from devlint.flow.values import LIKELY, MANY, NUMBER, UNKNOWN, Anchor, Operand, Value, leaves
+from devlint.flow.values import LIKELY, MANY, NUMBER, UNKNOWN, Anchor, Operand, Tag, Value, leaves
 from devlint.knowledge import ecosystem, libraries
 
 _KEEPING = Value("transform")
@@ -51,13 +51,15 @@ def _read_tensors(frame: Frame, call: Call, name: str) -> Value:
 def _transform(frame: Frame, call: Call, name: str) -> Value:
     home, _, short = name.rpartition(".")
     if short in libraries.TO_TENSOR:
-        return Value("transform", data="converts images" if home.endswith("v2") else "converts")
+        return Value(
+            "transform", data=Tag.IMAGE_TO_TENSOR if home.endswith("v2") else Tag.TO_TENSOR
+        )
     if short not in ("Compose", "Lambda"):
         return UNKNOWN if short in libraries.OPAQUE_TRANSFORMS else _KEEPING
     given = call.value(0, "transforms", "lambd")
     steps = given.items if given.exact else [given]
     if any(placing.is_placing(frame, each) for each in leaves(given)):
-        return Value(data="placing")
+        return Value(data=Tag.PLACING_TRANSFORM)
     made = _KEEPING
     for step in steps:  # Whatever comes before the conversion, that decides the result.
         if step.kind == "transform" and step.data:
@@ -70,7 +72,7 @@ def _transform(frame: Frame, call: Call, name: str) -> Value:
 def apply_transform(frame: Frame, call: Call, transform: Value) -> Value:
     given = call.value(0)
     may_be_tensor = given.anchors or given.origins or given.kind == "tensor"
-    if transform.data == "converts" or (transform.data and not may_be_tensor):
+    if transform.data is Tag.TO_TENSOR or (transform.data and not may_be_tensor):
         return _decoded(frame, MANY) if len(call.everything) == 1 else UNKNOWN
     return _keep(frame, call, "") or UNKNOWN
 

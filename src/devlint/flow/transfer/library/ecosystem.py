@@ -8,7 +8,7 @@ from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import ARRAY, MANY, NUMBER, UNKNOWN, Dtype, Operand, Value, leaves
+from devlint.flow.values import ARRAY, MANY, NUMBER, UNKNOWN, Dtype, Operand, Tag, Value, leaves
 from devlint.knowledge import ecosystem, porting
 
 _WRITTEN = (ir.Sequence, ir.Unary)
@@ -93,7 +93,11 @@ def _elements(frame: Frame, container: Operand) -> list[Operand]:
 def placed_by_framework(frame: Frame, call: Call, receiver: Value) -> Value:
     """A method that returns its arguments, or something new, on the right device."""
     frame.settle(leaf for leaf in call.leaves if leaf.kind != "tensor")
-    return Value(anchors=receiver.anchors) if receiver.kind == "module" else Value(data="placed")
+    return (
+        Value(anchors=receiver.anchors)
+        if receiver.kind == "module"
+        else Value(data=Tag.PLACED_LOADER)
+    )
 
 
 def _plate(frame: Frame, call: Call, name: str) -> Value:
@@ -140,7 +144,7 @@ def _distribution(frame: Frame, call: Call, name: str) -> Value:
     met = meetings.meet(frame, (), given)
     dtype = "int" if name.endswith(".Categorical") else None
     return met.placed_like("distribution", met.rank, dtype)._replace(
-        data=met.kind == "plain" or None
+        data=Tag.OF_NUMBERS if met.kind == "plain" else None
     )
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from devlint import ir
 from devlint.flow.joins import join_all
 from devlint.flow.summary import Call
@@ -16,6 +18,7 @@ from devlint.flow.values import (
     REFUTED,
     UNKNOWN,
     UNSHOWN,
+    FactoryRole,
     Value,
     leaves,
 )
@@ -102,7 +105,7 @@ def _placement(frame: Frame, call: Call, name: str, first: Value) -> Value:
     return Value(origins=(frame.origin("factory", name, _role(frame, call, name, first)),))
 
 
-def _role(frame: Frame, call: Call, name: str, first: Value) -> str:
+def _role(frame: Frame, call: Call, name: str, first: Value) -> FactoryRole | Literal[""]:
     """What the arguments say about the tensor's purpose."""
     parameters = range(-len(frame.summary.parameters), 0)
     is_given = first.ref or any(each in parameters for each in call.registers)

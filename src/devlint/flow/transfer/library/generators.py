@@ -5,7 +5,7 @@ from __future__ import annotations
 from devlint.flow.summary import Call, Same
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import MANY, UNKNOWN, Operand, Value
+from devlint.flow.values import MANY, UNKNOWN, Operand, Role, Value
 
 
 def model(name: str) -> Model | None:
@@ -18,7 +18,7 @@ def _create(frame: Frame, call: Call, name: str) -> Value:
     is_kept = frame.at in frame.function.users
     if (device and not device.value.on_cpu) or call.options or frame.context.no_gpu or not is_kept:
         return UNKNOWN
-    role = "" if device or name != "torch.Generator" else "default"
+    role: Role = "" if device or name != "torch.Generator" else "default"
     return Value("generator", origins=(frame.origin("generator", "", role),), rank=MANY)
 
 

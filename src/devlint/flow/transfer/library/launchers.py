@@ -25,5 +25,5 @@ def _launch(frame: Frame, call: Call, name: str) -> Value | None:
     spelled = display.items if isinstance(display, ir.Sequence) and not display.starred else ()
     registers = spelled or [None] * len(given.value.items)
     inner = Call([NUMBER] * added + [*given.value.items], [None] * added + [*registers])
-    project_calls.enter(frame, inner, target.data, *target.items)
+    project_calls.enter(frame, inner, target.function, *target.items)
     return UNKNOWN

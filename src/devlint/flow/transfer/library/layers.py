@@ -135,7 +135,8 @@ def _recurrent_states(call: Call, name: str) -> int | None:
         return None
     depth, both = call.get(2, "num_layers"), call.get(7 if name == "RNN" else 6, "bidirectional")
     count = depth.value.data if depth else 1
-    directions = {True: 2, False: 1}.get(both.value.data) if both else 1
+    is_both = both.value.data if both else False
+    directions = 1 + is_both if isinstance(is_both, int) and is_both in (0, 1) else None
     if type(count) is int and directions:
         return count * directions
     return 2 if directions == 2 or (type(count) is int and count > 1) else None
@@ -186,17 +187,17 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
 def run(frame: Frame, call: Call, callee: Operand) -> Value:
     """Call an instance of a `torch.nn` class."""
     module, first = callee.value, call.value(0, "input")
-    name = module.data.name
+    name = module.layer.name
     if name in layers.PARALLEL:
         return anchored(derive(module.anchors, LIKELY)) if module.follows_device else UNKNOWN
     if name == "Sequential" and not starts_with_weights(module):
         return models.run_opaque(frame, call, callee)
     if name in layers.RECURRENT:
         if state := call.get(1, "hx"):
-            views.use_as_state(frame, state, module.data.states)
+            views.use_as_state(frame, state, module.layer.states)
     elif name != "Identity":
         first.observe(CERTAIN)
-    if module.data.has_weights or name == "Sequential":
+    if module.layer.has_weights or name == "Sequential":
         if name.startswith("Embedding"):
             meetings.need_dtype(frame, first, "int")
         sizes = [each for key, each in call.keywords.items() if key in layers.SIZE_ARGUMENTS]

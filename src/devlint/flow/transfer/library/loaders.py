@@ -7,12 +7,12 @@ from devlint.flow.summary import Call
 from devlint.flow.transfer import placing
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import UNKNOWN, Anchor, Operand, Origin, Value, leaves
+from devlint.flow.values import UNKNOWN, Anchor, Operand, Origin, Tag, Value, leaves
 from devlint.knowledge import operations, training
 from devlint.project import roles
 from devlint.project.symbols import Class
 
-PLACED = Value(data="placed")  # A loader that gives batches on a device.
+PLACED = Value(data=Tag.PLACED_LOADER)  # A loader that gives batches on a device.
 
 
 def model(name: str) -> Model | None:
@@ -110,7 +110,7 @@ def _gpu_source(frame: Frame, giver: Value) -> Origin | None:
     if type(giver.data) is Origin:
         return giver.data
     is_dataset = type(giver.data) is Class and not giver.data.method("__call__")
-    function = giver.data.method("__getitem__") if is_dataset else placing.function_of(giver)
+    function = giver.known_class.method("__getitem__") if is_dataset else placing.function_of(giver)
     if function is None:
         return None
     summary = placing.summary_of(frame, function)

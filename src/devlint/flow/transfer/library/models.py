@@ -25,7 +25,7 @@ from devlint.project import roles
 def run(frame: Frame, call: Call, callee: Operand) -> Value:
     """Call an instance of one of the project's classes."""
     value = callee.value
-    method = value.data.call_method
+    method = value.known_class.call_method
     if method is None:
         return run_opaque(frame, call, callee)
     if value.kind == "module" and value.cpu_origins:  # Its weights may still be on the CPU.

@@ -63,7 +63,7 @@ def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value |
     if given is None:
         return UNKNOWN if call.starred or call.options else None
     value = given.value
-    is_builtin = value.kind == "library" and value.data.startswith("builtins.")
+    is_builtin = value.kind == "library" and value.text.startswith("builtins.")
     if is_builtin or value.kind in ("dtype", "none"):
         return None
     if name == "type_as":
@@ -133,8 +133,8 @@ def _cast_destination(frame: Frame, call: Call, receiver: Value, target: Value) 
     made = target.placed_like("unknown")._replace(moved=())
     has_device = "device" in call.keywords
     if has_device or (receiver.cpu_origins and not receiver.anchors and target.follows_device):
-        role, source = "keyword" if has_device else "", next(iter(receiver.origins), None)
-        mark = frame.origin("cast", "", role, source)
+        source = next(iter(receiver.origins), None)
+        mark = frame.origin("cast", "", "keyword" if has_device else "", source)
         made = made._replace(marks=(mark,))
         frame.note("cast", made, (receiver, target))
     elif receiver.alias:

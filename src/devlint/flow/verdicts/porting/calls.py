@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from devlint import ir
 from devlint.facts import CudaCall
+from devlint.flow.values import Tag
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import bindings, gates, sites
 from devlint.flow.verdicts.scenes import Point
@@ -129,7 +130,7 @@ def _enclosing_test(point: Point) -> Point | None:
     heads = [Point(point.scene, block.head) for block in function.order.blocks(point.at)]
     for test, _ in gates.gpu_tests(point):
         value = point.value(test)
-        is_machine = value.kind == "flag" and value.items and value.items[0].data == "hardware"
+        is_machine = value.kind == "flag" and value.items and value.items[0].data is Tag.HARDWARE
         for head in heads if is_machine and test not in function.validations else ():
             if isinstance(head.op, ir.If) and test in function.subtree(head.op.test):
                 return head

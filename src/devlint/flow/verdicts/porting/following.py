@@ -8,7 +8,7 @@ from itertools import chain
 from devlint import ir
 from devlint.facts import MAY_BE_NOTICED, Definition, Device
 from devlint.flow.transfer import symbols
-from devlint.flow.values import Origin, Value, leaves
+from devlint.flow.values import Origin, Tag, Value, leaves
 from devlint.flow.verdicts import remedies, spelling
 from devlint.flow.verdicts.case import Case
 from devlint.flow.verdicts.porting import bindings, choices, gates, startup
@@ -17,8 +17,6 @@ from devlint.flow.verdicts.scenes import Point
 from devlint.knowledge import operations, porting
 from devlint.project import loading
 from devlint.project.symbols import Function
-
-_OF_SCRIPT = object()
 
 
 def device(case: Case, site: Site, placed: Origin | None) -> Device | None:
@@ -128,7 +126,10 @@ def _script_devices(case: Case, point: Point) -> Iterator[tuple[str, Value]]:
         at, is_imported = found[0].at, loading.importers(case.evidence.project, module) != []
         is_sure = all(startup.is_main(top.function, b) for b in top.function.order.blocks(at))
         if is_sure and not (is_imported or startup.may_run_before(top.function, at, function)):
-            yield name, top.value(found[0].op.slot, at + 1)._replace(ref=None, data=_OF_SCRIPT)
+            yield (
+                name,
+                top.value(found[0].op.slot, at + 1)._replace(ref=None, data=Tag.SCRIPT_GLOBAL),
+            )
 
 
 def _graded(case: Case, site: Site, name: str, value: Value) -> Device | None:
@@ -148,7 +149,9 @@ def _graded(case: Case, site: Site, name: str, value: Value) -> Device | None:
 def _doubt(name: str, value: Value) -> str:
     if value.origins or not choices.is_automatic(value):
         return f"`{name}` may not be the current GPU"
-    return f"code that imports the file may not find `{name}` set" * (value.data is _OF_SCRIPT)
+    return f"code that imports the file may not find `{name}` set" * (
+        value.data is Tag.SCRIPT_GLOBAL
+    )
 
 
 def _is_own_name(site: Site, name: str) -> bool:

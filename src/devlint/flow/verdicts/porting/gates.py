@@ -89,7 +89,7 @@ class Gates:
                         found.append(at)
             for event in summary.events if summary and self._may_select else ():
                 if isinstance(event, Calls) and event.given is not None:
-                    callee = event.callee.data
+                    callee = event.callee.function
                     inner = self._selections_in(callee)
                     if any(callee.order.follows(-1, at, raises=False) for at in inner):
                         found.append(event.at)

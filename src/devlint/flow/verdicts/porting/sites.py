@@ -217,7 +217,7 @@ def filled_by(call: Point, register: int) -> Iterator[str]:
     summary = call.scene.summary
     for event in summary.events:
         if isinstance(event, Calls) and event.at == call.at and event.given:
-            pairs = zip(event.callee.data.code.parameters, event.given, strict=True)
+            pairs = zip(event.callee.function.code.parameters, event.given, strict=True)
             yield from (each.name for each, value in pairs if value is summary.values[register])
 
 
