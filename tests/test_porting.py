@@ -210,7 +210,7 @@ multiprocessing.Process(target=work).start()
     [("", "device=device"), ('os.environ["CUDA_VISIBLE_DEVICES"] = "1"', "device=pick_device()")],
 )
 def test_file_with_too_many_importers_to_read_is_ported_on_its_own(other, written):
-    write({f"m{n}.py": "import util\n" for n in range(loading.MAX_COMPANY + 1)})
+    write({f"m{n}.py": "import util\n" for n in range(loading.MAX_GROUP + 1)})
     write({"util.py": "import torch\nones = torch.ones(1).cuda()\n", "other.py": other})
     assert ports.port("--apply", "util.py").returncode == 0
     assert f"torch.ones(1, {written})" in Path("util.py").read_text()

@@ -1,4 +1,4 @@
-"""One file from text to findings: IR, summaries, facts, rules, suppression."""
+"""One file from text to findings: IR, summaries, verdicts, rules, suppression."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from devlint.diagnostic import Diagnostic, Fix, Location
 from devlint.engine import fingerprints, suppression
 from devlint.engine.files import ProjectFiles
 from devlint.engine.results import internal_error, unreadable
-from devlint.facts import Fact
+from devlint.facts import Verdict
 from devlint.flow.solver import Solver
-from devlint.flow.verdicts.gathering import facts_of
+from devlint.porting import plan
 from devlint.project import loading
 from devlint.project.imports import Project
 from devlint.project.roles import Extensions
@@ -24,6 +24,8 @@ from devlint.source.logical_lines import LogicalLines
 from devlint.source.opening import open_document
 from devlint.source.text import SourceError
 from devlint.source.units import Units
+from devlint.verdicts import checks
+from devlint.verdicts.tracing.trace import Trace
 
 
 class Checker:
@@ -59,14 +61,14 @@ class Checker:
         document = open_document(path, text)
         if suppression.skips_file(document):
             return []
-        facts, found = self._facts(path, document, options), list[Diagnostic]()
-        if facts or rules.UNUSED_SUPPRESSION in options.codes:
+        verdicts, found = self._verdicts(path, document, options), list[Diagnostic]()
+        if any(verdicts.values()) or rules.UNUSED_SUPPRESSION in options.codes:
             from devlint.rules.running import findings  # It imports LibCST.
 
             units = Units(path, document, self.files.syntax_tree(path))
             statements = LogicalLines(document.lines)
             comments = suppression.Comments(statements)
-            found = findings(facts, units, options.codes, comments.hides)
+            found = findings(verdicts, units, options.codes, comments.hides)
             found = comments.apply(found, path, options.codes)
             found = fingerprints.add(
                 [_graded(each, statements) for each in found], units, statements
@@ -75,19 +77,24 @@ class Checker:
         found += [replace(unreadable(path, error), cell=cell) for cell, error in document.problems]
         return sorted(found, key=lambda each: (each.cell or 0, each.location, each.code))
 
-    def _facts(self, path: str, document: Document, options: Options) -> list[Fact]:
+    def _verdicts(
+        self, path: str, document: Document, options: Options
+    ) -> dict[str, list[Verdict]]:
         extensions = Extensions(options.module_bases, options.device_methods)
         code, is_saved = self.files.open(path, document)
         project = Project(self.files)
         if is_saved:
             project = self._projects.setdefault(extensions, project)
-        solver, is_porting = Solver(self.files, extensions), rules.PORTING in options.codes
-        facts = facts_of(project, solver, project.add(path, code), is_porting)
+        trace = Trace(project, Solver(self.files, extensions), project.add(path, code))
+        verdicts = checks.run(trace)
+        for rule, verdict in plan.verdicts(trace, rules.PORTING in options.codes):
+            verdicts[rule].append(verdict)
+        trace.memo.clear()  # It has cycles, and the garbage collector is off.
         if is_saved:
             project.release(path)
         else:  # What was worked out from this text must not outlive it.
             project.keep_only([])
-        return facts
+        return verdicts
 
 
 def _graded(found: Diagnostic, statements: LogicalLines) -> Diagnostic:

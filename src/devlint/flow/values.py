@@ -110,6 +110,11 @@ class Anchor:
         return max(self.evidence, *[whole.evidence for whole in self.wholes])
 
     @property
+    def given(self) -> Anchor:
+        """The parameter itself, for what is made on the device that it names."""
+        return self.parent if self.parent and self.step[0] in ("new", "named") else self
+
+    @property
     def roots(self) -> tuple[Anchor, ...]:
         return self.sources or (self,)
 

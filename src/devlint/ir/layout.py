@@ -12,7 +12,7 @@ _GROUPING = (ast.Tuple, ast.List, ast.Starred, ast.keyword)
 
 class Layout(NamedTuple):
     tree: ast.Module
-    nodes: list[list[Any]]  # By function and operation.
+    nodes: list[list[Any]]  # By function and operation. Each list ends with the definition.
 
     def find(self, function: int, index: int, name: str) -> list[Any]:
         """An operation's node, or its `CALLEE`, or the places where it names a variable."""

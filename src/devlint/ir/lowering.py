@@ -99,6 +99,7 @@ class _Module:
             body.names_accelerator,
             defined_at,
         )
+        body.nodes.append(node)
         return index
 
     def class_(self, node: ast.ClassDef) -> int:

@@ -12,7 +12,7 @@ from devlint import ir
 from devlint.project.imports import Project
 from devlint.project.symbols import Module
 
-MAX_COMPANY = 150
+MAX_GROUP = 150
 Spelling = tuple[str, int]  # A module's name in an import, and the number of dots before it.
 
 
@@ -44,7 +44,7 @@ def loaded_by(*scripts: Module, surely: bool = False) -> Iterator[Module]:
                 yield each
 
 
-class Company(NamedTuple):
+class ImportGroup(NamedTuple):
     """The files around a module. Where those are too many to read, it is taken on its own."""
 
     loaders: list[Module]  # Itself, and those that import it, directly or not.
@@ -52,18 +52,18 @@ class Company(NamedTuple):
     is_whole: bool
 
 
-def company(project: Project, module: Module) -> Company:
+def import_group(project: Project, module: Module) -> ImportGroup:
     found, seen = [module], {module}
     for each in found:
         direct = importers(project, each)
-        if direct is None or len(found) > MAX_COMPANY:
-            return Company([module], [module], False)
+        if direct is None or len(found) > MAX_GROUP:
+            return ImportGroup([module], [module], False)
         found += [other for other in direct if other not in seen]
         seen.update(direct)
-    loaded = [*islice(loaded_by(*found), MAX_COMPANY)]
-    if len(loaded) == MAX_COMPANY:
-        return Company([module], [module], False)
-    return Company(found, [*found, *(each for each in loaded if each.code.functions)], True)
+    loaded = [*islice(loaded_by(*found), MAX_GROUP)]
+    if len(loaded) == MAX_GROUP:
+        return ImportGroup([module], [module], False)
+    return ImportGroup(found, [*found, *(each for each in loaded if each.code.functions)], True)
 
 
 def importers(project: Project, module: Module) -> list[Module] | None:
@@ -71,7 +71,7 @@ def importers(project: Project, module: Module) -> list[Module] | None:
 
     def compute() -> list[Module] | None:
         paths = project.importers(module)
-        if len(paths) > MAX_COMPANY:
+        if len(paths) > MAX_GROUP:
             return None
         named = filter(None, map(project.load, paths))
         return [each for each in named if any(known is module for known, _ in imports(each))]
@@ -81,7 +81,7 @@ def importers(project: Project, module: Module) -> list[Module] | None:
 
 def near(project: Project, module: Module, *phrases: str) -> Iterable[Module]:
     """Those that may be loaded along with it, among which are all that hold one of the phrases."""
-    around = company(project, module)
+    around = import_group(project, module)
     return around.family if around.is_whole else chain([module], project.holding(module, phrases))
 
 

@@ -4,61 +4,59 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, TypeVar
+from functools import cached_property
+from typing import ClassVar, TypeVar
 
 import libcst as cst
 
-from devlint.diagnostic import Diagnostic, Fix, Related, Severity
-from devlint.facts import Fact, Meeting, Misplaced, Span
+from devlint.diagnostic import Diagnostic, Fix, Related
+from devlint.facts import Failure, Site, Span, Verdict
 from devlint.rules import catalogue
 from devlint.rules.fixes.editor import Editor
 from devlint.source.tree import code_of
 
-F = TypeVar("F", bound=Fact)
+V = TypeVar("V", bound=Verdict)
 Step = tuple[Span | None, str]
 _MAX_RELATED = 5
 _MAX_QUOTE = 40
 
 
 class Rule(cst.CSTVisitor):
-    """A visitor that reads `self.facts` and calls `self.report`.
+    """A visitor that matches a pattern, asks `self.verdicts` about the node, and reports it.
 
     Its docstring is its documentation, in Markdown, and its examples run as tests.
     """
 
-    reads: ClassVar[tuple[type[Fact], ...]] = ()  # It visits the code that has one of these.
+    asks: ClassVar[str] = ""  # The code of the check that it asks, if it has none of its own.
 
     def __init__(
         self,
         code: str,
         editor: Editor,
-        facts: Mapping[cst.CSTNode, list[Fact]],
+        verdicts: Mapping[cst.CSTNode, list[Verdict]],
         hides: Callable[[str, int], bool],
     ) -> None:
         super().__init__()
-        self.code, self.editor, self._facts, self._hides = code, editor, facts, hides
-        self._unhidden: dict[type[Fact], list[Any]] = {}
+        self.code, self.editor, self._verdicts, self._hides = code, editor, verdicts, hides
         self.diagnostics: list[Diagnostic] = []
 
     def on_visit(self, node: cst.CSTNode) -> bool:
-        """Go down only to the nodes that have facts."""
-        if self._facts.get(node) and not isinstance(node, cst.Expr):
+        if node in self._verdicts and not isinstance(node, cst.Expr):
             self.visit_any(node)
-        return node in self._facts and super().on_visit(node)
+        return super().on_visit(node)
 
     def visit_any(self, node: cst.CSTNode) -> None:
-        """For facts that may be at a node of any type."""
+        """For verdicts that may be at a node of any type."""
 
-    def facts(self, node: cst.CSTNode, kind: type[F]) -> list[F]:
-        return [fact for fact in self._facts.get(node, ()) if isinstance(fact, kind)]
+    def verdicts(self, node: cst.CSTNode, kind: type[V]) -> list[V]:
+        """What the analysis says about a node. There are none if it is harmless or excused."""
+        return [each for each in self._verdicts.get(node, ()) if type(each) is kind]
 
-    def unhidden(self, kind: type[F]) -> list[F]:
-        """The file's facts that no comment hides, for a fix that covers several findings."""
-        if kind not in self._unhidden:
-            found = dict.fromkeys(fact for facts in self._facts.values() for fact in facts)
-            own = (each for each in found if isinstance(each, kind))
-            self._unhidden[kind] = [f for f in own if not self._hides(self.code, f.at.start.row)]
-        return self._unhidden[kind]
+    @cached_property
+    def unhidden_sites(self) -> list[Site]:
+        """Those that no comment hides, for a fix that covers several findings."""
+        found = dict.fromkeys(each for node in self._verdicts for each in self.verdicts(node, Site))
+        return [each for each in found if not self._hides(self.code, each.at.start.row)]
 
     def quote(self, code: cst.CSTNode | Span | None, otherwise: str = "a tensor") -> str:
         """A short expression in backticks, for a message."""
@@ -67,21 +65,21 @@ class Rule(cst.CSTVisitor):
         )
         return f"`{text}`" if text and len(text) <= _MAX_QUOTE and "\n" not in text else otherwise
 
-    def met(self, meetings: Sequence[Meeting]) -> str:
+    def met(self, verdict: Verdict) -> str:
         """What the value meets first, in words."""
-        _, other, _, name = meetings[0]
+        _, other, _, name = verdict.failures[0]
         return self.quote(
             other, f"a tensor from `{name}`" if name else "a tensor on another device"
         )
 
-    def meets(self, meetings: Sequence[Meeting], words: str) -> str:
+    def meets(self, verdict: Verdict, words: str) -> str:
         """The end of a message that names the other side, if there is one."""
-        return f"{words} {self.met(meetings)}" if meetings else ""
+        return f"{words} {self.met(verdict)}" if verdict.failures else ""
 
     def report(
         self,
         node: cst.CSTNode,
-        severity: Severity,
+        verdict: Verdict,
         message: str,
         label: str,
         trace: Sequence[Step] = (),
@@ -95,15 +93,13 @@ class Rule(cst.CSTVisitor):
             if step and step != at:
                 related.setdefault(step, Related(*step, text))
         steps, name = tuple(related.values())[:_MAX_RELATED], catalogue()[self.code]
-        found = Diagnostic(self.code, name, severity, message, *at, steps, fix, None, label, advice)
+        found = Diagnostic(
+            self.code, name, verdict.severity, message, *at, steps, fix, None, label, advice
+        )
         self.diagnostics.append(replace(found, sharers=sharers))
 
 
-def certainty(fact: Misplaced) -> Severity:
-    return "error" if fact.is_sure else "warning"
-
-
-def failures(meetings: Sequence[Meeting], when: str = "on a GPU") -> list[Step]:
+def raising(failures: Sequence[Failure], when: str = "on a GPU") -> list[Step]:
     """Where these raise. One in another file comes after the call that leads to it."""
-    pairs = (((m.call, "passed in here"), (m.at, f"raises here {when}")) for m in meetings)
+    pairs = (((m.call, "passed in here"), (m.at, f"raises here {when}")) for m in failures)
     return [step for pair in pairs for step in pair if step[0]]

@@ -1,10 +1,19 @@
 from __future__ import annotations
 
 import libcst as cst
+import libcst.matchers as m
 
 from devlint.facts import CpuTensor
-from devlint.rules.base import Rule, certainty, failures
-from devlint.rules.fixes import moves
+from devlint.rules.base import Rule, raising
+from devlint.rules.fixes import repairs
+
+# `torch.zeros(4)`. The analysis says if the callee is a factory, under whatever alias.
+_DEVICE = m.Arg(~m.Name("None"), keyword=m.Name("device"))
+NO_DEVICE = m.Call(args=[m.ZeroOrMore(~_DEVICE)])
+# `x.type(torch.LongTensor)`
+CPU_TYPE = m.Call(func=m.Attribute(attr=m.Name("type")), args=[m.AtLeastN(n=1)])
+# `constants.MEAN`, which another file has made, and `dataset[0]`.
+CPU_VALUE = m.Name() | m.Attribute() | m.Subscript()
 
 _LABEL = "created on the CPU"
 _ESCAPES = {
@@ -58,36 +67,38 @@ class TensorWithoutDevice(Rule):
     failing operation is [safe](accuracy.md#fixes), it is moved where it is used.
     """
 
-    reads = (CpuTensor,)
+    def visit_Call(self, node: cst.Call) -> None:
+        for verdict in self.verdicts(node, CpuTensor):
+            callee = self.quote(node.func, "This call")
+            if verdict.omitted:
+                subject = f"Without `{verdict.omitted}`, {callee} makes a CPU tensor"
+            elif m.matches(node, CPU_TYPE):
+                subject = f"{callee} with a CPU tensor type gives a CPU tensor"
+            elif m.matches(node, NO_DEVICE) and not verdict.source:
+                subject = f"{callee} creates a CPU tensor"
+            else:  # A function in another file makes it, or the device is the CPU.
+                subject = f"{callee} returns a CPU tensor"
+            self._report(node, verdict, subject)
 
-    def visit_Call(self, node: cst.CSTNode) -> None:
-        for fact in self.facts(node, CpuTensor):
-            subject, fix = self._subject(node, fact), moves.best(self.editor, fact)
-            trace = [(fact.source, "created on the CPU here"), *failures(fact.meetings[:1])]
-            if fact.meetings:
-                message = f"{subject} that meets {self.met(fact.meetings)}"
-                trace += [(call, "returned to here") for call in fact.returned_to[:2]]
-                trace += failures(fact.meetings[1:])
-                advice = "create it on the device of the tensor that it meets"
-                self.report(node, certainty(fact), message, _LABEL, trace, fix, advice)
-            else:
-                is_buffer = fact.fills and fact.escapes[0][0] == "returned"
-                ending = "the model is" if fact.in_model else "its caller's tensors are"
-                message = f"{subject}, wherever {ending}"
-                message = f"{subject} that is filled and returned" if is_buffer else message
-                trace += [(at, "filled from a value that may be on a GPU") for at in fact.fills[:1]]
-                trace += [(at, _ESCAPES[how]) for how, at in fact.escapes]
-                advice = "create it on the device of the input"
-                self.report(node, "warning", message, _LABEL, trace, fix, advice)
+    def visit_any(self, node: cst.CSTNode) -> None:
+        for verdict in self.verdicts(node, CpuTensor) if m.matches(node, CPU_VALUE) else ():
+            self._report(node, verdict, f"{self.quote(node, 'This')} is a CPU tensor")
 
-    visit_Name = visit_Attribute = visit_Subscript = visit_Call
-
-    def _subject(self, node: cst.CSTNode, fact: CpuTensor) -> str:
-        if not isinstance(node, cst.Call):
-            return f"{self.quote(node, 'This')} is a CPU tensor"
-        callee = self.quote(node.func, "This call")
-        if fact.omitted:
-            return f"Without `{fact.omitted}`, {callee} makes a CPU tensor"
-        if fact.factory == "type":
-            return f"{callee} with a CPU tensor type gives a CPU tensor"
-        return f"{callee} {'returns' if fact.source else 'creates'} a CPU tensor"
+    def _report(self, node: cst.CSTNode, verdict: CpuTensor, subject: str) -> None:
+        trace = [(verdict.source, "created on the CPU here"), *raising(verdict.failures[:1])]
+        if verdict.failures:
+            message = f"{subject} that meets {self.met(verdict)}"
+            trace += [(call, "returned to here") for call in verdict.returned_to[:2]]
+            trace += raising(verdict.failures[1:])
+            advice = "create it on the device of the tensor that it meets"
+        else:
+            ending = "the model is" if verdict.in_model else "its caller's tensors are"
+            message = f"{subject}, wherever {ending}"
+            if verdict.fills and verdict.escapes[0][0] == "returned":
+                message = f"{subject} that is filled and returned"
+            trace += [(at, "filled from a value that may be on a GPU") for at in verdict.fills[:1]]
+            trace += [(at, _ESCAPES[how]) for how, at in verdict.escapes]
+            advice = "create it on the device of the input"
+        self.report(
+            node, verdict, message, _LABEL, trace, repairs.best(self.editor, verdict), advice
+        )

@@ -1,10 +1,25 @@
 from __future__ import annotations
 
 import libcst as cst
+import libcst.matchers as m
 
-from devlint.facts import DeviceType, FailingSite
-from devlint.rules.base import Rule, failures
-from devlint.rules.fixes import cuda, moves, porting
+from devlint.facts import DeviceType, Site
+from devlint.rules.base import Rule, raising
+from devlint.rules.fixes import cuda, porting, repairs
+
+# `x.cuda()` and `x.xpu()`
+MOVE = m.Call(func=m.Attribute(attr=m.SaveMatchedNode(m.Name("cuda") | m.Name("xpu"), "method")))
+# `"cuda"`
+NAME = m.SimpleString() | m.ConcatenatedString()
+# `f"cuda:{rank}"`, `"cuda:%d" % rank`, and the `0` of `x.to(0)`
+COMPUTED_NAME = (
+    m.FormattedString()
+    | m.BinaryOperation()
+    | m.Integer()
+    | m.Call(func=m.Attribute(m.SimpleString(), m.Name("format")))
+)
+# `x.device.type`
+DEVICE_TYPE = m.Attribute(attr=m.Name("type"))
 
 _ELSEWHERE = {"cpu": "on the CPU", "gpu": "on another GPU", "both": "on the CPU or on another GPU"}
 _ADVICE = "use a device that is passed in, or read from a tensor"
@@ -51,59 +66,51 @@ class HardCodedCuda(Rule):
     too.
     """
 
-    reads = (FailingSite, DeviceType)
-
     def visit_any(self, node: cst.CSTNode) -> None:
-        for fact in self.facts(node, FailingSite):
+        for verdict in self.verdicts(node, Site):
             self.report(
                 node,
-                "error" if fact.meetings else "warning",
-                self._message(node, fact),
-                "needs a GPU" if fact.form == "following" else "always the same kind of device",
-                failures(fact.meetings, _ELSEWHERE[fact.fails_on])
-                + [(use, "used here") for use in fact.uses],
-                porting.fix(self.editor, fact, self.unhidden(FailingSite)),
+                verdict,
+                self._message(node, verdict),
+                "needs a GPU" if verdict.form == "following" else "always the same kind of device",
+                raising(verdict.failures, _ELSEWHERE[verdict.fails_on])
+                + [(use, "used here") for use in verdict.uses],
+                porting.fix(self.editor, verdict, self.unhidden_sites),
                 _ADVICE,
-                porting.sharers(fact),
+                porting.sharers(verdict),
             )
 
-    def _message(self, node: cst.CSTNode, fact: FailingSite) -> str:
-        if fact.form == "following":
-            return "`.cuda(...)` raises when the tensor that it follows is on the CPU"
-        if fact.form == "omitted":
-            subject = f"Without `{fact.name}`, this call uses CUDA"
-            return subject + self.meets(fact.meetings, " for a value that meets")
-        if fact.form in ("literal", "variable", "choice"):
-            is_spelled = not (fact.name.endswith(":") or isinstance(node, cst.Integer))
-            name = f'`"{fact.name}"`' if is_spelled else self.quote(node, "This")
-            return f"{name} hard-codes the device" + self.meets(
-                fact.meetings, " for a value that meets"
-            )
-        subject = "A CUDA tensor type"
-        if isinstance(node, cst.Call) and fact.form == "constructor":
+    def _message(self, node: cst.CSTNode, site: Site) -> str:
+        for_value = self.meets(site, " for a value that meets")
+        if site.form == "omitted":  # The parameter's default is CUDA.
+            return f"Without `{site.name}`, this call uses CUDA{for_value}"
+        if m.matches(node, COMPUTED_NAME):
+            return f"{self.quote(node, 'This')} hard-codes the device{for_value}"
+        if m.matches(node, NAME):
+            return f'`"{site.name}"` hard-codes the device{for_value}'
+        subject = "A CUDA tensor type"  # As in `x.type(torch.cuda.FloatTensor)`, or an alias.
+        if move := m.extract(node, MOVE):
+            if site.form == "following":
+                return "`.cuda(...)` raises when the tensor that it follows is on the CPU"
+            subject = f"`.{cst.ensure_type(move['method'], cst.Name).value}()`"
+        elif isinstance(node, cst.Call) and site.form == "constructor":
             subject = self.quote(node.func, subject)
-        elif (
-            isinstance(node, cst.Call)
-            and isinstance(node.func, cst.Attribute)
-            and fact.form == "method"
-        ):
-            subject = f"`.{node.func.attr.value}()`"
-        return f"{subject} hard-codes the device" + self.meets(
-            fact.meetings, " of a value that meets"
-        )
+        return f"{subject} hard-codes the device{self.meets(site, ' of a value that meets')}"
 
     def visit_Attribute(self, node: cst.Attribute) -> None:
-        for fact in self.facts(node, DeviceType):
+        for verdict in self.verdicts(node, DeviceType) if m.matches(node, DEVICE_TYPE) else ():
             subject = f"{self.quote(node, '`device.type`')} drops the index of the GPU"
             change = (node, cuda.DropAttribute())
-            fix = fact.direct and self.editor.fix("remove `.type`", [change], fact.direct.doubt)
+            fix = verdict.direct and self.editor.fix(
+                "remove `.type`", [change], verdict.direct.doubt
+            )
             self.report(
                 node,
-                "error" if fact.meetings else "warning",
-                subject + self.meets(fact.meetings, " for a value that meets"),
+                verdict,
+                subject + self.meets(verdict, " for a value that meets"),
                 "always the current GPU",
-                failures(fact.meetings, _ELSEWHERE["gpu"])
-                + [(use, "used here") for use in fact.uses],
-                fix or moves.best(self.editor, fact),
+                raising(verdict.failures, _ELSEWHERE["gpu"])
+                + [(use, "used here") for use in verdict.uses],
+                fix or repairs.best(self.editor, verdict),
                 _ADVICE,
             )

@@ -1,11 +1,17 @@
 from __future__ import annotations
 
 import libcst as cst
+import libcst.matchers as m
 
 from devlint.facts import CastMove
 from devlint.rules.base import Rule
 from devlint.rules.fixes.codemods import atom, keyword
 from devlint.rules.fixes.editor import Codemod
+
+# `mask.type_as(x)`, and `mask.type(x.type())`
+TYPE_AS = m.Call(func=m.Attribute(attr=m.Name("type_as")), args=[m.AtLeastN(n=1)])
+TYPE_OF = m.Call(func=m.Attribute(attr=m.Name("type")), args=[m.AtLeastN(n=1)])
+WITH_DEVICE = m.Call(args=[m.ZeroOrMore(), m.Arg(keyword=m.Name("device")), m.ZeroOrMore()])
 
 
 class TypeAsDeviceMove(Rule):
@@ -46,32 +52,32 @@ class TypeAsDeviceMove(Rule):
     is safe only if the result always meets a tensor on the device of `x`.
     """
 
-    reads = (CastMove,)
-
     def visit_Call(self, node: cst.Call) -> None:
-        for fact in self.facts(node, CastMove) if node.args else ():
-            step = (
-                "raises here for floats" if fact.makes_floats else "needs the original dtype here"
+        if m.matches(node, TYPE_AS | TYPE_OF):
+            for verdict in self.verdicts(node, CastMove):
+                self._report(node, verdict, "type_as" if m.matches(node, TYPE_AS) else "type")
+
+    def _report(self, node: cst.Call, verdict: CastMove, method: str) -> None:
+        step = "raises here for floats" if verdict.makes_floats else "needs the original dtype here"
+        trace = [(use, step) for use in verdict.needing_dtype]
+        message = f"`{method}` moves a CPU tensor under the name of a dtype cast"
+        label = f"takes both device and dtype from {self.quote(node.args[0].value)}"
+        codemod = CastToMove(keeps_dtype=bool(trace))
+        moved = cst.ensure_type(node.visit(codemod), cst.Call)
+        shown = self.quote(moved.args[0].value, "...").strip("`")
+        if m.matches(node, WITH_DEVICE):
+            message, label, shown = (
+                "`type_as` takes no `device` argument",
+                "raises a TypeError",
+                "...",
             )
-            trace = [(use, step) for use in fact.needing_dtype]
-            method = cst.ensure_type(node.func, cst.Attribute).attr.value
-            raises = fact.has_device or (bool(trace) and fact.makes_floats)
-            message = f"`{method}` moves a CPU tensor under the name of a dtype cast"
-            label = f"takes both device and dtype from {self.quote(node.args[0].value)}"
-            if fact.has_device:
-                message, label = "`type_as` takes no `device` argument", "raises a TypeError"
-            elif raises:
-                message = f"`{method}` moves this tensor, but also turns it into floats"
-            elif method == "type":
-                message = "`type` moves a CPU tensor to the current GPU, which may be the wrong one"
-            codemod = CastToMove(keeps_dtype=bool(trace))
-            moved = cst.ensure_type(node.visit(codemod), cst.Call)
-            shown = "..." if fact.has_device else self.quote(moved.args[0].value, "...").strip("`")
-            fix = self.editor.fix(f"use `.to({shown})`", [(node, codemod)], fact.doubt)
-            steps = [*trace, (fact.source, "created on the CPU here")]
-            self.report(
-                node, "error" if raises else "warning", message, label, steps, fix, "use `.to(...)`"
-            )
+        elif trace and verdict.makes_floats:
+            message = f"`{method}` moves this tensor, but also turns it into floats"
+        elif method == "type":
+            message = "`type` moves a CPU tensor to the current GPU, which may be the wrong one"
+        fix = self.editor.fix(f"use `.to({shown})`", [(node, codemod)], verdict.doubt)
+        steps = [*trace, (verdict.source, "created on the CPU here")]
+        self.report(node, verdict, message, label, steps, fix, "use `.to(...)`")
 
 
 class CastToMove(Codemod):

@@ -1,10 +1,19 @@
 from __future__ import annotations
 
 import libcst as cst
+import libcst.matchers as m
 
-from devlint.facts import CapturedDevice, EarlyDevice
-from devlint.rules.base import Rule, failures
-from devlint.rules.fixes import moves
+from devlint.facts import CapturedDevice, Verdict
+from devlint.rules.base import Rule, raising
+from devlint.rules.fixes import repairs
+
+# `self.device = device`, alone or as in `self.device, self.size = device, size`
+_ATTRIBUTE = m.Attribute() | m.Tuple() | m.List()
+STORED = m.Assign(
+    targets=[m.ZeroOrMore(), m.AssignTarget(_ATTRIBUTE), m.ZeroOrMore()]
+) | m.AnnAssign(target=_ATTRIBUTE)
+# Lightning's `self.device`
+OWN_DEVICE = m.Attribute(attr=m.Name("device"))
 
 
 class DeviceCapturedInInit(Rule):
@@ -51,29 +60,27 @@ class DeviceCapturedInInit(Rule):
     places it.
     """
 
-    reads = (CapturedDevice, EarlyDevice)
-
     def visit_Assign(self, node: cst.CSTNode) -> None:
-        for fact in self.facts(node, CapturedDevice):
-            uses = [(use, "places a tensor on it here") for use in fact.uses]
+        for verdict in self.verdicts(node, CapturedDevice) if m.matches(node, STORED) else ():
+            uses = [(use, "places a tensor on it here") for use in verdict.uses]
             self.report(
                 node,
-                "error" if fact.meetings else "warning",
-                f"`self.{fact.name}` is set once, and goes stale when the module is moved"
-                + self.meets(fact.meetings, "; a tensor on it meets"),
+                verdict,
+                f"`self.{verdict.name}` is set once, and goes stale when the module is moved"
+                + self.meets(verdict, "; a tensor on it meets"),
                 "captured here",
-                [*uses[:2], *failures(fact.meetings[:2], "once the module has moved"), *uses[2:]],
-                moves.best(self.editor, fact),
+                [*uses[:2], *raising(verdict.failures[:2], "once the module has moved"), *uses[2:]],
+                repairs.best(self.editor, verdict),
                 "read the device from an input or a parameter where it is used",
             )
 
     visit_AnnAssign = visit_Assign
 
     def visit_Attribute(self, node: cst.Attribute) -> None:
-        if self.facts(node, EarlyDevice):
+        for verdict in self.verdicts(node, Verdict) if m.matches(node, OWN_DEVICE) else ():
             self.report(
                 node,
-                "warning",
+                verdict,
                 "`self.device` is still the CPU in `__init__`, before Lightning moves it",
                 "always the CPU",
                 advice="read `self.device` where it is used, or make the tensor a buffer",

@@ -1,10 +1,19 @@
 from __future__ import annotations
 
 import libcst as cst
+import libcst.matchers as m
 
-from devlint.facts import StridedState
+from devlint.facts import Named, Verdict
 from devlint.rules.base import Rule
-from devlint.rules.fixes.codemods import AppendMethod
+from devlint.rules.fixes import repairs
+
+# `state.index_select(1, order)` and `torch.index_select(state, 1, order)`
+SELECTED = m.Call(func=m.Attribute(attr=m.Name("index_select")) | m.Name("index_select"))
+# `state[:, :n]`
+SLICED = m.Subscript()
+# `state.transpose(0, 1)`, `state.expand(...)`, `state.chunk(2, 1)` and the like, which are in the
+# analysis's tables, and a view that comes from another file.
+OTHER_VIEW = m.Call() | m.Attribute() | m.Name()
 
 _VIEWS = {"slice": "slice", "transpose": "transpose", "expand": "`expand`"}
 
@@ -54,29 +63,23 @@ class NonContiguousHiddenState(Rule):
     done, or if the RNN may be something other than torch's own layer.
     """
 
-    reads = (StridedState,)
+    def visit_any(self, node: cst.CSTNode) -> None:
+        for verdict in self.verdicts(node, Named):
+            if m.matches(node, SELECTED):
+                self._report(node, verdict, "index_select")
+            elif m.matches(node, SLICED | OTHER_VIEW):
+                self._report(node, verdict, verdict.name)
 
-    def visit_Call(self, node: cst.CSTNode) -> None:
-        for fact in self.facts(node, StridedState):
-            message = (
-                "An `index_select` result is used as an RNN state, but its layout isn't promised"
-            )
-            if fact.operation in _VIEWS:
-                verb = "leaves" if fact.raises else "can leave"
-                message = (
-                    f"This {_VIEWS[fact.operation]} {verb} an RNN's hidden state non-contiguous"
-                )
-            step = "cuDNN raises here" if fact.raises else "cuDNN needs a contiguous state here"
-            changes = [(self.editor.node(at), AppendMethod("contiguous")) for at in fact.copies]
-            where = "" if fact.copies == (fact.at,) else " at the RNN"
-            self.report(
-                node,
-                "error" if fact.raises else "warning",
-                message,
-                "not made contiguous",
-                [*((rnn, step) for rnn in fact.rnns), (fact.source, "the view is made here")],
-                self.editor.fix(f"add `.contiguous()`{where}", changes, fact.doubt),
-                "call `.contiguous()` on the state",
-            )
-
-    visit_Subscript = visit_Attribute = visit_Name = visit_Call
+    def _report(self, node: cst.CSTNode, verdict: Verdict, operation: str) -> None:
+        raises = verdict.severity == "error"
+        message = "An `index_select` result is used as an RNN state, but its layout isn't promised"
+        if operation in _VIEWS:
+            verb = "leaves" if raises else "can leave"
+            message = f"This {_VIEWS[operation]} {verb} an RNN's hidden state non-contiguous"
+        step = "cuDNN raises here" if raises else "cuDNN needs a contiguous state here"
+        trace = [
+            *((rnn.at, step) for rnn in verdict.failures),
+            (verdict.source, "the view is made here"),
+        ]
+        fix, advice = repairs.best(self.editor, verdict), "call `.contiguous()` on the state"
+        self.report(node, verdict, message, "not made contiguous", trace, fix, advice)

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.facts import CpuBatch
-from devlint.rules.base import Rule, certainty, failures
-from devlint.rules.fixes import moves
+from devlint.facts import Verdict
+from devlint.rules.base import Rule, raising
+from devlint.rules.fixes import repairs
 
 
 class BatchNotMoved(Rule):
@@ -52,17 +52,15 @@ class BatchNotMoved(Rule):
     `collate_fn`, may deal in other things than tensors.
     """
 
-    reads = (CpuBatch,)
-
     def visit_Call(self, node: cst.CSTNode) -> None:
-        for fact in self.facts(node, CpuBatch):
+        for verdict in self.verdicts(node, Verdict):
             self.report(
                 node,
-                certainty(fact),
-                f"This batch is on the CPU when it meets {self.met(fact.meetings)}",
+                verdict,
+                f"This batch is on the CPU when it meets {self.met(verdict)}",
                 "never moved",
-                [*failures(fact.meetings), (fact.source, "the batch is taken here")],
-                moves.best(self.editor, fact),
+                [*raising(verdict.failures), (verdict.source, "the batch is taken here")],
+                repairs.best(self.editor, verdict),
                 "move the batch to the device of what it meets",
             )
 

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.facts import CpuIndices, RebuiltPlate
-from devlint.rules.base import Rule, failures
-from devlint.rules.fixes import moves
+from devlint.facts import RebuiltPlate, Verdict
+from devlint.rules.base import Rule, raising
+from devlint.rules.fixes import repairs
 
 
 class PlateWithoutDevice(Rule):
@@ -40,28 +40,29 @@ class PlateWithoutDevice(Rule):
     device.
     """
 
-    reads = (CpuIndices, RebuiltPlate)
-
     def visit_Call(self, node: cst.Call) -> None:
-        for fact in self.facts(node, CpuIndices):
+        for verdict in self.verdicts(node, Verdict):
             self.report(
                 node,
-                "error",
-                f"This plate's indices are on the CPU when they meet {self.met(fact.meetings)}",
+                verdict,
+                f"This plate's indices are on the CPU when they meet {self.met(verdict)}",
                 "has no device",
-                failures(fact.meetings),
-                moves.best(self.editor, fact),
+                raising(verdict.failures),
+                repairs.best(self.editor, verdict),
                 "pass `device=` to the plate",
             )
-        for rebuilt in self.facts(node, RebuiltPlate):
-            self.report(
-                node,
-                "error",
-                f"`{rebuilt.guide}` rebuilds the model's plate without its device",
-                "makes CPU indices",
-                [
-                    (rebuilt.plate, "the model gives this plate a device"),
-                    (rebuilt.use, "raises here on a GPU"),
-                ],
-                advice="pass `create_plates=` a function that builds the plate on the device",
-            )
+        for rebuilt in self.verdicts(node, RebuiltPlate):
+            self._report_guide(node, rebuilt)
+
+    def _report_guide(self, node: cst.Call, verdict: RebuiltPlate) -> None:
+        self.report(
+            node,
+            verdict,
+            f"`{verdict.name}` rebuilds the model's plate without its device",
+            "makes CPU indices",
+            [
+                (verdict.plate, "the model gives this plate a device"),
+                (verdict.failures[0].at, "raises here on a GPU"),
+            ],
+            advice="pass `create_plates=` a function that builds the plate on the device",
+        )

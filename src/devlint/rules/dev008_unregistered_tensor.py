@@ -2,9 +2,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.facts import MovedParameter, PlainAttribute
-from devlint.rules.base import Rule, certainty, failures
-from devlint.rules.fixes import moves
+from devlint.facts import Named, PlainAttribute
+from devlint.rules.base import Rule, raising
+from devlint.rules.fixes import repairs
 from devlint.rules.fixes.registering import MoveInside, RegisterBuffer
 
 
@@ -54,37 +54,35 @@ class UnregisteredTensor(Rule):
     it adds a checkpoint key.
     """
 
-    reads = (PlainAttribute, MovedParameter)
-
     def visit_Assign(self, node: cst.CSTNode) -> None:
-        for fact in self.facts(node, PlainAttribute):
-            name = f"`self.{fact.name}`" if fact.name else self.quote(node, "This attribute")
-            place = "where it was created" if fact.is_placed else "on the CPU"
-            when = "once the module has moved" if fact.is_placed else "on a GPU"
-            changes = [(node, RegisterBuffer())] if fact.can_be_buffer else []
+        for verdict in self.verdicts(node, PlainAttribute):
+            name = f"`self.{verdict.name}`" if verdict.name else self.quote(node, "This attribute")
+            place = "where it was created" if verdict.is_placed else "on the CPU"
+            when = "once the module has moved" if verdict.is_placed else "on a GPU"
+            changes = [(node, RegisterBuffer())] if verdict.can_be_buffer else []
             doubt = "`.half()` casts buffers, and DDP overwrites them from rank 0"
             fix = self.editor.fix("register it as a buffer", changes, doubt)
-            other, fix = self.met(fact.meetings), fix or moves.best(self.editor, fact)
+            other, fix = self.met(verdict), fix or repairs.best(self.editor, verdict)
             self.report(
                 node,
-                certainty(fact),
+                verdict,
                 f"{name} is a plain tensor that stays {place}, but it meets {other}",
-                "neither a parameter nor a buffer" if fact.in_module else "never moved",
-                [*failures(fact.meetings, when), (fact.source, "created here")],
+                "neither a parameter nor a buffer" if verdict.in_module else "never moved",
+                [*raising(verdict.failures, when), (verdict.source, "created here")],
                 fix,
-                "register it as a buffer, or " * fact.in_module + "move it where it is used",
+                "register it as a buffer, or " * verdict.in_module + "move it where it is used",
             )
 
     visit_AnnAssign = visit_Attribute = visit_Assign
 
     def visit_Call(self, node: cst.Call) -> None:
         self.visit_Assign(node)
-        for fact in self.facts(node, MovedParameter):
+        for verdict in self.verdicts(node, Named):
             doubt = "it adds a checkpoint key, and the optimizer will train it"
             self.report(
                 node,
-                "warning",
-                f"`self.{fact.name}` stops being a parameter if this call moves it",
+                verdict,
+                f"`self.{verdict.name}` stops being a parameter if this call moves it",
                 "gives a plain tensor",
                 fix=self.editor.fix(
                     "move the tensor before wrapping it", [(node, MoveInside())], doubt

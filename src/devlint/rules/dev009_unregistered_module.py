@@ -3,9 +3,9 @@ from __future__ import annotations
 import libcst as cst
 
 from devlint.diagnostic import Fix
-from devlint.facts import ListedLayers, UnmovedLayer
-from devlint.rules.base import Rule, certainty, failures
-from devlint.rules.fixes import moves
+from devlint.facts import ListedLayers, Verdict
+from devlint.rules.base import Rule, raising
+from devlint.rules.fixes import repairs
 from devlint.rules.fixes.registering import WrapValue
 
 
@@ -56,18 +56,16 @@ class UnregisteredModule(Rule):
     the crash, but the layer still gets new weights on each call and probably belongs in `__init__`.
     """
 
-    reads = (ListedLayers, UnmovedLayer)
-
     def visit_Assign(self, node: cst.CSTNode) -> None:
-        for fact in self.facts(node, ListedLayers):
+        for verdict in self.verdicts(node, ListedLayers):
             self.report(
                 node,
-                "error" if fact.meetings else "warning",
-                f"`self.{fact.name}` holds layers in a plain container, so they stay on the CPU"
-                + self.meets(fact.meetings, " and meet"),
+                verdict,
+                f"`self.{verdict.name}` holds layers in a plain container, so they stay on the CPU"
+                + self.meets(verdict, " and meet"),
                 "not registered",
-                [*failures(fact.meetings), (fact.source, "a layer with weights")],
-                self._wrap(node, fact.container) if fact.container else None,
+                [*raising(verdict.failures), (verdict.source, "a layer with weights")],
+                self._wrap(node, verdict.container) if verdict.container else None,
                 "use `nn.ModuleList` or `nn.ModuleDict`",
             )
 
@@ -81,14 +79,14 @@ class UnregisteredModule(Rule):
         return self.editor.fix(f"wrap it in `{callee}`", changes, "checkpoints gain keys")
 
     def visit_Call(self, node: cst.Call) -> None:
-        for fact in self.facts(node, UnmovedLayer):
+        for verdict in self.verdicts(node, Verdict):
             layer = self.quote(node.func, "This layer")
             self.report(
                 node,
-                certainty(fact),
-                f"{layer} is built on the CPU and meets {self.met(fact.meetings)}",
+                verdict,
+                f"{layer} is built on the CPU and meets {self.met(verdict)}",
                 "never moved",
-                failures(fact.meetings),
-                moves.best(self.editor, fact),
+                raising(verdict.failures),
+                repairs.best(self.editor, verdict),
                 "build it in `__init__`",
             )

@@ -2,8 +2,8 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint import facts
-from devlint.rules.base import Rule, failures
+from devlint.facts import Named
+from devlint.rules.base import Rule, raising
 from devlint.rules.fixes.editor import Codemod
 
 
@@ -44,21 +44,19 @@ class DiscardedMove(Rule):
     refuse the assignment.
     """
 
-    reads = (facts.DiscardedMove,)
-
     def visit_Expr(self, node: cst.Expr) -> None:
-        for fact in self.facts(node, facts.DiscardedMove):
+        for verdict in self.verdicts(node, Named):
             method = cst.ensure_type(cst.ensure_type(node.value, cst.Call).func, cst.Attribute)
             receiver = self.quote(method.value, "the tensor")
             doubt = "later code may rely on the tensor staying as it is"
-            changes = [(node, AssignResult(fact.target))] if fact.target else []
+            changes = [(node, AssignResult(verdict.name))] if verdict.name else []
             self.report(
                 node.value,
-                "error" if fact.meetings else "warning",
+                verdict,
                 f"The result of this call is discarded, so {receiver} stays as it is"
-                + self.meets(fact.meetings, " and meets"),
+                + self.meets(verdict, " and meets"),
                 "returns a copy",
-                failures(fact.meetings),
+                raising(verdict.failures),
                 self.editor.fix("assign the result", changes, doubt),
                 "use the result",
             )

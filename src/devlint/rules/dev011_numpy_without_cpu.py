@@ -2,9 +2,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.facts import ArrayConversion
+from devlint.facts import CpuOnly
 from devlint.rules.base import Rule
-from devlint.rules.fixes.codemods import AppendMethod
+from devlint.rules.fixes import repairs
 
 
 class NumpyWithoutCpu(Rule):
@@ -48,25 +48,22 @@ class NumpyWithoutCpu(Rule):
     array meets the tensor again, or is written through.
     """
 
-    reads = (ArrayConversion,)
-
     def visit_Call(self, node: cst.CSTNode) -> None:
-        for fact in self.facts(node, ArrayConversion):
+        for verdict in self.verdicts(node, CpuOnly):
             subject = self.quote(
-                fact.operand, f"A tensor from `{fact.name}`" if fact.name else "A tensor"
+                verdict.operand, f"A tensor from `{verdict.name}`" if verdict.name else "A tensor"
             )
-            changes = [(self.editor.node(at), AppendMethod("cpu")) for at in fact.tensors]
             self.report(
                 node,
-                "error" if fact.is_shown else "warning",
-                f"{subject} may be on a GPU when {fact.consumer} converts it to an array",
-                "raises on a GPU" if fact.raises_at == fact.at else "passes it on",
+                verdict,
+                f"{subject} may be on a GPU when {verdict.consumer} converts it to an array",
+                "raises on a GPU" if verdict.failures[0].at == verdict.at else "passes it on",
                 [
-                    (fact.raises_at, "raises here on a GPU"),
-                    (fact.operand, "may be on a GPU"),
-                    (fact.caller, "passed in here"),
+                    (verdict.failures[0].at, "raises here on a GPU"),
+                    (verdict.operand, "may be on a GPU"),
+                    (verdict.caller, "passed in here"),
                 ],
-                self.editor.fix("add `.cpu()`", changes, fact.doubt),
+                repairs.best(self.editor, verdict),
                 "call `.cpu()` on the tensor first",
             )
 

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.facts import DeviceLengths
+from devlint.facts import CpuOnly
 from devlint.rules.base import Rule
-from devlint.rules.fixes.codemods import AppendMethod
+from devlint.rules.fixes import repairs
 
 
 class LengthsOnDevice(Rule):
@@ -41,20 +41,19 @@ class LengthsOnDevice(Rule):
     Adds `.cpu()`. It is unsafe when the lengths may be a list.
     """
 
-    reads = (DeviceLengths,)
-
-    def on_leave(self, original_node: cst.CSTNode) -> None:
-        node = original_node  # The lengths may be an expression of any type.
-        for fact in self.facts(node, DeviceLengths) if isinstance(node, cst.BaseExpression) else ():
-            subject = self.quote(node if fact.is_operand else None, "The lengths")
-            changes = [(node, AppendMethod("cpu"))] if fact.can_move else []
-            verb = "raises" if fact.raises else "may raise"
+    def visit_any(self, node: cst.CSTNode) -> None:
+        for verdict in self.verdicts(node, CpuOnly):
+            subject = self.quote(node if verdict.operand else None, "The lengths")
+            verb = "raises" if verdict.severity == "error" else "may raise"
             self.report(
                 node,
-                "error" if fact.raises else "warning",
+                verdict,
                 f"{subject} may be on a GPU, but packing needs them on the CPU",
                 "not brought to the CPU",
-                [(fact.packing, f"{verb} here on a GPU"), (fact.caller, "passed in here")],
-                self.editor.fix("add `.cpu()`", changes, fact.doubt),
+                [
+                    (verdict.failures[0].at, f"{verb} here on a GPU"),
+                    (verdict.caller, "passed in here"),
+                ],
+                repairs.best(self.editor, verdict),
                 "call `.cpu()` on the lengths",
             )

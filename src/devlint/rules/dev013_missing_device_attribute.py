@@ -2,9 +2,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.facts import MissingDevice
+from devlint.facts import Named
 from devlint.rules.base import Rule
-from devlint.rules.fixes import moves
+from devlint.rules.fixes import repairs
 
 
 class MissingDeviceAttribute(Rule):
@@ -38,15 +38,13 @@ class MissingDeviceAttribute(Rule):
     always meet in the same function.
     """
 
-    reads = (MissingDevice,)
-
     def visit_Attribute(self, node: cst.Attribute) -> None:
-        for fact in self.facts(node, MissingDevice):
+        for verdict in self.verdicts(node, Named):
             self.report(
                 node,
-                "error",
-                f"`{fact.name}` has no `device` attribute",
+                verdict,
+                f"`{verdict.name}` has no `device` attribute",
                 "raises an AttributeError",
-                fix=moves.best(self.editor, fact),
+                fix=repairs.best(self.editor, verdict),
                 advice="read the device from an input or a parameter",
             )

@@ -4,7 +4,7 @@ import libcst as cst
 
 from devlint.facts import UnmappedLoad
 from devlint.rules.base import Rule
-from devlint.rules.fixes import moves
+from devlint.rules.fixes import repairs
 
 
 class LoadWithoutMapLocation(Rule):
@@ -40,17 +40,15 @@ class LoadWithoutMapLocation(Rule):
     where they are. `load_state_dict` of a plain module copies them to where the model is.
     """
 
-    reads = (UnmappedLoad,)
-
     def visit_Call(self, node: cst.Call) -> None:
-        for fact in self.facts(node, UnmappedLoad):
+        for verdict in self.verdicts(node, UnmappedLoad):
             doubt = "what takes the result may expect the saved device"
-            change = moves.add_keyword(self.editor, node, "map_location", '"cpu"')
+            change = repairs.add_keyword(self.editor, node, "map_location", '"cpu"')
             self.report(
                 node,
-                "warning",
+                verdict,
                 "`torch.load` without `map_location` needs the device that the file was saved from",
                 "restores each tensor to its old device",
-                [(at, f"{how} here") for how, at in fact.uses],
+                [(at, f"{how} here") for how, at in verdict.uses],
                 self.editor.fix('pass `map_location="cpu"`', [change], doubt),
             )

@@ -3,8 +3,8 @@ from __future__ import annotations
 import libcst as cst
 
 from devlint.facts import UnmovedModel
-from devlint.rules.base import Rule, certainty, failures
-from devlint.rules.fixes import moves
+from devlint.rules.base import Rule, raising
+from devlint.rules.fixes import repairs
 
 
 class ModelNotMoved(Rule):
@@ -42,20 +42,18 @@ class ModelNotMoved(Rule):
     the model on the CPU on purpose.
     """
 
-    reads = (UnmovedModel,)
-
     def visit_Call(self, node: cst.Call) -> None:
-        for fact in self.facts(node, UnmovedModel):
+        for verdict in self.verdicts(node, UnmovedModel):
             callee, label = self.quote(node.func, "This call"), "never moved"
-            subject = f"{callee} {'returns a model that is' if fact.source else 'is built'} on"
-            if fact.is_sent_back:
+            subject = f"{callee} {'returns a model that is' if verdict.source else 'is built'} on"
+            if verdict.is_sent_back:
                 subject, label = "This model is brought back to", "not moved again"
             self.report(
                 node,
-                certainty(fact),
-                f"{subject} the CPU and meets {self.met(fact.meetings)}",
-                "added after the model has moved" if fact.added else label,
-                [*failures(fact.meetings[:2]), (fact.source, "built on the CPU here")],
-                moves.best(self.editor, fact),
+                verdict,
+                f"{subject} the CPU and meets {self.met(verdict)}",
+                "added after the model has moved" if verdict.is_added else label,
+                [*raising(verdict.failures[:2]), (verdict.source, "built on the CPU here")],
+                repairs.best(self.editor, verdict),
                 "move it to its input's device",
             )

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.facts import BroughtBack, LeftArgument
-from devlint.rules.base import Rule, certainty, failures
-from devlint.rules.fixes import moves
+from devlint.facts import Named, Verdict
+from devlint.rules.base import Rule, raising
+from devlint.rules.fixes import repairs
 
 
 class LeftOnCpu(Rule):
@@ -44,32 +44,30 @@ class LeftOnCpu(Rule):
     is unsafe.
     """
 
-    reads = (BroughtBack, LeftArgument)
-
     def visit_Call(self, node: cst.CSTNode) -> None:
-        for fact in self.facts(node, BroughtBack):
+        for verdict in self.verdicts(node, Named):
             subject = "This tensor is brought to the CPU, and meets"
-            if fact.is_result:
+            if verdict.name:
                 subject = "This call returns its lengths on the CPU, and they meet"
             self.report(
                 node,
-                certainty(fact),
-                f"{subject} {self.met(fact.meetings)}",
+                verdict,
+                f"{subject} {self.met(verdict)}",
                 "on the CPU from here on",
-                [*failures(fact.meetings), (fact.source, "brought to the CPU here")],
-                moves.best(self.editor, fact),
+                [*raising(verdict.failures), (verdict.source, "brought to the CPU here")],
+                repairs.best(self.editor, verdict),
                 "have both sides on one device",
             )
 
     def visit_Name(self, node: cst.Name) -> None:
-        for fact in self.facts(node, LeftArgument):
-            other = self.met(fact.meetings)
+        for verdict in self.verdicts(node, Verdict):
+            other = self.met(verdict)
             self.report(
                 node,
-                "warning",
+                verdict,
                 f"`{node.value}` stays where the caller has it, but meets {other}, which was moved",
                 "not moved with the other argument",
-                failures(fact.meetings, "if it is elsewhere"),
-                moves.best(self.editor, fact),
+                raising(verdict.failures, "if it is elsewhere"),
+                repairs.best(self.editor, verdict),
                 "move both arguments",
             )

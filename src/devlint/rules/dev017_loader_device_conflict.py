@@ -3,9 +3,9 @@ from __future__ import annotations
 import libcst as cst
 
 from devlint.diagnostic import Fix
-from devlint.facts import LoaderConflict
+from devlint.facts import Named
 from devlint.rules.base import Rule
-from devlint.rules.fixes import moves
+from devlint.rules.fixes import repairs
 
 _MESSAGES = {
     "workers": "This loader's data is moved to the GPU, which its forked workers can't use",
@@ -51,17 +51,15 @@ class LoaderDeviceConflict(Rule):
     `torch.manual_seed` then no longer sets the order. The other conflicts have no fix.
     """
 
-    reads = (LoaderConflict,)
-
     def visit_Call(self, node: cst.Call) -> None:
-        for fact in self.facts(node, LoaderConflict):
-            is_shuffled = fact.setting == "shuffled"
+        for verdict in self.verdicts(node, Named):
+            is_shuffled = verdict.name == "shuffled"
             self.report(
                 node,
-                "error",
-                _MESSAGES[fact.setting],
+                verdict,
+                _MESSAGES[verdict.name],
                 "raises on a GPU",
-                [(fact.source, "gives a tensor on the GPU here")],
+                [(verdict.source, "gives a tensor on the GPU here")],
                 self._pass_generator(node) if is_shuffled else None,
                 "pass a `generator` on the default device" if is_shuffled else _MOVE_LATER,
             )
@@ -69,6 +67,6 @@ class LoaderDeviceConflict(Rule):
     def _pass_generator(self, node: cst.Call) -> Fix | None:
         torch = self.editor.units.imported_as("torch")
         generator = f"{torch}.Generator({torch}.empty(0).device)"
-        changes = [moves.add_keyword(self.editor, node, "generator", generator)] if torch else []
+        changes = [repairs.add_keyword(self.editor, node, "generator", generator)] if torch else []
         doubt = "`manual_seed` no longer sets the order"
         return self.editor.fix("pass a generator on the default device", changes, doubt)

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.facts import CpuGenerator
-from devlint.rules.base import Rule, certainty, failures
-from devlint.rules.fixes import moves
+from devlint.facts import Verdict
+from devlint.rules.base import Rule, raising
+from devlint.rules.fixes import repairs
 
 
 class GeneratorDeviceMismatch(Rule):
@@ -40,16 +40,14 @@ class GeneratorDeviceMismatch(Rule):
     Passes `device=`. That is unsafe, because a seed gives other numbers on a GPU.
     """
 
-    reads = (CpuGenerator,)
-
     def visit_Call(self, node: cst.Call) -> None:
-        for fact in self.facts(node, CpuGenerator):
+        for verdict in self.verdicts(node, Verdict):
             self.report(
                 node,
-                certainty(fact),
-                f"This generator is on the CPU, but fills {self.met(fact.meetings)}",
+                verdict,
+                f"This generator is on the CPU, but fills {self.met(verdict)}",
                 "a CPU generator",
-                [*failures(fact.meetings), (fact.source, "created here")],
-                moves.best(self.editor, fact),
+                [*raising(verdict.failures), (verdict.source, "created here")],
+                repairs.best(self.editor, verdict),
                 "create it on the tensor's device, or draw on the CPU and move the result",
             )

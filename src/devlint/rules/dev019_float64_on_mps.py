@@ -5,7 +5,7 @@ import libcst as cst
 from devlint.diagnostic import Edit, Fix
 from devlint.facts import DoubleOnMps
 from devlint.rules.base import Rule
-from devlint.rules.fixes import choosing, moves
+from devlint.rules.fixes import choosing, repairs
 
 _DOUBT = "on MPS the result has less precision"
 
@@ -47,36 +47,36 @@ class Float64OnMps(Rule):
     fix.
     """
 
-    reads = (DoubleOnMps,)
-
     def visit_Call(self, node: cst.Call) -> None:
-        for fact in self.facts(node, DoubleOnMps):
-            verb = "is sent to" if fact.is_moved else "is made on"
+        for verdict in self.verdicts(node, DoubleOnMps):
+            verb = "is sent to" if verdict.is_moved else "is made on"
             message = f"A float64 tensor {verb} a device that may be MPS"
             advice = "cast it to float32 first, or keep it on the CPU"
-            self.report(node, "error", message, "raises on MPS", (), self._fix(node, fact), advice)
+            self.report(
+                node, verdict, message, "raises on MPS", (), self._fix(node, verdict), advice
+            )
 
-    def _fix(self, node: cst.Call, fact: DoubleOnMps) -> Fix | None:
+    def _fix(self, node: cst.Call, verdict: DoubleOnMps) -> Fix | None:
         editor, func, torch = self.editor, node.func, choosing.torch_name(self.editor)
-        if fact.later_cast and isinstance(func, cst.Attribute) and func.attr.value == "to":
-            cast = Edit("", editor.outer_span(node)[1], fact.later_cast.end)
+        if verdict.later_cast and isinstance(func, cst.Attribute) and func.attr.value == "to":
+            cast = Edit("", editor.outer_span(node)[1], verdict.later_cast.end)
             first = editor.outer_span(func.value)[1]
             name = editor.parent(node).attr.value
             return editor.assemble(
                 "cast first", [Edit(f".{name}()", first, first), cast], _DOUBT, [node]
             )
-        added = choosing.additions(editor, None, fact.at)
-        if added is None or not fact.is_always:
+        added = choosing.additions(editor, None, verdict.at)
+        if added is None or not verdict.is_always:
             return None
         test = choosing.question(editor, "mps")
-        if fact.device:
-            test = f"{choosing.type_of(editor, fact.device)} == {choosing.quoted(editor, 'mps')}"
-        otherwise = "None" if fact.is_moved else f"{torch}.float64"
+        if verdict.device:
+            test = f"{choosing.type_of(editor, verdict.device)} == {choosing.quoted(editor, 'mps')}"
+        otherwise = "None" if verdict.is_moved else f"{torch}.float64"
         dtype = f"{torch}.float32 if {test} else {otherwise}"
-        if fact.dtype:
-            edits = [Edit(dtype, *fact.dtype[1:])]
-        elif not fact.is_moved and isinstance(func, cst.Attribute):
+        if verdict.dtype:
+            edits = [Edit(dtype, *verdict.dtype[1:])]
+        elif not verdict.is_moved and isinstance(func, cst.Attribute):
             edits = [Edit(f"to({dtype})", editor.span(func.attr).start, editor.span(node).end)]
         else:
-            edits = editor.edits(node, moves.add_keyword(editor, node, "dtype", dtype)[1])
+            edits = editor.edits(node, repairs.add_keyword(editor, node, "dtype", dtype)[1])
         return editor.assemble("use float32 on MPS", added + edits, _DOUBT, [node])

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.facts import EarlyState
+from devlint.facts import Named
 from devlint.rules.base import Rule
 
 
@@ -47,16 +47,19 @@ class OptimizerBeforeMove(Rule):
     There is none. Move the model first.
     """
 
-    reads = (EarlyState,)
-
     def visit_Call(self, node: cst.Call) -> None:
-        for fact in self.facts(node, EarlyState):
-            how = "loaded" if fact.is_loaded else "made"
+        for verdict in self.verdicts(node, Named):
+            how = "loaded" if verdict.name == "loaded" else "made"
             self.report(
                 node,
-                "error",
+                verdict,
                 f"The optimizer's state is {how} on the CPU, and the model moves without it",
                 f"{how} before the move",
-                [(fact.move, "the weights move here, so the next step raises on a GPU")],
+                [
+                    (
+                        verdict.failures[0].at,
+                        "the weights move here, so the next step raises on a GPU",
+                    )
+                ],
                 advice="move the model first",
             )

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.facts import CudaCall, CudaTest, GuardedSite
+from devlint.facts import CudaCall, CudaTest, Site
 from devlint.rules.base import Rule
 from devlint.rules.fixes import cuda_calls, porting, statements
 
@@ -83,26 +83,22 @@ class CudaOnlyCode(Rule):
     Each is unsafe, because a Mac that used its CPU will use MPS.
     """  # noqa: E501  The example is what the fix writes.
 
-    reads = (GuardedSite, CudaCall, CudaTest)
-
     def visit_any(self, node: cst.CSTNode) -> None:
-        for site in self.facts(node, GuardedSite):
+        for site in self.verdicts(node, Site):
             message = _SITES.get(
                 site.form, "This puts a value on CUDA, but on no other accelerator"
             )
-            fix = porting.fix(self.editor, site, self.unhidden(GuardedSite), _OTHERS)
+            fix = porting.fix(self.editor, site, self.unhidden_sites, _OTHERS)
             advice = _SITE_ADVICE.get(site.form, "use one `device` that may be any accelerator")
             uses = [(use, "used here") for use in site.uses]
-            self.report(
-                node, "warning", message, "CUDA only", uses, fix, advice, porting.sharers(site)
-            )
-        for call in self.facts(node, CudaCall):
+            self.report(node, site, message, "CUDA only", uses, fix, advice, porting.sharers(site))
+        for call in self.verdicts(node, CudaCall):
             subject = self.quote(getattr(node, "func", None), "This call")
             message = f"{_SUBJECTS.get(call.topic, subject)} needs CUDA"
             fix = cuda_calls.call_fix(self.editor, node, call)
             self.report(
                 node,
-                "warning",
+                call,
                 message,
                 "CUDA only",
                 (),
@@ -110,7 +106,7 @@ class CudaOnlyCode(Rule):
                 _CALLS[call.topic],
                 porting.sharers(call),
             )
-        for test in self.facts(node, CudaTest):
+        for test in self.verdicts(node, CudaTest):
             if test.role == "unused" and statements.is_needed(
                 self.editor, statements.around(self.editor, node)
             ):
@@ -119,7 +115,7 @@ class CudaOnlyCode(Rule):
             advice = "port what it guards, and then test for any accelerator"
             self.report(
                 node,
-                "warning",
+                test,
                 _TESTS[test.role],
                 "CUDA only",
                 (),

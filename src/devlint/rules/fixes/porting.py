@@ -4,188 +4,42 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import libcst as cst
+from devlint.diagnostic import Fix
+from devlint.facts import CudaCall, CudaTest, Repair, Site
+from devlint.rules.fixes import pointless, repairs, statements
+from devlint.rules.fixes.editor import Editor
 
-from devlint.diagnostic import Edit, Fix, Location
-from devlint.facts import CudaCall, CudaTest, Port, Rewrite, Site
-from devlint.knowledge.porting import TENSOR_TYPES
-from devlint.rules.fixes import choosing, codemods, cuda, pointless, statements
-from devlint.rules.fixes.editor import Codemod, Editor
-from devlint.source.tree import code_of
-
-_WITHOUT_TORCH = (
-    "move",
-    "indexed move",
-    "rename",
-    "unmove",
-    "replace",
-    "remove",
-    "text",
-    "type",
-    "argument",
-)
 _UNGUARDED = "the move then runs where the test kept it from running"
-_NEEDING_NO_BRACKETS = (cst.Arg, cst.Assign, cst.AnnAssign, cst.Return, cst.Param, cst.DictElement)
 
 
 def fix(editor: Editor, site: Site, companions: Sequence[Site], doubt: str = "") -> Fix | None:
     """All the sites under one pointless test share a fix, which removes that test."""
     if site.form == "alias" and (alias := editor.node(site.at)):
-        spans = [each.at for each in site.port]
+        spans = [each.at for each in _port(site)]
         if statements.is_needed(editor, statements.around(editor, alias), spans):
             return None
     test = site.test and editor.node(site.test)
     group = (
-        [each for each in companions if each.test == site.test and each.port] if test else [site]
+        [each for each in companions if each.test == site.test and _port(each)] if test else [site]
     )
     if site.merged and len(group) == 1:
-        if found := _fix(editor, site.merged, [], doubt or _UNGUARDED * bool(test)):
+        if found := repairs.fix(editor, site.merged, [], doubt or _UNGUARDED * bool(test)):
             return found
     moves = {node for each in group if (node := editor.node(each.at))}
     if test and (removal := pointless.removal(editor, test, moves)):
-        joint = tuple(rewrite for each in group for rewrite in each.port)
-        if found := _fix(editor, joint, removal, doubt or _UNGUARDED, ", and remove the test"):
+        joint = tuple(rewrite for each in group for rewrite in _port(each))
+        if found := repairs.fix(
+            editor, joint, removal, doubt or _UNGUARDED, ", and remove the test"
+        ):
             return found
-    return _fix(editor, site.port, [], doubt)
+    return repairs.fix(editor, _port(site), [], doubt)
 
 
 def sharers(fact: Site | CudaCall | CudaTest) -> tuple[str, ...]:
-    devices = [each.device for each in fact.port] if isinstance(fact, Site) else [fact.device]
+    devices = [each.device for each in _port(fact)] if isinstance(fact, Site) else [fact.device]
     definitions = (each.definition for each in devices if each)
     return next((each.sharers for each in definitions if each and each.sharers), ())
 
 
-def _fix(editor: Editor, port: Port, more: list[Edit], doubt: str, ending: str = "") -> Fix | None:
-    nodes = [editor.node(each.at) for each in port]
-    doomed = [
-        statements.around(editor, node)
-        for each, node in zip(port, nodes, strict=True)
-        if node and each.form == "remove"
-    ]
-    if not port or None in nodes or None in doomed:
-        return None
-    edits = [*more, *statements.remove(editor, [each for each in doomed if each])]
-    for rewrite, node in zip(port, nodes, strict=True):
-        definition = rewrite.device.definition
-        uses_torch = rewrite.form not in _WITHOUT_TORCH
-        added = choosing.additions(editor, definition, rewrite.at if uses_torch else None)
-        own = _edits(editor, rewrite, node) if node and rewrite.form != "remove" else []
-        if added is None or not (own or rewrite.form == "remove"):
-            return None
-        edits += added + own
-    doubt = next(filter(None, (each.device.doubt for each in port)), doubt)
-    return editor.assemble(
-        _message(port[0]) + ending, edits, doubt, [each for each in nodes if each]
-    )
-
-
-def _message(rewrite: Rewrite) -> str:
-    code = rewrite.device.code + "(...)" * rewrite.device.takes_index
-    if rewrite.form in ("creation", "sized", "filled"):
-        return f"create it with `device={code}`"
-    messages = {
-        "rename": "use `.to(...)`",
-        "replace": f"use `{code}` instead",
-        "text": f"use `str({code})` instead",
-        "type": f"use `{code}.type` instead",
-        "argument": f"pass `{rewrite.detail}={code}`",
-        "default": f"make `{code}` the default device",
-        "add mps": "prefer MPS to the CPU",
-        "remove": f"import the project's `{code}` instead" if code else "remove it",
-    }
-    is_choice = rewrite.form.startswith("fall back")
-    return (
-        "fall back on other devices"
-        if is_choice
-        else messages.get(rewrite.form, f"use `.to({code})`")
-    )
-
-
-def _edits(editor: Editor, rewrite: Rewrite, node: cst.CSTNode) -> list[Edit]:
-    if (
-        rewrite.form == "unmove"
-        and isinstance(node, cst.Call)
-        and isinstance(node.func, cst.Attribute)
-    ):
-        start, dot = editor.outer_span(node.func.value)[1], editor.span(node.func.attr).start
-        if "#" in editor.units.text(start, dot):  # The comment stays.
-            start = Location(dot.row, dot.column - 1)
-        return [Edit("", start, editor.span(node).end)]
-    if rewrite.form.startswith("fall back") or rewrite.form == "add mps":
-        return [_choice(editor, rewrite, node)]
-    return editor.edits(node, _codemod(editor, rewrite, node))
-
-
-def _codemod(editor: Editor, rewrite: Rewrite, node: cst.CSTNode) -> Codemod:
-    form, detail, device, torch = (
-        rewrite.form,
-        rewrite.detail,
-        rewrite.device,
-        choosing.torch_name(editor),
-    )
-    arguments = node.args if isinstance(node, cst.Call) else ()
-    margin = editor.margin(arguments[-1]) if arguments else None
-    if form in ("move", "indexed move", "rename"):
-        return cuda.CudaToMove("" if form == "rename" else device.code, device.takes_index)
-    if form == "cast":
-        return cuda.CastToMove(device.code, f"{torch}.{detail}")
-    if form == "argument":
-        return codemods.AddKeyword(detail, device.code, margin)
-    if form == "creation":
-        dtype = {"dtype": f"{torch}.{detail}"} if detail else {}
-        return cuda.Recall("", dtype | {"device": device.code}, margin, "out")
-    if form in ("sized", "filled"):
-        dtype = {"dtype": f"{torch}.{TENSOR_TYPES[detail]}"} if detail in TENSOR_TYPES else {}
-        keywords = dtype | {"device": device.code}
-        return cuda.Recall(f"{torch}.{'empty' if form == 'sized' else 'tensor'}", keywords, margin)
-    if form == "copied":
-        return cuda.CopyFromCpu(f"{torch}.{detail}", device.code)
-    if form == "default":
-        return codemods.Replace(f"{torch}.set_default_device({device.code})")
-    texts = {"text": f"str({device.code})", "type": f"{device.code}.type"}
-    return codemods.Replace(texts.get(form, device.code))
-
-
-def _choice(editor: Editor, rewrite: Rewrite, node: cst.CSTNode) -> Edit:
-    """A conditional expression in a device's place. One that defines a device gets its own line."""
-    span, torch, parent = editor.span(node), choosing.torch_name(editor), editor.parent(node)
-    own = editor.units.text(span.start, span.end)
-    if rewrite.form == "add mps":
-        code = f"{choosing.quoted(editor, 'mps')} if {_test_for_mps(editor, rewrite)} else {own}"
-    else:
-        other, is_text = (
-            choosing.others(editor, rewrite.detail),
-            rewrite.form == "fall back as text",
-        )
-        other = other if is_text else f"{torch}.device({other})"
-        if rewrite.device.code:
-            other = f"str({rewrite.device.code})" if is_text else rewrite.device.code
-        code = f"{own} if {choosing.question(editor, rewrite.detail)} else {other}"
-    is_last = isinstance(parent, cst.IfExp) and parent.orelse is node
-    if not (is_last or isinstance(parent, _NEEDING_NO_BRACKETS) or getattr(node, "lpar", None)):
-        return Edit(f"({code})", span.start, span.end)
-    whole = editor.span(parent) if is_last else span
-    call = editor.parent(editor.parent(parent) if is_last else parent)
-    is_wrapped = (
-        isinstance(call, cst.Call)
-        and len(call.args) == 1
-        and code_of(call.func) == f"{torch}.device"
-    )
-    statement = editor.parent(call) if is_wrapped else None
-    margin = editor.margin(statement) if isinstance(statement, cst.Assign | cst.AnnAssign) else None
-    if margin is None or editor.span(call).start.row != editor.span(call).end.row:
-        return Edit(code, span.start, span.end)
-    code = editor.units.text(whole.start, span.start) + code
-    return Edit(f"\n{margin}{editor.units.indent}{code}\n{margin}", whole.start, whole.end)
-
-
-def _test_for_mps(editor: Editor, rewrite: Rewrite) -> str:
-    """The test that chooses CUDA, with MPS in CUDA's place."""
-    question = choosing.question(editor, "mps")
-    if rewrite.test is None:
-        return question
-    whole, asking, holds = rewrite.test
-    text = editor.units.text
-    code = text(whole.start, asking.start) + question + text(asking.end, whole.end)
-    code = f"({code})" if "\n" in code or not holds else code
-    return code if holds else f"not {code}"
+def _port(site: Site) -> Repair:
+    return site.repairs[0] if site.repairs else ()

@@ -1,1 +1,0 @@
-"""Turns what happens to a file's values into facts."""

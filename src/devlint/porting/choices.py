@@ -1,0 +1,150 @@
+"""The choices of device that code has made already."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from devlint import ir
+from devlint.facts import Definition
+from devlint.flow.transfer import symbols
+from devlint.flow.values import Value
+from devlint.ir.code import Assigned, Defined
+from devlint.knowledge import names, words
+from devlint.project import roles
+from devlint.project.symbols import Function, Module
+from devlint.verdicts.tracing import guards
+from devlint.verdicts.tracing.frames import Point
+from devlint.verdicts.tracing.trace import Trace
+
+_COMPILING = words("script to_torchscript")
+
+
+class Choice(NamedTuple):
+    name: str
+    is_function: bool
+    gpu: str | None = ""  # The one that it names, or None if it takes any.
+    may_be_text: bool = False
+    definition: Definition | None = None
+
+
+def is_same_gpu(trace: Trace, a: str | None, b: str | None) -> bool:
+    """The first GPU is the current one, unless the project selects another."""
+    return (a == b and a is not None) or (
+        {a, b} == {"", "0"} and not trace.project_uses("selecting")
+    )
+
+
+def names_other_gpu(module: Module) -> bool:
+    """Whether it gives a GPU's index, and that may not be 0."""
+    for function in module.mentioning("cuda", "device", "to"):
+        for op in function.code.ops:
+            is_text = isinstance(op, ir.Device) and op.text.partition(":")[2] not in ("", "0")
+            start = {"cuda": 0, "device": 1}.get(op.method) if isinstance(op, ir.Call) else None
+            indices = op.arguments[start:] if isinstance(op, ir.Call) and start is not None else ()
+            if (
+                is_text
+                or isinstance(op, ir.Gpu)
+                or any(function.constants.get(n) != 0 for n in indices)
+            ):
+                return True
+    return False
+
+
+def gpu_of(value: Value) -> str | None:
+    """Which GPU a choice of device names, or None if that isn't known or it names none."""
+    named = {each.named for each in value.anchors if each.named.startswith("cuda")}
+    return named.pop().partition(":")[2] if len(named) == 1 else None
+
+
+def is_automatic(value: Value) -> bool:
+    """Whether it is CUDA on every machine that has it."""
+    is_fixed = value.origins and all(origin.cause == "cuda" for origin in value.origins)
+    is_chosen = value.anchors and all(each.automatic for each in value.anchors)
+    return value.kind == "device" and not value.doubtful and bool(is_fixed or is_chosen)
+
+
+def may_be_meant_for_cpu(trace: Trace, device: Value, name: str) -> bool:
+    """Whether a default or a caller makes a device the CPU, whatever the machine has."""
+    for root in device.roots:
+        start = root.given
+        if start.function and not start.depth:
+            default = trace.solver.summary(start.function).defaults[start.parameter]
+            if any(each and each.on_cpu for each in (default, *trace.callers.given(start))):
+                return True
+    is_option = "." in name and not any(each.named for each in device.anchors)
+    modules = trace.project.holding(trace.module, ["add_argument cpu"]) if is_option else ()
+    option = "--" + name.rpartition(".")[2]
+    return any(_is_cpu_by_default(each, option) for each in (trace.module, *modules))
+
+
+def _is_cpu_by_default(module: Module, option: str) -> bool:
+    for function in module.mentioning("add_argument"):
+        for op in function.calls(words("add_argument")):
+            spellings = (str(function.constants.get(each)) for each in op.arguments)
+            if option.replace("_", "-") in (each.replace("_", "-") for each in spellings):
+                if function.op(dict(op.keywords).get("default")) == ir.Device("cpu"):
+                    return True
+    return False
+
+
+def is_decided_by(function: Function, test: int, device: Value, code: str) -> bool:
+    """Whether a test says that the device is CUDA: it chose the device, or it asks the device."""
+    flag, compared = function.path(test), guards.compared_with_cuda(function, test)
+    if compared is not None:
+        asked = compared.removesuffix(".type")
+        is_chosen = any(each.named for each in device.anchors)
+        return asked == code or (is_chosen and names.is_device(asked.rpartition(".")[2]))
+    return bool(flag) and any(
+        each.flag == flag for each in device.anchors if each.named[:4] == "cuda"
+    )
+
+
+def made_by(trace: Trace, module: Module) -> Iterator[Choice]:
+    """Those at the top of a file."""
+    for name, entry in module.code.names.items():
+        if isinstance(entry, Assigned) and name not in symbols.changes_of(module):
+            value = trace.solver.summary(module.function(0)).stores.get(name)
+            if value and is_automatic(value) and not value.origins:
+                yield Choice(name, False, gpu_of(value) or "", not value.exact)
+        elif isinstance(entry, Defined) and not entry.is_class:
+            if module.code.functions[entry.index].names_accelerator:
+                yield from _as_function(trace, module.function(entry.index))
+
+
+def _as_function(trace: Trace, function: Function) -> Iterator[Choice]:
+    summary, parameters = trace.solver.summary(function), function.code.parameters
+    results = [value for _, value in summary.results]
+    is_simple = not function.code.decorators and "print" not in function.code.mentions
+    if not (
+        is_simple and all(v.kind == "device" and not (v.origins or v.doubtful) for v in results)
+    ):
+        return
+    gpus, is_text = {*map(gpu_of, results)} - {None}, not all(each.exact for each in results)
+    if not parameters and gpus and all(is_automatic(v) or v.on_cpu for v in results):
+        yield Choice(function.name, True, gpus.pop(), is_text)
+    elif len(parameters) == 1 and gpus == {parameters[0].name} and not is_text:
+        is_optional = summary.defaults[0] and summary.defaults[0].kind == "none"
+        if is_optional and "is_available" in function.code.mentions and len(results) == 2:
+            yield Choice(function.name, True, None)
+
+
+def is_scripted(trace: Trace, point: Point) -> bool:
+    """Whether TorchScript may compile it, which can read no global device."""
+    function, module = point.function.outermost, point.function.module
+    if not function.index or not trace.project_uses("script"):
+        return False
+    marked = (
+        f for f in module.functions() if any("jit" in _resolved(f, d) for d in f.code.decorators)
+    )
+    if function in roles.reachable(marked):
+        return True
+    bases = function.owner.library_bases if function.owner else ()
+    is_compiled = any(each.endswith("ScriptModule") for each in bases)
+    compiling = trace.project.holding(module, sorted(_COMPILING))
+    calls = (op for m in compiling for f in m.mentioning(*_COMPILING) for op in f.calls(_COMPILING))
+    return is_compiled or (point.frame.summary.phase == "model" and any(calls))
+
+
+def _resolved(function: Function, decorator: str) -> list[str]:
+    return str(function.module.resolve(decorator)).split(".")

@@ -1,0 +1,255 @@
+"""What a site can take its device from, short of the project's choice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain
+
+from devlint import ir
+from devlint.facts import MAY_BE_NOTICED, Definition, Device
+from devlint.flow.transfer import symbols
+from devlint.flow.values import Origin, Tag, Value, leaves
+from devlint.knowledge import operations, porting
+from devlint.porting import choices, startup
+from devlint.project import bindings, loading
+from devlint.project.symbols import Function
+from devlint.verdicts.cuda.sites import Site
+from devlint.verdicts.grading import mismatches
+from devlint.verdicts.repairs import moves, spelling
+from devlint.verdicts.tracing import guards
+from devlint.verdicts.tracing.frames import Point
+from devlint.verdicts.tracing.trace import Trace
+
+
+def device(trace: Trace, site: Site, placed: Origin | None) -> Device | None:
+    """`placed` is the origin of the value that the site puts on its device."""
+    point, user = site.point, site.function.user(site.point.at)
+    moved = spelling.moved_variable(
+        Point(point.frame, user or 0) if site.form == "literal" else point
+    )
+    met = moves.device_at_birth(trace, placed, moved) if placed else None
+    if (
+        placed
+        and met
+        and (_meets_scalars(trace, placed) or _is_ahead_of_model(trace, point, placed, met))
+    ):
+        met = None
+    if site.gpu not in ("", "0"):  # The code chose its GPU, which only a sure meeting outranks.
+        is_sure = placed and met and not met.doubt and moves.always_fails(trace, placed)
+        return met if is_sure else variable(trace, site)
+    if met and not met.doubt:
+        return met
+    if site.gpu == "" and (tested := asked(trace, point, moved)):
+        return tested
+    if met and point.frame.summary.phase == "model":
+        return (_own_parameters(point, moved) if met.code.startswith("next(") else None) or met
+    # Outside a model, a network doesn't go to its input, nor a batch to `next(...).device`.
+    is_direct = placed and not any(each.opaque for each in mismatches(trace, placed))
+    found = variable(trace, site) or (met if met and is_direct and "(" not in met.code else None)
+    options = (each for each in _likely(trace, site, placed, moved) if each)
+    births = trace.births(placed) if placed else [point]
+    return found or next(
+        (o for o in options if all(spelling.is_bound(p, o.code) for p in births)), None
+    )
+
+
+def _meets_scalars(trace: Trace, placed: Origin) -> bool:
+    """Those work from the CPU, and so don't show a device."""
+    return all(value.rank == 0 for each in mismatches(trace, placed) for _, value in each.others)
+
+
+def _is_ahead_of_model(trace: Trace, point: Point, placed: Origin, met: Device) -> bool:
+    """Whether it would follow weights that some caller hasn't moved, in a run that may work."""
+    is_own = point.function.outermost.own_attributes([met.code.removeprefix("next(")])
+    may_work = met.doubt or trace.uses(placed, "returned", "stored")
+    return bool(is_own and may_work) and _runs_before_move(trace, point.function.outermost)
+
+
+def _runs_before_move(trace: Trace, method: Function) -> bool:
+    for caller, receiver in trace.callers.arguments((method, 0)):
+        is_building = caller.phase == "building" and not _moves_own_parts(caller.function)
+        if is_building or (receiver.kind == "module" and receiver.cpu_origins):
+            return True
+    return False
+
+
+def asked(trace: Trace, point: Point, moved: str) -> Device | None:
+    """The device of the tensor whose `is_cuda` leads here."""
+    for test, holds in guards.gpu_tests(point):
+        name = guards.asked_tensor(trace, point.function, test)
+        if holds and name and name != moved and not _is_rebound(point, name, test):
+            return Device(f"{name}.device", f"`{name}` may be on another GPU than the current one")
+    return None
+
+
+def _is_rebound(point: Point, name: str, test: int) -> bool:
+    function = point.function
+    start = test if test >= 0 else function.sole_bindings.get(test) or 0
+    ops = function.code.ops[start : point.at]
+    return any(
+        isinstance(op, ir.Bind) and function.path(op.slot) == name.partition(".")[0] for op in ops
+    )
+
+
+def variable(trace: Trace, site: Site) -> Device | None:
+    """A device that the function, its object or its file has chosen already."""
+    found = sorted(chosen_devices(trace, site.point), key=lambda each: bool(_doubt(*each)))
+    return next(filter(None, (_graded(trace, site, *each) for each in found)), None)
+
+
+def chosen_devices(trace: Trace, point: Point) -> Iterator[tuple[str, Value]]:
+    found = chain(spelling.devices(trace, point), _script_devices(trace, point))
+    for name, value in () if point.is_default else found:
+        is_literal = all(origin.cause == "cuda" for origin in value.origins)
+        if value.anchors and is_literal and not (value.doubtful or value.on_cpu):
+            if all(anchor.basis == "chosen" for anchor in value.anchors):
+                yield name, value
+
+
+def _script_devices(trace: Trace, point: Point) -> Iterator[tuple[str, Value]]:
+    """Those that a file which nothing imports binds, on its way to running this function."""
+    module, function = point.function.module, point.function
+    top = trace.solver.summary(module.function(0))
+    for name in map(top.function.path, top.device_slots if function.index else ()):
+        found = bindings.of_path(top.function, name)
+        if (
+            len(found) != 1
+            or "." in name
+            or function.hides(name)
+            or name in symbols.changes_of(module)
+        ):
+            continue
+        at, is_imported = found[0].at, loading.importers(trace.project, module) != []
+        is_sure = all(startup.is_main(top.function, b) for b in top.function.order.blocks(at))
+        if is_sure and not (is_imported or startup.may_run_before(top.function, at, function)):
+            yield (
+                name,
+                top.value(found[0].op.slot, at + 1)._replace(ref=None, data=Tag.SCRIPT_GLOBAL),
+            )
+
+
+def _graded(trace: Trace, site: Site, name: str, value: Value) -> Device | None:
+    function, gpu = site.function, choices.gpu_of(value)
+    wanted = function.path(site.number) or None if site.gpu is None else site.gpu
+    is_unknown = gpu is None and wanted == "" and not any(a.named for a in value.anchors)
+    is_global = not site.point.slot(name) and "." not in name
+    if not (is_unknown or choices.is_same_gpu(trace, gpu, wanted)) or _is_own_name(site, name):
+        return None
+    if is_global and choices.is_scripted(trace, site.point):
+        return None
+    if choices.may_be_meant_for_cpu(trace, value, name):
+        return None
+    return Device(name, _doubt(name, value) or MAY_BE_NOTICED, not value.exact)
+
+
+def _doubt(name: str, value: Value) -> str:
+    if value.origins or not choices.is_automatic(value):
+        return f"`{name}` may not be the current GPU"
+    return f"code that imports the file may not find `{name}` set" * (
+        value.data is Tag.SCRIPT_GLOBAL
+    )
+
+
+def _is_own_name(site: Site, name: str) -> bool:
+    """Whether the site is what gives that variable its value."""
+    ops = (site.function.op(at) for at in site.function.users.get(site.point.at, ()))
+    return any(isinstance(op, ir.Bind) and site.function.path(op.slot) == name for op in ops)
+
+
+def _likely(trace: Trace, site: Site, placed: Origin | None, moved: str) -> Iterator[Device | None]:
+    point, function = site.point, site.function
+    phase = point.frame.summary.phase
+    if phase in ("building", "data") or point.is_default:
+        return
+    if not _moves_own_parts(function.outermost) and _has_been_moved(trace, point, placed):
+        yield spelling.live(trace, point)
+        yield spelling.own_result(point, moved) if phase == "model" else None
+        yield spelling.own_weights(trace, point)
+        yield _own_parameters(point, moved) if phase == "model" else None
+    if not _moves_arguments(point):
+        for value, found in spelling.arguments(point, moved):
+            if _is_placed(trace, point, value):
+                yield found
+
+
+def _own_parameters(point: Point, moved: str) -> Device | None:
+    """For an input to a layer that may have no weights. A replica has none, and leaves it be."""
+    function, owner = point.function, point.function.owner
+    if not (moved and owner and function.takes_self):
+        return None
+    called = {op.method for op in function.calls_by_operand.get(~0, ()) if op.callee == ~0}
+    if not _is_fed(point, ~0, {name for name in called if not owner.method(name)}):
+        return None
+    code = f"next({function.path(~0)}.parameters(), {moved}).device"
+    return Device(code, "the model's first parameter is a guess at what to follow")
+
+
+def _moves_own_parts(method: Function) -> bool:
+    sent = (f"{path}." for path, how in method.code.changes if how in operations.SENDING)
+    return bool(method.own_attributes(sent))
+
+
+def _has_been_moved(trace: Trace, point: Point, placed: Origin | None) -> bool:
+    """Whether the method's module is on its device by the time that the method runs."""
+    is_kept = placed is None or trace.uses(placed, "stored")
+    if is_kept and point.frame.summary.phase != "model":
+        return False
+    return not _runs_before_move(trace, point.function.outermost)
+
+
+def _moves_arguments(point: Point) -> bool:
+    """If one of its arguments arrives on the CPU, the others may do so too."""
+    calls = (op for op in point.function.calls(porting.MOVING_METHODS) if op.method)
+    values = (point.frame.summary.value(op.callee, point.at) for op in calls)
+    return any(value.has_basis("input") and not value.origins for value in values)
+
+
+def _is_placed(trace: Trace, point: Point, value: Value) -> bool:
+    """Whether an argument is the first input of a model, or each caller has sent it to a GPU."""
+    path, function = value.path, point.function
+    if value.kind == "device":
+        return not choices.may_be_meant_for_cpu(trace, value, "")
+    if not path or path.function is not function:
+        return False
+    given = [each for _, each in trace.callers.arguments((function, path.parameter))]
+    if given and all(map(trace.callers.is_sent_to_gpu, given)):
+        return True
+    return point.frame.summary.phase == "model" and path.parameter == function.takes_receiver
+
+
+def models_own(trace: Trace, point: Point) -> Device | None:
+    """A new local variable with the device of the model that the function feeds."""
+    function, summary = point.function, point.frame.summary
+    if summary.phase != "other" or "device" in function.code.slots or point.is_default:
+        return None
+    for number, parameter in enumerate(function.code.parameters):
+        calls = function.calls_by_operand.get(~number, ())
+        methods = {op.method for op in calls if op.callee == ~number}
+        is_module = methods & operations.OF_MODULES or "module" in parameter.types
+        is_kept = not (methods & operations.MOVES or _is_bound_again(function, number))
+        is_given = is_module and is_kept and not summary.defaults[number]
+        if is_given and _is_fed(point, ~number, {"", "forward"}):
+            source = f"next({parameter.name}.parameters()).device"
+            doubt = f"it takes the device of `{parameter.name}`'s first parameter"
+            start = trace.span(Point(point.frame, function.code.start))
+            return Device("device", doubt, False, Definition("local", "device", source, start))
+    return None
+
+
+def _is_bound_again(function: Function, number: int) -> bool:
+    return any((isinstance(op, ir.Bind) and op.slot == ~number) for op in function.code.ops)
+
+
+def _is_fed(point: Point, slot: int, methods: set[str]) -> bool:
+    """Whether the function calls one of these with something that it has sent to CUDA."""
+    function, summary = point.function, point.frame.summary
+    for at in function.users.get(slot, ()):
+        op = function.op(at)
+        if isinstance(op, ir.Call) and op.callee == slot and op.method in methods:
+            given = (
+                summary.value(each, at) for each in (*op.arguments, *dict(op.keywords).values())
+            )
+            origins = (o for value in given for leaf in leaves(value) for o in leaf.origins)
+            if any(each.cause == "cuda" and each.function is function for each in origins):
+                return True
+    return False

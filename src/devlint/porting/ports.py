@@ -1,0 +1,181 @@
+"""Gives each of a file's sites a device, so that the file ends up with one choice at most."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from devlint import ir
+from devlint.facts import MAY_BE_NOTICED, Device, Repair, Rewrite
+from devlint.knowledge import words
+from devlint.porting import arguments, choices, fallbacks, following, rewrites
+from devlint.porting.chooser import Chooser, Need
+from devlint.project import bindings, loading
+from devlint.verdicts.cuda.sites import Site
+from devlint.verdicts.cuda.survey import TracedSite
+from devlint.verdicts.repairs import fixed_devices, moves, spelling
+from devlint.verdicts.repairs.safety import edits
+from devlint.verdicts.tracing.trace import Trace
+
+_OWN_MOVE = "the object may have a `cuda` or `to` method of its own"
+_NAMING = ("variable", "default", "choice")
+
+
+def first_try(trace: Trace, entry: TracedSite) -> Repair | Need:
+    """The port of a site that can do without the project's choice of device."""
+    site = entry.site
+    if not _is_rewritable(trace, entry):
+        return ()
+    if site.form in ("method", "following") and site.gpu is None:
+        role = "device" if site.form == "following" else arguments.role(trace, site)
+        if role != "index":
+            return _given_device(trace, site) if role and not arguments.mapping_of(site) else ()
+    if site.form == "choice" and fallbacks.asks_machine(site):
+        return fallbacks.with_mps(trace, site)
+    if site.form in _NAMING:
+        return _of_name(trace, entry) or _need(site)
+    found = following.device(trace, site, next(iter(entry.placed), None))
+    if found is None and site.kind == "xpu" and site.form == "method":
+        name = f'"xpu:{site.gpu}"' if site.gpu else '"xpu"'  # That gets its alternatives next.
+        return () if site.gpu is None else _written(trace, entry, Device(name, "it names XPU"))
+    if found is None and site.form == "cast" and _may_be_on_other_gpu(trace, site):
+        return ()
+    return _written(trace, entry, found) if found else _need(site)
+
+
+def _may_be_on_other_gpu(trace: Trace, site: Site) -> bool:
+    """A tensor type leaves a tensor there, where `to` would bring it to the current one."""
+    if site.point.value(site.point.call.callee).cpu_origins or trace.project_uses("selecting"):
+        return False
+    return any(
+        map(choices.names_other_gpu, loading.import_group(trace.project, trace.module).loaders)
+    )
+
+
+def _is_rewritable(trace: Trace, entry: TracedSite) -> bool:
+    site = entry.site
+    if entry.alias and entry.alias.flag is None:
+        return False
+    if site.form in ("method", "following"):
+        op = site.point.call
+        is_plain = len(op.arguments) < 2 and not op.starred and "" not in dict(op.keywords)
+        if arguments.is_storage(site):
+            return is_plain and _is_replaceable_mapping(site)
+        return is_plain and arguments.own_move(trace, site) != "differs"
+    if site.form == "default type":
+        return site.name == "FloatTensor" and not _uses_default_type(trace)
+    if site.form == "cast":
+        return len(site.point.call.arguments) + len(site.point.call.keywords) == 1
+    return site.form not in ("alias", "type test")
+
+
+def _is_replaceable_mapping(site: Site) -> bool:
+    """Whether it is all of a lambda that `torch.load` is given, so that a device would do."""
+    code = site.function.code
+    is_whole = code.name == "<lambda>" and code.ops[-1] == ir.Return(site.point.at)
+    has_index = site.gpu is not None or spelling.code_of(site.function, site.number or 0)
+    return bool(is_whole and has_index and arguments.mapping_of(site))
+
+
+def _uses_default_type(trace: Trace) -> bool:
+    """`torch.Tensor(...)` follows the default tensor type, but not the default device."""
+    modules = loading.near(trace.project, trace.module, "Tensor")
+    functions = (function for each in modules for function in each.mentioning("Tensor"))
+    return any(any(each.calls(words("Tensor"))) for each in functions)
+
+
+def _need(site: Site) -> Need:
+    may_stay = site.form in _NAMING or (site.form == "literal" and _keeps_name(site))
+    return Need(site.point, "" if may_stay and _keeps_name(site) else site.gpu, may_stay)
+
+
+def _keeps_name(site: Site) -> bool:
+    """Whether no shared choice can stand for it."""
+    return site.gpu is None or site.kind == "xpu"
+
+
+def _given_device(trace: Trace, site: Site) -> Repair:
+    """For `.cuda(device)`."""
+    function, at, op = site.function, trace.span(site.point), site.function.op(site.number)
+    if isinstance(op, ir.Call) and op.method == "get_device" and function.path(op.callee):
+        return (Rewrite(at, "move", Device(f"{function.path(op.callee)}.device")),)
+    if site.form == "following" and site.point.value(site.number or 0).doubtful:
+        return ()
+    device = Device(function.path(site.number), "the device may not be a GPU")
+    if site.form == "following":
+        device = edits.placing(trace, site.point)(device)
+    return (Rewrite(at, "rename", device),)
+
+
+def _of_name(trace: Trace, entry: TracedSite) -> Repair:
+    """Has a variable, or its uses, follow what the tensors that it places go on to meet."""
+    site, origin, placed, function = (
+        entry.site,
+        entry.site.origin,
+        entry.placed,
+        entry.site.function,
+    )
+    if site.form == "choice" and (asked := following.asked(trace, site.point, "")):
+        return fallbacks.instead_of_choice(trace, site, asked)
+    if site.form != "variable" or not (origin and placed):
+        return ()
+    options = [fixed_devices.replace_variable(trace, origin, placed)]
+    options += [fixed_devices.replace_uses(trace, placed)] if entry.failures else []
+    for repair in options:
+        if repair and not moves.is_doubtful(repair):
+            return tuple(Rewrite(move.at, "replace", move.device) for move in repair)
+    is_local = function.index and isinstance(function.op(function.user(site.point.at)), ir.Bind)
+    is_bound_to_model = entry.failures or site.point.frame.summary.phase == "model"
+    found = fixed_devices.device_instead(trace, origin, placed) if is_local else None
+    if not (found and is_bound_to_model):
+        return ()
+    doubt = found.doubt or "other code may read the variable"
+    return rewrites.for_device(trace, site, found._replace(doubt=doubt))
+
+
+def _written(trace: Trace, entry: TracedSite, device: Device) -> Repair:
+    if (alias := entry.alias) and alias.tensor:
+        device = Device(f"{alias.tensor}.device", "the tensor may be on another GPU")
+    elif alias and alias.flag:
+        code = f'{device.code} if {alias.flag} else "cpu"'
+        device = device._replace(code=code, doubt=device.doubt or MAY_BE_NOTICED)
+    if entry.site.form == "method" and not device.doubt and arguments.own_move(trace, entry.site):
+        device = device._replace(doubt=_OWN_MOVE)
+    return rewrites.for_device(trace, entry.site, device)
+
+
+class SharedDevice:
+    """The one device for all the sites of a file that have nothing nearer to follow."""
+
+    def __init__(self, trace: Trace, needs: Sequence[Need]) -> None:
+        needs = [each for each in needs if not each.is_global]
+        self.trace, self.chooser = trace, Chooser(trace, needs)
+        self._is_alone = len(needs) == 1
+        self._has_models = all(
+            not need.may_stay and need.gpu == "" and following.models_own(trace, need.point)
+            for need in needs
+        )
+
+    def device(self, need: Need) -> Device | None:
+        found = self.chooser.device(need, may_add=not self._has_models)
+        return found or (following.models_own(self.trace, need.point) if self._has_models else None)
+
+    def port(self, entry: TracedSite, need: Need) -> Repair:
+        trace, site, chooser = self.trace, entry.site, self.chooser
+        if not need.may_stay:
+            found = self.device(need)
+            return _written(trace, entry, found) if found else ()
+        if need.is_global and (twin := self._twin(site)):
+            return (Rewrite(trace.span(site.point), "remove", twin),)
+        found = chooser.device(need, may_add=not (self._is_alone or need.is_global))
+        if found and not _keeps_name(site):
+            return _written(trace, entry, found)
+        own = chooser.in_place(site.point)
+        return fallbacks.after(trace, site, found or own) if own else ()
+
+    def _twin(self, site: Site) -> Device | None:
+        user, *others = site.function.users[site.point.at]
+        binding = bindings.Binding(site.function, user)
+        is_sole = not others and bindings.of_path(site.function, binding.path) == [binding]
+        if not (is_sole and site.kind == "cuda" and any(bindings.readers(binding))):
+            return None
+        return self.chooser.twin(binding.path, site.gpu, site.wants_text)

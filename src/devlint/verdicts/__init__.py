@@ -1,0 +1,1 @@
+"""Internal. Decides what is reported: traces candidates, applies excuses, grades and repairs."""

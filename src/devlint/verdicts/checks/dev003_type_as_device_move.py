@@ -1,0 +1,97 @@
+"""`type_as`, or `.type(x.type())`, that takes a CPU tensor to a device."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from devlint import facts, ir
+from devlint.facts import Device, Verdict
+from devlint.flow.values import MANY, Value
+from devlint.project.symbols import Function
+from devlint.verdicts.excuses import expectations
+from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, grade
+from devlint.verdicts.repairs.safety import edits
+from devlint.verdicts.tracing.failures import Failure, Use
+from devlint.verdicts.tracing.frames import Point
+from devlint.verdicts.tracing.trace import Trace
+
+_ACCEPTED = {"bool": ("bool", "index"), "int": ("int", "index")}
+
+
+class Cast(NamedTuple):
+    function: Function
+    at: int
+    point: Point
+    source: Value
+    target: Value
+    uses: list[Use]  # Those of its result.
+    needing_dtype: list[Use]  # Those that need the dtype which it had.
+
+
+def check(trace: Trace) -> Iterator[Verdict]:
+    for group in trace.by_operation("cast"):
+        origin, uses = group[0], [use for each in group for use in trace.record(each).uses]
+        made = next((u for u in uses if u.effect == "cast" and u.point.at == origin.at), None)
+        if made is None:
+            continue
+        source, target = made.other
+        families = [*_ACCEPTED.get(source.dtype, ())] * (target.dtype != source.dtype)
+        families += ["class"] * ("int" in families and source.rank in (1, MANY))
+        needing = [use for use in uses if use.effect == "needs dtype" and use.other in families]
+        cast = Cast(origin.function, origin.at, made.point, source, target, uses, needing)
+        makes_floats = target.dtype in ("float", "double")
+        failures = [Failure(use.point) for use in needing if makes_floats]
+        candidate = Candidate("DEV003", cast, failures, is_plain=True)
+        if origin.role == "keyword":  # `type_as` takes no `device`, wherever the tensors are.
+            candidate = Candidate("DEV003", origin, [Failure(made.point)])
+        if found := grade(trace, candidate):
+            first = trace.first(origin)
+            yield facts.CastMove(
+                trace.span(origin),
+                found.severity or "warning",
+                source=None if first is origin else trace.span(first),
+                needing_dtype=tuple(trace.span(use.point) for use in needing),
+                makes_floats=makes_floats,
+                doubt="other uses may need the dtype that it copies"
+                if needing
+                else _doubt(trace, made.point),
+            )
+
+
+@excuse("cast-on-cpu", Strength.HABIT, "DEV003")
+def cast_on_cpu(trace: Trace, cast: Cast) -> Shown:
+    """The cast is for the dtype: its result is moved later, or both tensors are on the CPU."""
+    moved = (
+        use.point for use in cast.uses if use.effect == "moved" and ir.member(use.point.op) == "to"
+    )
+    is_on_gpu = not cast.point.context.no_gpu and expectations.may_be_on_gpu(
+        trace, cast.target.placed_like()
+    )
+    return next(moved, not is_on_gpu)
+
+
+@excuse("scalar-cast", Strength.PROOF, "DEV003")
+def scalar_cast(trace: Trace, cast: Cast) -> Shown:
+    """A 0-dim tensor needs no move, so the cast is there for its dtype."""
+    is_matched = any(use.effect == "needs dtype" and use.other == "same" for use in cast.uses)
+    rank = cast.source.rank
+    return not cast.needing_dtype and (rank == 0 or (rank is None and is_matched))
+
+
+@excuse("traced-cast", Strength.HABIT, "DEV003")
+def traced_cast(trace: Trace, cast: Cast) -> Shown:
+    """The project traces or exports models, and there `type_as` follows its argument."""
+    is_working = not cast.needing_dtype and cast.point.call.method == "type_as"
+    return is_working and trace.project_uses("trace")
+
+
+def _doubt(trace: Trace, cast: Point) -> str:
+    """`.type(x.type())` sends a tensor to the current GPU, and `.to(x)` to that of `x`."""
+    if cast.call.method == "type_as":
+        return edits.calling_method(trace, cast, cast.call.callee)
+    if trace.project_uses("trace"):
+        return edits.TRACED
+    given = cast.function.op(next(iter(cast.call.arguments), None))
+    name = cast.function.path(given.callee) if isinstance(given, ir.Call) else ""
+    return edits.placing(trace, cast)(Device(f"{name}.device")).doubt

@@ -1,0 +1,74 @@
+"""`torch.load` without `map_location`, whose result is weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from devlint import facts, ir
+from devlint.facts import Verdict
+from devlint.flow.values import Origin
+from devlint.knowledge import names, words
+from devlint.project.symbols import Function
+from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, fields, grade
+from devlint.verdicts.tracing.failures import Use
+from devlint.verdicts.tracing.frames import At, Point
+from devlint.verdicts.tracing.trace import Trace
+
+
+def check(trace: Trace) -> Iterator[Verdict]:
+    for origin, *_ in trace.by_operation("load"):
+        uses = _as_weights(trace, origin)
+        if uses and (found := grade(trace, Candidate("DEV014", origin, is_plain=True))):
+            places = tuple((use.effect, trace.span(use.point)) for use in uses)
+            yield facts.UnmappedLoad(*fields(trace, found), uses=places)
+
+
+def _as_weights(trace: Trace, origin: Origin) -> list[Use]:
+    """Cached data is loaded and moved too, but is most often saved from the CPU."""
+    load, function = trace.birth(origin), origin.function
+    parts = [each for path in load.call.arguments[:1] for each in function.subtree(path)]
+    texts = (
+        text
+        for n in parts
+        for text in (ir.member(function.op(n)), function.path(n), function.constants.get(n))
+    )
+    is_named = any(type(each) is str and names.is_weights(each) for each in texts)
+    moved = (use for use in trace.uses(origin, "moved") if use.other and use.other.may_be_placed)
+    uses = trace.uses(origin, "loaded") + [u for u in moved if is_named or _moves_model(u.point)]
+    return uses or trace.uses(origin, "returned", "stored") * is_named
+
+
+def _moves_model(move: Point) -> bool:
+    """Whether what is moved, or what the result is assigned to, is named like a model."""
+    following = move.function.code.ops[move.at + 1 : move.at + 2]
+    registers = [ir.base(move.op), *(op.slot for op in following if isinstance(op, ir.Bind))]
+    return any(names.is_model(move.function.path(each)) for each in registers)
+
+
+@excuse("guarded-load", Strength.PROOF, "DEV014")
+def guarded_load(trace: Trace, origin: Origin) -> Shown:
+    """A test for the GPU comes first, or a `try` handles the error."""
+    return bool(trace.birth(origin).context.gpu) or "runtimeerror" in origin.function.order.caught(
+        origin.at
+    )
+
+
+@excuse("saved-by-this-run", Strength.HABIT, "DEV014")
+def saved_by_this_run(trace: Trace, origin: Origin) -> Shown:
+    """The function has trained or saved before, or its class saves to the same path."""
+    function, load = origin.function, trace.birth(origin).call
+    for at, op in enumerate(function.code.ops[: origin.at]):
+        if isinstance(op, ir.Call) and (op.method == "backward" or _is_save(function, op)):
+            return At(function, at)
+    path = function.path(next(iter(load.arguments), None))
+    for method in (
+        function.owner.methods if function.owner and function.own_attributes([path]) else ()
+    ):
+        saves = (op for op in method.calls(words("save")) if _is_save(method, op))
+        if any(path in map(method.path, op.arguments[1:]) for op in saves):
+            return At(method)
+    return None
+
+
+def _is_save(function: Function, call: ir.Call) -> bool:
+    return function.module.resolve(function.callee(call)) == "torch.save"

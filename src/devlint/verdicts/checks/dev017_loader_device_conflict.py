@@ -1,0 +1,33 @@
+"""A loader whose workers, pinning or shuffling need the CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain
+
+from devlint import facts
+from devlint.facts import Verdict
+from devlint.flow.values import Origin
+from devlint.knowledge import training
+from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, fields, grade
+from devlint.verdicts.tracing.failures import Failure
+from devlint.verdicts.tracing.frames import At
+from devlint.verdicts.tracing.trace import Trace
+
+
+def check(trace: Trace) -> Iterator[Verdict]:
+    for origin in trace.origins("loader"):
+        if found := grade(trace, Candidate("DEV017", origin, [Failure(trace.birth(origin))])):
+            yield facts.Named(*fields(trace, found), name=origin.role)
+
+
+@excuse("start-method", Strength.HABIT, "DEV017")
+def start_method(trace: Trace, origin: Origin) -> Shown:
+    """The project chooses how workers start, and those that aren't forked can use CUDA."""
+    others = trace.project.holding(trace.module, sorted(training.START_METHODS))
+    found = (
+        f
+        for each in chain([trace.module], others)
+        for f in each.mentioning(*training.START_METHODS)
+    )
+    return origin.role == "workers" and next(map(At, found), None)

@@ -1,0 +1,175 @@
+"""A float64 tensor on a device that may be MPS, which has no such dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from devlint import ir
+from devlint.facts import Device, DoubleOnMps, Span, Verdict
+from devlint.flow.values import Anchor, Value
+from devlint.knowledge import factories, operations, training, words
+from devlint.project import bindings
+from devlint.project.symbols import Function
+from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, grade
+from devlint.verdicts.repairs import spelling
+from devlint.verdicts.tracing import guards
+from devlint.verdicts.tracing.failures import Failure
+from devlint.verdicts.tracing.frames import At, Point
+from devlint.verdicts.tracing.trace import Trace
+
+_NAMES = words("to double float64") | factories.FROM_DATA
+_CASTS = words("to type double")
+_HANDLING = words("typeerror exception baseexception")
+_MAY_BE_MPS = ("mps", training.ANY_ACCELERATOR)
+
+
+def check(trace: Trace) -> Iterator[Verdict]:
+    for point in trace.points(trace.module.mentioning(*_NAMES)):
+        op = point.op
+        if (
+            isinstance(op, ir.Call)
+            and (op.method in _CASTS or op.keywords)
+            and (verdict := _at(trace, point))
+        ):
+            if found := grade(trace, Candidate("DEV019", point, [Failure(point)])):
+                yield replace(verdict, severity=found.severity or "warning")
+
+
+@excuse("mps-handled", Strength.HABIT, "DEV019")
+def mps_handled(trace: Trace, point: Point) -> Shown:
+    """It is behind a test for CUDA or MPS, or in a `try`, or its function compares with MPS."""
+    function = point.function
+    for at, op in enumerate(function.code.ops):
+        parts = map(function.op, function.subtree(at)) if isinstance(op, ir.Compare) else ()
+        user = function.op(function.user(at))  # It may only choose one dtype.
+        chosen = function.spelling(user.results[0]) if isinstance(user, ir.Choose) else ""
+        if ir.Device("mps") in parts and chosen.rpartition(".")[2] not in factories.DTYPES:
+            return At(function, at)
+    is_caught = bool(function.order.caught(point.at) & _HANDLING)
+    return bool(point.context.gpu) or is_caught or guards.is_tested_for(point, "mps")
+
+
+def _at(trace: Trace, point: Point) -> DoubleOnMps | None:
+    op, keywords = point.call, dict(point.call.keywords)
+    given = op.arguments if op.method in _CASTS else ()
+    device = keywords.get(
+        "device", next((n for n in given if point.value(n).kind == "device"), None)
+    )
+    dtype = keywords.get("dtype", next((n for n in given if n != device), None))
+    result = point.frame.summary.values[point.at]
+    if "" in keywords or not (
+        result.kind == "tensor" or (result.kind in ("unknown", "module") and op.method in _CASTS)
+    ):
+        return None
+    if dtype is None and op.method != "double":
+        return None if device is None else _moved(trace, point, device)
+    if dtype is not None and (point.value(dtype).kind, point.value(dtype).dtype) != (
+        "dtype",
+        "double",
+    ):
+        return None
+    if not may_be_mps(trace, result if device is None else point.value(device)):
+        return None
+    spelled = _spelled(point, device) if device is not None else _of_receiver(point)
+    return DoubleOnMps(
+        trace.span(point), is_moved=False, device=spelled, dtype=trace.operand_span(point, dtype)
+    )
+
+
+def _moved(trace: Trace, point: Point, device: int) -> DoubleOnMps | None:
+    op = point.call
+    is_made = _library_name(point) in factories.FROM_DATA and len(op.arguments) == 1
+    if op.method != "to" and not is_made:
+        return None
+    target, source = point.value(device), op.arguments[0] if is_made else op.callee
+    # Callers are costly to ask, and most moves have both the tensor and the device from theirs.
+    is_plain = not (
+        is_made or point.value(source).dtype or isinstance(point.function.op(source), ir.Call)
+    )
+    is_named = any(map(_is_mps, target.roots))
+    if not is_named and (is_plain or not any(map(_is_given, target.roots))):
+        return None
+    source, may_be_array = _unwrapped(point, source, is_made)
+    value = point.frame.summary.value(source, point.at)
+    is_open = (value.dtype == "double" if value.dtype else value.path) and may_be_mps(trace, target)
+    options = _doubles(trace, point, source, may_be_array) if is_open else []
+    if not any(options):
+        return None
+    spelled, cast = _spelled(point, device), _cast(trace, point)
+    return DoubleOnMps(
+        trace.span(point), is_moved=True, device=spelled, later_cast=cast, is_always=all(options)
+    )
+
+
+def _cast(trace: Trace, point: Point) -> Span | None:
+    """A call such as `.float()` on the result of a move."""
+    user = point.function.user(point.at)
+    op = point.function.op(user)
+    is_cast = (
+        isinstance(op, ir.Call) and op.callee == point.at and not (op.arguments or op.keywords)
+    )
+    is_narrow = is_cast and operations.CASTS.get(ir.member(op), "double") != "double"
+    return trace.span(Point(point.frame, user)) if user is not None and is_narrow else None
+
+
+def _library_name(point: Point) -> str:
+    return bindings.qualified(point.function, point.at).removeprefix("torch.")
+
+
+def _unwrapped(point: Point, register: int, may_be_array: bool) -> tuple[int, bool]:
+    """What `torch.from_numpy(...)` and the like are given, and whether an array will do there."""
+    made = point.function.op(register)
+    if isinstance(made, ir.Call) and len(made.arguments) == 1 and not made.keywords:
+        if _library_name(Point(point.frame, register)) in (*factories.FROM_DATA, "from_numpy"):
+            return _unwrapped(point, made.arguments[0], True)
+    return register, may_be_array
+
+
+def _doubles(trace: Trace, point: Point, register: int, may_be_array: bool) -> list[bool]:
+    """Whether it is float64. For an argument, whether each caller's is."""
+    value = point.frame.summary.value(register, point.at)
+    if value.dtype:
+        is_double = value.dtype == "double" and (may_be_array or value.kind != "array")
+        return [is_double, not _may_be_replaced(point.function, register)] if is_double else []
+    given = trace.callers.given(value.path) if value.path and trace.project_uses("mps") else ()
+    seen = (each for each in given if not each.path or each.path.depth)
+    return [v.dtype == "double" and (may_be_array or v.kind == "tensor") for v in seen]
+
+
+def _may_be_replaced(function: Function, register: int) -> bool:
+    """Whether it is a parameter or an attribute that has other values than one assignment's."""
+    path = function.path(register)
+    is_parameter = any(each.name == path for each in function.code.parameters)
+    writes = bindings.in_function(function, path) if is_parameter else ()
+    is_conditional = any(any(function.order.blocks(each.at)) for each in writes)
+    return is_conditional or ("." in path and len(bindings.of_path(function, path)) > 1)
+
+
+def may_be_mps(trace: Trace, value: Value) -> bool:
+    """Whether the code lets a device, or the one that a tensor is sent to, be MPS."""
+    parameters = [root.given for root in value.roots if _is_given(root)]
+    given = (
+        v for each in parameters if trace.project_uses("mps") for v in trace.callers.given(each)
+    )
+    return any(map(_is_mps, value.roots)) or any(_is_mps(r) for each in given for r in each.roots)
+
+
+def _is_given(anchor: Anchor) -> bool:
+    return bool(anchor.function) and anchor.basis == "chosen"
+
+
+def _is_mps(anchor: Anchor) -> bool:
+    return anchor.named.partition(":")[0] in _MAY_BE_MPS
+
+
+def _spelled(point: Point, register: int) -> Device | None:
+    """An expression for the device that can be evaluated again."""
+    code, op = spelling.code_of(point.function, register), point.function.op(register)
+    is_read = isinstance(op, ir.Attribute) and point.value(op.holder).is_tensor
+    return Device(code, "", not (is_read or point.value(register).exact)) if code else None
+
+
+def _of_receiver(point: Point) -> Device | None:
+    name = point.function.path(point.call.callee)
+    return Device(f"{name}.device") if name and point.value(point.call.callee).is_tensor else None

@@ -1,0 +1,72 @@
+"""An optimizer whose state is made or loaded before its model is moved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from devlint import facts
+from devlint.facts import Verdict
+from devlint.flow.values import Origin
+from devlint.knowledge import operations
+from devlint.project.symbols import Function
+from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, fields, grade
+from devlint.verdicts.tracing.failures import Failure, Use
+from devlint.verdicts.tracing.frames import At, Point
+from devlint.verdicts.tracing.trace import Trace
+
+
+class EarlyState(NamedTuple):
+    function: Function
+    at: int
+    state: Use  # What makes the state.
+    move: Point
+    later: list[Use]  # The optimizer's uses after the move.
+
+
+def check(trace: Trace) -> Iterator[Verdict]:
+    for group in trace.by_operation("weights"):
+        for early in (each for weights in group for each in _early_states(trace, weights)):
+            if found := grade(trace, Candidate("DEV020", early, [Failure(early.move)])):
+                yield facts.Named(*fields(trace, found), name=early.state.other)
+                break
+
+
+def _early_states(trace: Trace, weights: Origin) -> Iterator[EarlyState]:
+    model, states = weights.source, trace.uses(weights, "optimized")
+    for state in states if model and model.role != "anywhere" else ():
+        later = (
+            use
+            for use in trace.uses(model or weights, "moved")
+            if state.point.may_precede(use.point)
+        )
+        if move := next((use.point for use in later if use.other.has_basis("chosen")), None):
+            here = next(filter(trace.is_here, state.point.stack()))
+            yield EarlyState(
+                here.function,
+                here.at,
+                state,
+                move,
+                [s for s in states if move.may_precede(s.point)],
+            )
+
+
+@excuse("state-not-used", Strength.PROOF, "DEV020")
+def state_not_used(trace: Trace, early: EarlyState) -> Shown:
+    """After the move the state is loaded again, or the optimizer is no longer used."""
+    loads = (use.point for use in early.later if use.other == "loaded")
+    is_done = early.state.point.context.no_gpu or (
+        early.state.other == "stepped" and not early.later
+    )
+    return next(filter(early.move.always_reaches, loads), is_done)
+
+
+@excuse("state-moved-by-hand", Strength.HABIT, "DEV020")
+def state_moved_by_hand(trace: Trace, early: EarlyState) -> Shown:
+    """Some function of the project moves the entries of an optimizer's `state`."""
+    for module in chain([trace.module], trace.project.holding(trace.module, ["state"])):
+        for function in module.mentioning("state"):
+            if operations.SENDING.intersection(function.code.mentions) and function.name != "step":
+                return At(function)
+    return None

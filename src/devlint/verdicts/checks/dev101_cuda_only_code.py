@@ -1,0 +1,50 @@
+"""What works on CUDA and on no other accelerator. `porting` makes the verdicts, with repairs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from devlint import ir
+from devlint.knowledge import operations
+from devlint.verdicts.cuda import calls, sites, survey
+from devlint.verdicts.cuda.calls import CudaUse
+from devlint.verdicts.cuda.survey import TracedSite
+from devlint.verdicts.grading import Candidate, Grade, Shown, Strength, excuse, grade
+from devlint.verdicts.tracing import guards
+from devlint.verdicts.tracing.frames import Point
+from devlint.verdicts.tracing.trace import Trace
+
+
+def guarded_sites(trace: Trace) -> Iterator[tuple[TracedSite, Grade]]:
+    """Those that DEV002 leaves alone."""
+    for site in survey.sites_in(trace):
+        if survey.is_optional(trace, site) or survey.is_guarded(trace, site):
+            if found := grade(trace, Candidate("DEV101", site, is_plain=True)):
+                yield site, found
+
+
+def cuda_calls(trace: Trace) -> Iterator[CudaUse]:
+    taken = {each.point for each in survey.sites_in(trace)}
+    for use in calls.found_in(trace):
+        is_site = Point(use.point.frame, sites.wrapped(use.function, use.at)[0]) in taken
+        if not is_site and grade(trace, Candidate("DEV101", use, is_plain=True)):
+            yield use
+
+
+@excuse("cuda-branch", Strength.HABIT, "DEV101")
+def cuda_branch(trace: Trace, use: CudaUse) -> Shown:
+    """A test keeps the call to CUDA, and other devices lose nothing by that."""
+    point, call, guard = use.point, use.call, guards.of(trace, use.point)
+    if call.topic == "package" or guards.compares_devices(point):
+        return call.topic != "package"
+    if call.topic == "count":
+        return guard in ("hardware", "flag")
+    function, head = point.function, calls.enclosing_test(point)
+    if head is None or not isinstance(head.op, ir.If) or call.test is None:
+        return guard == "hardware" and call.topic not in ("command", "precision")
+    # Among CUDA's other settings it is at home, unless the test has to go for the sake of a move.
+    start, end = function.first_operation(point.at), point.at + 1
+    is_alone = (head.at + 1, head.op.otherwise, head.op.end) == (start, end, end)
+    block = function.code.ops[head.at + 1 : head.op.otherwise]
+    has_move = any(isinstance(op, ir.Call) and op.method in operations.SENDING for op in block)
+    return not (is_alone or has_move) and head

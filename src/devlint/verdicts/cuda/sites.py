@@ -1,0 +1,282 @@
+"""Finds the expressions that name one kind of accelerator: moves, devices and tensor types."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from devlint import ir
+from devlint.facts import SiteForm
+from devlint.flow.summary import Calls
+from devlint.flow.transfer import devices
+from devlint.flow.values import Origin
+from devlint.knowledge import ecosystem, factories, names, porting, words
+from devlint.project import bindings, loading
+from devlint.project.symbols import Class, Function, Module
+from devlint.verdicts.tracing.frames import Point
+from devlint.verdicts.tracing.trace import Trace
+
+
+class Site(NamedTuple):
+    point: Point  # The whole expression, with `torch.device(...)` if a name is in that.
+    form: SiteForm
+    name: str = "cuda"  # The device, the tensor type, or the parameter that is left out.
+    inner: int | None = None  # The register of the device's name, or of the tensor type.
+    number: int | None = None  # That of an argument which says which GPU.
+    wants_text: bool = False  # Code that may compare or parse it gets the device's name.
+
+    @property
+    def function(self) -> Function:
+        return self.point.function
+
+    @property
+    def kind(self) -> str:
+        kind = self.name.partition(":")[0]
+        return kind if kind in porting.ACCELERATORS else "cuda"
+
+    @property
+    def gpu(self) -> str | None:
+        """The number of the GPU that it names, nothing for the current one, or None if computed."""
+        if self.number is not None:
+            number = self.function.constants.get(self.number, "?")
+            return "" if number is None else str(number) if type(number) is int else None
+        return None if self.name.endswith(":") else self.name.partition(":")[2]
+
+    @property
+    def origin(self) -> Origin | None:
+        """What the flow knows it by, if it ties values to the current GPU."""
+        places = (self.point.at, self.inner)
+        made = self.point.frame.summary.origins
+        own = (o for o in made if o.cause == "cuda" and o.function is self.function)
+        return next((o for o in own if o.at in places and o.role != "placed"), None)
+
+
+def is_for_torch(trace: Trace) -> bool:
+    """Other frameworks have `.cuda()` too."""
+    return trace.module.uses_torch or not trace.module.packages & ecosystem.OTHER_FRAMEWORKS
+
+
+def moves(trace: Trace) -> Iterator[Site]:
+    for point in trace.points(trace.module.mentioning(*porting.MOVING_METHODS)):
+        op = point.op
+        if not isinstance(op, ir.Call) or op.method not in porting.MOVING_METHODS:
+            continue
+        receiver = point.value(op.callee)
+        has_own = receiver.data.method(op.method) if type(receiver.data) is Class else None
+        is_handled = has_own and receiver.kind == "object" and not _passes_move_on(has_own)
+        if receiver.kind in ("library", "namespace") or is_handled:
+            continue
+        index = next(iter(op.arguments), dict(op.keywords).get("device"))
+        given = None if index is None else point.value(index)
+        is_following = given and given.kind == "device" and devices.subject(given).anchors
+        is_named = index is not None and _named(point.function, index)
+        if is_named and given and given.kind == "device":
+            yield Site(point, "method", is_named)
+        else:
+            yield Site(point, "following" if is_following else "method", op.method, number=index)
+
+
+def _passes_move_on(method: Function) -> bool:
+    return method.name in method.code.mentions and "is_available" not in method.code.mentions
+
+
+def _named(function: Function, register: int) -> str:
+    """The accelerator that an operation names."""
+    op = function.op(register)
+    return (
+        "cuda:"
+        if isinstance(op, ir.Gpu)
+        else op.text
+        if isinstance(op, ir.Device) and op.text[:3] != "cpu"
+        else ""
+    )
+
+
+def omissions(trace: Trace) -> Iterator[Site]:
+    """The calls that leave a device at a default of CUDA."""
+    for origin in trace.origins("cuda"):
+        if origin.role == "omitted" and trace.placements(origin):
+            yield Site(trace.birth(origin), "omitted", origin.name, wants_text=True)
+
+
+def literals(trace: Trace) -> Iterator[Site]:
+    module = trace.module
+    naming = [n for n, code in enumerate(module.code.functions) if code.names_accelerator]
+    if not (naming and (_uses_torch(module) or _holds_settings(trace))):
+        return
+    for point in trace.points([*map(module.function, naming)]):
+        if name := _named(point.function, point.at):
+            whole, index = wrapped(point.function, point.at)
+            site = Site(Point(point.frame, whole), "literal", name, point.at, index)
+            if found := _by_use(trace, site._replace(wants_text=whole == point.at)):
+                yield found
+
+
+def _uses_torch(module: Module) -> bool:
+    return module.uses_torch or bool(module.packages & porting.DEVICE_PACKAGES)
+
+
+def _holds_settings(trace: Trace) -> bool:
+    """Whether it imports no library that could take the device, and torch's users import it."""
+    module = trace.module
+    if not module.packages <= sys.stdlib_module_names | porting.SETTINGS_PACKAGES:
+        return False
+    return any(map(_uses_torch, loading.importers(trace.project, module) or ()))
+
+
+def wrapped(function: Function, name: int) -> tuple[int, int | None]:
+    """The `torch.device(...)` around a device's name, or else the name, and the index given."""
+    for at in function.users.get(name, ()):
+        op = function.op(at)
+        if isinstance(op, ir.Call) and bindings.qualified(function, at) == "torch.device":
+            given = [*op.arguments, *(register for _, register in op.keywords)]
+            return at, next((each for each in given if each != name), None)
+    return name, None
+
+
+def _by_use(trace: Trace, site: Site) -> Site | None:
+    """The site, as what is done with the device makes it. A comparison makes none."""
+    function, whole = site.function, site.point.at
+    if any(each.default == whole for each in function.code.parameters):
+        name = next(each.name for each in function.code.parameters if each.default == whole)
+        is_device = not site.wants_text or names.is_device(name) or name in porting.DEVICE_KEYWORDS
+        is_device = is_device or _is_given_as_device(function, name)
+        return site._replace(form="default") if is_device else None
+    user = function.user(whole)
+    op = function.op(user)
+    if user is None or isinstance(op, ir.Compare):
+        return None
+    if isinstance(op, ir.Call):
+        return _as_argument(trace, site, Point(site.point.frame, user))
+    if isinstance(op, ir.Choose):
+        outer = Point(site.point.frame, wrapped(function, user)[0])
+        is_text = site.wants_text and outer.at == user
+        used = _by_use(trace, site._replace(point=outer, wants_text=is_text))
+        return used and site._replace(form="choice")
+    if isinstance(op, (ir.Or, ir.Mapping)):
+        keys = (
+            (k or 0 for k, v in zip(op.keys, op.values, strict=True) if v == whole)
+            if isinstance(op, ir.Mapping)
+            else ()
+        )
+        is_device = any(function.constants.get(key) in porting.DEVICE_KEYWORDS for key in keys)
+        return site._replace(form="default") if is_device or isinstance(op, ir.Or) else None
+    if isinstance(op, (ir.Bind, ir.Store, ir.Return)):
+        return _as_variable(trace, site, user)
+    return site if isinstance(op, ir.With) else None
+
+
+def _is_given_as_device(function: Function, name: str) -> bool:
+    firsts = (op.arguments[0] for op in function.calls(words("to device")) if op.arguments)
+    return name in function.device_arguments or name in map(function.path, firsts)
+
+
+def _as_argument(trace: Trace, site: Site, call: Point) -> Site | None:
+    function, op, whole = site.function, call.call, site.point.at
+    callee, name = bindings.qualified(function, call.at), function.callee_name(op)
+    keyword = next((key for key, register in op.keywords if register == whole), "")
+    is_torch = callee.startswith("torch") or (not callee and op.method in ("to", "to_empty"))
+    is_torch = is_torch or (not callee and op.method in factories.NEW)
+    if name in porting.MOVING_METHODS or callee in porting.NEUTRAL_AMP or op.callee == whole:
+        return None
+    if callee.startswith("torch.cuda.") or name == "init_device_mesh":
+        return None
+    texts = (function.constants.get(each) for each in op.arguments)
+    is_for_device = any(type(each) is str and names.is_device(each.strip("-")) for each in texts)
+    if keyword == "default" and function.is_class_body:  # As in `field(default="cuda")`.
+        user = function.user(call.at)
+        bind = function.op(user)
+        is_for_device = isinstance(bind, ir.Bind) and names.is_device(function.path(bind.slot))
+    if is_for_device and (keyword == "default" or name in ("get", "pop", "getenv", "getattr")):
+        return site._replace(form="default")
+    is_first = op.arguments[:1] == (whole,) and name in ("to", "set_default_device")
+    is_mapped = callee == "torch.load" and op.arguments[1:2] == (whole,)
+    is_device = is_first or is_mapped or keyword in porting.DEVICE_KEYWORDS
+    if not (is_device or not site.wants_text or any(map(names.is_device, filled_by(call, whole)))):
+        return None
+    is_foreign = callee and not is_torch and callee.partition(".")[0] not in porting.DEVICE_PACKAGES
+    return None if is_foreign else site._replace(wants_text=site.wants_text and not is_torch)
+
+
+def filled_by(call: Point, register: int) -> Iterator[str]:
+    """The parameter of a project's function that gets an argument."""
+    summary = call.frame.summary
+    for event in summary.events:
+        if isinstance(event, Calls) and event.at == call.at and event.given:
+            pairs = zip(event.callee.function.code.parameters, event.given, strict=True)
+            yield from (each.name for each, value in pairs if value is summary.values[register])
+
+
+def _as_variable(trace: Trace, site: Site, user: int) -> Site | None:
+    function, origin = site.function, site.origin
+    is_returned = isinstance(function.op(user), ir.Return)
+    name = function.name if is_returned else bindings.Binding(function, user).name
+    is_placing = origin and trace.placements(origin)
+    if site.wants_text and not (is_placing or names.is_device(name) or ":" in site.name):
+        return None
+    is_parameter = any(each.name == name for each in function.code.parameters)
+    if not is_returned and (is_parameter or _holds_fields(function)):
+        return site._replace(form="choice" if alternatives(site) else "default")
+    return site._replace(form="choice" if alternatives(site) else "variable")
+
+
+def _holds_fields(function: Function) -> bool:
+    """Whether it is the body of a class whose variables are its constructor's defaults."""
+    owner = function.owner if function.is_class_body else None
+    marks = (*owner.code.decorators, *owner.library_bases) if owner else ()
+    return any(each.rpartition(".")[2] in porting.RECORDS for each in marks)
+
+
+def alternatives(site: Site) -> list[int]:
+    """The registers of what a device's variable, or its function's result, is on other paths."""
+    function, whole, found = site.function, site.point.at, []
+    while True:
+        whole = wrapped(function, whole)[0]
+        op = function.op(user := function.user(whole))
+        if user is None or not isinstance(op, ir.Choose):
+            break
+        found += [each for each in op.results if each != whole]
+        whole = user
+    if user is not None and isinstance(op, ir.Return):
+        found += [
+            each.value
+            for each in function.code.ops
+            if isinstance(each, ir.Return) and each.value != whole
+        ]
+    elif user is not None and isinstance(op, (ir.Bind, ir.Store)):
+        others = bindings.in_function(function, bindings.Binding(function, user).path)
+        is_conditional = {at: any(function.order.blocks(at)) for _, at in others}
+        found += [
+            each.value
+            for each in others
+            if each.at != user and (is_conditional[user] or is_conditional[each.at])
+        ]
+    return [leaf for register in found for leaf in _options(function, register)]
+
+
+def _options(function: Function, register: int) -> list[int]:
+    op = function.op(register)
+    if (
+        isinstance(op, ir.Call)
+        and op.arguments
+        and bindings.qualified(function, register) == "torch.device"
+    ):
+        return _options(function, op.arguments[0])
+    return (
+        [n for each in op.results for n in _options(function, each)]
+        if isinstance(op, ir.Choose)
+        else [register]
+    )
+
+
+def current_devices(trace: Trace) -> Iterator[Site]:
+    """Where the number of the current GPU is given as a device."""
+    for point in trace.points(trace.module.mentioning("current_device")):
+        if bindings.qualified(point.function, point.at) == porting.CURRENT and isinstance(
+            point.op, ir.Call
+        ):
+            whole = Point(point.frame, wrapped(point.function, point.at)[0])
+            found = _by_use(trace, Site(whole, "literal", wants_text=whole == point))
+            if found and found.form == "literal" and not found.wants_text:
+                yield found

@@ -1,0 +1,135 @@
+"""The sites that tie a file to CUDA, and whether each fails on a machine without it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from devlint import ir
+from devlint.flow.values import Origin
+from devlint.knowledge import names
+from devlint.project.symbols import Function
+from devlint.verdicts.cuda import calls, sites, tensor_types
+from devlint.verdicts.cuda.sites import Site
+from devlint.verdicts.cuda.tensor_types import Alias
+from devlint.verdicts.grading import mismatches
+from devlint.verdicts.tracing import guards
+from devlint.verdicts.tracing.failures import Mismatch
+from devlint.verdicts.tracing.frames import Point
+from devlint.verdicts.tracing.trace import Trace, cached
+
+
+class TracedSite(NamedTuple):
+    function: Function
+    at: int
+    site: Site
+    alias: Alias | None  # The one that it defines or goes through.
+    placed: list[Origin]  # Those of the values that it puts on its device.
+    failures: list[Mismatch]  # Theirs, apart from the excused ones.
+
+    @property
+    def point(self) -> Point:
+        return self.site.point
+
+
+@cached()
+def sites_in(trace: Trace) -> list[TracedSite]:
+    if not sites.is_for_torch(trace):
+        return []
+    finders = (sites.moves, sites.literals, sites.omissions, sites.current_devices)
+    found = []
+    for site, alias in (
+        *((s, None) for find in finders for s in find(trace)),
+        *tensor_types.found_in(trace),
+    ):
+        origin = site.origin
+        placed = (
+            [] if origin is None else trace.placements(origin) if origin.names_device else [origin]
+        )
+        found.append(traced(trace, site, alias, placed))
+    return found
+
+
+def traced(trace: Trace, site: Site, alias: Alias | None, placed: list[Origin]) -> TracedSite:
+    return TracedSite(
+        site.function, site.point.at, site, alias, placed, mismatches_of(trace, placed)
+    )
+
+
+def mismatches_of(trace: Trace, origins: list[Origin]) -> list[Mismatch]:
+    return [failure for each in origins for failure in mismatches(trace, each)]
+
+
+def tied(trace: Trace) -> list[Point]:
+    """All that would fail on another accelerator, if a test for CUDA let that pass."""
+    found = [each.point for each in sites_in(trace) if each.site.kind == "cuda"]
+    found += [each.point for each in calls.found_in(trace)]
+    return [each for each in found if not guards.compares_devices(each)]
+
+
+def other_kinds(choice: Site) -> set[str]:
+    """The kinds of device on the other paths of a choice. An unknown one is empty."""
+    ops = map(choice.function.op, sites.alternatives(choice))
+    named = (
+        "cuda" if isinstance(op, ir.Gpu) else op.text if isinstance(op, ir.Device) else ""
+        for op in ops
+    )
+    return {each.partition(":")[0] for each in named}
+
+
+def is_optional(trace: Trace, traced: TracedSite) -> bool:
+    """Whether the user or the machine may choose another device in its place."""
+    site = traced.site
+    if site.form != "choice":
+        is_query = site.form == "literal" and site.inner is None  # `torch.cuda.current_device()`.
+        return (
+            site.form in ("default", "type test")
+            or is_query
+            or bool(traced.alias and traced.alias.is_chosen)
+        )
+    kinds, guard = other_kinds(site), guards.of(trace, site.point)
+    if kinds == {"cpu"}:  # `"cuda" if x.is_cuda else "cpu"` chooses the wrong GPU.
+        return not (guard == "input" and site.origin)
+    # Where the other paths read a tensor's device, nothing chooses between machines.
+    others = map(site.function.op, sites.alternatives(site))
+    holders = (op.holder for op in others if isinstance(op, ir.Attribute) and op.name == "device")
+    follows_tensor = any(not names.is_settings(site.function.path(each)) for each in holders)
+    return bool(guard) or not (kinds == {"cuda"} or follows_tensor)
+
+
+def is_guarded(trace: Trace, traced: TracedSite) -> bool:
+    """Whether a guard keeps it from failing. None shows that a tensor is on the current GPU."""
+    point = traced.point
+    if traced.site.form == "choice" or not guards.of(trace, point):
+        return False
+    own = guards.own(trace, point)
+    if not traced.site.origin and traced.site.form != "device type":
+        return True
+    if own == "input":
+        return False
+    if point.frame.summary.phase == "model" and (point.context.gpu or own != "flag"):
+        # A free function that asks for the hardware serves the model as well as its data.
+        is_free = "hardware" in point.context.gpu and point.function.outermost.owner is None
+        if not (is_free or (point.context.gpu and _moves_model_under_guard(trace))):
+            return False
+    elif own != "hardware":
+        return True
+    return not _meets_argument(trace, traced)
+
+
+@cached()
+def _moves_model_under_guard(trace: Trace) -> bool:
+    """As `if args.cuda: model.cuda()` does, which puts it on the current GPU."""
+    moved = trace.callers.effects(trace.module.functions(), "model moved")
+    return any(summary.context(event.at).gpu for summary, event in moved)
+
+
+def _meets_argument(trace: Trace, traced: TracedSite) -> bool:
+    """Whether a free function makes a tensor to go with one that it is given."""
+    point, function = traced.point, traced.function
+    if function.owner or traced.site.form != "method" or _moves_model_under_guard(trace):
+        return False
+    made = (each for each in point.value(point.call.callee).origins if each.function is function)
+    own = (f for f in traced.failures if not f.opaque and f.point.frame.root.function is function)
+    return any(o.is_creation for o in made) and any(
+        v.is_tensor for f in own for v in f.other_values
+    )

@@ -1,0 +1,11 @@
+"""The excuses that several rules share. Those of one rule are in its check.
+
+An excuse's first sentence is what users read. `tests/fixtures/excuses` has a program that each
+spares, and a bug that it must not hide.
+"""
+
+from importlib import import_module
+
+# They are tried in this order, so those that search the project come last.
+for _name in "branches escaping conversions placeholders moved data_code arguments guesses".split():
+    import_module(f"{__name__}.{_name}")

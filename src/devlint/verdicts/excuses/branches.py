@@ -1,0 +1,133 @@
+"""The tests and handlers around an operation may keep a value from failing there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from devlint import ir
+from devlint.flow.values import leaves
+from devlint.ir.code import operands
+from devlint.knowledge import operations
+from devlint.project.symbols import Function
+from devlint.verdicts.grading import Shown, Strength, excuse
+from devlint.verdicts.tracing import guards
+from devlint.verdicts.tracing.failures import Conversion, CpuOnly, Mismatch
+from devlint.verdicts.tracing.frames import Point
+from devlint.verdicts.tracing.trace import Trace
+
+
+@excuse("cpu-branch", Strength.HABIT)
+def cpu_branch(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
+    """It is on the side of a test such as `if args.cuda` that runs without a GPU."""
+    needs_gpu = not isinstance(failure, Mismatch) or failure.origin.is_cpu
+    return needs_gpu and next((p for p in failure.point.stack() if p.context.no_gpu), None)
+
+
+@excuse("error-handler", Strength.HABIT)
+def error_handler(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
+    """It is in an `except` clause, which is most often a fallback for the CPU."""
+    return next((p for p in failure.point.stack() if p.function.order.is_fallback(p.at)), None)
+
+
+@excuse("caught", Strength.PROOF)
+def caught(trace: Trace, failure: CpuOnly) -> Shown:
+    """A `try` around it handles the `TypeError`."""
+    return next((each for each in failure.point.stack() if each.context.catches_errors), None)
+
+
+@excuse("opposite-tests", Strength.PROOF)
+def opposite_tests(trace: Trace, failure: Mismatch) -> Shown:
+    """The value is made under one test, and used under its opposite."""
+    birth = trace.birth(failure.origin)
+    then, now = birth.guards(), failure.point.guards()
+    opposed = {
+        (_shape(f, test), not holds)
+        for f, test, holds in then
+        if test < 0 or (f, test, not holds) not in now
+    }
+    return bool(opposed) and any((_shape(f, t), h) in opposed for f, t, h in now - then) and birth
+
+
+def _shape(function: Function, register: int) -> object:
+    """Equal for two tests that are written alike."""
+    ops, constants = function.code.ops, function.constants
+    return tuple(
+        (
+            type(ops[n]),
+            ir.member(ops[n]),
+            getattr(ops[n], "operator", ""),
+            getattr(ops[n], "text", ""),
+            function.path(n),
+        )
+        if n >= 0
+        else function.path(n) or repr(constants[n])
+        for n in function.subtree(register)
+    )
+
+
+def _tests(point: Point) -> Iterator[tuple[Point, bool]]:
+    """The operations whose results guard the point, each with its truth."""
+    for call in point.stack():
+        yield from ((Point(call.frame, at), holds) for at, holds in call.own_guards() if at >= 0)
+
+
+def _parts(point: Point) -> Iterator[Point]:
+    """The operations that those are computed from."""
+    for test, _ in _tests(point):
+        yield from (Point(test.frame, at) for at in test.function.subtree(test.at) if at >= 0)
+
+
+@excuse("test-rejects-it", Strength.PROOF)
+def test_rejects_it(trace: Trace, failure: Mismatch) -> Shown:
+    """A test such as `if mask.is_cuda` keeps a plain CPU tensor out."""
+    for test, holds in _tests(failure.point) if failure.origin.is_cpu else ():
+        op = test.op
+        if holds and isinstance(op, ir.Attribute) and op.name in operations.FALSE_WHEN_PLAIN:
+            if failure.origin in test.value(op.holder).origins:
+                return test
+    return None
+
+
+@excuse("device-index-test", Strength.HABIT)
+def device_index_test(trace: Trace, failure: Mismatch) -> Shown:
+    """A test reads `get_device()` or `device.index`, as older code does to tell the CPU apart."""
+    for part in _parts(failure.point) if failure.origin.is_cpu else ():
+        match part.op:
+            case ir.Call(method="get_device"):
+                return part
+            case ir.Attribute(holder, "index") if part.value(holder).kind == "device":
+                return part
+    return None
+
+
+@excuse("empty-tensor", Strength.HABIT)
+def empty_tensor(trace: Trace, failure: Mismatch) -> Shown:
+    """An empty tensor only holds a place, unless it goes into `cat` with no test of its size."""
+    point, made = failure.point, trace.first(failure.origin)
+    if made.role != "empty":
+        return None
+    if isinstance(point.op, ir.Call) and point.function.callee_name(point.op) in operations.JOINING:
+        tested = (part.value(each) for part in _parts(point) for each in operands(part.op))
+        return any(failure.origin in leaf.origins for v in tested for leaf in leaves(v)) and made
+    return made
+
+
+@excuse("type-test", Strength.HABIT)
+def type_test(trace: Trace, failure: Conversion) -> Shown:
+    """A test has found an array, or has put the value to a function that may keep tensors out."""
+    for test, holds in _tests(failure.point) if not failure.is_explicit else ():
+        op = test.op
+        if isinstance(op, ir.Call) and (given := [*map(test.value, op.arguments)]):
+            if len(given) == 2 and test.function.callee(op) == "isinstance":
+                if holds and any(each.text == "numpy.ndarray" for each in leaves(given[1])):
+                    return test
+            elif test.function.callee_name(op) not in operations.TENSOR_TESTS:
+                if not set(given[0].roots).isdisjoint(failure.operand.value.roots):
+                    return test
+    return None
+
+
+@excuse("optional-conversion", Strength.HABIT)
+def optional_conversion(trace: Trace, failure: Conversion) -> Shown:
+    """A helper converts its argument only on a branch that this call may not take."""
+    return guards.open_test(failure.point)

@@ -1,0 +1,150 @@
+"""What goes to NumPy, or is packing's lengths, may be on the CPU already."""
+
+from __future__ import annotations
+
+from devlint import ir
+from devlint.flow.values import CERTAIN, LIKELY, Anchor, Value
+from devlint.knowledge import ecosystem, operations
+from devlint.verdicts.excuses import expectations
+from devlint.verdicts.grading import Shown, Strength, excuse, standing
+from devlint.verdicts.tracing.failures import Conversion, CpuOnly, Packing
+from devlint.verdicts.tracing.frames import At
+from devlint.verdicts.tracing.trace import Trace
+
+
+@excuse("plain-argument", Strength.HABIT)
+def plain_argument(trace: Trace, failure: CpuOnly) -> Shown:
+    """It is an argument that nothing moves or detaches, so callers keep it on the CPU."""
+    value = (
+        failure.reported.operand.value if isinstance(failure, Packing) else failure.operand.value
+    )
+    is_sent = trace.callers.is_sent_to_gpu
+    if isinstance(failure, Packing):
+        return not (
+            _is_counted(trace, value) or is_sent(value, False) or _is_derived(trace, failure)
+        )
+    here = failure.reported
+    is_detached = expectations.is_detached(here.point.function, here.operand.register)
+    return not (failure.is_explicit and is_detached and _is_torch(trace)) and not is_sent(value)
+
+
+def _is_counted(trace: Trace, lengths: Value) -> bool:
+    """As `(x > 0).sum(1)` is."""
+    return lengths.is_count and expectations.may_be_on_gpu(trace, lengths)
+
+
+def _is_derived(trace: Trace, failure: Packing) -> bool:
+    """Whether a model computes them from its arguments, as when it sorts the batch."""
+    point, value = failure.reported.point, failure.reported.operand.value
+    is_made = (
+        value.evidence == CERTAIN
+        and value.ref is None
+        and point.frame.root.summary.phase == "model"
+    )
+    return is_made and trace.callers.is_sent_to_gpu(value)
+
+
+@excuse("may-be-list", Strength.HABIT)
+def may_be_list(trace: Trace, failure: Packing) -> Shown:
+    """The lengths are one of an unknown model's several results, which may well be a list."""
+    value = failure.reported.operand.value
+    is_part = value.kind == "unknown" and value.ref and value.ref.evidence < LIKELY
+    is_moved = value.moved or any(root.is_batch for root in value.roots)
+    return bool(is_part) and not (is_moved or _is_counted(trace, value))
+
+
+@excuse("sorted-lengths", Strength.WEAK_HABIT)
+def sorted_lengths(trace: Trace, failure: Packing) -> Shown:
+    """The lengths come from an argument of the model, which its caller may keep on the CPU."""
+    value = failure.reported.operand.value
+    return not (_is_counted(trace, value) or trace.callers.is_sent_to_gpu(value, by_model=False))
+
+
+@excuse("not-moved-yet", Strength.PROOF)
+def not_moved_yet(trace: Trace, failure: CpuOnly) -> Shown:
+    """It runs while the module is built, before anything can move that."""
+    root = failure.point.frame.root
+    return root.summary.phase == "building" and At(root.function)
+
+
+@excuse("numpy-method", Strength.HABIT)
+def numpy_method(trace: Trace, failure: Conversion) -> Shown:
+    """It is in the class's own `numpy` or `__array__`, which leaves the move to its callers."""
+    point = failure.point
+    return point.function.name in operations.TO_ARRAY and not point.frame.is_called
+
+
+@excuse("other-framework", Strength.HABIT)
+def other_framework(trace: Trace, failure: Conversion) -> Shown:
+    """The file imports TensorFlow, JAX or the like, whose tensors have `.numpy()` too."""
+    value = failure.operand.value
+    return failure.is_explicit and not (_is_torch(trace) or value.kind == "tensor" or value.moved)
+
+
+def _is_torch(trace: Trace) -> bool:
+    return not trace.module.packages & ecosystem.OTHER_FRAMEWORKS
+
+
+@excuse("batch-field", Strength.HABIT)
+def batch_field(trace: Trace, failure: Conversion) -> Shown:
+    """It is a field such as `batch["meta"]["id"]`, which code that moves by hand may leave out."""
+    value = failure.operand.value
+    if value.kind != "tensor" and not trace.is_here(failure.point):
+        if all(map(_is_field, failure.own.roots)):
+            return True
+    return all(
+        _is_field(each) and each.basis == "input" and not each.is_batch for each in value.roots
+    )
+
+
+def _is_field(root: Anchor) -> bool:
+    return root.step[:1] == ("attribute",) or root.depth > 1
+
+
+@excuse("own-weights", Strength.HABIT)
+def own_weights(trace: Trace, failure: Conversion) -> Shown:
+    """A method outside model code writes out its module's weights, and nothing shows a move."""
+    function, register, method = (
+        failure.point.function,
+        failure.operand.register,
+        failure.point.frame.root,
+    )
+    owner, is_own = (
+        method.function.owner,
+        all(r.basis == "owner" for r in failure.operand.value.roots),
+    )
+    if not (is_own and owner and method.summary.phase == "other") or register is None:
+        return None
+    parts = function.subtree(register)
+    calls = (op for op in map(function.op, parts) if isinstance(op, ir.Call))
+    runs_layer = any(function.callee(op).count(".") < 2 for op in calls if function.path(op.callee))
+    is_read = bool(function.own_attributes(map(function.path, parts))) and not runs_layer
+    return is_read and "lightning" not in trace.profile(owner).traits
+
+
+@excuse("moves-nothing", Strength.HABIT)
+def moves_nothing(trace: Trace, failure: Conversion) -> Shown:
+    """A function that moves nothing has it from unseen code, or from a model that it feeds CPU
+    tensors."""
+    root, value = failure.point.frame.root, failure.operand.value
+    if root.summary.phase == "model" or expectations.mentions_any(
+        root.function, operations.SENDING
+    ):
+        return None
+    if value.is_from_unseen_code and not any(each.is_guessed for each in value.roots):
+        return At(root.function)
+    made = (o for o in root.summary.origins if o.cause == "factory" and o.function is root.function)
+    return all(each.basis == "owner" for each in value.roots) and next(made, None)
+
+
+@excuse("method-has-finding", Strength.PROOF)
+def method_has_finding(trace: Trace, failure: CpuOnly) -> Shown:
+    """A method in another file converts what its own object holds, and is reported there."""
+    point, here = failure.point, failure.reported
+    if here is failure or here.operand.register != ir.base(here.point.op):
+        return None
+    home = trace.of(point.function.module)
+    same = [
+        c for c in home.cpu_only if (c.point.function, c.point.at) == (point.function, point.at)
+    ]
+    return bool(standing(home, same))

@@ -1,0 +1,59 @@
+"""A step of the trace may be a guess, which makes the finding a warning."""
+
+from __future__ import annotations
+
+from devlint import ir
+from devlint.knowledge import ecosystem
+from devlint.verdicts.grading import Shown, Strength, excuse
+from devlint.verdicts.tracing import guards
+from devlint.verdicts.tracing.failures import Conversion, Mismatch
+from devlint.verdicts.tracing.trace import Trace
+
+_ALWAYS = ("cuda", "device type", "captured", "plate", "listed layers", "discarded move")
+
+
+@excuse("open-branch", Strength.WEAK_HABIT)
+def open_branch(trace: Trace, failure: Mismatch) -> Shown:
+    """A helper makes or uses the value on a branch that this call may not take."""
+    if failure.origin.cause in _ALWAYS:
+        return None
+    birth = trace.birth(failure.origin, failure.point)
+    return guards.open_test(birth) or guards.open_test(failure.point)
+
+
+@excuse("generate-may-move", Strength.WEAK_HABIT)
+def generate_may_move(trace: Trace, failure: Mismatch) -> Shown:
+    """`generate` moves its inputs for some models."""
+    if failure.origin.cause in _ALWAYS:
+        return None
+    is_input = failure.opaque and failure.origin.cause != "layer"
+    return is_input and ir.member(failure.point.op) in ecosystem.MAY_MOVE_INPUTS
+
+
+@excuse("guessed-device", Strength.WEAK_HABIT)
+def guessed_device(trace: Trace, failure: Mismatch | Conversion) -> Shown:
+    """The GPU side comes from code that devlint can't read, or is only named like a model."""
+    if isinstance(failure, Mismatch) and failure.origin.cause in _ALWAYS:
+        return None
+    sides = failure.other_values if isinstance(failure, Mismatch) else [failure.operand.value]
+    return all(map(trace.callers.is_guessed, sides))
+
+
+@excuse("assumed-argument", Strength.WEAK_HABIT)
+def assumed_argument(trace: Trace, failure: Mismatch | Conversion) -> Shown:
+    """An argument is only assumed to be on a GPU, and is converted, or met on only some runs."""
+    if isinstance(failure, Conversion):
+        return not trace.callers.is_sent_to_gpu(failure.operand.value)
+    if failure.origin.cause in _ALWAYS:
+        return None
+    birth = trace.birth(failure.origin, failure.point)
+    return not (trace.is_shown(failure) or birth.always_reaches(failure.point, loops_run=True))
+
+
+@excuse("unknown-call-order", Strength.WEAK_HABIT)
+def unknown_call_order(trace: Trace, failure: Mismatch) -> Shown:
+    """One method leaves the value for another, and nothing shows in which order they are called."""
+    origin = failure.origin
+    if not (origin.is_creation and origin.function.outermost.owner):
+        return None
+    return trace.birth(origin, failure.point).frame.root is not failure.point.frame.root and origin

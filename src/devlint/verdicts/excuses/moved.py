@@ -1,0 +1,155 @@
+"""Something may move a value, or put another in its place, before it is used."""
+
+from __future__ import annotations
+
+from devlint.flow.summary import Does
+from devlint.flow.values import UNKNOWN, Origin, Value, leaves
+from devlint.knowledge import layers
+from devlint.project import callers, usage
+from devlint.project.symbols import Class, Module
+from devlint.verdicts.grading import Shown, Strength, excuse, mismatches
+from devlint.verdicts.tracing import operands
+from devlint.verdicts.tracing.failures import Escape, Mismatch, StaleUse
+from devlint.verdicts.tracing.frames import At, Place
+from devlint.verdicts.tracing.trace import Trace, cached
+
+_STORED = ("attribute", "placed attribute", "listed layers", "captured")
+
+
+@excuse("moved-in-place", Strength.HABIT, "", "DEV009", "DEV010")
+def moved_in_place(trace: Trace, failure: Mismatch | Escape | Origin) -> Shown:
+    """It is moved or registered in place, or is handed to code that devlint can't read and that
+    may move it."""
+    origin = failure if isinstance(failure, Origin) else failure.origin
+    is_moved = origin.function.module is trace.module and trace.is_moved_in_place(origin)
+    if origin.is_creation and not (is_moved or isinstance(failure, Origin)):
+        is_moved = trace.is_settled(origin, failure.point)
+    if not is_moved:
+        return None
+    return next((use.point for use in trace.uses(origin, "moved", "settled", "passed")), origin)
+
+
+@excuse("follows-from-failure", Strength.PROOF)
+def follows_from_failure(trace: Trace, failure: Mismatch) -> Shown:
+    """The other side is computed from this very tensor, so an earlier line would have raised."""
+    return operands.is_fed_by(failure.origin, failure.point, failure.others)
+
+
+@excuse("copied-on-a-branch", Strength.HABIT)
+def copied_on_a_branch(trace: Trace, failure: Mismatch) -> Shown:
+    """Only one branch calls `.cpu()` on it, most often along with what it meets."""
+    origin = failure.origin
+    return origin.cause == "brought back" and bool(failure.operand.value.anchors) and origin
+
+
+def _stored(trace: Trace, failure: Mismatch | StaleUse | Origin) -> tuple[Origin, Class] | None:
+    """The origin of the attribute that a value is read from, and the class that reads it."""
+    origin = failure if isinstance(failure, Origin) else failure.origin
+    origin = origin.source if origin.source and origin.source.cause in _STORED else origin
+    owner = origin.function.outermost.owner
+    if (
+        origin.cause not in _STORED
+        or owner is None
+        or (isinstance(failure, Origin) and mismatches(trace, failure))
+    ):
+        return None
+    reader = None if isinstance(failure, Origin) else failure.point.frame.root.function.owner
+    return origin, reader if reader and owner in reader.ancestors else owner
+
+
+@excuse("attribute-reassigned", Strength.HABIT, "", "DEV009")
+def attribute_reassigned(trace: Trace, failure: Mismatch | StaleUse | Origin) -> Shown:
+    """Another method of the class assigns or moves the attribute."""
+    if not (found := _stored(trace, failure)):
+        return None
+    stored, known = found
+    # The function that reads it has its own stores in its flow.
+    stack = () if isinstance(failure, Origin) else failure.point.stack()
+    reading = [p.function for p in stack if stored.name in p.frame.summary.late_reads][:1]
+    for writer in trace.profile(known).writers(stored.name):
+        if writer not in (*reading, stored.function) and writer.name != "__init__":
+            values = leaves(trace.solver.summary(writer).stores.get(stored.name, Value("none")))
+            if any(value.kind != "none" and not value.origins for value in values):
+                return At(writer)
+    return None
+
+
+@excuse("own-move-method", Strength.HABIT, "", "DEV009")
+def own_move_method(trace: Trace, failure: Mismatch | StaleUse | Origin) -> Shown:
+    """The class has its own `to`, `cuda` or `_apply`, which may reach the attribute."""
+    if not (found := _stored(trace, failure)):
+        return None
+    (stored, known), profile = found, trace.profile(found[1])
+    is_named = stored.cause == "listed layers" and stored.name in profile.named_in_moves
+    is_device = stored.cause in ("captured", "placed attribute")
+    methods = map(At, filter(None, map(known.method, sorted(layers.MOVING_METHODS))))
+    return (is_device or is_named or profile.may_move_anything) and next(methods, None)
+
+
+@excuse("assigned-from-outside", Strength.HABIT, "", "DEV009")
+def assigned_from_outside(trace: Trace, failure: Mismatch | StaleUse | Origin) -> Shown:
+    """Code that uses the class assigns the attribute."""
+    stored = (_stored(trace, failure) or [None])[0]
+    owner = stored and stored.function.outermost.owner
+    return assignment(trace, owner, stored.name) if stored and owner else None
+
+
+@cached()
+def assignment(trace: Trace, known: Class, name: str) -> Place | None:
+    """Where a user of the class assigns the attribute to what may be an instance."""
+    for module in trace.project.users(known, name):
+        by_class = _assignments(trace, module, name)
+        for place, event in by_class.get(known, []) + by_class.get(None, []):
+            holder = event.operand.value
+            parts = leaves(holder.items[0]) if holder.items else []
+            is_placed = any(part.may_be_placed or part == UNKNOWN for part in parts)
+            if type(holder.data) is Class:  # A computed name counts only with a moved value.
+                may_set = is_placed or bool(event.other)
+            else:
+                may_set = (
+                    module is known.module and holder.data is None and event.other and is_placed
+                )
+            if may_set and holder.items and event.other in (name, None):
+                return place
+    return None
+
+
+@cached()
+def _assignments(
+    trace: Trace, module: Module, name: str
+) -> dict[Class | None, list[tuple[At, Does]]]:
+    """By the classes of what they assign to, or None if that is unknown."""
+    found: dict[Class | None, list[tuple[At, Does]]] = {}
+    for summary, event in trace.callers.effects(callers.setters(module, name), "assigned"):
+        known = event.operand.value.data
+        for each in known.ancestors if type(known) is Class else [None]:
+            found.setdefault(each, []).append((At(summary.function, event.at), event))
+    return found
+
+
+@excuse("default-device", Strength.PROOF)
+def default_device(trace: Trace, failure: Mismatch | Escape) -> Shown:
+    """A default device is in force, so new tensors and layers are made on it."""
+    made = trace.first(failure.origin)
+    return made.is_creation and made.name != "from_numpy" and _has_default(trace)
+
+
+@cached()
+def _has_default(trace: Trace) -> bool:
+    return usage.is_run_under_default_device(trace.project, trace.module)
+
+
+@excuse("moved-by-a-caller", Strength.HABIT)
+def moved_by_a_caller(trace: Trace, failure: Mismatch) -> Shown:
+    """Some caller moves or registers the function's result, and so expects it on the CPU."""
+    origin = failure.origin
+    is_own = origin.cause == "factory" and origin.function is failure.point.frame.root.function
+    for caller in (
+        callers.possible_callers(trace.project, origin.function)
+        if is_own and not trace.is_shown(failure)
+        else ()
+    ):
+        moved = (each for s in trace.solver.summary(caller).with_closures() for each in s.settled)
+        if any(origin in (each, each.source) for each in moved):
+            return At(caller)
+    return None

@@ -1,0 +1,165 @@
+"""The table of excuses, and the one function from a candidate to an error, a warning or nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from enum import Enum
+from functools import cache
+from typing import Any, NamedTuple, TypeVar, get_type_hints
+
+from devlint import facts
+from devlint.diagnostic import Severity
+from devlint.facts import Repair, Span
+from devlint.flow.values import Origin
+from devlint.verdicts.tracing.failures import Failure, Mismatch
+from devlint.verdicts.tracing.frames import Place
+from devlint.verdicts.tracing.trace import Trace, cached
+
+# What an excuse returns: the place that shows it, or just whether it holds.
+Shown = Place | bool | None
+Test = TypeVar("Test", bound=Callable[[Trace, Any], Shown])
+F = TypeVar("F", bound=Failure)
+
+
+class Strength(Enum):
+    PROOF = "proof"  # It follows from semantics, and silences.
+    HABIT = "habit"  # Nine in ten of what it hides in real code are harmless, so it silences.
+    WEAK_HABIT = "weak habit"  # It lowers an error to a warning.
+    HINT = "hint"  # A name, a path or an import. It lowers, and silences only what is assumed.
+
+
+class Excuse(NamedTuple):
+    name: str
+    strength: Strength
+    test: Callable[[Trace, Any], Shown]
+    subject: Any  # The types of failure or pattern that it is about.
+    rules: tuple[str, ...]  # Empty if it is for every rule.
+
+    @property
+    def sentence(self) -> str:
+        return " ".join((self.test.__doc__ or "").partition("\n\n")[0].split())
+
+
+EXCUSES: list[Excuse] = []
+
+
+def excuse(name: str, strength: Strength, *rules: str) -> Callable[[Test], Test]:
+    """Adds a function to the table. The annotation of its second parameter picks its subjects."""
+
+    def add(test: Test) -> Test:
+        _, subject, _ = get_type_hints(test).values()
+        EXCUSES.append(Excuse(name, strength, test, subject, rules))
+        return test
+
+    return add
+
+
+class Candidate(NamedTuple):
+    """A pattern in the source, with the failures traced from it."""
+
+    rule: str
+    pattern: Place
+    failures: Sequence[Failure] = ()
+    is_plain: bool = False  # It is worth a warning without any failure, as `.cuda()` is.
+
+
+class Applied(NamedTuple):
+    excuse: Excuse
+    place: Place
+    silences: bool
+
+
+class Grade(NamedTuple):
+    """It is false if there is nothing to report."""
+
+    candidate: Candidate
+    severity: Severity | None
+    failures: list[Failure]  # Those that no excuse silences.
+    excuses: list[Applied]  # Those that keep it from being an error.
+
+    def __bool__(self) -> bool:
+        return self.severity is not None
+
+
+def grade(trace: Trace, candidate: Candidate) -> Grade:
+    """An error needs a failure that raises, and that nothing excuses."""
+    failures = standing(trace, candidate.failures)
+    is_reported = bool(failures) or candidate.is_plain
+    is_assumed = not candidate.is_plain and all(_is_assumed(trace, each) for each in failures)
+    pattern = candidate.pattern
+    whole = _first(trace, pattern, pattern, candidate.rule, is_assumed) if is_reported else None
+    severity: Severity | None = "warning"
+    if not is_reported or (whole and whole.silences):
+        severity = None
+    elif not whole and any(each.raises and not _excuse(trace, each) for each in failures):
+        severity = "error"
+    applied = [whole] if whole else [_excuse(trace, f) for f in failures or candidate.failures]
+    made = Grade(candidate, severity, failures, [*filter(None, applied)] * (severity != "error"))
+    graded(trace).append(made)
+    return made
+
+
+@cached()
+def graded(trace: Trace) -> list[Grade]:
+    """Every candidate of the file so far."""
+    return []
+
+
+def standing(trace: Trace, failures: Sequence[F]) -> list[F]:
+    """Those that no excuse silences."""
+    return [f for f in failures if not ((found := _excuse(trace, f)) and found.silences)]
+
+
+@cached()
+def mismatches(trace: Trace, origin: Origin) -> list[Mismatch]:
+    """Where the value fails, each place once. Those found from its own function come first."""
+    found: dict[object, Mismatch] = {}
+    for each in standing(trace, trace.mismatches(origin)):
+        calls = ((point.function, point.at) for point in each.point.stack())
+        found.setdefault((*calls, each.operand.register), each)
+    own = origin.function.outermost
+    return sorted(found.values(), key=lambda each: each.point.frame.root.function is not own)
+
+
+def candidate_of(trace: Trace, rule: str, origin: Origin, is_plain: bool = False) -> Candidate:
+    """An origin with its mismatches."""
+    return Candidate(rule, origin, mismatches(trace, origin) or trace.mismatches(origin), is_plain)
+
+
+Fields = tuple[Span, Severity, tuple[facts.Failure, ...], Span | None, tuple[Repair, ...]]
+
+
+def fields(trace: Trace, found: Grade, *repairs: Repair) -> Fields:
+    """Those that every `facts.Verdict` has."""
+    pattern, severity = found.candidate.pattern, found.severity or "warning"
+    first = trace.first(pattern) if isinstance(pattern, Origin) else pattern
+    source, failures = (
+        None if first is pattern else trace.span(first),
+        trace.described(found.failures),
+    )
+    return trace.span(pattern), severity, failures, source, tuple(filter(None, repairs))
+
+
+@cached()
+def _excuse(trace: Trace, failure: Failure) -> Applied | None:
+    return _first(trace, failure, failure.point, "", _is_assumed(trace, failure))
+
+
+def _first(trace: Trace, subject: Any, own: Place, rule: str, is_assumed: bool) -> Applied | None:
+    """The first excuse that silences, or else the first that lowers."""
+    for each, silences in _in_order(subject.__class__, rule, is_assumed):
+        if shown := each.test(trace, subject):
+            return Applied(each, own if shown is True else shown, silences)
+    return None
+
+
+@cache
+def _in_order(kind: type, rule: str, is_assumed: bool) -> list[tuple[Excuse, bool]]:
+    silencing = {Strength.PROOF, Strength.HABIT, *[Strength.HINT] * is_assumed}
+    fitting = (e for e in EXCUSES if issubclass(kind, e.subject) and rule in (e.rules or [rule]))
+    pairs = [(each, each.strength in silencing) for each in fitting]
+    return sorted(pairs, key=lambda pair: not pair[1])
+
+
+def _is_assumed(trace: Trace, failure: Failure) -> bool:
+    return False

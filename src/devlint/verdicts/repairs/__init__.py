@@ -1,0 +1,1 @@
+"""Where a move would stop a failure, how to write its device, and whether that is safe."""

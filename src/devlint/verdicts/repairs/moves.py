@@ -1,0 +1,204 @@
+"""Repairs for a value left on the CPU: create it on the device, or move it where it is used."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+
+from devlint import ir
+from devlint.facts import MAY_BE_NOTICED, Device, Repair, Rewrite
+from devlint.flow.values import Operand, Origin, leaves
+from devlint.verdicts.grading import mismatches
+from devlint.verdicts.repairs import spelling
+from devlint.verdicts.repairs.safety import edits
+from devlint.verdicts.tracing.failures import CpuOnly, Mismatch, Packing
+from devlint.verdicts.tracing.frames import Point
+from devlint.verdicts.tracing.operands import parameter_in
+from devlint.verdicts.tracing.trace import Trace
+
+OTHER_NUMBERS = "a seed gives other numbers on a GPU"
+AtBirth = Callable[[Trace, Origin, Device], Repair]
+
+
+def ranked(trace: Trace, origin: Origin, at_birth: AtBirth) -> list[Repair]:
+    """Safe ones first. Then the one that changes least in the runs that work today."""
+    if trace.first(origin).role == "refusing":
+        return []
+    device, early = device_at_birth(trace, origin), Repair()
+    if device and not trace.uses(origin, "needs cpu") and origin.role != "pinned":
+        early = at_birth(trace, origin, device)
+    late = at_use(trace, origin)
+    if _is_needed_on_cpu(trace, origin):
+        return [*filter(None, [late, doubted(early, MAY_BE_NOTICED)])]
+    options = [early, late] if always_fails(trace, origin) else [late, early]
+    return sorted(filter(None, options), key=is_doubtful)
+
+
+def always_fails(trace: Trace, origin: Origin) -> bool:
+    """Whether nothing but a loop stands between the value and an operation that raises."""
+    points = (mismatch.point for mismatch in mismatches(trace, origin))
+    return any(trace.birth(origin, each).always_reaches(each, loops_run=True) for each in points)
+
+
+def is_doubtful(repair: Repair) -> bool:
+    return any(move.device.doubt for move in repair)
+
+
+def doubted(repair: Repair, doubt: str) -> Repair:
+    return tuple(m._replace(device=Device(m.device.code, m.device.doubt or doubt)) for m in repair)
+
+
+def _is_needed_on_cpu(trace: Trace, origin: Origin) -> bool:
+    """Whether it shares an array's memory, or meets a CPU value that has no finding of its own."""
+    if origin.name == "from_numpy" and trace.uses(origin, "written"):
+        return True
+    for other in (each.other for each in trace.uses(origin, "companion") if each.other.rank != 0):
+        if other.kind == "array" or (other.on_cpu and not other.origins):
+            return True
+        if any(
+            each.cause != "factory" or not mismatches(trace, each) for each in other.cpu_origins
+        ):
+            return True
+    return False
+
+
+def device_at_birth(trace: Trace, origin: Origin, avoid: str = "") -> Device | None:
+    """Where the value should be from the start."""
+    birth = trace.birth(origin)
+    safety = edits.rebinding if isinstance(birth.op, ir.Bind) else edits.placing
+    return best(
+        devices_at(trace, origin, mismatches(trace, origin), avoid), lambda: safety(trace, birth)
+    )
+
+
+def best(devices: Iterator[Device], safety: Callable[[], edits.Safety]) -> Device | None:
+    """The first that is safe, or else the first. Judging costs time, so it waits for one."""
+    if (first := next(devices, None)) is None:
+        return None
+    judge = safety()
+    judged = map(judge, chain([first], devices))
+    decided = next((each for each in judged if each.doubt != edits.TRY_ANOTHER), None)
+    return decided if decided and not decided.doubt else judge(first)
+
+
+def devices_at(trace: Trace, origin: Origin, met: list[Mismatch], avoid: str) -> Iterator[Device]:
+    """Those of what it meets, as they can be written where it is made, whoever the caller is.
+
+    A meeting that always comes has the first say.
+    """
+    points = ((trace.birth(origin, each.point), each) for each in met)
+    pairs = sorted(points, key=lambda pair: not pair[0].always_reaches(pair[1].point, True))
+    births = trace.births(origin)
+    for point, mismatch in {pair[0].frame.root: pair for pair in reversed(pairs)}.values():
+        options = spelling.candidates(trace, point, mismatch, avoid)
+        yield from (
+            each for each in options if all(spelling.is_bound(p, each.code) for p in births)
+        )
+
+
+def at_use(trace: Trace, origin: Origin) -> Repair:
+    """Move the operand at each operation that raises. Where it didn't, the move does nothing."""
+    moves: dict[object, Rewrite] = {}
+    for mismatch in sorted(mismatches(trace, origin), key=lambda each: each.point.frame.depth):
+        places = (p for p in _places(trace, origin, mismatch) if not _is_relayed(mismatch, *p))
+        options = (_move_at(trace, origin, mismatch, *place) for place in places)
+        found = min(filter(None, options), key=is_doubtful, default=())
+        if not found:
+            return ()
+        moves = {move.at: move for move in found} | moves
+    return tuple(reversed(moves.values()))
+
+
+def doubt_of_cpu(trace: Trace, failure: CpuOnly) -> str:
+    """Why adding `.cpu()` to its operand is unsafe."""
+    register = failure.operand.register
+    if register is None or not (failure.is_explicit or isinstance(failure, Packing)):
+        return "the function may accept a tensor on a GPU"
+    return edits.calling_method(trace, failure.point, register)
+
+
+def _is_relayed(mismatch: Mismatch, call: Point, operand: Operand) -> bool:
+    """Whether an argument is only handed on. The ends of the chain know as much about it."""
+    is_link = call is not mismatch.point and call.frame.caller is not None
+    return is_link and parameter_in(call, operand.register) is not None
+
+
+def _move_at(
+    trace: Trace, origin: Origin, mismatch: Mismatch, point: Point, operand: Operand
+) -> Repair:
+    devices, register = spelling.candidates(trace, point, mismatch), operand.register
+    if register is None:
+        device = next(devices, None)
+    else:
+        device = best(devices, lambda: edits.moving(trace, point, register))
+    return tuple(_move_operand(trace, origin, mismatch, point, operand, device)) if device else ()
+
+
+def _move_operand(
+    trace: Trace, origin: Origin, mismatch: Mismatch, point: Point, operand: Operand, device: Device
+) -> list[Rewrite]:
+    register, value = operand
+    if value.kind not in ("tensor", "unknown") or value.doubtful:
+        return []
+    op, is_direct = point.op, point is mismatch.point
+    if register is None:  # Both halves of an LSTM's state, given as one tuple.
+        layers = (getattr(other.value.data, "name", "") for other in mismatch.others)
+        is_lstm = (
+            is_direct
+            and isinstance(op, ir.Call)
+            and any(name.startswith("LSTM") for name in layers)
+        )
+        if not (
+            is_lstm
+            and isinstance(op, ir.Call)
+            and op.arguments[1:]
+            and point.function.path(op.arguments[1])
+        ):
+            return []
+        state = point.value(op.arguments[1])
+        is_pair = not state.doubtful and any(origin in half.origins for half in state.items)
+        return [
+            Rewrite(span, "halves", device)
+            for span in trace.spans(point, op.arguments[1])
+            if is_pair
+        ]
+    is_written = any(seen.other == mismatch.point.at for seen in trace.uses(origin, "written"))
+    if not (mismatch.in_place or is_written):
+        return [Rewrite(span, "result", device) for span in trace.spans(point, register)]
+    name = point.function.path(register) if isinstance(op, ir.Augment) and is_direct else ""
+    return [Rewrite(trace.span(point), "before", device, name)] if name else []
+
+
+def _places(trace: Trace, origin: Origin, mismatch: Mismatch) -> list[tuple[Point, Operand]]:
+    """The arguments through which the value came, outermost first, and then the operand itself."""
+    point, operand = mismatch.point, mismatch.operand
+    found = [(point, operand)]
+    while (caller := point.frame.caller) and point.frame.event:
+        carriers = [
+            Operand(None if each.value.is_container else each.register, leaf)
+            for each in _spelled_arguments(caller, point.frame.event.call.operands)
+            for leaf in leaves(each.value)
+            if origin in leaf.origins
+        ]
+        if len(carriers) != 1 or trace.uses(origin, "written", "needs cpu"):
+            break
+        point, operand = caller, carriers[0]
+        found.insert(0, (point, operand))
+    return [each for each in found if trace.is_here(each[0]) and not _is_starred(*each)]
+
+
+def _is_starred(point: Point, operand: Operand) -> bool:
+    op = point.op
+    return isinstance(op, ir.Call) and any(op.arguments[n] == operand.register for n in op.starred)
+
+
+def _spelled_arguments(point: Point, operands: list[Operand]) -> list[Operand]:
+    found = []
+    for register, value in operands:
+        op = point.function.op(register)
+        if register is not None and isinstance(op, ir.Sequence):
+            items = [Operand(n, point.frame.summary.value(n, register)) for n in op.items]
+            found += _spelled_arguments(point, items)
+        else:
+            found.append(Operand(register, point.frame.bound(value)))
+    return found

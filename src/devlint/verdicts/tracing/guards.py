@@ -1,0 +1,275 @@
+"""The one reader of the guards that keep code from running without a GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Literal
+
+from devlint import ir
+from devlint.facts import Span
+from devlint.flow.substitution import decide
+from devlint.flow.summary import Calls
+from devlint.knowledge import names, porting, training
+from devlint.project import bindings
+from devlint.project.symbols import Function
+from devlint.verdicts.tracing.frames import Point
+from devlint.verdicts.tracing.trace import Trace, cached
+
+# hardware: `if torch.cuda.is_available()`. flag: `if args.cuda`. input: `if x.is_cuda`.
+# required: `assert torch.cuda.is_available()`. selected: after `torch.cuda.set_device(rank)`.
+# skipped: a test with `@skipIf(not HAS_GPU)`. fallback: a `try` whose handler uses the CPU.
+# override: the body of a method such as `def cuda(self)`.
+Guard = Literal[
+    "", "hardware", "flag", "input", "required", "selected", "skipped", "fallback", "override"
+]
+_INDEX_TESTS: dict[tuple[str, object], bool] = {
+    **dict.fromkeys([("GtE", 0), ("Gt", -1), ("NotEq", -1)], True),
+    **dict.fromkeys([("Lt", 0), ("Eq", -1)], False),
+}
+_CAUGHT = frozenset({"assertionerror", "runtimeerror", "exception", "baseexception"})
+
+
+def own(trace: Trace, point: Point) -> Guard:
+    """The one in its own function."""
+    function, context = point.function, point.context
+    if _is_skipped(function.outermost):
+        return "skipped"
+    if function.outermost.name in porting.MOVING_METHODS:
+        return "override"
+    if _has_fallback(point):
+        return "fallback"
+    if "input" in context.gpu:
+        return "input"
+    if context.gpu:
+        tests = [test for test, _ in gpu_tests(point)]
+        if tests and function.validations.issuperset(tests):
+            return "required"
+        return "hardware" if "hardware" in context.gpu else "flag"
+    if _is_switched_off(point) or any(_has_index(function, *each) for each in point.own_guards()):
+        return "flag"
+    if any(_speaks_of(point, test, porting.ACCELERATORS) for test in _unread_tests(point)):
+        return "flag"
+    selections = _selections(trace, function)
+    return "selected" if any(function.order.precedes(at, point.at) for at in selections) else ""
+
+
+def of(trace: Trace, point: Point) -> Guard:
+    """Its own, or else one that every caller has passed."""
+    guard = own(trace, point)
+    if guard or not point.function.index:
+        return guard
+    guard = _of_callers(trace, point.function)
+    return "flag" if guard == "input" else "" if guard == "required" else guard
+
+
+@cached(recursive="")
+def _of_callers(trace: Trace, function: Function) -> Guard:
+    calls = ((summary, event.at) for summary, event in trace.callers.calls(function))
+    built = trace.callers.constructions(function) if function.name == "__init__" else ()
+    places = chain(calls, (each[:2] for each in built))
+    found = (
+        of(trace, trace.point(s.function, at)) for s, at in places if s.function is not function
+    )
+    first: Guard = next(found, "")
+    return first if first and all(found) else ""
+
+
+@cached(recursive=())
+def _selections(trace: Trace, function: Function) -> Sequence[int]:
+    """The calls that are sure to choose a process's GPU. A constant is no process's rank."""
+    found, summary = [], trace.solver.finished(function)
+    for at, op in enumerate(function.code.ops):
+        if isinstance(op, ir.Call) and function.callee_name(op) == "set_device":
+            is_rank = function.constants.keys().isdisjoint(op.arguments)
+            found += [at] * (is_rank and bindings.qualified(function, at) == porting.SELECTING)
+    for event in summary.events if summary and trace.project_uses("selecting") else ():
+        if isinstance(event, Calls) and event.given is not None:
+            callee = event.callee.function
+            if any(callee.order.follows(-1, at, raises=False) for at in _selections(trace, callee)):
+                found.append(event.at)
+    return found
+
+
+def _is_skipped(function: Function) -> bool:
+    around = function.owner.code.decorators if function.owner else ()
+    return any(
+        d.startswith("skip ") and names.means_gpu(d) for d in function.code.decorators + around
+    )
+
+
+def _has_index(function: Function, test: int, holds: bool) -> bool:
+    """For `device >= 0` and the like, where -1 stands for the CPU."""
+    op = function.op(test)
+    if not isinstance(op, ir.Compare):
+        return False
+    name = function.path(op.operands[0]).rpartition(".")[2]
+    is_gpu = _INDEX_TESTS.get((op.operator, function.constants.get(op.operands[1])))
+    return is_gpu == holds and (names.is_device(name) or names.is_gpu_index(name))
+
+
+def _is_switched_off(point: Point) -> bool:
+    """Whether a constant keeps its branch from running."""
+    for block in point.function.order.blocks(point.at):
+        head = Point(point.frame, block.head)
+        if isinstance(head.op, (ir.If, ir.Choose)):
+            known = decide(head.value(head.op.test), "true", None)
+            if known is not None and known != (block.start == head.at + 1):
+                return True
+    return False
+
+
+def _has_fallback(point: Point) -> bool:
+    """Whether it is in a `try` whose handler goes on with the CPU, or gives another answer."""
+    function, ops, constants = point.function, point.function.code.ops, point.function.constants
+    for block in function.order.blocks(point.at):
+        attempt = ops[block.head]
+        if isinstance(attempt, ir.Catch) and _CAUGHT.intersection(attempt.errors):
+            if all(_only_probes(function, at) for at in range(block.start, block.end)):
+                return True
+            bound = {op.slot for op in ops[point.at : block.end] if isinstance(op, ir.Bind)}
+            for op in ops[block.end : function.order.end_of(block.head - 1)]:
+                match op:
+                    case ir.Device("cpu") | ir.Call(method="cpu"):
+                        return True
+                    case ir.Bind(_, value) | ir.Return(value) if constants.get(value) is False:
+                        return True
+                    case ir.Bind(slot, value) if slot in bound and value not in constants:
+                        return True
+    return False
+
+
+def _only_probes(function: Function, at: int) -> bool:
+    """Whether it has no effect but to raise where the device is missing."""
+    op = function.op(at)
+    if isinstance(op, ir.Call):
+        return bindings.qualified(function, at).startswith("torch.") or op.method == "cuda"
+    return isinstance(op, (ir.Global, ir.Attribute, ir.Device, ir.Gpu, ir.Sequence, ir.Discard))
+
+
+def _unread_tests(point: Point) -> Iterator[int]:
+    """The guards that the flow hasn't taken as showing either that a GPU is in use, or isn't."""
+    for test, _ in point.own_guards():
+        spelled = point.function.spelling(test)
+        if point.value(test).kind != "flag" and names.means_gpu(spelled) is None:
+            yield test
+
+
+def _speaks_of(point: Point, test: int, kinds: frozenset[str]) -> bool:
+    """Whether a test names one of these, as `name.startswith("cuda")` does, or their backend."""
+    function, said = point.function, set[str]()
+    for part in function.subtree(test):
+        op, text = function.op(part), function.constants.get(part)
+        if not (isinstance(op, ir.Call) and op.method in porting.MOVING_METHODS):
+            said.update(
+                names.split(op.text if isinstance(op, ir.Device) else function.spelling(part))
+            )
+        said.update(names.split(text) if type(text) is str else ())
+    return not said.isdisjoint(kinds | {"accelerator", porting.COLLECTIVE_BACKEND})
+
+
+def open_test(point: Point) -> Point | None:
+    """A test in a callee that the arguments of the calls on the way leave undecided.
+
+    The outermost function's own tests are up to its callers, and validation is taken to pass.
+    """
+    for call in point.stack():
+        binding, context = call.frame.binding, call.context
+        while call.frame.is_called and binding and context.parent:
+            if context.guard and context.guard[0] not in call.function.validations:
+                added = context.tests[len(context.parent.tests) :]
+                if not added or binding.truth(added[0]) is None:
+                    return Point(call.frame, context.guard[0]) if context.guard[0] >= 0 else call
+            context = context.parent
+    return None
+
+
+def is_tested_for(point: Point, kind: str) -> bool:
+    """Whether a guard speaks of another accelerator, such as MPS."""
+    return any(_speaks_of(point, test, frozenset({kind})) for test, _ in point.own_guards())
+
+
+def compares_devices(point: Point) -> bool:
+    """Whether a guard has found a device or a tensor to be on CUDA, and so is right anywhere."""
+    function = point.function
+    parts = (function.op(n) for test, _ in gpu_tests(point) for n in function.subtree(test))
+    return "input" in point.context.gpu or any(isinstance(op, ir.Device) for op in parts)
+
+
+def gpu_tests(point: Point) -> Iterator[tuple[int, bool]]:
+    """The tests in its function that show a GPU to be in use, innermost first."""
+    context = point.context
+    while context.parent:
+        if context.guard and context.shows_gpu:
+            yield context.guard
+        context = context.parent
+
+
+def whole_test(function: Function, part: int, before: int) -> int | None:
+    """The latest `if` or conditional expression that has this test as all of its own."""
+    ops = function.code.ops
+    forms = {part, *(at for at in function.users.get(part, ()) if function.negated(at) is not None)}
+    users = (at for each in forms for at in function.users.get(each, ()) if at < before)
+    heads = (
+        at for at in users if isinstance(ops[at], (ir.If, ir.Choose)) and function.test(at) in forms
+    )
+    return max(heads, default=None)
+
+
+def test_span(trace: Trace, head: Point) -> Span | None:
+    return trace.operand_span(head, head.function.test(head.at))
+
+
+def asks_for_cuda(trace: Trace, function: Function, register: int) -> bool:
+    """Whether a test is true on every machine with CUDA, and on no other."""
+    function, register = bindings.expression(trace.project, function, register)
+    op, constants = function.op(register), function.constants
+    if isinstance(op, ir.Choose) and (
+        constants.get(op.results[0]),
+        constants.get(op.results[1]),
+    ) == (True, False):
+        return asks_for_cuda(trace, function, op.test)
+    if isinstance(op, ir.Compare) and (op.operator, constants.get(op.operands[1])) in (
+        ("Gt", 0),
+        ("GtE", 1),
+    ):
+        return is_count(trace, function, op.operands[0])
+    return (
+        isinstance(op, ir.Call) and bindings.qualified(function, register) in training.AVAILABILITY
+    )
+
+
+def is_count(trace: Trace, function: Function, register: int) -> bool:
+    """Whether it is the number of CUDA devices."""
+    found = bindings.expression(trace.project, function, register)
+    return bindings.qualified(*found) == porting.COUNTING
+
+
+def compared_with_cuda(function: Function, test: int) -> str | None:
+    """The path on the left of `... == "cuda"`, which is empty if it has none."""
+    match function.op(test):
+        case ir.Compare("Eq", (left, right, *_)) if function.op(right) == ir.Device("cuda"):
+            return function.path(left)
+    return None
+
+
+def asked_tensor(trace: Trace, function: Function, register: int) -> str:
+    """The `x` of `x.is_cuda`, or of `x.device.type == "cuda"`, through a variable too."""
+    home, register = bindings.expression(trace.project, function, register)
+    op = home.op(register)
+    if compared := compared_with_cuda(home, register):
+        path, ending = compared, ".device.type"
+    elif isinstance(op, ir.Attribute) and _may_be_tensor(trace, Point(trace.root(home), register)):
+        path, ending = home.path(register), ".is_cuda"
+    else:
+        return ""
+    return path.removesuffix(ending) if path.endswith(ending) and home is function else ""
+
+
+def _may_be_tensor(trace: Trace, read: Point) -> bool:
+    """Models, settings and packed sequences may have an `is_cuda` too, but no `device`."""
+    assert isinstance(read.op, ir.Attribute)
+    holder, name = read.value(read.op.holder), read.function.path(read.op.holder).rpartition(".")[2]
+    given = trace.callers.given(holder.path) if holder.path else ()
+    is_other = any(each.kind not in ("tensor", "unknown", "none") for each in (holder, *given))
+    return not (is_other or names.is_settings(name) or names.is_model(name))
