@@ -14,8 +14,8 @@ from collections import Counter
 from pathlib import Path
 
 from linter import check
-from repositories import checked_out
-from wheels import STORE, unpacked
+from repositories import unpacked_source
+from wheels import STORE
 
 ROUNDS = Path(__file__).parent / "first-look"
 SEED = 0
@@ -25,9 +25,7 @@ SEVERITIES, VERDICTS = ("error", "warning"), ("true", "latent", "style", "false"
 
 def findings_of(folder):
     for source in (folder / "sources.txt").read_text().split():
-        yield from check(
-            unpacked(*source.split("==")) if "==" in source else checked_out(*source.split("@"))
-        )
+        yield from check(unpacked_source(source))
 
 
 def identity(finding):

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from wheels import STORE
+from wheels import STORE, unpacked
 
 CLONES = Path(os.environ.get("DEVLINT_REPOS", STORE / "clones"))
 
@@ -31,6 +31,11 @@ def checked_out(repository: str, commit: str) -> Path:
         (tree / "pyproject.toml").touch()
         tree.rename(folder)
     return folder
+
+
+def unpacked_source(source: str) -> Path:
+    """The folder of a release (`name==version`) or of a repository (`owner/name@commit`)."""
+    return unpacked(*source.split("==")) if "==" in source else checked_out(*source.split("@"))
 
 
 def _git(clone: Path, *arguments: str) -> bytes:

@@ -22,7 +22,7 @@ MATURE = [
     "torchmetrics==1.9.0",
     "transformers==5.27.1",
 ]
-RESEARCH = ["deepctr-torch==0.3.0", "pygod==1.1.0", "pypots==1.5", "recbole==1.2.1", "rl4co==0.7.0"]
+RESEARCH = ["deepctr-torch==0.3.0", "pygod==1.1.0", "recbole==1.2.1", "rl4co==0.7.0"]
 
 
 def unpacked(package: str, version: str) -> Path:
