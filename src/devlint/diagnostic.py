@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "excused"]  # The last is only for `--show-excused`.
 Applicability = Literal["safe", "unsafe"]
 
 
@@ -65,4 +65,5 @@ class Diagnostic:
     label: str = ""
     advice: str = ""
     fingerprint: str = ""
+    excuse: str = ""  # The name of the one that it is listed for.
     sharers: tuple[str, ...] = ()  # If its fix adds a choice of device, who could use that.

@@ -91,6 +91,18 @@ class Failure(NamedTuple):
     name: str  # A variable that the other side comes from.
 
 
+class Excused(NamedTuple):
+    """An excuse that drops a candidate, or that makes it a warning."""
+
+    code: str
+    at: Span
+    name: str
+    sentence: str
+    shown_at: Span
+    failure: Span | None  # Where it would have raised.
+    silences: bool
+
+
 @dataclass(frozen=True)
 class Verdict:
     """That the node at `at` is to be reported. Subclasses add what one rule's message needs."""

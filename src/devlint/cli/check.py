@@ -19,6 +19,7 @@ _CONFLICTS = {
     "show_files": ("watch", "statistics", "write_baseline"),
     "write_baseline": ("fix", "diff", "watch"),
     "statistics": ("diff",),
+    "show_excused": ("fix", "diff", "add_noqa", "statistics", "write_baseline"),
 }
 
 
@@ -44,6 +45,9 @@ class _Command(click.Command):
 )
 @click.option("-o", "--output-file", metavar="FILE", help="Write the report to FILE.")
 @click.option("--statistics", is_flag=True, help="Count the findings by rule.")
+@click.option(
+    "--show-excused", is_flag=True, help="Also list what was dropped, and which excuse dropped it."
+)
 @click.option("--write-baseline", metavar="FILE", help="Record today's findings in FILE.")
 @click.option("-e", "--exit-zero", is_flag=True, help="Exit with 0 even if there are findings.")
 def check(**given: Any) -> int:
@@ -58,8 +62,9 @@ def check(**given: Any) -> int:
 def _validate(given: dict[str, Any]) -> None:
     for name, others in _CONFLICTS.items():
         options.refuse_together(given, name, *others)
-    if given["statistics"] and given["output_format"] not in (*report.FOR_PEOPLE, "json"):
-        raise UsageError(f"--statistics has no {given['output_format']} format")
+    for name in ("statistics", "show_excused"):
+        if given[name] and given["output_format"] not in (*report.FOR_PEOPLE, "json"):
+            raise UsageError(f"--{name.replace('_', '-')} has no {given['output_format']} format")
     if given["watch"] and options.reads_stdin(given):
         raise UsageError("--watch can't be used with standard input")
     reason = (given["add_noqa"] or "").rstrip(" ")

@@ -116,8 +116,7 @@ def _overrides(given: dict[str, Any]) -> dict[str, Any]:
             items = [item.strip() for each in given[name] for item in _ITEM.findall(each)]
             parse = parse_selectors if name in _SELECTORS else parse_patterns
             found[name] = parse(filter(None, items), where)
-    if given["force_exclude"]:
-        found["force_exclude"] = True
+    found |= {name: True for name in ("force_exclude", "show_excused") if given.get(name)}
     found |= {name: given[name] for name in _PLAIN if given.get(name) is not None}
     if given["no_baseline"] or given.get("write_baseline"):
         found["baseline"] = None

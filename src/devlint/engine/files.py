@@ -168,6 +168,13 @@ class ProjectFiles(Files):
         def location(row: int, offset: int) -> Location:
             return Location(row, len(lines[row - 1].encode()[:offset].decode(errors="replace")) + 1)
 
+        if index < 0:  # The first line of a definition.
+            row = getattr(layout.nodes[function][index], "lineno", 1)
+            start, end = (
+                len(lines[row - 1]) - len(lines[row - 1].lstrip()),
+                len(lines[row - 1].rstrip()),
+            )
+            return [Span(path, Location(row, start + 1), Location(row, end + 1))]
         return [
             Span(
                 path,

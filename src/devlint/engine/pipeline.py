@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from devlint import rules
-from devlint.diagnostic import Diagnostic, Fix, Location
+from devlint.diagnostic import Diagnostic, Fix, Location, Related
 from devlint.engine import fingerprints, suppression
 from devlint.engine.files import ProjectFiles
 from devlint.engine.results import internal_error, unreadable
-from devlint.facts import Verdict
+from devlint.facts import Excused, Verdict
 from devlint.flow.solver import Solver
 from devlint.porting import plan
 from devlint.project import loading
@@ -24,7 +26,7 @@ from devlint.source.logical_lines import LogicalLines
 from devlint.source.opening import open_document
 from devlint.source.text import SourceError
 from devlint.source.units import Units
-from devlint.verdicts import checks
+from devlint.verdicts import checks, grading
 from devlint.verdicts.tracing.trace import Trace
 
 
@@ -61,7 +63,20 @@ class Checker:
         document = open_document(path, text)
         if suppression.skips_file(document):
             return []
-        verdicts, found = self._verdicts(path, document, options), list[Diagnostic]()
+        with self.traced(path, document, options) as trace:
+            verdicts = verdicts_of(trace, options)
+            excused = [*grading.excused(trace)] if options.show_excused else []
+        found = self.findings(path, document, options, verdicts)
+        dropped = (each for each in excused if each.silences and each.code in options.codes)
+        found += dict.fromkeys(located(listed(each), document) for each in dropped)
+        found += [replace(unreadable(path, error), cell=cell) for cell, error in document.problems]
+        return sorted(found, key=lambda each: (each.cell or 0, each.location, each.code))
+
+    def findings(
+        self, path: str, document: Document, options: Options, verdicts: dict[str, list[Verdict]]
+    ) -> list[Diagnostic]:
+        """What the rules make of the verdicts, apart from what comments hide."""
+        found: list[Diagnostic] = []
         if any(verdicts.values()) or rules.UNUSED_SUPPRESSION in options.codes:
             from devlint.rules.running import findings  # It imports LibCST.
 
@@ -73,28 +88,40 @@ class Checker:
             found = fingerprints.add(
                 [_graded(each, statements) for each in found], units, statements
             )
-        found = [_located(each, document) for each in found]
-        found += [replace(unreadable(path, error), cell=cell) for cell, error in document.problems]
-        return sorted(found, key=lambda each: (each.cell or 0, each.location, each.code))
+        return [located(each, document) for each in found]
 
-    def _verdicts(
-        self, path: str, document: Document, options: Options
-    ) -> dict[str, list[Verdict]]:
+    @contextmanager
+    def traced(self, path: str, document: Document, options: Options) -> Iterator[Trace]:
         extensions = Extensions(options.module_bases, options.device_methods)
         code, is_saved = self.files.open(path, document)
         project = Project(self.files)
         if is_saved:
             project = self._projects.setdefault(extensions, project)
         trace = Trace(project, Solver(self.files, extensions), project.add(path, code))
-        verdicts = checks.run(trace)
-        for rule, verdict in plan.verdicts(trace, rules.PORTING in options.codes):
-            verdicts[rule].append(verdict)
+        yield trace
         trace.memo.clear()  # It has cycles, and the garbage collector is off.
         if is_saved:
             project.release(path)
         else:  # What was worked out from this text must not outlive it.
             project.keep_only([])
-        return verdicts
+
+
+def verdicts_of(trace: Trace, options: Options) -> dict[str, list[Verdict]]:
+    verdicts = checks.run(trace)
+    for code, verdict in plan.verdicts(trace, rules.PORTING in options.codes):
+        verdicts[code].append(verdict)
+    return verdicts
+
+
+def listed(excused: Excused) -> Diagnostic:
+    """An excuse in the shape of a finding, so that every report can show it."""
+    code, at = excused.code, excused.at
+    places = {excused.shown_at: "this shows it"}
+    if excused.failure:
+        places.setdefault(excused.failure, "it would raise here")
+    steps = tuple(Related(*place, text) for place, text in places.items() if place != at)
+    message, name = f"{excused.name}: {excused.sentence}", rules.catalogue()[code]
+    return Diagnostic(code, name, "excused", message, *at, steps, excuse=excused.name)
 
 
 def _graded(found: Diagnostic, statements: LogicalLines) -> Diagnostic:
@@ -108,7 +135,7 @@ def _graded(found: Diagnostic, statements: LogicalLines) -> Diagnostic:
     return replace(found, fix=Fix("unsafe", f"{fix.message}; it deletes a comment", fix.edits))
 
 
-def _located(found: Diagnostic, document: Document) -> Diagnostic:
+def located(found: Diagnostic, document: Document) -> Diagnostic:
     """Express positions within their notebook cells."""
 
     def place(start: Location, end: Location) -> dict[str, Any]:

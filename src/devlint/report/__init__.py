@@ -14,7 +14,7 @@ from devlint.diagnostic import Diagnostic, Location
 Styled = list[tuple[str, str]]  # Pieces of text, each with a rich style or none.
 FOR_PEOPLE = ("full", "concise")
 FORMATS = (*FOR_PEOPLE, "json", "github", "gitlab", "sarif")
-SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow"}
+SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "excused": "bold green"}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

@@ -11,6 +11,9 @@ def render(report: Report) -> Styled:
         out += [
             (position(each.filename, each.cell, each.location) + ": ", "bold"),
             (f"{each.severity}[{each.code}]", SEVERITY_STYLES[each.severity]),
-            (f" {printable(each.message)}\n", ""),
+            (f" {printable(each.message)}", ""),
         ]
+        for step in each.related[:1] if each.excuse else ():
+            out.append((f" ({position(step.filename, step.cell, step.location)})", ""))
+        out.append(("\n", ""))
     return out

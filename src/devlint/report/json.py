@@ -11,6 +11,8 @@ _FIELDS = "code name severity message filename cell location end_location relate
 
 
 def render(report: Report) -> Styled:
-    findings = [asdict(each) for each in report.diagnostics]
-    public = [{name: finding[name] for name in _FIELDS} for finding in findings]
+    public = [
+        {name: each[name] for name in _FIELDS + ["excuse"] * bool(each["excuse"])}
+        for each in map(asdict, report.diagnostics)
+    ]
     return [(json.dumps(public, indent=2) + "\n", "")]

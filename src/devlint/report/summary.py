@@ -11,6 +11,9 @@ from devlint.report import Styled, count
 
 
 def totals(found: Sequence[Diagnostic], after_fixing: bool, is_unsafe: bool) -> Styled:
+    if excused := sum(each.severity == "excused" for each in found):
+        rest = totals([each for each in found if not each.excuse], after_fixing, is_unsafe)
+        return [*rest, (f"{excused} excused.\n", "")]
     if not found:
         return [("All checks passed!\n", "bold green")]
     severities = Counter(each.severity for each in found)

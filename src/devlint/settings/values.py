@@ -26,6 +26,7 @@ class Options:
     codes: tuple[str, ...]
     module_bases: tuple[str, ...] = ()
     device_methods: tuple[str, ...] = ()
+    show_excused: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Settings:
     unsafe_fixes: bool = False
     respect_gitignore: bool = True
     force_exclude: bool = False
+    show_excused: bool = False  # Only the command line sets it.
 
     @cached_property
     def codes(self) -> tuple[str, ...]:
@@ -58,7 +60,7 @@ class Settings:
             stack = _stack((pattern.removeprefix("!"),), self._base(os.path.dirname(path)))
             if patterns.covers(stack, path, is_folder=False) != pattern.startswith("!"):
                 codes = tuple(code for code in codes if specificity(code, selectors) < 0)
-        return Options(codes, self.module_bases, self.device_methods)
+        return Options(codes, self.module_bases, self.device_methods, self.show_excused)
 
     def exclusions(self, folder: str) -> tuple[Patterns, ...]:
         """The patterns to try on a folder's entries."""

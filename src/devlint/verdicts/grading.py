@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from functools import cache
 from typing import Any, NamedTuple, TypeVar, get_type_hints
@@ -40,6 +40,7 @@ class Excuse(NamedTuple):
         return " ".join((self.test.__doc__ or "").partition("\n\n")[0].split())
 
 
+_CORE_RULES = ("DEV001", "DEV002", "DEV003", "DEV004", "DEV005")
 EXCUSES: list[Excuse] = []
 
 
@@ -85,7 +86,8 @@ def grade(trace: Trace, candidate: Candidate) -> Grade:
     """An error needs a failure that raises, and that nothing excuses."""
     failures = standing(trace, candidate.failures)
     is_reported = bool(failures) or candidate.is_plain
-    is_assumed = not candidate.is_plain and all(_is_assumed(trace, each) for each in failures)
+    is_core = candidate.is_plain and candidate.rule in _CORE_RULES
+    is_assumed = not is_core and all(trace.is_assumed(each) for each in failures)
     pattern = candidate.pattern
     whole = _first(trace, pattern, pattern, candidate.rule, is_assumed) if is_reported else None
     severity: Severity | None = "warning"
@@ -126,6 +128,17 @@ def candidate_of(trace: Trace, rule: str, origin: Origin, is_plain: bool = False
     return Candidate(rule, origin, mismatches(trace, origin) or trace.mismatches(origin), is_plain)
 
 
+def excused(trace: Trace) -> Iterator[facts.Excused]:
+    """For each candidate that isn't an error, each excuse that decided so."""
+    for (code, pattern, failures, _), severity, _, applied in graded(trace):
+        first = next((trace.span(each.point) for each in failures if each.raises), None)
+        for name, (each, place, _) in {
+            a.excuse.name: a for a in reversed(applied) if a.silences != bool(severity)
+        }.items():
+            at, shown_at = trace.span(pattern), trace.span(place)
+            yield facts.Excused(code, at, name, each.sentence, shown_at, first, not severity)
+
+
 Fields = tuple[Span, Severity, tuple[facts.Failure, ...], Span | None, tuple[Repair, ...]]
 
 
@@ -142,7 +155,7 @@ def fields(trace: Trace, found: Grade, *repairs: Repair) -> Fields:
 
 @cached()
 def _excuse(trace: Trace, failure: Failure) -> Applied | None:
-    return _first(trace, failure, failure.point, "", _is_assumed(trace, failure))
+    return _first(trace, failure, failure.point, "", trace.is_assumed(failure))
 
 
 def _first(trace: Trace, subject: Any, own: Place, rule: str, is_assumed: bool) -> Applied | None:
@@ -159,7 +172,3 @@ def _in_order(kind: type, rule: str, is_assumed: bool) -> list[tuple[Excuse, boo
     fitting = (e for e in EXCUSES if issubclass(kind, e.subject) and rule in (e.rules or [rule]))
     pairs = [(each, each.strength in silencing) for each in fitting]
     return sorted(pairs, key=lambda pair: not pair[1])
-
-
-def _is_assumed(trace: Trace, failure: Failure) -> bool:
-    return False

@@ -18,7 +18,7 @@ from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function, Module
 from devlint.verdicts.tracing import operands, training_loops
 from devlint.verdicts.tracing.callers import Callers
-from devlint.verdicts.tracing.failures import CpuOnly, Failure, Mismatch, Use
+from devlint.verdicts.tracing.failures import CpuOnly, Escape, Failure, Mismatch, Use
 from devlint.verdicts.tracing.frames import Place, Point
 from devlint.verdicts.tracing.tracer import Record, Tracer, signature
 
@@ -137,6 +137,15 @@ class Trace(Tracer):
     def is_shown(self, mismatch: Mismatch) -> bool:
         """Whether the other side is on a GPU by more than an assumption about an argument."""
         return any(map(self.callers.is_sent_to_gpu, mismatch.other_values))
+
+    def is_assumed(self, failure: Failure) -> bool:
+        """Whether it rests on a guess from the start, so that a mere hint may outweigh it."""
+        if isinstance(failure, Mismatch):
+            return self.first(failure.origin).role == "assumed"
+        if isinstance(failure, CpuOnly):
+            value = failure.operand.value
+            return self.callers.is_guessed(value) or not self.callers.is_sent_to_gpu(value)
+        return isinstance(failure, Escape) and failure.kind != "model"
 
     def point(self, function: Function, at: int) -> Point:
         return Point(self.root(function), at)
