@@ -177,18 +177,18 @@ def restore(model, path):
 
 
 @pytest.mark.parametrize(
-    ("path", "body", "is_reported"),
+    ("path", "body", "severity"),
     [
-        ("pkg/layers/ops.py", "", True),
-        ("pkg/datasets/ops.py", "", False),
-        ("pkg/data_utils.py", "", False),
-        ("pkg/datasets/ops.py", "print(x.device)", True),
+        ("pkg/layers/ops.py", "", "error"),
+        ("pkg/datasets/ops.py", "", "warning"),
+        ("pkg/data_utils.py", "", "warning"),
+        ("pkg/datasets/ops.py", "print(x.device)", "error"),
     ],
 )
-def test_arguments_in_data_modules_are_on_the_cpu_unless_the_code_asks(path, body, is_reported):
+def test_path_for_data_lowers_a_finding_unless_the_code_asks_for_a_device(path, body, severity):
     code = f"import torch\ndef shift(x: torch.Tensor):\n    {body}\n    return x + torch.ones(4)\n"
     write({path: code})
-    assert reported() == [f"{path}:4 DEV001"] * is_reported
+    assert [(each["code"], each["severity"]) for each in findings()] == [("DEV001", severity)]
 
 
 def test_many_cpu_tensors_that_meet_each_other_are_all_fixed():
@@ -330,7 +330,7 @@ def test_tensor_type_that_refuses_a_gpu_tensor_gets_no_fix():
 
 @pytest.mark.parametrize(("imports", "expected"), [("torch", ["DEV011"]), ("pytest, torch", [])])
 def test_conversion_in_a_test_that_moves_nothing(imports, expected):
-    body = "def forces(model, batch):\n    return model(batch).detach().numpy()\n"
+    body = "def test_forces(model, batch):\n    return model(batch).detach().numpy()\n"
     assert codes(f"import {imports}\n{body}") == expected
 
 
@@ -366,11 +366,11 @@ def test_closures_that_hold_closures_are_bounded():
     assert codes(wrap + use + BUG) == ["DEV001"]
 
 
-@pytest.mark.parametrize(("holder", "expected"), [("self.log", 1), ("self.model", 0)])
+@pytest.mark.parametrize(("holder", "expected"), [("self.log", "error"), ("self.model", "warning")])
 def test_trainer_may_give_a_device_to_models_that_it_never_imports(holder, expected):
     engine = f"class Engine:\n    def place(self, device):\n        {holder}.device = device\n"
     write({"engine.py": engine, "m.py": BUG.replace("torch.ones(4)", "x.to(self.device)")})
-    assert len(reported()) == expected
+    assert [each["severity"] for each in findings()] == [expected]
 
 
 @pytest.mark.parametrize(("base", "expected"), [("object", 1), ("torch.jit.ScriptModule", 0)])
@@ -389,7 +389,7 @@ class Cell({base}):
     assert len(codes(source)) == expected
 
 
-@pytest.mark.parametrize(("imports", "expected"), [("torch", 1), ("torch, tensorflow", 0)])
+@pytest.mark.parametrize(("imports", "expected"), [("torch", "error"), ("torch, keras", "warning")])
 def test_model_may_belong_to_either_of_two_frameworks(imports, expected):
     source = f"""\
 import {imports}
@@ -398,10 +398,13 @@ class Scorer:
     def use_torch(self, model, device):
         self.model = model.to(device)
 
+    def use_keras(self, path):
+        self.model = keras.models.load_model(path)
+
     def score(self, rows):
         return self.model(rows).numpy()
 """
-    assert len(codes(source)) == expected
+    assert [each.severity for each in check_source(source)] == [expected]
 
 
 @pytest.mark.parametrize(("kind", "expected"), [("torch", 1), ("torch.cuda", 0)])

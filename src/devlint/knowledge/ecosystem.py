@@ -9,8 +9,6 @@ SAVING_CPU_DATA = words("torch_xla")
 # Their tensors have `.numpy()` too, but no `.cpu()` to go with it.
 OTHER_FRAMEWORKS = words("tensorflow keras jax flax paddle mindspore onnx_ir onnxscript tinygrad")
 
-TEST_FRAMEWORKS = words("pytest unittest")
-
 # Base classes by package and class name. A name that starts with `*` matches by its ending.
 #   module: an `nn.Module`       device: has a live `self.device`     lightning: has the hooks below
 #   data: prepares CPU data      closed: known to define no `device`
@@ -72,9 +70,10 @@ DEFAULT_DEVICE_SCOPES = words("init_module init_tensor init_empty_weights init_o
 MODEL_METHODS = words("forward generate")
 MAY_MOVE_INPUTS = words("generate")  # Recent releases do for decoder-only models.
 MODEL_INPUTS = words("input_ids attention_mask inputs_embeds pixel_values input_features")
-# Where one of these is imported, a loader that is handed in may move its own batches.
-PLACING_LOADERS = words("accelerate lightning_fabric torch_xla deepspeed")
-PLACING_OBJECTS = words("Fabric setup_dataloaders")  # Or where one is named.
+# Where code names one of these, a loader that is handed in may move its own batches.
+PLACING_LOADERS = words("""
+    Accelerator accelerator Fabric fabric setup_dataloaders deepspeed xm MpDeviceLoader
+""")
 # torchmetrics classes whose state is a tensor. Their names may start with the kind of task.
 METRIC_TASKS = ("", "Binary", "Multiclass", "Multilabel")
 METRICS = tuple(

@@ -25,11 +25,11 @@ _DATA_CLASSES = tuple(
     CollatorMixin ProcessorMixin ImageProcessingMixin""".split()
 )
 _COLLATING = words("collate collator collater collation collating")
-_DATA_MODULES = words("""
+_HOST_CODE = words("""
     data dataset datasets dataio dataloader dataloaders datamodule datamodules preprocess
-    preprocessing plot plots plotting plotly vis viz visualize visualizer visualization
+    preprocessing plot plots plotting plotly vis viz visualize visualizer visualization tests
+    transform transforms frontend frontends augmentations
 """)
-_PREPARING = _DATA_MODULES | words("transform transforms frontend frontends augmentations")
 _SCORING = words("loss criterion metric matcher assigner")
 _LOSS_FUNCTIONS = [("loss", ending) for ending in ("fn", "fct", "func", "function", "f")]
 _HOST = words("cpu host np numpy")
@@ -98,13 +98,9 @@ def is_data_class(name: str) -> bool:
     return name.endswith(_DATA_CLASSES) or is_collating(name)
 
 
-def is_data_module(name: str) -> bool:
-    """Whether a file or folder of this name is for loading, preparing or plotting data."""
-    return not _DATA_MODULES.isdisjoint(split(name))
-
-
-def is_preparing(name: str) -> bool:
-    return not _PREPARING.isdisjoint(split(name))
+def is_host_code(name: str) -> bool:
+    """Whether a function, class, file or folder of this name is for data, plots or tests."""
+    return is_data_class(name) or not _HOST_CODE.isdisjoint(split(name))
 
 
 def scores_outputs(name: str) -> bool:
@@ -119,6 +115,16 @@ def is_private(name: str) -> bool:
 def is_test(name: str) -> bool:
     """Whether pytest collects a function of this name, and gives it its arguments."""
     return name.startswith("test_")
+
+
+def is_test_file(name: str) -> bool:
+    return name.startswith("test") or name.endswith(("_test", "_tests"))
+
+
+def is_index(name: str) -> bool:
+    """Whether it is like `args.gpu` or `gpu_id`, and not like `use_gpu` or `n_gpu`."""
+    found = split(name.rpartition(".")[2])
+    return found == ("gpu",) or (len(found) > 1 and found[-1] in _INDICES - _GPU)
 
 
 def is_model(name: str) -> bool:

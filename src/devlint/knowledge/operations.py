@@ -91,7 +91,6 @@ TO_PYTHON = words("""
 """)
 
 CPU_ONLY = words("apply_ map_ map2_")
-NUMPY_BRIDGES = words("numpy from_numpy")
 # A class with one of these leaves the move to its callers, as `Tensor` does.
 TO_ARRAY = words("numpy __array__")
 

@@ -41,7 +41,6 @@ VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 # A child of these can't use CUDA once its parent has asked whether there is a GPU.
 FORKING = words("Process Pool ProcessPoolExecutor fork")
 FORKING_PACKAGES = ("multiprocessing", "ProcessPoolExecutor")
-START_METHODS = words("set_start_method get_context")
 # At the top of a file, what these return can be made without anything else happening.
 INERT_CALLS = (
     "torch.device", "torch.nn.", "torchvision.transforms.", "logging.getLogger", "collections.",

@@ -20,7 +20,7 @@ LOADER_PARAMETERS = tuple(
 # The methods through which an object hands out rows or batches.
 SERVING_METHODS = words("__getitem__ __iter__ __next__ next")
 # Workers can use CUDA if they aren't forked.
-START_METHODS = words("set_start_method")
+START_METHODS = words("set_start_method get_context")
 # These draw from a CPU generator unless they are given another, by the position of that argument.
 SHUFFLERS = {"torch.utils.data.random_split": 2, "torch.utils.data.RandomSampler": 3}
 

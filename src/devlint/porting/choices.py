@@ -143,7 +143,7 @@ def is_scripted(trace: Trace, point: Point) -> bool:
     is_compiled = any(each.endswith("ScriptModule") for each in bases)
     compiling = trace.project.holding(module, sorted(_COMPILING))
     calls = (op for m in compiling for f in m.mentioning(*_COMPILING) for op in f.calls(_COMPILING))
-    return is_compiled or (point.frame.summary.phase == "model" and any(calls))
+    return is_compiled or (point.phase == "model" and any(calls))
 
 
 def _resolved(function: Function, decorator: str) -> list[str]:

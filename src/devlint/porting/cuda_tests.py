@@ -8,9 +8,9 @@ from devlint import ir
 from devlint.facts import CudaTest, Device
 from devlint.knowledge import porting
 from devlint.porting import choices
+from devlint.project import roles
 from devlint.project.symbols import Function
 from devlint.verdicts.checks.dev019_float64_on_mps import may_be_mps
-from devlint.verdicts.excuses.data_code import is_test_code
 from devlint.verdicts.repairs import spelling
 from devlint.verdicts.tracing import guards
 from devlint.verdicts.tracing.frames import Point
@@ -22,7 +22,7 @@ Tied = Mapping[Point, bool]  # What still needs CUDA, and whether its own findin
 def requirements(trace: Trace, tied: Tied) -> Iterator[CudaTest]:
     """`assert torch.cuda.is_available()`, and an `if` that stops the program otherwise."""
     asking = (f for f in trace.module.functions() if f.validations)
-    for point in trace.points([f for f in asking if not is_test_code(trace, f)]):
+    for point in trace.points([f for f in asking if not roles.is_test_code(f)]):
         function, op = point.function, point.op
         if not isinstance(op, (ir.Assume, ir.If)):
             continue

@@ -41,7 +41,7 @@ def device(trace: Trace, site: Site, placed: Origin | None) -> Device | None:
         return met
     if site.gpu == "" and (tested := asked(trace, point, moved)):
         return tested
-    if met and point.frame.summary.phase == "model":
+    if met and point.phase == "model":
         return (_own_parameters(point, moved) if met.code.startswith("next(") else None) or met
     # Outside a model, a network doesn't go to its input, nor a batch to `next(...).device`.
     is_direct = placed and not any(each.opaque for each in mismatches(trace, placed))
@@ -158,7 +158,7 @@ def _is_own_name(site: Site, name: str) -> bool:
 
 def _likely(trace: Trace, site: Site, placed: Origin | None, moved: str) -> Iterator[Device | None]:
     point, function = site.point, site.function
-    phase = point.frame.summary.phase
+    phase = point.phase
     if phase in ("building", "data") or point.is_default:
         return
     if not _moves_own_parts(function.outermost) and _has_been_moved(trace, point, placed):
@@ -192,7 +192,7 @@ def _moves_own_parts(method: Function) -> bool:
 def _has_been_moved(trace: Trace, point: Point, placed: Origin | None) -> bool:
     """Whether the method's module is on its device by the time that the method runs."""
     is_kept = placed is None or trace.uses(placed, "stored")
-    if is_kept and point.frame.summary.phase != "model":
+    if is_kept and point.phase != "model":
         return False
     return not _runs_before_move(trace, point.function.outermost)
 
@@ -214,7 +214,7 @@ def _is_placed(trace: Trace, point: Point, value: Value) -> bool:
     given = [each for _, each in trace.callers.arguments((function, path.parameter))]
     if given and all(map(trace.callers.is_sent_to_gpu, given)):
         return True
-    return point.frame.summary.phase == "model" and path.parameter == function.takes_receiver
+    return point.phase == "model" and path.parameter == function.takes_receiver
 
 
 def models_own(trace: Trace, point: Point) -> Device | None:

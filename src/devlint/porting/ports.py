@@ -124,7 +124,7 @@ def _of_name(trace: Trace, entry: TracedSite) -> Repair:
         if repair and not moves.is_doubtful(repair):
             return tuple(Rewrite(move.at, "replace", move.device) for move in repair)
     is_local = function.index and isinstance(function.op(function.user(site.point.at)), ir.Bind)
-    is_bound_to_model = entry.failures or site.point.frame.summary.phase == "model"
+    is_bound_to_model = entry.failures or site.point.phase == "model"
     found = fixed_devices.device_instead(trace, origin, placed) if is_local else None
     if not (found and is_bound_to_model):
         return ()

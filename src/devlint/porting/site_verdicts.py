@@ -93,7 +93,7 @@ def _pointless(trace: Trace, entry: TracedSite, device: Device) -> int | None:
             function, test, value, device.code
         )
     else:
-        is_met = entry.failures or site.point.frame.summary.phase == "model"
+        is_met = entry.failures or site.point.phase == "model"
         is_asked = device.code == f"{guards.asked_tensor(trace, function, test)}.device"
         is_pointless = is_machine or is_asked or bool(is_met and device.code.endswith(".device"))
     return guards.whole_test(function, test, site.point.at) if is_pointless else None

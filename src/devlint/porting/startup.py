@@ -11,7 +11,7 @@ from functools import partial
 
 from devlint import ir
 from devlint.ir.order import Block
-from devlint.knowledge import operations, porting
+from devlint.knowledge import operations, porting, training
 from devlint.project import bindings, roles
 from devlint.project.symbols import Class, Function, Module
 
@@ -36,7 +36,7 @@ def forbids_asking_on_import(module: Module, family: Sequence[Module]) -> bool:
         )
         if in_function or (after_imports and each is not module):
             return True
-    if any(each.mentioning(*porting.START_METHODS) for each in family):
+    if any(each.mentioning(*training.START_METHODS) for each in family):
         return False
     return any(m.mentioning(*porting.FORKING) and m.mentioning(*operations.SENDING) for m in family)
 

@@ -122,6 +122,10 @@ class Project:
 
         return self.files.remember(self._memo, folder, compute)
 
+    def share_package(self, *modules: Module) -> bool:
+        first, *others = (self._bounds(os.path.dirname(each.path))[0] for each in modules)
+        return self._is_package(first) and all(each == first for each in others)
+
     def dotted_path(self, module: Module) -> list[str]:
         """The names of its folders and its file, within its project."""
         _, root = self._bounds(os.path.dirname(module.path))

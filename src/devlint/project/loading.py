@@ -44,6 +44,16 @@ def loaded_by(*scripts: Module, surely: bool = False) -> Iterator[Module]:
                 yield each
 
 
+def used_by(module: Module) -> Iterator[Module]:
+    """The other files whose names its code uses, and all that those load."""
+    symbols = map(module.resolve, module.mentions)
+    homes = (
+        each if isinstance(each, Module) else getattr(each, "module", None) for each in symbols
+    )
+    used = [each for each in dict.fromkeys(homes) if each and each is not module]
+    return chain(used, loaded_by(*used))
+
+
 class ImportGroup(NamedTuple):
     """The files around a module. Where those are too many to read, it is taken on its own."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
@@ -9,12 +10,12 @@ from typing import Literal, NamedTuple
 
 from devlint import ir
 from devlint.ir.code import Defined, operands
-from devlint.knowledge import ecosystem, factories, layers, names, operations, training, words
-from devlint.project.symbols import Class, Function, Module
+from devlint.knowledge import ecosystem, layers, names, operations, training, words
+from devlint.project.symbols import Class, Function
 
 # model: `forward`, a step or batch hook, or something that they call.
 # building: a module's `__init__` and its helpers, when nothing has been moved yet.
-# data: datasets and collate functions, which belong on the CPU.
+# data: datasets and Lightning's data hooks, which belong on the CPU.
 Phase = Literal["model", "building", "data", "other"]
 _ENTRIES = frozenset({"forward", *ecosystem.LIGHTNING_BATCH_HOOKS})
 _LOOKING_UP = words("getattr vars __dict__")
@@ -54,9 +55,11 @@ class Profile:
         if any(name.rpartition(".")[2] in family for name in extensions.module_bases):
             self.traits.add("module")
         self.is_module = "module" in self.traits
-        self.is_data = "data" in self.traits or (
-            not self.is_module and any(map(names.is_data_class, family))
+        # A map-style dataset needs no base class.
+        is_dataset = any(each.endswith("Dataset") for each in family) and known.method(
+            "__getitem__"
         )
+        self.is_data = "data" in self.traits or bool(is_dataset and not self.is_module)
         if "unknown" in self.traits and not self.is_data and known.module.uses_torch:
             self.is_module = self.is_module or any(map(known.method, _ENTRIES))
 
@@ -255,7 +258,7 @@ def builds(function: Function, extensions: Extensions) -> bool:
 
 def phase(function: Function, extensions: Extensions) -> Phase:
     module, owner = function.module, function.owner and profile(function.owner, extensions)
-    if function.name in ecosystem.LIGHTNING_DATA_HOOKS or names.is_collating(function.name):
+    if function.name in ecosystem.LIGHTNING_DATA_HOOKS:
         return "data"
     if owner and owner.is_data:
         return "data"
@@ -291,26 +294,21 @@ def reachable(starts: Iterable[Function]) -> set[Function]:
     return found
 
 
-def sets_default_device(module: Module) -> bool:
-    """Whether anything in the file makes factories build their tensors off the CPU."""
-    return "other" in default_devices(module)
+def is_test_code(function: Function) -> bool:
+    """Whether pytest or unittest runs it as a test, or it is in a file of such tests."""
+    module, outer = function.module, function.outermost
+    if outer.owner and any(base.endswith("TestCase") for base in outer.owner.library_bases):
+        return True
+    if names.is_test_file(os.path.basename(module.stem)):
+        return any(_is_test(each) for each in module.functions())
+    return "pytest" in module.packages and _is_test(outer)
 
 
-def default_devices(module: Module) -> set[str]:
-    """Those that the file sets: "cpu", "other" or both."""
-
-    def compute() -> set[str]:
-        setters, found = factories.DEFAULT_DEVICE_SETTERS, set()
-        for function in module.mentioning(*setters):
-            for op in function.calls(setters):
-                given = op.arguments[0] if op.arguments else op.keywords[0][1] if op.keywords else 0
-                is_cpu = function.op(given) == ir.Device("cpu")
-                spelled = function.constants.get(given, function.path(given))
-                is_cpu_type = str(spelled).removeprefix("torch.") in factories.LEGACY
-                found.add("cpu" if is_cpu or spelled is None or is_cpu_type else "other")
-        return found
-
-    return module.files.remember(module.memo, ("default device",), compute)
+def _is_test(function: Function) -> bool:
+    is_in_suite = function.owner is None or "test" in names.split(
+        function.owner.name.removesuffix("s")
+    )
+    return names.is_test(function.name) and is_in_suite
 
 
 def runs_model(function: Function) -> bool:

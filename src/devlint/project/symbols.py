@@ -316,6 +316,10 @@ class Function:
         named = (name for name in self.module.code.names if (name.lower(),) == types)
         return next((c for c in map(self.module.resolve, named) if isinstance(c, Class)), None)
 
+    def mentions(self, words: frozenset[str]) -> bool:
+        """Whether it has one of these as a variable, a global, an attribute or a method."""
+        return not words.isdisjoint((*self.code.mentions, *self.code.slots))
+
     def hides(self, name: str) -> bool:
         """Whether it, or a function around it, has a variable in place of this global."""
         code = self.code

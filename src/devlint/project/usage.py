@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
+from itertools import chain
 
 from devlint import ir
-from devlint.knowledge import factories
 from devlint.knowledge.tools import TOOLS, Tool
-from devlint.project import loading, roles
 from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function, Module
 
@@ -26,6 +24,15 @@ def _uses(module: Module, entries: list[list[str]]) -> bool:
     for function in module.mentioning(*[parts[0].rpartition(".")[2] for parts in entries]):
         groups.append([*map(function.spelling, range(len(function.code.ops)))])
     return any(_matches(module, group, entries) for group in groups)
+
+
+def users_of(project: Project, module: Module, tool: Tool) -> Iterator[Function]:
+    """The functions that call it."""
+    names = [entry.split()[0].rpartition(".")[2] for entry in TOOLS[tool]]
+    for each in chain(
+        [module], project.holding(module, [e.replace(".", " ") for e in TOOLS[tool]])
+    ):
+        yield from (function for function in each.mentioning(*names) if is_used_by(function, tool))
 
 
 def is_used_by(function: Function, tool: Tool) -> bool:
@@ -55,14 +62,3 @@ def defines_method(project: Project, module: Module, method: str) -> bool:
         return any(classes_defining(project, module, method))
 
     return module.files.remember(module.memo, ("defines", method), compute)
-
-
-def is_run_under_default_device(project: Project, module: Module) -> bool:
-    """Whether a script that sets one, at the project's top or beside the file, imports it."""
-    for script in project.holding(module, sorted(factories.DEFAULT_DEVICE_SETTERS)):
-        is_beside = os.path.dirname(script.path) == os.path.dirname(module.path)
-        is_script = "__main__" in script.function(0).constants.values()
-        if is_script and (is_beside or len(project.dotted_path(script)) == 1):
-            if roles.sets_default_device(script) and module in loading.loaded_by(script):
-                return True
-    return False

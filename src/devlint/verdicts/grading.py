@@ -86,10 +86,8 @@ def grade(trace: Trace, candidate: Candidate) -> Grade:
     """An error needs a failure that raises, and that nothing excuses."""
     failures = standing(trace, candidate.failures)
     is_reported = bool(failures) or candidate.is_plain
-    is_core = candidate.is_plain and candidate.rule in _CORE_RULES
-    is_assumed = not is_core and all(trace.is_assumed(each) for each in failures)
-    pattern = candidate.pattern
-    whole = _first(trace, pattern, pattern, candidate.rule, is_assumed) if is_reported else None
+    pattern, is_weak = candidate.pattern, is_assumed(trace, candidate, failures)
+    whole = _first(trace, pattern, pattern, candidate.rule, is_weak) if is_reported else None
     severity: Severity | None = "warning"
     if not is_reported or (whole and whole.silences):
         severity = None
@@ -99,6 +97,12 @@ def grade(trace: Trace, candidate: Candidate) -> Grade:
     made = Grade(candidate, severity, failures, [*filter(None, applied)] * (severity != "error"))
     graded(trace).append(made)
     return made
+
+
+def is_assumed(trace: Trace, candidate: Candidate, failures: Sequence[Failure]) -> bool:
+    """Whether a hint may silence it, as it is no core pattern and has no traced failure."""
+    is_core = candidate.is_plain and candidate.rule in _CORE_RULES
+    return not is_core and all(map(trace.is_assumed, failures))
 
 
 @cached()
@@ -158,17 +162,17 @@ def _excuse(trace: Trace, failure: Failure) -> Applied | None:
     return _first(trace, failure, failure.point, "", trace.is_assumed(failure))
 
 
-def _first(trace: Trace, subject: Any, own: Place, rule: str, is_assumed: bool) -> Applied | None:
+def _first(trace: Trace, subject: Any, own: Place, rule: str, is_weak: bool) -> Applied | None:
     """The first excuse that silences, or else the first that lowers."""
-    for each, silences in _in_order(subject.__class__, rule, is_assumed):
+    for each, silences in in_order(subject.__class__, rule, is_weak):
         if shown := each.test(trace, subject):
             return Applied(each, own if shown is True else shown, silences)
     return None
 
 
 @cache
-def _in_order(kind: type, rule: str, is_assumed: bool) -> list[tuple[Excuse, bool]]:
-    silencing = {Strength.PROOF, Strength.HABIT, *[Strength.HINT] * is_assumed}
+def in_order(kind: type, rule: str, is_weak: bool) -> list[tuple[Excuse, bool]]:
+    silencing = {Strength.PROOF, Strength.HABIT, *[Strength.HINT] * is_weak}
     fitting = (e for e in EXCUSES if issubclass(kind, e.subject) and rule in (e.rules or [rule]))
     pairs = [(each, each.strength in silencing) for each in fitting]
     return sorted(pairs, key=lambda pair: not pair[1])

@@ -246,8 +246,7 @@ def _as_built(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Va
             return wrap("listed layers", leaf, loose) if loose else leaf._replace(origins=())
         if leaf.kind not in ("tensor", "unknown", "distribution") or (leaf.path and not loose):
             return leaf
-        may_be_moved = "unknown" in owner.traits and not is_module  # By its unseen base.
-        if loose and "" not in owner.registered and not may_be_moved:
+        if loose:
             return wrap("attribute", leaf._replace(anchors=(), ref=None, alias=None), loose)
         anchors = tuple([anchor for anchor in leaf.anchors if anchor.basis == "chosen"])
         if anchors and is_module and leaf.kind == "tensor" and not leaf.origins:

@@ -182,9 +182,11 @@ def _named_for_gpu(frame: Frame, register: int) -> bool | None:
         return _named_for_gpu(frame, op.right) if left is None else left
     if isinstance(op, ir.Compare):
         found = _named_for_gpu(frame, op.operands[0])
-        if found is None:
-            return None
-        other = frame.registers[op.operands[1]]
+        other, name = frame.registers[op.operands[1]], frame.function.path(op.operands[0])
+        if found is None or (
+            other.data == 0 and op.operator in ("Eq", "NotEq") and names.is_index(name)
+        ):
+            return None  # GPU 0 is a GPU.
         is_absent = other.kind == "none" or (other.kind == "plain" and other.data in (0, -1))
         return found != (is_absent and op.operator in ("Is", "Eq", "Lt", "LtE"))
     if isinstance(op, ir.Item):

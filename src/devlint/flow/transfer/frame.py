@@ -24,7 +24,7 @@ from devlint.flow.values import (
     doubted,
     leaves,
 )
-from devlint.project import roles
+from devlint.project import default_devices, roles
 from devlint.project.symbols import Function
 
 Changes = dict[int, Value]
@@ -72,7 +72,7 @@ class Frame:
         self.wholes: dict[Origin, tuple[Origin, ...]] = {}  # The models that a layer is put into.
         self._trail: list[tuple[int, Value]] = []
         self._dotted: dict[str, set[int]] = {}  # The paths that are bound, by their first name.
-        has_default = roles.sets_default_device(self.module)
+        has_default = not all(each.is_cpu for each in default_devices.in_force(function))
         around = enclosing and enclosing.context._replace(parent=None, guard=None)
         self.enter(around or _STARTS[has_default])
 

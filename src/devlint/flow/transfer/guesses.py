@@ -6,16 +6,14 @@ from devlint import ir
 from devlint.flow import paths
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import UNSHOWN, Anchor, Tag, Value
-from devlint.knowledge import ecosystem, names, operations
+from devlint.knowledge import names, operations
 from devlint.project import roles
 from devlint.project.symbols import Function
 
 
 def moves_by_hand(frame: Frame) -> bool:
     """Whether a loader is likely to leave the moving to this function."""
-    is_placed = frame.module.packages & ecosystem.PLACING_LOADERS
-    is_prepared = not ecosystem.PLACING_OBJECTS.isdisjoint(frame.module.mentions)
-    if frame.phase != "other" or frame.enclosing or is_placed or is_prepared:
+    if frame.phase != "other" or frame.enclosing:
         return False
     function = frame.function
     is_sending = any(_is_send(function, op) for op in function.calls(operations.SENDING))

@@ -49,7 +49,7 @@ def check(trace: Trace) -> Iterator[Verdict]:
                 escapes=tuple(
                     (e.effect, trace.span(e.point)) for e in leaving if e.kind == leaving[0].kind
                 ),
-                in_model=trace.birth(origin).frame.summary.phase == "model",
+                in_model=trace.birth(origin).phase == "model",
                 fills=tuple(trace.span(use.point) for use in copies),
             )
 

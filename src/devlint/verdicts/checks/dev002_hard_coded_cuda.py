@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from devlint import facts
 from devlint.facts import Verdict
 from devlint.knowledge import layers
+from devlint.project import roles
 from devlint.verdicts.cuda import survey
 from devlint.verdicts.cuda.calls import CudaUse
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.cuda.survey import TracedSite
-from devlint.verdicts.excuses.data_code import is_test_code
 from devlint.verdicts.grading import Candidate, Grade, Shown, Strength, excuse, fields, grade
 from devlint.verdicts.repairs import fixed_devices
 from devlint.verdicts.tracing import guards
@@ -76,7 +76,7 @@ def other_accelerator(trace: Trace, site: TracedSite) -> Shown:
 def device_name_in_test(trace: Trace, site: TracedSite) -> Shown:
     """A unit test names the device, and no failure is traced from that."""
     is_name = site.site.form in ("literal", "variable", "omitted", "default", "choice", "type test")
-    return is_name and not site.failures and is_test_code(trace, site.function)
+    return is_name and not site.failures and roles.is_test_code(site.function)
 
 
 @excuse("user-can-choose", Strength.HABIT, "DEV002")

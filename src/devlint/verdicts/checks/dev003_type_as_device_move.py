@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from devlint import facts, ir
 from devlint.facts import Device, Verdict
 from devlint.flow.values import MANY, Value
+from devlint.project import callers, loading, usage
 from devlint.project.symbols import Function
 from devlint.verdicts.excuses import expectations
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, grade
 from devlint.verdicts.repairs.safety import edits
 from devlint.verdicts.tracing.failures import Failure, Use
-from devlint.verdicts.tracing.frames import Point
+from devlint.verdicts.tracing.frames import At, Point
 from devlint.verdicts.tracing.trace import Trace
 
 _ACCEPTED = {"bool": ("bool", "index"), "int": ("int", "index")}
@@ -81,17 +83,25 @@ def scalar_cast(trace: Trace, cast: Cast) -> Shown:
 
 @excuse("traced-cast", Strength.HABIT, "DEV003")
 def traced_cast(trace: Trace, cast: Cast) -> Shown:
-    """The project traces or exports models, and there `type_as` follows its argument."""
+    """Its package, or a script that loads it, traces or exports models, and in a traced graph
+    `type_as(x)` goes on following `x`."""
     is_working = not cast.needing_dtype and cast.point.call.method == "type_as"
-    return is_working and trace.project_uses("trace")
+    project, module = trace.project, trace.module
+    for function in usage.users_of(project, module, "trace") if is_working else ():
+        is_run = not function.index or any(callers.possible_callers(project, function))
+        if project.share_package(module, function.module):
+            return At(function)
+        if is_run and module in chain([function.module], loading.loaded_by(function.module)):
+            return At(function)
+    return None
 
 
 def _doubt(trace: Trace, cast: Point) -> str:
     """`.type(x.type())` sends a tensor to the current GPU, and `.to(x)` to that of `x`."""
+    if trace.project_uses("trace"):  # There `type_as(x)` goes on following `x`.
+        return edits.TRACED
     if cast.call.method == "type_as":
         return edits.calling_method(trace, cast, cast.call.callee)
-    if trace.project_uses("trace"):
-        return edits.TRACED
     given = cast.function.op(next(iter(cast.call.arguments), None))
     name = cast.function.path(given.callee) if isinstance(given, ir.Call) else ""
     return edits.placing(trace, cast)(Device(f"{name}.device")).doubt

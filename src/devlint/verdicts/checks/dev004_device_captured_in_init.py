@@ -25,11 +25,9 @@ def check(trace: Trace) -> Iterator[Verdict]:
             for each in trace.placements(origin)
             for use in trace.uses(each, "placed")
         ]
-        placed = [
-            *{each: None for each, point in uses if point.frame.root.summary.phase != "building"}
-        ]
+        placed = [*{each: None for each, point in uses if point.entry_phase != "building"}]
         failures: list[Failure] = [*survey.mismatches_of(trace, placed)]
-        failures += [StaleUse(p, origin) for _, p in uses if p.frame.root.summary.phase == "model"]
+        failures += [StaleUse(p, origin) for _, p in uses if p.entry_phase == "model"]
         if failures and (found := grade(trace, Candidate("DEV004", origin, failures))):
             doubt = "it may be given a dtype, or a tensor" * _may_hold_dtype(trace, origin, placed)
             repair = moves.doubted(fixed_devices.replace_uses(trace, placed), doubt)

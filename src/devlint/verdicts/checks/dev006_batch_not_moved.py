@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from devlint import ir
 from devlint.facts import Device, Repair, Rewrite, Span, Verdict
 from devlint.flow.values import Origin, Tag, Value
-from devlint.knowledge import names, training
+from devlint.knowledge import ecosystem, names, training
 from devlint.project import loading
+from devlint.project.symbols import Module
 from devlint.verdicts.grading import (
     Grade,
     Shown,
@@ -20,7 +21,7 @@ from devlint.verdicts.grading import (
     mismatches,
 )
 from devlint.verdicts.repairs import moves
-from devlint.verdicts.tracing.frames import At
+from devlint.verdicts.tracing.frames import At, Place
 from devlint.verdicts.tracing.trace import Trace
 
 _SERVING = [f"def+{name}" for name in sorted(training.SERVING_METHODS)]
@@ -59,24 +60,39 @@ def other_iterable(trace: Trace, origin: Origin) -> Shown:
     return is_placed or (bool(given) and all(each.is_container for each in given))
 
 
+@excuse("placing-library", Strength.HINT, "DEV006")
+def placing_library(trace: Trace, origin: Origin) -> Shown:
+    """The file uses Accelerate, Fabric, DeepSpeed or XLA, whose loaders move their batches."""
+    users = (each for each in trace.module.functions() if each.mentions(ecosystem.PLACING_LOADERS))
+    return _given(trace, origin) is not None and next(map(At, users), None)
+
+
 @excuse("placing-dataset", Strength.HABIT, "DEV006")
 def placing_dataset(trace: Trace, origin: Origin) -> Shown:
-    """Some dataset or collate function of the project gives tensors on a device."""
-    phases, modules = ["data"], loading.loaded_by(trace.module)
-    if _given(trace, origin) is not None:
-        if _has_moved_sibling(trace, origin) or not named_loader(trace, origin):
-            return None
-        phases, modules = (
-            ["data", "other"],
-            trace.project.holding(trace.module, ["collate_fn", *_SERVING]),
-        )
-    elif (origin.source or origin).role == "tokenizer":
+    """The file gets its data from code that has a dataset or collate function which moves it."""
+    if _given(trace, origin) is not None or (origin.source or origin).role == "tokenizer":
         return None
+    return _placing(trace, loading.used_by(trace.module), "data")
+
+
+@excuse("placing-loader", Strength.HINT, "DEV006")
+def placing_loader(trace: Trace, origin: Origin) -> Shown:
+    """It is only named like a loader, and the project has a loader or dataset that moves data."""
+    if not named_loader(trace, origin) or _has_moved_sibling(trace, origin):
+        return None
+    return _placing(
+        trace, trace.project.holding(trace.module, ["collate_fn", *_SERVING]), "data", "other"
+    )
+
+
+def _placing(trace: Trace, modules: Iterable[Module], *phases: str) -> Place | None:
     for function in (each for module in modules for each in module.functions()):
-        if function.name in training.SERVING_METHODS or names.is_collating(function.name):
-            summary = trace.solver.finished(function)
-            if summary and summary.phase in phases and "places" in summary.traits:
-                return At(function)
+        is_collating = names.is_collating(function.name)
+        summary = (
+            is_collating or function.name in training.SERVING_METHODS
+        ) and trace.solver.finished(function)
+        if summary and (is_collating or summary.phase in phases) and "places" in summary.traits:
+            return At(function)
     return None
 
 

@@ -38,7 +38,7 @@ def device_defined_elsewhere(trace: Trace, origin: Origin) -> Shown:
     return not all(each.lacks_device for each in family) or assignment(trace, known, "device")
 
 
-@excuse("trainer-sets-device", Strength.HABIT, "DEV013")
+@excuse("trainer-sets-device", Strength.HINT, "DEV013")
 def trainer_sets_device(trace: Trace, origin: Origin) -> Shown:
     """Some code assigns `model.device`, as a trainer may for models that it never imports."""
     for module in chain([trace.module], trace.project.holding(trace.module, ["device"])):

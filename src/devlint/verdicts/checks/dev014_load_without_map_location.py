@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from devlint import facts, ir
 from devlint.facts import Verdict
 from devlint.flow.values import Origin
-from devlint.knowledge import names, words
+from devlint.knowledge import ecosystem, names, words
 from devlint.project.symbols import Function
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, fields, grade
 from devlint.verdicts.tracing.failures import Use
@@ -51,6 +51,12 @@ def guarded_load(trace: Trace, origin: Origin) -> Shown:
     return bool(trace.birth(origin).context.gpu) or "runtimeerror" in origin.function.order.caught(
         origin.at
     )
+
+
+@excuse("xla-checkpoint", Strength.HINT, "DEV014")
+def xla_checkpoint(trace: Trace, origin: Origin) -> Shown:
+    """The file imports `torch_xla`, whose checkpoints hold CPU tensors."""
+    return bool(trace.module.packages & ecosystem.SAVING_CPU_DATA)
 
 
 @excuse("saved-by-this-run", Strength.HABIT, "DEV014")

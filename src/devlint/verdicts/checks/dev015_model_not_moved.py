@@ -35,7 +35,7 @@ def unmoved(trace: Trace, rule: str) -> Iterator[tuple[Origin, Verdict]]:
         for origin in filter(trace.mismatches, group):
             candidate = candidate_of(trace, rule, origin)
             birth = trace.birth(origin, candidate.failures[0].point)
-            in_model = birth.frame.root.summary.phase == "model"
+            in_model = birth.entry_phase == "model"
             if in_model == (rule == "DEV009") and (found := grade(trace, candidate)):
                 yield origin, Verdict(*fields(trace, found, _move(trace, origin, birth, in_model)))
                 break

@@ -23,11 +23,10 @@ def check(trace: Trace) -> Iterator[Verdict]:
 
 @excuse("start-method", Strength.HABIT, "DEV017")
 def start_method(trace: Trace, origin: Origin) -> Shown:
-    """The project chooses how workers start, and those that aren't forked can use CUDA."""
+    """The project starts its workers other than by forking, so they can use CUDA."""
     others = trace.project.holding(trace.module, sorted(training.START_METHODS))
-    found = (
-        f
-        for each in chain([trace.module], others)
-        for f in each.mentioning(*training.START_METHODS)
-    )
-    return origin.role == "workers" and next(map(At, found), None)
+    for module in chain([trace.module], others) if origin.role == "workers" else ():
+        for function in module.mentioning(*training.START_METHODS):
+            if "fork" not in function.constants.values():
+                return At(function)
+    return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from devlint import facts
+from devlint import facts, ir
 from devlint.facts import Verdict
 from devlint.flow.values import Origin
 from devlint.knowledge import operations
@@ -67,6 +67,12 @@ def state_moved_by_hand(trace: Trace, early: EarlyState) -> Shown:
     """Some function of the project moves the entries of an optimizer's `state`."""
     for module in chain([trace.module], trace.project.holding(trace.module, ["state"])):
         for function in module.mentioning("state"):
-            if operations.SENDING.intersection(function.code.mentions) and function.name != "step":
+            # As `optimizer.state.values()` and `optimizer.state[weight]` do.
+            states = (at for at, op in enumerate(function.code.ops) if ir.member(op) == "state")
+            users = (function.op(function.user(at)) for at in states)
+            is_read = any(
+                isinstance(op, ir.Item) or ir.member(op) in ("values", "items") for op in users
+            )
+            if is_read and function.mentions(operations.SENDING) and function.name != "step":
                 return At(function)
     return None

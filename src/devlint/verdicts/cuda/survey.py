@@ -106,7 +106,7 @@ def is_guarded(trace: Trace, traced: TracedSite) -> bool:
         return True
     if own == "input":
         return False
-    if point.frame.summary.phase == "model" and (point.context.gpu or own != "flag"):
+    if point.phase == "model" and (point.context.gpu or own != "flag"):
         # A free function that asks for the hardware serves the model as well as its data.
         is_free = "hardware" in point.context.gpu and point.function.outermost.owner is None
         if not (is_free or (point.context.gpu and _moves_model_under_guard(trace))):

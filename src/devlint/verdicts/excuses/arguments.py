@@ -8,6 +8,7 @@ from itertools import chain
 from devlint import ir
 from devlint.flow.values import UNSHOWN, Value
 from devlint.knowledge import ecosystem
+from devlint.project import loading
 from devlint.project.symbols import Function
 from devlint.verdicts.excuses import expectations
 from devlint.verdicts.grading import Shown, Strength, excuse
@@ -44,7 +45,7 @@ def cpu_model(trace: Trace, failure: Mismatch) -> Shown:
     if origin.cause != "layer" or trace.is_shown(failure):
         return None
     homes = {root.function for value in failure.other_values for root in value.roots}
-    is_script = failure.point.frame.root.summary.phase == "other"
+    is_script = failure.point.entry_phase == "other"
     return bool(origin.source) or (is_script and not homes <= {origin.function, None})
 
 
@@ -148,7 +149,7 @@ def collated_examples(trace: Trace, failure: Mismatch) -> Shown:
 
 @excuse("models-move-inputs", Strength.HABIT)
 def models_move_inputs(trace: Trace, failure: Mismatch) -> Shown:
-    """The model's class is unknown, and one of the project's models moves its own input."""
+    """The model's class is unknown, and the file uses a model that moves its own input."""
     is_unknown = failure.opaque and all(each.data is None for each in failure.other_values)
     is_data = failure.origin.is_cpu and not failure.origin.is_creation
     return is_unknown and is_data and _moving_model(trace)
@@ -156,11 +157,14 @@ def models_move_inputs(trace: Trace, failure: Mismatch) -> Shown:
 
 @cached()
 def _moving_model(trace: Trace) -> Place | None:
-    running = sorted(ecosystem.MODEL_METHODS)
-    others = trace.project.holding(trace.module, [f"def+{name} device" for name in running])
-    for module in chain([trace.module], others):
+    for module in chain([trace.module], loading.used_by(trace.module)):
         models = (known for known in module.classes() if trace.profile(known).is_module)
-        methods = [method for known in models for method in known.methods if method.name in running]
+        methods = [
+            method
+            for known in models
+            for method in known.methods
+            if method.name in ecosystem.MODEL_METHODS
+        ]
         for summary, move in trace.callers.effects(methods, "moved"):
             given = move.operand.value.alias
             if given and given.function is summary.function and given.parameter == 1:

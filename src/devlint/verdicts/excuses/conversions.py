@@ -25,7 +25,7 @@ def plain_argument(trace: Trace, failure: CpuOnly) -> Shown:
         )
     here = failure.reported
     is_detached = expectations.is_detached(here.point.function, here.operand.register)
-    return not (failure.is_explicit and is_detached and _is_torch(trace)) and not is_sent(value)
+    return not (failure.is_explicit and is_detached) and not is_sent(value)
 
 
 def _is_counted(trace: Trace, lengths: Value) -> bool:
@@ -36,11 +36,7 @@ def _is_counted(trace: Trace, lengths: Value) -> bool:
 def _is_derived(trace: Trace, failure: Packing) -> bool:
     """Whether a model computes them from its arguments, as when it sorts the batch."""
     point, value = failure.reported.point, failure.reported.operand.value
-    is_made = (
-        value.evidence == CERTAIN
-        and value.ref is None
-        and point.frame.root.summary.phase == "model"
-    )
+    is_made = value.evidence == CERTAIN and value.ref is None and point.entry_phase == "model"
     return is_made and trace.callers.is_sent_to_gpu(value)
 
 
@@ -74,15 +70,14 @@ def numpy_method(trace: Trace, failure: Conversion) -> Shown:
     return point.function.name in operations.TO_ARRAY and not point.frame.is_called
 
 
-@excuse("other-framework", Strength.HABIT)
+@excuse("other-framework", Strength.HINT)
 def other_framework(trace: Trace, failure: Conversion) -> Shown:
-    """The file imports TensorFlow, JAX or the like, whose tensors have `.numpy()` too."""
-    value = failure.operand.value
-    return failure.is_explicit and not (_is_torch(trace) or value.kind == "tensor" or value.moved)
-
-
-def _is_torch(trace: Trace) -> bool:
-    return not trace.module.packages & ecosystem.OTHER_FRAMEWORKS
+    """The file uses TensorFlow, JAX or the like, whose tensors have `.numpy()` too."""
+    value, module = failure.operand.value, trace.module
+    entries = map(module.code.names.get, module.mentions)
+    used = {each.module.partition(".")[0] for each in entries if isinstance(each, ir.Import)}
+    is_foreign = (used if module.uses_torch else module.packages) & ecosystem.OTHER_FRAMEWORKS
+    return failure.is_explicit and bool(is_foreign) and not (value.kind == "tensor" or value.moved)
 
 
 @excuse("batch-field", Strength.HABIT)
@@ -127,9 +122,7 @@ def moves_nothing(trace: Trace, failure: Conversion) -> Shown:
     """A function that moves nothing has it from unseen code, or from a model that it feeds CPU
     tensors."""
     root, value = failure.point.frame.root, failure.operand.value
-    if root.summary.phase == "model" or expectations.mentions_any(
-        root.function, operations.SENDING
-    ):
+    if root.summary.phase == "model" or root.function.mentions(operations.SENDING):
         return None
     if value.is_from_unseen_code and not any(each.is_guessed for each in value.roots):
         return At(root.function)

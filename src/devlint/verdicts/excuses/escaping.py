@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from devlint import ir
-from devlint.flow.summary import Summary
 from devlint.flow.values import Origin
 from devlint.knowledge import words
 from devlint.project import roles
 from devlint.verdicts.grading import Shown, Strength, excuse
 from devlint.verdicts.tracing.failures import ESCAPES, Escape, Mismatch
-from devlint.verdicts.tracing.trace import Trace, cached
+from devlint.verdicts.tracing.trace import Trace
 
 
 @excuse("moved-later", Strength.HABIT)
@@ -94,19 +93,21 @@ def numpy_forward(trace: Trace, escape: Escape) -> Shown:
 
 @excuse("staging-buffer", Strength.HABIT)
 def staging_buffer(trace: Trace, failure: Escape | Mismatch) -> Shown:
-    """The function copies values into a CPU buffer, to go on among other CPU tensors."""
-    origin, root = failure.origin, failure.point.frame.root
+    """It is a buffer for work on the CPU, or what it meets is copied into such a buffer."""
+    origin = failure.origin
     if isinstance(failure, Escape):
         return failure.kind == "filled" and _is_staging(trace, origin)
-    is_own = origin.cause == "factory" and origin.function is root.function
-    if not is_own or root.summary.phase == "model" or trace.is_shown(failure):
+    is_own = origin.cause == "factory" and origin.function is failure.entry
+    if not is_own or failure.point.entry_phase == "model" or trace.is_shown(failure):
         return None
-    return _staging_in(trace, root.summary)
-
-
-@cached()
-def _staging_in(trace: Trace, summary: Summary) -> Origin | None:
-    return next((each for each in summary.origins if _is_staging(trace, each)), None)
+    roots = {root for value in failure.other_values for root in value.roots}
+    for buffer in (
+        each for each in failure.point.frame.root.summary.origins if _is_staging(trace, each)
+    ):
+        copied = (root for use in trace.uses(buffer, "filled") for root in use.other.roots)
+        if buffer == origin or not roots.isdisjoint(copied):
+            return buffer
+    return None
 
 
 def _is_staging(trace: Trace, buffer: Origin) -> bool:

@@ -98,10 +98,10 @@ def _expects_gpu(trace: Trace, parameter: Parameter) -> bool:
         return False
     if is_declared(parameter) or _is_followed(trace, parameter):
         return True
-    is_aware = mentions_any(function, operations.DEVICE_AWARE)
+    is_aware = function.mentions(operations.DEVICE_AWARE)
     if function is not inner:  # A callback gets whatever its maker's code gives it.
-        return (is_aware and not names.is_test(function.name)) or mentions_any(
-            inner, operations.DEVICE_AWARE
+        return (is_aware and not names.is_test(function.name)) or inner.mentions(
+            operations.DEVICE_AWARE
         )
     if function.owner is None:
         return is_aware or not names.is_private(function.name)
@@ -113,9 +113,8 @@ def _expects_gpu(trace: Trace, parameter: Parameter) -> bool:
 
 @cached()
 def expects_cpu(trace: Trace, parameter: Parameter) -> bool:
-    """Whether it is sent to a device only here, or is in a file for data or plots."""
-    is_data = any(map(names.is_data_module, trace.project.dotted_path(parameter[0].module)))
-    return (is_data or _is_sent(trace, parameter, False)) and not _is_followed(trace, parameter)
+    """Whether it is sent to a device only here."""
+    return _is_sent(trace, parameter, False) and not _is_followed(trace, parameter)
 
 
 def _is_followed(trace: Trace, parameter: Parameter) -> bool:
@@ -187,10 +186,6 @@ def is_declared(parameter: Parameter) -> bool:
     return any(
         "tensor" in t for t in function.module.original_types(function.code.parameters[number])
     )
-
-
-def mentions_any(function: Function, words: frozenset[str]) -> bool:
-    return not words.isdisjoint((*function.code.mentions, *function.code.slots))
 
 
 def is_detached(function: Function, register: int | None) -> bool:

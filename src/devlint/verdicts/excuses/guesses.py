@@ -9,14 +9,10 @@ from devlint.verdicts.tracing import guards
 from devlint.verdicts.tracing.failures import Conversion, Mismatch
 from devlint.verdicts.tracing.trace import Trace
 
-_ALWAYS = ("cuda", "device type", "captured", "plate", "listed layers", "discarded move")
-
 
 @excuse("open-branch", Strength.WEAK_HABIT)
 def open_branch(trace: Trace, failure: Mismatch) -> Shown:
     """A helper makes or uses the value on a branch that this call may not take."""
-    if failure.origin.cause in _ALWAYS:
-        return None
     birth = trace.birth(failure.origin, failure.point)
     return guards.open_test(birth) or guards.open_test(failure.point)
 
@@ -24,8 +20,6 @@ def open_branch(trace: Trace, failure: Mismatch) -> Shown:
 @excuse("generate-may-move", Strength.WEAK_HABIT)
 def generate_may_move(trace: Trace, failure: Mismatch) -> Shown:
     """`generate` moves its inputs for some models."""
-    if failure.origin.cause in _ALWAYS:
-        return None
     is_input = failure.opaque and failure.origin.cause != "layer"
     return is_input and ir.member(failure.point.op) in ecosystem.MAY_MOVE_INPUTS
 
@@ -33,8 +27,6 @@ def generate_may_move(trace: Trace, failure: Mismatch) -> Shown:
 @excuse("guessed-device", Strength.WEAK_HABIT)
 def guessed_device(trace: Trace, failure: Mismatch | Conversion) -> Shown:
     """The GPU side comes from code that devlint can't read, or is only named like a model."""
-    if isinstance(failure, Mismatch) and failure.origin.cause in _ALWAYS:
-        return None
     sides = failure.other_values if isinstance(failure, Mismatch) else [failure.operand.value]
     return all(map(trace.callers.is_guessed, sides))
 
@@ -44,8 +36,6 @@ def assumed_argument(trace: Trace, failure: Mismatch | Conversion) -> Shown:
     """An argument is only assumed to be on a GPU, and is converted, or met on only some runs."""
     if isinstance(failure, Conversion):
         return not trace.callers.is_sent_to_gpu(failure.operand.value)
-    if failure.origin.cause in _ALWAYS:
-        return None
     birth = trace.birth(failure.origin, failure.point)
     return not (trace.is_shown(failure) or birth.always_reaches(failure.point, loops_run=True))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from devlint.flow.summary import Does
 from devlint.flow.values import UNKNOWN, Origin, Value, leaves
 from devlint.knowledge import layers
-from devlint.project import callers, usage
+from devlint.project import callers, default_devices
 from devlint.project.symbols import Class, Module
 from devlint.verdicts.grading import Shown, Strength, excuse, mismatches
 from devlint.verdicts.tracing import operands
@@ -86,6 +86,27 @@ def own_move_method(trace: Trace, failure: Mismatch | StaleUse | Origin) -> Show
     return (is_device or is_named or profile.may_move_anything) and next(methods, None)
 
 
+@excuse("unseen-base", Strength.HABIT)
+def unseen_base(trace: Trace, failure: Mismatch) -> Shown:
+    """The object is no module, and has a base that devlint can't read, which may move it."""
+    found = _stored(trace, failure) if failure.origin.cause == "attribute" else None
+    return bool(
+        found
+        and "unknown" in trace.profile(found[1]).traits
+        and not trace.profile(found[1]).is_module
+    )
+
+
+@excuse("computed-buffer", Strength.HABIT)
+def computed_buffer(trace: Trace, failure: Mismatch) -> Shown:
+    """The class registers buffers under computed names, and has this one's name in a string."""
+    found = _stored(trace, failure) if failure.origin.cause == "attribute" else None
+    if not (found and "" in trace.profile(found[1]).registered):
+        return None
+    methods = (method for each in found[1].ancestors for method in each.methods)
+    return next((At(each) for each in methods if found[0].name in each.constants.values()), None)
+
+
 @excuse("assigned-from-outside", Strength.HABIT, "", "DEV009")
 def assigned_from_outside(trace: Trace, failure: Mismatch | StaleUse | Origin) -> Shown:
     """Code that uses the class assigns the attribute."""
@@ -135,8 +156,8 @@ def default_device(trace: Trace, failure: Mismatch | Escape) -> Shown:
 
 
 @cached()
-def _has_default(trace: Trace) -> bool:
-    return usage.is_run_under_default_device(trace.project, trace.module)
+def _has_default(trace: Trace) -> Place | None:
+    return default_devices.set_from_elsewhere(trace.project, trace.module)
 
 
 @excuse("moved-by-a-caller", Strength.HABIT)

@@ -72,7 +72,7 @@ def candidates(trace: Trace, point: Point, mismatch: Mismatch, avoid: str = "") 
 def live(trace: Trace, point: Point) -> Device | None:
     """`self.device`, where the class has one that follows it."""
     function, name = point.function.outermost, _self_name(point)
-    if not (name and function.owner) or point.frame.summary.phase == "building":
+    if not (name and function.owner) or point.phase == "building":
         return None
     is_live = trace.profile(function.owner).has_live_device and function.name != "device"
     return Device(f"{name}.device") if is_live else None
@@ -159,7 +159,7 @@ def _is_tensor(point: Point, value: Value, is_operand: bool) -> bool:
     if not value.rank and not is_operand:
         return False  # A 0-dim tensor may sit on the CPU among others that don't.
     if value.evidence == ARRAY_LIKE:
-        return is_operand or point.frame.root.summary.phase == "model"
+        return is_operand or point.entry_phase == "model"
     return value.evidence == CERTAIN and value.kind in ("tensor", "unknown")
 
 

@@ -13,9 +13,9 @@ from devlint.verdicts.tracing.trace import Trace, cached
 
 @cached()
 def of(trace: Trace, origin: Origin) -> list[Escape]:
-    phase, found = trace.birth(origin).frame.summary.phase, list[Escape]()
+    phase, found = trace.birth(origin).phase, list[Escape]()
     for use in trace.uses(origin, *ESCAPES) if phase == "model" and origin.name != "type" else ():
-        if trace.is_here(use.point) and use.point.frame.root.summary.phase == "model":
+        if trace.is_here(use.point) and use.point.entry_phase == "model":
             found.append(Escape(use.point, origin, use.effect, "model"))
     returns = [r for r in trace.uses(origin, "returned") if r.point.function is origin.function]
     if not returns:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from devlint.flow.summary import Effect
 from devlint.flow.values import Operand, Origin, Value
+from devlint.project.symbols import Function
 from devlint.verdicts.tracing.frames import Point
 
 ESCAPES: tuple[Effect, ...] = ("returned", "stored", "put away", "passed", "combined")
@@ -28,6 +29,11 @@ class Failure:
 
     point: Point
     raises: ClassVar[bool] = True  # If not, the harm is done out of sight.
+
+    @property
+    def entry(self) -> Function:
+        """The function from which it was traced."""
+        return self.point.frame.root.function.outermost
 
 
 @dataclass(eq=False)

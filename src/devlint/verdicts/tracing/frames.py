@@ -11,6 +11,7 @@ from devlint.flow.substitution import Binding
 from devlint.flow.summary import Calls, Context, Summary
 from devlint.flow.transfer.objects import Member, Objects
 from devlint.flow.values import UNKNOWN, Operand, Value, derive, map_leaves
+from devlint.project.roles import Phase
 from devlint.project.symbols import Function
 
 
@@ -87,6 +88,15 @@ class Point(NamedTuple):
     @property
     def context(self) -> Context:
         return self.frame.summary.context(self.at)
+
+    @property
+    def phase(self) -> Phase:
+        return self.frame.summary.phase
+
+    @property
+    def entry_phase(self) -> Phase:
+        """That of the outermost function on the way here."""
+        return self.frame.root.summary.phase
 
     @property
     def is_default(self) -> bool:

@@ -83,7 +83,7 @@ class Tracer:
 
     def _settle(self, origins: list[Origin], point: Point) -> None:
         for origin in origins:
-            if origin.cause == "layer" and point.frame.root.summary.phase == "other":
+            if origin.cause == "layer" and point.entry_phase == "other":
                 self._handed_over.setdefault(origin, []).append(point)
             else:
                 self.settled.add(origin)

@@ -8,7 +8,7 @@ from devlint.flow.transfer import devices, placing
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model, loaders
 from devlint.flow.values import LIKELY, MANY, NUMBER, UNKNOWN, Anchor, Operand, Tag, Value, leaves
-from devlint.knowledge import ecosystem, libraries
+from devlint.knowledge import libraries
 
 _KEEPING = Value("transform")
 
@@ -93,7 +93,7 @@ def _image_dataset(frame: Frame, call: Call, name: str) -> Value | None:
 
 def _load(frame: Frame, call: Call, name: str) -> Value:
     is_mapped = call.get(1, "map_location") or call.starred or call.options
-    if is_mapped or frame.module.packages & ecosystem.SAVING_CPU_DATA:
+    if is_mapped:
         return UNKNOWN
     return Value(marks=(frame.origin("load"),))
 

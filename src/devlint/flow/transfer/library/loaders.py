@@ -9,7 +9,7 @@ from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
 from devlint.flow.values import UNKNOWN, Anchor, Operand, Origin, Tag, Value, leaves
 from devlint.knowledge import operations, training
-from devlint.project import roles
+from devlint.project import default_devices
 from devlint.project.symbols import Class
 
 PLACED = Value(data=Tag.PLACED_LOADER)  # A loader that gives batches on a device.
@@ -100,8 +100,8 @@ def _check_settings(frame: Frame, call: Call, rows: Value, collate: Value | None
 
 def _note_shuffling(frame: Frame, call: Call) -> None:
     """What counts is the default when the loop runs, so a file that changes it back is left out."""
-    is_default = roles.default_devices(frame.module) == {"other"} and not frame.context.no_gpu
-    if is_default and not call.options:
+    is_default = {each.is_cpu for each in default_devices.in_force(frame.function)} == {False}
+    if is_default and not (call.options or frame.context.no_gpu):
         frame.origin("loader", "", "shuffled")
 
 

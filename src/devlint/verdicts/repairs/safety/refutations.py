@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from devlint import ir
 from devlint.knowledge import operations, safety
+from devlint.project import default_devices
 from devlint.project.roles import Profile
 from devlint.project.symbols import Class, Function, Module
 from devlint.verdicts.tracing.trace import Trace
@@ -41,7 +42,7 @@ def _interference(module: Module) -> str:
     bases = (base for each in classes for base in each.library_bases)
     if any(map(_patches_torch, functions)) or any(map(safety.OVERRIDING.__contains__, bases)):
         return "the project changes what torch's operations do"
-    if any(map(_sets_default_device, functions)):
+    if any(map(default_devices.may_be_set_in, functions)):
         return "it may run under a default device"
     has_meta = any("meta" in each.constants.values() for each in functions)
     return "meta tensors mix with those on any device" if has_meta else ""
@@ -56,12 +57,6 @@ def _handles_failure(function: Function) -> bool:
             if not isinstance(function.module.resolve(function.spelling(at)), str):
                 return True
     return False
-
-
-def _sets_default_device(function: Function) -> bool:
-    managers = (each for op in function.code.ops if isinstance(op, ir.With) for each in op.managers)
-    is_scoped = any("device" in function.spelling(each).lower() for each in managers)
-    return is_scoped or not safety.DEFAULT_DEVICES.isdisjoint(function.code.mentions)
 
 
 def _patches_torch(function: Function) -> bool:

@@ -1,0 +1,73 @@
+"""Where `torch.set_default_device` and its kin are in force."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from devlint import ir
+from devlint.knowledge import factories, safety
+from devlint.project import callers, loading
+from devlint.project.imports import Project
+from devlint.project.symbols import Class, Function, Module
+
+
+class Setting(NamedTuple):
+    function: Function
+    at: int
+    is_cpu: bool
+    is_run: bool  # Its own file shows that its function runs, or that it starts a program.
+
+
+def settings(module: Module) -> list[Setting]:
+    return module.files.remember(module.memo, ("default device",), lambda: [*_settings(module)])
+
+
+def _settings(module: Module) -> Iterator[Setting]:
+    for function in module.mentioning(*factories.DEFAULT_DEVICE_SETTERS):
+        outer = function.outermost
+        is_run = (
+            not outer.index or outer.owner or outer.code.decorators or module.mentioning(outer.name)
+        )
+        used = map(module.resolve, outer.code.mentions)
+        starts = any(isinstance(each, Function | Class) for each in used)
+        for call in function.calls(factories.DEFAULT_DEVICE_SETTERS):
+            given = next(iter([*call.arguments, *dict(call.keywords).values()]), 0)
+            spelled = function.constants.get(given, function.path(given))
+            is_cpu = spelled is None or str(spelled).removeprefix("torch.") in factories.LEGACY
+            is_cpu = is_cpu or function.op(given) == ir.Device("cpu")
+            yield Setting(function, function.code.ops.index(call), is_cpu, bool(is_run or starts))
+
+
+def in_force(function: Function) -> list[Setting]:
+    """Those of its own file that may have run before it."""
+    return [
+        s
+        for s in settings(function.module)
+        if s.is_run or s.function.outermost is function.outermost
+    ]
+
+
+def set_from_elsewhere(project: Project, module: Module) -> Setting | None:
+    """Another file calls this one's setter, or a script at the top or beside it has its own."""
+    for each in settings(module):
+        if not (each.is_cpu or each.is_run) and any(
+            callers.possible_callers(project, each.function)
+        ):
+            return each
+    for script in project.holding(module, sorted(factories.DEFAULT_DEVICE_SETTERS)):
+        is_beside = os.path.dirname(script.path) == os.path.dirname(module.path)
+        is_script = "__main__" in script.function(0).constants.values()
+        found = next((each for each in settings(script) if each.is_run and not each.is_cpu), None)
+        if found and is_script and (is_beside or len(project.dotted_path(script)) == 1):
+            if module in loading.loaded_by(script):
+                return found
+    return None
+
+
+def may_be_set_in(function: Function) -> bool:
+    """Whether it has a setter, or a `with` that may be one. That is enough to doubt a fix."""
+    managers = (n for op in function.code.ops if isinstance(op, ir.With) for n in op.managers)
+    is_scoped = any("device" in function.spelling(each).lower() for each in managers)
+    return is_scoped or not safety.DEFAULT_DEVICES.isdisjoint(function.code.mentions)
