@@ -84,6 +84,26 @@ async def test_settings_are_those_of_the_command(client, project):
     assert "selekt" in client.messages[0].message
 
 
+async def test_hover_explains_the_line_as_it_is_typed(client, project):
+    path = project / "m.py"
+    write({"m.py": FIXED})
+    await open_file(client, path, BUG)
+
+    async def hover(line):
+        params = lsp.HoverParams(lsp.TextDocumentIdentifier(path.as_uri()), lsp.Position(line, 20))
+        return await client.text_document_hover_async(params)
+
+    shown = (await hover(6)).contents
+    assert (await hover(0), await hover(50)) == (None, None)
+    await open_file(client, path, BUG + "def (")
+    assert await hover(6) is None
+    write({"m.py": BUG})
+    assert shown.kind == lsp.MarkupKind.PlainText
+    assert (
+        shown.value.replace(f"{project}/", "") == cli("explain", "m.py:7").stdout.split("\n", 2)[2]
+    )
+
+
 def converse(*messages, root=None, **options):
     """Send everything at once, and give the exit status and what the server said."""
     start = {"capabilities": {}, "processId": None, "rootUri": root and root.as_uri()}

@@ -11,6 +11,7 @@ import devlint
 from devlint.cli import output
 from devlint.cli.check import check
 from devlint.cli.clean import clean
+from devlint.cli.explain import explain
 from devlint.cli.fix import fix
 from devlint.cli.rule import rule
 from devlint.cli.run import INTERRUPTED, run
@@ -26,7 +27,7 @@ def command() -> None:
     """Find, explain and fix PyTorch device bugs before they reach a GPU."""
 
 
-for each in (check, fix, run, rule, clean, server):
+for each in (check, fix, explain, run, rule, clean, server):
     command.add_command(each)
 
 

@@ -29,6 +29,8 @@ def _list(name: str, metavar: str, text: str) -> Callable[[F], F]:
 
 
 cache_dir = click.option("--cache-dir", metavar="FOLDER", help="Where the cache is kept.")
+config = click.option("--config", metavar="FILE", help="Take the settings from FILE.")
+isolated = click.option("--isolated", is_flag=True, help="Ignore all settings files.")
 _SHARED: list[Callable[[Any], Any]] = [
     click.argument("paths", nargs=-1),
     _list("--select", "RULES", "Run only these rules: codes, prefixes or names, with commas."),
@@ -54,8 +56,8 @@ _SHARED: list[Callable[[Any], Any]] = [
     ),
     click.option("--baseline", metavar="FILE", help="Leave out the findings recorded in FILE."),
     click.option("--no-baseline", is_flag=True, help="Don't use the baseline from the settings."),
-    click.option("--config", metavar="FILE", help="Take the settings from FILE."),
-    click.option("--isolated", is_flag=True, help="Ignore all settings files."),
+    config,
+    isolated,
     click.option("--stdin-filename", metavar="PATH", help="The name of the file given as `-`."),
     click.option(
         "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Use at most N processes."

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
 from devlint.diagnostic import Diagnostic
+from devlint.engine.explanation import Explanation, explain
 from devlint.engine.pipeline import Checker
 from devlint.engine.run import Run, reportable
+from devlint.source.text import SourceError
 
 UNNAMED = "-"  # The file name of text that has none, as for standard input. It is never excluded.
 
@@ -23,3 +26,10 @@ class Buffer:
         if self._is_excluded:
             return []
         return reportable(self.task, self._checker.check(self.task.path, text, self.task.options))
+
+    def explain(self, text: str, row: int) -> Explanation | None:
+        """None if the file is excluded, or can't be parsed as it stands."""
+        with suppress(SourceError):
+            if not self._is_excluded:
+                return explain(self.task.path, text, self.task.options, None, row)
+        return None

@@ -168,7 +168,7 @@ class ProjectFiles(Files):
         def location(row: int, offset: int) -> Location:
             return Location(row, len(lines[row - 1].encode()[:offset].decode(errors="replace")) + 1)
 
-        if index < 0:  # The first line of a definition.
+        if index < 0 and not part:  # The first line of a definition.
             row = getattr(layout.nodes[function][index], "lineno", 1)
             start, end = (
                 len(lines[row - 1]) - len(lines[row - 1].lstrip()),

@@ -22,7 +22,7 @@ def add(found: list[Diagnostic], units: Units, statements: LogicalLines) -> list
 
     def fingerprint(code: str, row: int) -> str:
         code, statement = SHARED_CODES.get(code, code), normalised(statements.rows(row).start)
-        identity = "\n".join([code, *units.scopes(row), statement])
+        identity = "\n".join([code, *units.enclosing(row), statement])
         return hashlib.sha256(identity.encode("utf-8", "replace")).hexdigest()[:16]
 
     return [replace(each, fingerprint=fingerprint(each.code, each.location.row)) for each in found]

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from devlint.diagnostic import Edit, Location
-from devlint.source import syntax
+from devlint.source import scopes, syntax
 from devlint.source.document import Document
 from devlint.source.units import Units
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _PURE = (ast.Name, ast.Attribute, ast.Compare, ast.Constant, ast.expr_context, ast.cmpop)
 
 
@@ -22,7 +20,7 @@ def removals(
     """Edits of `after`, within its cells."""
     old, new = (syntax.parse(each.lines)[0] for each in (before, after))
     units, edits = Units(path, after, new), list[Edit]()
-    unused = _read(old) - _read(new)
+    unused = scopes.used(old) - scopes.used(new)
     if path.endswith("__init__.py"):  # A package hands on what it imports, apart from torch.
         unused &= {"torch"}
     if not path.endswith(".ipynb"):  # A notebook has cells that are yet to be written.
@@ -30,28 +28,12 @@ def removals(
     names = {each.name for each in _functions(old)}  # A fix may have added one.
     kept = [each for each in _functions(new) if each.name in names]
     for was, now in zip(_functions(old), kept, strict=False):
-        edits += _variables(units, now, _read(was) - _read(now))
+        edits += _variables(units, now, scopes.used(was) - scopes.used(now))
     return [after.in_cell(each) for each in dict.fromkeys(edits) if after.allows(each)]
 
 
 def _functions(tree: ast.AST) -> list[Any]:
-    return [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS)]
-
-
-def _read(tree: ast.AST) -> set[str]:
-    nodes = list(ast.walk(tree))
-    names = {n.id for n in nodes if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Store)}
-    quoting = [getattr(n, part, None) for n in nodes for part in ("annotation", "returns")]
-    quoting += [
-        n for n in nodes if isinstance(n, ast.Assign) and "__all__" in map(ast.unparse, n.targets)
-    ]
-    texts = (
-        n.value
-        for each in filter(None, quoting)
-        for n in ast.walk(each)
-        if isinstance(n, ast.Constant)
-    )
-    return names.union(*(re.findall(r"\w+", each) for each in texts if isinstance(each, str)))
+    return [node for node in ast.walk(tree) if isinstance(node, scopes.FUNCTIONS)]
 
 
 def _is_optional(node: Any) -> bool:
@@ -77,8 +59,7 @@ def _imports(units: Units, tree: Any, unused: set[str]) -> Iterator[Edit]:
 
 
 def _variables(units: Units, function: Any, unused: set[str]) -> Iterator[Edit]:
-    shared = (n for n in ast.walk(function) if isinstance(n, ast.Global | ast.Nonlocal))
-    unused = unused.difference(*(each.names for each in shared))
+    unused = unused - scopes.shared(function)
     for node in function.body if len(function.body) > 1 else ():
         if isinstance(node, ast.Assign) and all(
             getattr(t, "id", "") in unused for t in node.targets

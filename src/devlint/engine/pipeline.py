@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from devlint import rules
-from devlint.diagnostic import Diagnostic, Fix, Location, Related
+from devlint.diagnostic import Diagnostic, Fix, Related
 from devlint.engine import fingerprints, suppression
 from devlint.engine.files import ProjectFiles
 from devlint.engine.results import internal_error, unreadable
@@ -68,7 +68,7 @@ class Checker:
             excused = [*grading.excused(trace)] if options.show_excused else []
         found = self.findings(path, document, options, verdicts)
         dropped = (each for each in excused if each.silences and each.code in options.codes)
-        found += dict.fromkeys(located(listed(each), document) for each in dropped)
+        found = [located(each, document) for each in (*found, *dict.fromkeys(map(listed, dropped)))]
         found += [replace(unreadable(path, error), cell=cell) for cell, error in document.problems]
         return sorted(found, key=lambda each: (each.cell or 0, each.location, each.code))
 
@@ -88,7 +88,7 @@ class Checker:
             found = fingerprints.add(
                 [_graded(each, statements) for each in found], units, statements
             )
-        return [located(each, document) for each in found]
+        return found
 
     @contextmanager
     def traced(self, path: str, document: Document, options: Options) -> Iterator[Trace]:
@@ -137,18 +137,18 @@ def _graded(found: Diagnostic, statements: LogicalLines) -> Diagnostic:
 
 def located(found: Diagnostic, document: Document) -> Diagnostic:
     """Express positions within their notebook cells."""
-
-    def place(start: Location, end: Location) -> dict[str, Any]:
-        cell, location = document.locate(start)
-        return {"cell": cell, "location": location, "end_location": document.locate(end)[1]}
-
-    related = tuple(
-        replace(step, **place(step.location, step.end_location))
-        if step.filename == found.filename
-        else step
-        for step in found.related
-    )
+    related = placed(found.related, document, found.filename)
     fix = found.fix and replace(found.fix, edits=tuple(map(document.in_cell, found.fix.edits)))
     if found.fix and not all(map(document.allows, found.fix.edits)):
         fix, found = None, replace(found, advice=found.fix.message)
-    return replace(found, related=related, fix=fix, **place(found.location, found.end_location))
+    return replace(found, related=related, fix=fix, **_in_cell(found, document))
+
+
+def placed(steps: Iterable[Related], document: Document, path: str) -> tuple[Related, ...]:
+    """The same for the steps that are in this document."""
+    return tuple(replace(s, **_in_cell(s, document)) if s.filename == path else s for s in steps)
+
+
+def _in_cell(place: Diagnostic | Related, document: Document) -> dict[str, Any]:
+    (cell, start), (_, end) = map(document.locate, (place.location, place.end_location))
+    return {"cell": cell, "location": start, "end_location": end}

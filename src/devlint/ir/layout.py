@@ -15,10 +15,12 @@ class Layout(NamedTuple):
     nodes: list[list[Any]]  # By function and operation. Each list ends with the definition.
 
     def find(self, function: int, index: int, name: str) -> list[Any]:
-        """An operation's node, or its `CALLEE`, or the places where it names a variable."""
+        """An operation's node, or its `CALLEE`, or the places where it names a variable or parameter."""
         node = self.nodes[function][index]
         if name in ("", CALLEE):
             return [node.func if name else node]
+        if index < 0:
+            return [n for n in ast.walk(node.args) if isinstance(n, ast.arg) and n.arg == name]
         operands = _operands(node)
         return [each for each in operands if isinstance(each, ast.Name) and each.id == name]
 

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable
 
 from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 import devlint
-from devlint.diagnostic import Diagnostic
 from devlint.engine.buffers import UNNAMED, Buffer
 from devlint.engine.pipeline import Checker
 from devlint.engine.run import Run
+from devlint.report import explanation
 from devlint.server import actions, convert
 from devlint.settings import Resolver, UsageError
 
@@ -38,21 +37,21 @@ class Server(LanguageServer):
             path = os.path.join(root, UNNAMED)
         return convert.View(uri, path, self.workspace.get_text_document(uri).source, encoding)
 
-    def checker(self, path: str) -> tuple[Callable[[str], list[Diagnostic]], bool]:
-        """How to check the file, and whether to include unsafe fixes. Settings are read afresh."""
+    def buffer(self, path: str) -> Buffer | None:
+        """Settings are read afresh. A fault in them is shown once, and gives None."""
         try:
-            buffer = Buffer(path, Run(Resolver()), Checker())
+            return Buffer(path, Run(Resolver()), Checker())
         except UsageError as error:
             if str(error) != self.last_error:
                 self.last_error = str(error)
                 message = lsp.ShowMessageParams(lsp.MessageType.Error, f"devlint: {error}")
                 self.window_show_message(message)
-            return lambda text: [], False
-        return buffer.check, buffer.task.unsafe
+            return None
 
     def publish(self, uri: str) -> None:
         view = self.view(uri)
-        found = [view.diagnostic(each) for each in self.checker(view.path)[0](view.text)]
+        buffer = self.buffer(view.path)
+        found = [*map(view.diagnostic, buffer.check(view.text))] if buffer else []
         version = self.workspace.get_text_document(uri).version
         self.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, found, version))
 
@@ -95,7 +94,17 @@ def serve() -> int:
     @server.feature(lsp.TEXT_DOCUMENT_CODE_ACTION, lsp.CodeActionOptions(actions.KINDS))
     def code_actions(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
         view = server.view(params.text_document.uri)
-        return actions.available(view, params, *server.checker(view.path))
+        buffer = server.buffer(view.path)
+        return actions.available(view, params, buffer.check, buffer.task.unsafe) if buffer else []
+
+    @server.feature(lsp.TEXT_DOCUMENT_HOVER)
+    def hover(params: lsp.HoverParams) -> lsp.Hover | None:
+        view = server.view(params.text_document.uri)
+        buffer = server.buffer(view.path)
+        found = buffer and buffer.explain(view.text, params.position.line + 1)
+        text = "".join(part for part, _ in explanation.render(found)) if found else ""
+        # Markdown would let the user's code become links and images.
+        return lsp.Hover(lsp.MarkupContent(lsp.MarkupKind.PlainText, text)) if text else None
 
     server.start_io()
     return 0 if server.was_shut_down else 1

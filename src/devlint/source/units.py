@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import ast
-from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from devlint.diagnostic import Location
-from devlint.source import reads
+from devlint.source import scopes
 from devlint.source.document import Document
 
 if TYPE_CHECKING:
     from devlint.source.tree import Tree
-
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class Units:
@@ -29,9 +26,9 @@ class Units:
         from devlint.source.tree import Tree
 
         body: list[Any] = self._module.body
-        while isinstance(node := body[_reaching(body, row)], ast.ClassDef):
+        while isinstance(node := body[scopes.reaching(body, row)], ast.ClassDef):
             body = node.body
-        first = last = _reaching(body, row)
+        first = last = scopes.reaching(body, row)
         while first and self._last_row(body[first - 1]) == body[first].lineno:  # A semicolon.
             first -= 1
         while last + 1 < len(body) and body[last + 1].lineno == self._last_row(body[last]):
@@ -72,7 +69,7 @@ class Units:
 
     def statement_end(self, row: int) -> int:
         """The last row of the top-level statement around this one."""
-        return self._module.body[_reaching(self._module.body, row)].end_lineno or row
+        return self._module.body[scopes.reaching(self._module.body, row)].end_lineno or row
 
     @cached_property
     def quote(self) -> str:
@@ -102,7 +99,7 @@ class Units:
         is_ahead = any("torch" in _packages(node) for node in body)
         for at, node in enumerate(body):
             names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
-            is_definition = isinstance(node, (*_FUNCTIONS, ast.ClassDef))
+            is_definition = isinstance(node, (*scopes.FUNCTIONS, ast.ClassDef))
             if all(map(_is_inert, ast.walk(node))) or (_tries_torch(node) and not _moves(node)):
                 count = at + 1
             elif (is_definition and not is_ahead) or names & imported or _moves(node):
@@ -125,7 +122,7 @@ class Units:
 
     def has_torch(self, row: int) -> bool:
         """Whether the name `torch` has been imported by then, in the file or around that row."""
-        around = self._module.body[_reaching(self._module.body, row)]
+        around = self._module.body[scopes.reaching(self._module.body, row)]
         return any(
             node.lineno <= row and top in (node, around) for node, top in self._torch_imports
         )
@@ -142,28 +139,11 @@ class Units:
 
     def binds(self, name: str) -> bool:
         """Whether the file gives this name to anything but a package of that name."""
-        return name in self._bound
-
-    @cached_property
-    def _bound(self) -> set[str | None]:
-        nodes = [*ast.walk(self._module)]
-        stored = (n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
-        return {*stored, *(getattr(n, part, None) for n in nodes for part in ("asname", "arg"))}
+        return name in scopes.bound(self._module)
 
     def reads(self, name: str, row: int) -> list[Location]:
         """Those of the variable that is assigned in this row."""
-        return [*map(self.start, reads.of(name, self._scope_at(row)))]
-
-    def _scope_at(self, row: int) -> ast.AST:
-        """The innermost function whose body has this row, or else the module."""
-        around = (n for n in self._around(row) if isinstance(n, _FUNCTIONS) and n.lineno < row)
-        return [self._module, *around][-1]
-
-    def _around(self, row: int) -> Iterator[Any]:
-        """The statements and clauses that have this row, outermost first."""
-        node: Any = self._module
-        while inner := [each for each in _blocks_at(node, row) if _starts(each) <= row]:
-            yield (node := inner[0])
+        return [*map(self.start, scopes.reads(scopes.innermost(self._module, row), name))]
 
     def imported_as(self, module: str) -> str | None:
         """The name under which the leading imports bind a module."""
@@ -176,37 +156,17 @@ class Units:
                     return alias.asname or bound
         return None
 
-    def scopes(self, row: int) -> list[str]:
+    def enclosing(self, row: int) -> list[str]:
         """The functions and methods around a row, leaving out nested functions."""
         found: list[str] = []
         owner: str | None = ""  # None directly inside a function.
-        for node in self._around(row):
-            if isinstance(node, _FUNCTIONS):
+        for node in scopes.around(self._module, row):
+            if isinstance(node, scopes.FUNCTIONS):
                 found += [] if owner is None else [f"{owner}.{node.name}"]
                 owner = None
             elif isinstance(node, ast.ClassDef):
                 owner = node.name
         return found
-
-
-def _reaching(body: list[Any], row: int) -> int:
-    """The index of the first statement that ends on or after this row."""
-    return bisect_left(
-        body,
-        row,
-        key=lambda node: node.end_lineno if hasattr(node, "lineno") else node.body[-1].end_lineno,
-    )
-
-
-def _starts(node: Any) -> int:
-    return int(getattr(node, "pattern", node).lineno)
-
-
-def _blocks_at(node: Any, row: int) -> Iterator[Any]:
-    for name in ("body", "handlers", "cases", "orelse", "finalbody"):
-        block = getattr(node, name, [])
-        at = _reaching(block, row)
-        yield from block[at : at + 1]
 
 
 def _packages(node: ast.AST) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Internal. Puts into words where the values on one line live, for `devlint explain`."""
