@@ -10,8 +10,7 @@ from devlint.flow.values import Value, leaves
 from devlint.ir.code import operands
 from devlint.project import bindings
 from devlint.project.symbols import Function
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Point, Trace
 
 Property = Callable[[Value], bool]
 
@@ -23,7 +22,7 @@ def earliest(trace: Trace, point: Point, register: int, has: Property) -> tuple[
     """
     seen = {(point.function, point.at, register)}
     while True:
-        point = Point(point.frame, register) if register >= 0 else point
+        point = point.to(register) if register >= 0 else point
         before = (
             (there, each)
             for there, each in _inputs(trace, point, register)
@@ -70,7 +69,7 @@ def _assignments(point: Point, slot: int) -> Iterator[tuple[Point, int]]:
     for at in sorted({at for at, _, _ in changes if 0 <= at < point.at}, reverse=True):
         op = function.op(at)
         if isinstance(op, (ir.Bind, ir.Store)) and op.slot == slot:
-            yield Point(point.frame, at), op.value
+            yield point.to(at), op.value
         elif isinstance(op, (ir.Call, ir.Augment)):
             if function.path(slot) in map(function.path, operands(op)):
-                yield Point(point.frame, at), at
+                yield point.to(at), at

@@ -13,8 +13,7 @@ from devlint.flow.values import Anchor, Origin, Value, leaves
 from devlint.ir.code import operands
 from devlint.project import bindings
 from devlint.project.symbols import Function
-from devlint.verdicts.tracing.frames import At, Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import At, Point, Trace
 
 Step = tuple[Span, str]
 _EXPRESSIONS = (
@@ -31,7 +30,7 @@ class Placement(NamedTuple):
 
 
 def on_row(trace: Trace, row: int) -> list[Placement]:
-    """In the order of evaluation. Numbers, strings and the like are left out."""
+    """Each comes after its parts. Numbers, strings and the like are left out."""
     found: dict[Span, Placement] = {}
     for function in trace.module.functions():
         written = chain(_parameters(trace, function, row), _expressions(trace, function, row))
@@ -41,7 +40,7 @@ def on_row(trace: Trace, row: int) -> list[Placement]:
                 steps = (step for each in parts for step in _steps(trace, point, register, each))
                 where = wording.whereabouts(point.value(register))
                 found[at] = Placement(at, where, tuple(dict.fromkeys(steps)))
-    return [*found.values()]
+    return sorted(found.values(), key=lambda each: (each.at.end, -each.at.start.column))
 
 
 def _parameters(trace: Trace, function: Function, row: int) -> Iterator[tuple[Span, Point, int]]:
@@ -73,7 +72,7 @@ def _expressions(trace: Trace, function: Function, row: int) -> Iterator[tuple[S
 
 def _is_called(point: Point) -> bool:
     """Whether it only names a function that devlint knows nothing of."""
-    user = point.function.op(point.function.user(point.at))
+    user = point.function.consumer(point.at)
     is_callee = isinstance(user, ir.Call) and user.callee == point.at and not user.method
     return is_callee and wording.is_unknown(point.value(point.at))
 

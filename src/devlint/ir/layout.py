@@ -15,7 +15,7 @@ class Layout(NamedTuple):
     nodes: list[list[Any]]  # By function and operation. Each list ends with the definition.
 
     def find(self, function: int, index: int, name: str) -> list[Any]:
-        """An operation's node, or its `CALLEE`, or the places where it names a variable or parameter."""
+        """An operation's node, or its `CALLEE`, or where it names a variable or parameter."""
         node = self.nodes[function][index]
         if name in ("", CALLEE):
             return [node.func if name else node]

@@ -52,6 +52,16 @@ class Call(Op):
     starred: tuple[int, ...]  # The positions of the arguments that have a `*`.
     slot: int
 
+    @property
+    def given(self) -> tuple[Register, ...]:
+        """All its arguments, with or without a keyword."""
+        return (*self.arguments, *(register for _, register in self.keywords))
+
+    def argument(self, position: int | None, keyword: str | None = None) -> Register | None:
+        is_positional = position is not None and position < len(self.arguments)
+        named = (register for name, register in self.keywords if name == keyword)
+        return self.arguments[position or 0] if is_positional else next(named, None)
+
 
 @dataclass(slots=True)
 class Operate(Op):
@@ -254,6 +264,11 @@ class Unknown(Op):
 def member(op: Op) -> str:
     """The `abs` of `x.abs` or of `x.abs()`. It is empty for other operations."""
     return op.method if type(op) is Call else op.name if type(op) is Attribute else ""
+
+
+def method(op: Op) -> str:
+    """The `abs` of `x.abs()`. It is empty for other operations."""
+    return op.method if type(op) is Call else ""
 
 
 def base(op: Op) -> Register | None:

@@ -11,7 +11,7 @@ from devlint.project import usage
 from devlint.project.symbols import Class, Function
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.repairs.safety import edits
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Trace
 
 
 def role(trace: Trace, site: Site) -> Literal["index", "device", ""]:
@@ -69,7 +69,7 @@ def own_move(trace: Trace, site: Site) -> Literal["differs", "doubtful", ""]:
 def _is_used_as_model(site: Site) -> bool:
     """Whether what is moved is named as a model, moves in place, or is called."""
     function, at, receiver = site.function, site.point.at, site.point.call.callee
-    user = function.op(function.user(at))
+    user = function.consumer(at)
     held = {at, receiver, user.slot if isinstance(user, ir.Bind) else at}
     calls = (
         op for each in held for op in function.calls_by_operand.get(each, ()) if op.callee == each

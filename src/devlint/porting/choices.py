@@ -13,9 +13,7 @@ from devlint.ir.code import Assigned, Defined
 from devlint.knowledge import names, words
 from devlint.project import roles
 from devlint.project.symbols import Function, Module
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Point, Trace, guards
 
 _COMPILING = words("script to_torchscript")
 
@@ -83,7 +81,7 @@ def _is_cpu_by_default(module: Module, option: str) -> bool:
         for op in function.calls(words("add_argument")):
             spellings = (str(function.constants.get(each)) for each in op.arguments)
             if option.replace("_", "-") in (each.replace("_", "-") for each in spellings):
-                if function.op(dict(op.keywords).get("default")) == ir.Device("cpu"):
+                if function.op(op.argument(None, "default")) == ir.Device("cpu"):
                     return True
     return False
 

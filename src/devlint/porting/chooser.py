@@ -17,8 +17,7 @@ from devlint.porting.choices import Choice
 from devlint.project import bindings, loading
 from devlint.project.symbols import Function, Module, Symbol, Variable
 from devlint.verdicts.repairs import spelling
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Point, Trace
 
 _VARIABLES, _FUNCTIONS = ("device", "DEVICE", "default_device"), ("pick_device", "choose_device")
 _ADDED = "it adds a choice of device, which may be MPS or the CPU"
@@ -36,7 +35,7 @@ class Need(NamedTuple):
     def is_global(self) -> bool:
         """Whether it is `device = "cuda"` at the top of a file, and so the file's own choice."""
         function = self.point.function
-        is_bound = isinstance(function.op(function.user(self.point.at)), ir.Bind)
+        is_bound = isinstance(function.consumer(self.point.at), ir.Bind)
         return self.may_stay and is_bound and not function.index
 
 

@@ -12,9 +12,7 @@ from devlint.project import roles
 from devlint.project.symbols import Function
 from devlint.verdicts.checks.dev019_float64_on_mps import may_be_mps
 from devlint.verdicts.repairs import spelling
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Point, Trace, guards
 
 Tied = Mapping[Point, bool]  # What still needs CUDA, and whether its own finding has a fix.
 
@@ -52,7 +50,7 @@ def around_moves(trace: Trace, tied: Tied) -> Iterator[CudaTest]:
             device = _tested_device(trace, point, given, test)
             is_excluding = device or _excludes_without_device(trace, point, given, test)
             if head is not None and is_excluding and test not in function.validations:
-                guarded.setdefault(Point(point.frame, head), []).append((point, device))
+                guarded.setdefault(point.to(head), []).append((point, device))
     for point, moves in guarded.items():
         under = [
             has_fix

@@ -9,9 +9,7 @@ from devlint.project import bindings
 from devlint.project.symbols import Function
 from devlint.verdicts.cuda import sites
 from devlint.verdicts.cuda.sites import Site
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Point, Trace, guards
 
 _MPS = Device("", "a Mac runs it on MPS, and not on the CPU")
 
@@ -19,7 +17,7 @@ _MPS = Device("", "a Mac runs it on MPS, and not on the CPU")
 def after(trace: Trace, site: Site, device: Device) -> Repair:
     """The site keeps its device where that exists. An empty `device` stands for all the others."""
     is_text = site.number is None and (site.wants_text or not device.code)
-    point = Point(site.point.frame, site.inner or 0) if is_text else site.point
+    point = site.point.to(site.inner or 0) if is_text else site.point
     form: RewriteForm = "fall back as text" if is_text else "fall back"
     return (Rewrite(trace.span(point), form, device, site.kind),)
 
@@ -31,11 +29,9 @@ def instead_of_choice(trace: Trace, site: Site, device: Device) -> Repair:
         return ()
     whole = sites.wrapped(function, user)[0]
     is_text = (
-        site.wants_text
-        and whole == user
-        and not isinstance(function.op(function.user(whole)), ir.Call)
+        site.wants_text and whole == user and not isinstance(function.consumer(whole), ir.Call)
     )
-    at = trace.span(Point(site.point.frame, whole))
+    at = trace.span(site.point.to(whole))
     return (Rewrite(at, "text" if is_text else "replace", device),)
 
 
@@ -54,7 +50,7 @@ def with_mps(trace: Trace, site: Site) -> Repair:
         op = function.op(block.head)
         if isinstance(op, (ir.If, ir.Choose)) and _question(trace, function, op.test):
             # The CPU is on the other side, or is what the variable holds if this side isn't taken.
-            opposite = [n for n in others if _is_opposite(Point(site.point.frame, n), at, block)]
+            opposite = [n for n in others if _is_opposite(site.point.to(n), at, block)]
             outer = [n for n in others if next(blocks(n), None) is block.parent]
             found = opposite or outer * (block is next(blocks(at), None))
             return _before(trace, site, block, found[0]) if len(found) == 1 else ()

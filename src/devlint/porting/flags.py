@@ -11,9 +11,7 @@ from devlint.project import bindings, loading
 from devlint.project.bindings import Binding
 from devlint.project.symbols import Function, Module
 from devlint.verdicts.cuda import sites, survey
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Point, Trace, guards
 
 
 def unused(trace: Trace) -> Iterator[CudaTest]:
@@ -54,11 +52,9 @@ def _questions(trace: Trace) -> Iterator[tuple[Point, str, Binding | None]]:
 
 def _parameters(point: Point, call: int, register: int) -> Iterator[str]:
     """The name under which a call takes an argument."""
-    op = Point(point.frame, call).call
+    op = point.to(call).call
     yield from (key for key, given in op.keywords if given == register)
-    yield from (
-        sites.filled_by(Point(point.frame, call), register) if register in op.arguments else ()
-    )
+    yield from (sites.filled_by(point.to(call), register) if register in op.arguments else ())
 
 
 def _outermost(function: Function, register: int) -> int:

@@ -16,17 +16,13 @@ from devlint.project.symbols import Function
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.grading import mismatches
 from devlint.verdicts.repairs import moves, spelling
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Point, Trace, guards
 
 
 def device(trace: Trace, site: Site, placed: Origin | None) -> Device | None:
     """`placed` is the origin of the value that the site puts on its device."""
     point, user = site.point, site.function.user(site.point.at)
-    moved = spelling.moved_variable(
-        Point(point.frame, user or 0) if site.form == "literal" else point
-    )
+    moved = spelling.moved_variable(point.to(user or 0) if site.form == "literal" else point)
     met = moves.device_at_birth(trace, placed, moved) if placed else None
     if (
         placed
@@ -231,7 +227,7 @@ def models_own(trace: Trace, point: Point) -> Device | None:
         if is_given and _is_fed(point, ~number, {"", "forward"}):
             source = f"next({parameter.name}.parameters()).device"
             doubt = f"it takes the device of `{parameter.name}`'s first parameter"
-            start = trace.span(Point(point.frame, function.code.start))
+            start = trace.span(point.to(function.code.start))
             return Device("device", doubt, False, Definition("local", "device", source, start))
     return None
 
@@ -246,9 +242,7 @@ def _is_fed(point: Point, slot: int, methods: set[str]) -> bool:
     for at in function.users.get(slot, ()):
         op = function.op(at)
         if isinstance(op, ir.Call) and op.callee == slot and op.method in methods:
-            given = (
-                summary.value(each, at) for each in (*op.arguments, *dict(op.keywords).values())
-            )
+            given = (summary.value(each, at) for each in op.given)
             origins = (o for value in given for leaf in leaves(value) for o in leaf.origins)
             if any(each.cause == "cuda" and each.function is function for each in origins):
                 return True

@@ -12,7 +12,7 @@ from devlint.verdicts.checks import dev002_hard_coded_cuda, dev101_cuda_only_cod
 from devlint.verdicts.cuda import survey
 from devlint.verdicts.cuda.calls import CudaUse
 from devlint.verdicts.cuda.sites import Site
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Trace
 
 
 def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:

@@ -14,7 +14,7 @@ from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.cuda.survey import TracedSite
 from devlint.verdicts.repairs import fixed_devices, moves, spelling
 from devlint.verdicts.repairs.safety import edits
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Trace
 
 _OWN_MOVE = "the object may have a `cuda` or `to` method of its own"
 _NAMING = ("variable", "default", "choice")
@@ -123,7 +123,7 @@ def _of_name(trace: Trace, entry: TracedSite) -> Repair:
     for repair in options:
         if repair and not moves.is_doubtful(repair):
             return tuple(Rewrite(move.at, "replace", move.device) for move in repair)
-    is_local = function.index and isinstance(function.op(function.user(site.point.at)), ir.Bind)
+    is_local = function.index and isinstance(function.consumer(site.point.at), ir.Bind)
     is_bound_to_model = entry.failures or site.point.phase == "model"
     found = fixed_devices.device_instead(trace, origin, placed) if is_local else None
     if not (found and is_bound_to_model):

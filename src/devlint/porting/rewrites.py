@@ -10,8 +10,7 @@ from devlint.project import bindings
 from devlint.verdicts.cuda import tensor_types
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.repairs import spelling
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Point, Trace
 
 _SETTLING = frozenset({"device", "out", "pin_memory", "requires_grad", ""})
 
@@ -42,7 +41,7 @@ def _move(trace: Trace, site: Site, device: Device) -> Repair:
         return (Rewrite(trace.span(trace.point(*mapping)), "replace", whole),)
     if device.takes_index:
         return (Rewrite(at, "indexed move", device),)
-    made = _creation(trace, Point(point.frame, point.call.callee), device)
+    made = _creation(trace, point.to(point.call.callee), device)
     if made and all(name == "non_blocking" for name, _ in point.call.keywords):
         return (*made, Rewrite(at, "unmove", device))
     return (Rewrite(at, "move", device),)
@@ -58,7 +57,7 @@ def _constructor(trace: Trace, site: Site, device: Device) -> Repair:
     if user is not None and is_output:
         if bindings.qualified(function, user).removeprefix("torch.") in porting.EXACT_FACTORIES:
             dtype = porting.TENSOR_TYPES[site.name]
-            return (Rewrite(trace.span(Point(point.frame, user)), "creation", device, dtype),)
+            return (Rewrite(trace.span(point.to(user)), "creation", device, dtype),)
     return (Rewrite(trace.span(point), form, device, site.name),) if form else ()
 
 
@@ -69,9 +68,9 @@ def _creation(trace: Trace, point: Point, device: Device) -> Repair:
         return ()
     name = bindings.qualified(function, point.at)
     if name in porting.WRAPPERS and len(op.arguments) == 1:
-        return _creation(trace, Point(point.frame, op.arguments[0]), device)
+        return _creation(trace, point.to(op.arguments[0]), device)
     if not name and op.method in porting.EXACT_METHODS:
-        inner = Point(point.frame, op.callee)
+        inner = point.to(op.callee)
         is_double = isinstance(function.op(op.callee), ir.Call) and _may_be_double(inner)
         return () if is_double else _creation(trace, inner, device)
     short, at = name.removeprefix("torch."), trace.span(point)
@@ -100,7 +99,7 @@ def _may_be_double(point: Point) -> bool:
         and point.call.arguments
         and point.value(point.call.arguments[0]).kind == "sequence"
     )
-    made = point.frame.summary.values[point.at]
+    made = point.result
     return made.dtype == "double" or (is_wrapped and not is_listed and made.dtype is None)
 
 
@@ -130,5 +129,5 @@ def merged(trace: Trace, site: Site, device: Device, head: int | None) -> Repair
         return ()
     if next(blocks(start - 1), None) is not next(blocks(start), None):
         return ()
-    made = _creation(trace, Point(site.point.frame, before.value), device)
+    made = _creation(trace, site.point.to(before.value), device)
     return (*made, Rewrite(trace.span(site.point), "remove", device)) if made else ()

@@ -12,9 +12,7 @@ from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.cuda.survey import TracedSite
 from devlint.verdicts.grading import Grade, grade
 from devlint.verdicts.repairs import fixed_devices
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Point, Trace, guards
 
 Ported = Sequence[tuple[TracedSite, Grade, Repair]]
 

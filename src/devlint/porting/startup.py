@@ -31,9 +31,7 @@ def settings_in(function: Function) -> list[int]:
 def forbids_asking_on_import(module: Module, family: Sequence[Module]) -> bool:
     """Apart from what the module's own top level does."""
     for each in family:
-        after_imports, in_function = each.files.remember(
-            each.memo, _late_settings, partial(_late_settings, each)
-        )
+        after_imports, in_function = each.remember(_late_settings, partial(_late_settings, each))
         if in_function or (after_imports and each is not module):
             return True
     if any(each.mentioning(*training.START_METHODS) for each in family):

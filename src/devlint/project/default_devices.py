@@ -21,7 +21,7 @@ class Setting(NamedTuple):
 
 
 def settings(module: Module) -> list[Setting]:
-    return module.files.remember(module.memo, ("default device",), lambda: [*_settings(module)])
+    return module.remember(("default device",), lambda: [*_settings(module)])
 
 
 def _settings(module: Module) -> Iterator[Setting]:

@@ -19,7 +19,7 @@ Spelling = tuple[str, int]  # A module's name in an import, and the number of do
 def imports(module: Module, surely: bool = False) -> list[tuple[Module, Spelling]]:
     """With `surely`, only those that come with every import of the module."""
     compute = partial(_imports, module, surely)
-    return module.files.remember(module.memo, (imports, surely), compute)
+    return module.remember((imports, surely), compute)
 
 
 def _imports(module: Module, surely: bool) -> list[tuple[Module, Spelling]]:

@@ -269,7 +269,7 @@ def phase(function: Function, extensions: Extensions) -> Phase:
         return reachable(each for each in map(module.function, named) if is_entry(each, extensions))
 
     if function.name != "__init__":
-        if function in module.files.remember(module.memo, ("model",), model_code):
+        if function in module.remember(("model",), model_code):
             return "model"
     return "building" if owner and owner.is_module and function.name in owner.building else "other"
 

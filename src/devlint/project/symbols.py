@@ -9,7 +9,7 @@ import builtins
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from devlint import ir
 from devlint.ir.code import (
@@ -25,6 +25,8 @@ from devlint.ir.order import Order
 from devlint.knowledge import factories, layers, operations
 from devlint.project.files import Files
 
+T = TypeVar("T")
+Op = TypeVar("Op", bound=ir.Op)
 _MAX_STAR_IMPORTS = 40  # Searching more would mean reading most of a library for one name.
 _STAR_EXPORTS = {"torch": factories.ALL | {"device"}, "torch.nn": layers.STATEFUL | {"Module"}}
 
@@ -59,6 +61,10 @@ class Module:
                 vars(known).clear()
         self.memo.clear()
         self.found.clear()
+
+    def remember(self, key: object, compute: Callable[[], T]) -> T:
+        """Something about this file, worked out once."""
+        return self.files.remember(self.memo, key, compute)
 
     def function(self, index: int) -> Function:
         known: tuple[Function, int] | None = self.memo.get(index)
@@ -208,6 +214,14 @@ class Function:
     def op(self, register: int | None) -> ir.Op:
         """The operation that a register is the result of. For a slot, one without a name."""
         return self.code.ops[register] if register is not None and register >= 0 else NO_OPERATION
+
+    def ops(self, kind: type[Op]) -> list[tuple[int, Op]]:
+        """Those of one kind, each after its index."""
+        return [(at, op) for at, op in enumerate(self.code.ops) if type(op) is kind]
+
+    def consumer(self, register: int) -> ir.Op:
+        """The first operation that has it as an operand, or one without a name."""
+        return self.op(self.user(register))
 
     def test(self, at: int) -> int:
         """The register that an `if`, a conditional expression or an `assert` tests."""

@@ -61,4 +61,4 @@ def defines_method(project: Project, module: Module, method: str) -> bool:
     def compute() -> bool:
         return any(classes_defining(project, module, method))
 
-    return module.files.remember(module.memo, ("defines", method), compute)
+    return module.remember(("defines", method), compute)

@@ -14,10 +14,10 @@ if TYPE_CHECKING:  # Importing it loads the analysis.
 
 def render(explanation: Explanation) -> Styled:
     out: Styled = []
-    shown: set[Related] = set()  # Values that share a reason would repeat it.
+    shown: set[Related] = set()  # Values often share all but their first step.
     for expression, where, steps in explanation.values:
         out += [(f"`{printable(expression)}`", "bold"), (f" {printable(where)}\n", "")]
-        out += _steps(each for each in steps if each not in shown)
+        out += _steps([*steps[:1], *(each for each in steps[1:] if each not in shown)])
         shown.update(steps)
     for each in explanation.findings:
         out += [

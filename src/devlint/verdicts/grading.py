@@ -11,9 +11,7 @@ from devlint import facts
 from devlint.diagnostic import Severity
 from devlint.facts import Repair, Span
 from devlint.flow.values import Origin
-from devlint.verdicts.tracing.failures import Failure, Mismatch
-from devlint.verdicts.tracing.frames import Place
-from devlint.verdicts.tracing.trace import Trace, cached
+from devlint.verdicts.tracing import Failure, Mismatch, Place, Trace, cached
 
 # What an excuse returns: the place that shows it, or just whether it holds.
 Shown = Place | bool | None

@@ -112,7 +112,7 @@ def changes_of(module: Module) -> dict[str, list[str]]:
                     found.setdefault(path, []).append(how)
         return found
 
-    return module.files.remember(module.memo, ("changes",), compute)
+    return module.remember(("changes",), compute)
 
 
 def adopted(frame: Frame, value: Value) -> Value:

@@ -9,7 +9,7 @@ from types import ModuleType
 
 from devlint.facts import Verdict
 from devlint.verdicts import excuses  # noqa: F401  It fills the table.
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Trace
 
 
 @cache

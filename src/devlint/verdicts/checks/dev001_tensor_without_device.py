@@ -21,9 +21,7 @@ from devlint.verdicts.grading import (
     standing,
 )
 from devlint.verdicts.repairs import moves, spelling
-from devlint.verdicts.tracing import escapes
-from devlint.verdicts.tracing.failures import Escape
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Escape, Trace, escapes
 
 
 def check(trace: Trace) -> Iterator[Verdict]:

@@ -14,9 +14,7 @@ from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.cuda.survey import TracedSite
 from devlint.verdicts.grading import Candidate, Grade, Shown, Strength, excuse, fields, grade
 from devlint.verdicts.repairs import fixed_devices
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.frames import At
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import At, Trace, guards
 
 
 def failing_sites(trace: Trace) -> Iterator[tuple[TracedSite, Grade]]:

@@ -14,9 +14,7 @@ from devlint.project.symbols import Function
 from devlint.verdicts.excuses import expectations
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, grade
 from devlint.verdicts.repairs.safety import edits
-from devlint.verdicts.tracing.failures import Failure, Use
-from devlint.verdicts.tracing.frames import At, Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import At, Failure, Point, Trace, Use
 
 _ACCEPTED = {"bool": ("bool", "index"), "int": ("int", "index")}
 
@@ -102,6 +100,6 @@ def _doubt(trace: Trace, cast: Point) -> str:
         return edits.TRACED
     if cast.call.method == "type_as":
         return edits.calling_method(trace, cast, cast.call.callee)
-    given = cast.function.op(next(iter(cast.call.arguments), None))
+    given = cast.function.op(cast.call.argument(0))
     name = cast.function.path(given.callee) if isinstance(given, ir.Call) else ""
     return edits.placing(trace, cast)(Device(f"{name}.device")).doubt

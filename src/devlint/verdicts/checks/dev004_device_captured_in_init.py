@@ -10,9 +10,7 @@ from devlint.flow.values import Origin
 from devlint.verdicts.cuda import survey
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, fields, grade
 from devlint.verdicts.repairs import fixed_devices, moves
-from devlint.verdicts.tracing.failures import ESCAPES, Failure, StaleUse
-from devlint.verdicts.tracing.frames import At
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import ESCAPES, At, Failure, StaleUse, Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:

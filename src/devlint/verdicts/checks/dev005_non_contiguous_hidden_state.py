@@ -10,8 +10,7 @@ from devlint.facts import Device, Repair, Rewrite, Verdict
 from devlint.flow.values import Origin
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, fields, grade, standing
 from devlint.verdicts.repairs.safety import edits
-from devlint.verdicts.tracing.failures import Failure
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Failure, Trace
 
 
 @dataclass(eq=False)

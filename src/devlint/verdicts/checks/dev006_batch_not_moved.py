@@ -21,8 +21,7 @@ from devlint.verdicts.grading import (
     mismatches,
 )
 from devlint.verdicts.repairs import moves
-from devlint.verdicts.tracing.frames import At, Place
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import At, Place, Trace
 
 _SERVING = [f"def+{name}" for name in sorted(training.SERVING_METHODS)]
 

@@ -9,9 +9,7 @@ from devlint.facts import Device, Repair, Rewrite, Verdict
 from devlint.flow.values import Origin
 from devlint.verdicts.grading import Candidate, Shown, Strength, candidate_of, excuse, fields, grade
 from devlint.verdicts.repairs import moves
-from devlint.verdicts.tracing.failures import Failure
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Failure, Point, Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:

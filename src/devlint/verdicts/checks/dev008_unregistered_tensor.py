@@ -11,7 +11,7 @@ from devlint.flow.transfer.objects import Objects
 from devlint.flow.values import PARAMETER, Origin, Value
 from devlint.verdicts.grading import Candidate, Shown, Strength, candidate_of, excuse, fields, grade
 from devlint.verdicts.repairs import moves
-from devlint.verdicts.tracing.trace import Trace, cached
+from devlint.verdicts.tracing import Trace, cached
 
 
 def check(trace: Trace) -> Iterator[Verdict]:

@@ -10,7 +10,7 @@ from devlint.flow.summary import Summary
 from devlint.flow.values import UNBOUND, Origin, Value, leaves
 from devlint.verdicts.checks.dev015_model_not_moved import unmoved
 from devlint.verdicts.grading import candidate_of, fields, grade
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:

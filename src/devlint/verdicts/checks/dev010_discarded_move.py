@@ -18,8 +18,7 @@ from devlint.verdicts.grading import (
     grade,
     mismatches,
 )
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Point, Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:
@@ -32,7 +31,7 @@ def check(trace: Trace) -> Iterator[Verdict]:
 def _move(trace: Trace, origin: Origin) -> Point:
     statement = trace.birth(origin)
     assert isinstance(statement.op, ir.Discard)
-    return Point(statement.frame, statement.op.call)
+    return statement.to(statement.op.call)
 
 
 @excuse("may-be-module", Strength.HABIT, "DEV010")

@@ -10,10 +10,7 @@ from devlint.facts import Device, Repair, Rewrite, Verdict
 from devlint.flow.values import LIKELY
 from devlint.verdicts.grading import Candidate, fields, grade, standing
 from devlint.verdicts.repairs import moves
-from devlint.verdicts.tracing import operands
-from devlint.verdicts.tracing.failures import Conversion
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Conversion, Point, Trace, operands
 
 
 def check(trace: Trace) -> Iterator[Verdict]:

@@ -9,8 +9,7 @@ from devlint import facts
 from devlint.facts import Device, Rewrite, Verdict
 from devlint.verdicts.grading import Candidate, fields, grade, standing
 from devlint.verdicts.repairs import moves
-from devlint.verdicts.tracing.failures import Packing
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Packing, Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:

@@ -12,9 +12,7 @@ from devlint.knowledge import names
 from devlint.verdicts.excuses.moved import assignment
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, fields, grade
 from devlint.verdicts.repairs import fixed_devices
-from devlint.verdicts.tracing.failures import Failure
-from devlint.verdicts.tracing.frames import At
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import At, Failure, Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:

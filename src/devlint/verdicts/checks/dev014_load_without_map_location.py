@@ -10,9 +10,7 @@ from devlint.flow.values import Origin
 from devlint.knowledge import ecosystem, names, words
 from devlint.project.symbols import Function
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, fields, grade
-from devlint.verdicts.tracing.failures import Use
-from devlint.verdicts.tracing.frames import At, Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import At, Point, Trace, Use
 
 
 def check(trace: Trace) -> Iterator[Verdict]:
@@ -66,7 +64,7 @@ def saved_by_this_run(trace: Trace, origin: Origin) -> Shown:
     for at, op in enumerate(function.code.ops[: origin.at]):
         if isinstance(op, ir.Call) and (op.method == "backward" or _is_save(function, op)):
             return At(function, at)
-    path = function.path(next(iter(load.arguments), None))
+    path = function.path(load.argument(0))
     for method in (
         function.owner.methods if function.owner and function.own_attributes([path]) else ()
     ):

@@ -19,8 +19,7 @@ from devlint.verdicts.grading import (
     mismatches,
 )
 from devlint.verdicts.repairs import moves, spelling
-from devlint.verdicts.tracing.frames import At, Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import At, Point, Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:

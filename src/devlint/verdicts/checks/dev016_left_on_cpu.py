@@ -15,8 +15,7 @@ from devlint.verdicts.excuses import expectations
 from devlint.verdicts.grading import Candidate, candidate_of, fields, grade, mismatches
 from devlint.verdicts.repairs import moves, spelling
 from devlint.verdicts.repairs.safety import edits
-from devlint.verdicts.tracing.failures import Mismatch
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Mismatch, Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:

@@ -10,9 +10,7 @@ from devlint.facts import Verdict
 from devlint.flow.values import Origin
 from devlint.knowledge import training
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, fields, grade
-from devlint.verdicts.tracing.failures import Failure
-from devlint.verdicts.tracing.frames import At
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import At, Failure, Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:

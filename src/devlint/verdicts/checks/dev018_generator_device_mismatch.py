@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from devlint.facts import Device, Rewrite, Verdict
 from devlint.verdicts.grading import candidate_of, fields, grade
 from devlint.verdicts.repairs import moves
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:

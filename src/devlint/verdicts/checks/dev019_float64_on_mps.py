@@ -13,10 +13,7 @@ from devlint.project import bindings
 from devlint.project.symbols import Function
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, grade
 from devlint.verdicts.repairs import spelling
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.failures import Failure
-from devlint.verdicts.tracing.frames import At, Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import At, Failure, Point, Trace, guards
 
 _NAMES = words("to double float64") | factories.FROM_DATA
 _CASTS = words("to type double")
@@ -42,7 +39,7 @@ def mps_handled(trace: Trace, point: Point) -> Shown:
     function = point.function
     for at, op in enumerate(function.code.ops):
         parts = map(function.op, function.subtree(at)) if isinstance(op, ir.Compare) else ()
-        user = function.op(function.user(at))  # It may only choose one dtype.
+        user = function.consumer(at)  # It may only choose one dtype.
         chosen = function.spelling(user.results[0]) if isinstance(user, ir.Choose) else ""
         if ir.Device("mps") in parts and chosen.rpartition(".")[2] not in factories.DTYPES:
             return At(function, at)
@@ -57,7 +54,7 @@ def _at(trace: Trace, point: Point) -> DoubleOnMps | None:
         "device", next((n for n in given if point.value(n).kind == "device"), None)
     )
     dtype = keywords.get("dtype", next((n for n in given if n != device), None))
-    result = point.frame.summary.values[point.at]
+    result = point.result
     if "" in keywords or not (
         result.kind == "tensor" or (result.kind in ("unknown", "module") and op.method in _CASTS)
     ):
@@ -110,7 +107,7 @@ def _cast(trace: Trace, point: Point) -> Span | None:
         isinstance(op, ir.Call) and op.callee == point.at and not (op.arguments or op.keywords)
     )
     is_narrow = is_cast and operations.CASTS.get(ir.member(op), "double") != "double"
-    return trace.span(Point(point.frame, user)) if user is not None and is_narrow else None
+    return trace.span(point.to(user)) if user is not None and is_narrow else None
 
 
 def _library_name(point: Point) -> str:
@@ -121,7 +118,7 @@ def _unwrapped(point: Point, register: int, may_be_array: bool) -> tuple[int, bo
     """What `torch.from_numpy(...)` and the like are given, and whether an array will do there."""
     made = point.function.op(register)
     if isinstance(made, ir.Call) and len(made.arguments) == 1 and not made.keywords:
-        if _library_name(Point(point.frame, register)) in (*factories.FROM_DATA, "from_numpy"):
+        if _library_name(point.to(register)) in (*factories.FROM_DATA, "from_numpy"):
             return _unwrapped(point, made.arguments[0], True)
     return register, may_be_array
 

@@ -12,9 +12,7 @@ from devlint.flow.values import Origin
 from devlint.knowledge import operations
 from devlint.project.symbols import Function
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, fields, grade
-from devlint.verdicts.tracing.failures import Failure, Use
-from devlint.verdicts.tracing.frames import At, Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import At, Failure, Point, Trace, Use
 
 
 class EarlyState(NamedTuple):
@@ -69,7 +67,7 @@ def state_moved_by_hand(trace: Trace, early: EarlyState) -> Shown:
         for function in module.mentioning("state"):
             # As `optimizer.state.values()` and `optimizer.state[weight]` do.
             states = (at for at, op in enumerate(function.code.ops) if ir.member(op) == "state")
-            users = (function.op(function.user(at)) for at in states)
+            users = (function.consumer(at) for at in states)
             is_read = any(
                 isinstance(op, ir.Item) or ir.member(op) in ("values", "items") for op in users
             )

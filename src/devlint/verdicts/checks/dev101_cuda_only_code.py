@@ -10,9 +10,7 @@ from devlint.verdicts.cuda import calls, sites, survey
 from devlint.verdicts.cuda.calls import CudaUse
 from devlint.verdicts.cuda.survey import TracedSite
 from devlint.verdicts.grading import Candidate, Grade, Shown, Strength, excuse, grade
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Trace, guards
 
 
 def guarded_sites(trace: Trace) -> Iterator[tuple[TracedSite, Grade]]:
@@ -26,7 +24,7 @@ def guarded_sites(trace: Trace) -> Iterator[tuple[TracedSite, Grade]]:
 def cuda_calls(trace: Trace) -> Iterator[CudaUse]:
     taken = {each.point for each in survey.sites_in(trace)}
     for use in calls.found_in(trace):
-        is_site = Point(use.point.frame, sites.wrapped(use.function, use.at)[0]) in taken
+        is_site = use.point.to(sites.wrapped(use.function, use.at)[0]) in taken
         if not is_site and grade(trace, Candidate("DEV101", use, is_plain=True)):
             yield use
 

@@ -12,9 +12,7 @@ from devlint.flow.values import Tag
 from devlint.knowledge import factories, porting
 from devlint.project import bindings
 from devlint.project.symbols import Function
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace, cached
+from devlint.verdicts.tracing import Point, Trace, cached, guards
 
 _CUDA = "torch.cuda."
 _DIVISIONS = ("Div", "FloorDiv", "Mod")
@@ -61,7 +59,7 @@ def _divides_by_count(trace: Trace, point: Point) -> bool:
 def _is_kept_package(point: Point) -> bool:
     """For the `torch.cuda` of `types = torch.cuda if use_cuda else torch`."""
     function = point.function
-    is_kept = isinstance(function.op(function.user(point.at)), (ir.Choose, ir.Bind, ir.Store))
+    is_kept = isinstance(function.consumer(point.at), (ir.Choose, ir.Bind, ir.Store))
     return (
         is_kept
         and ir.member(point.op) == "cuda"
@@ -114,11 +112,7 @@ def _command(trace: Trace, point: Point, name: str) -> CudaCall:
 
 def _names_backend(point: Point) -> bool:
     function, op = point.function, point.op
-    given = (
-        (*op.arguments, *dict(op.keywords).values())
-        if isinstance(op, ir.Call)
-        else [bindings.Binding(function, point.at).value]
-    )
+    given = op.given if isinstance(op, ir.Call) else [bindings.Binding(function, point.at).value]
     if porting.COLLECTIVE_BACKEND not in map(function.constants.get, given):
         return False
     path = "" if isinstance(op, ir.Call) else bindings.Binding(function, point.at).path
@@ -128,7 +122,7 @@ def _names_backend(point: Point) -> bool:
 def enclosing_test(point: Point) -> Point | None:
     """The `if` around it that has found CUDA on the machine."""
     function = point.function
-    heads = [Point(point.frame, block.head) for block in function.order.blocks(point.at)]
+    heads = [point.to(block.head) for block in function.order.blocks(point.at)]
     for test, _ in guards.gpu_tests(point):
         value = point.value(test)
         is_machine = value.kind == "flag" and value.items and value.items[0].data is Tag.HARDWARE

@@ -14,8 +14,7 @@ from devlint.flow.values import Origin
 from devlint.knowledge import ecosystem, factories, names, porting, words
 from devlint.project import bindings, loading
 from devlint.project.symbols import Class, Function, Module
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Point, Trace
 
 
 class Site(NamedTuple):
@@ -67,7 +66,7 @@ def moves(trace: Trace) -> Iterator[Site]:
         is_handled = has_own and receiver.kind == "object" and not _passes_move_on(has_own)
         if receiver.kind in ("library", "namespace") or is_handled:
             continue
-        index = next(iter(op.arguments), dict(op.keywords).get("device"))
+        index = op.argument(0, "device")
         given = None if index is None else point.value(index)
         is_following = given and given.kind == "device" and devices.subject(given).anchors
         is_named = index is not None and _named(point.function, index)
@@ -108,7 +107,7 @@ def literals(trace: Trace) -> Iterator[Site]:
     for point in trace.points([*map(module.function, naming)]):
         if name := _named(point.function, point.at):
             whole, index = wrapped(point.function, point.at)
-            site = Site(Point(point.frame, whole), "literal", name, point.at, index)
+            site = Site(point.to(whole), "literal", name, point.at, index)
             if found := _by_use(trace, site._replace(wants_text=whole == point.at)):
                 yield found
 
@@ -148,9 +147,9 @@ def _by_use(trace: Trace, site: Site) -> Site | None:
     if user is None or isinstance(op, ir.Compare):
         return None
     if isinstance(op, ir.Call):
-        return _as_argument(trace, site, Point(site.point.frame, user))
+        return _as_argument(trace, site, site.point.to(user))
     if isinstance(op, ir.Choose):
-        outer = Point(site.point.frame, wrapped(function, user)[0])
+        outer = site.point.to(wrapped(function, user)[0])
         is_text = site.wants_text and outer.at == user
         used = _by_use(trace, site._replace(point=outer, wants_text=is_text))
         return used and site._replace(form="choice")
@@ -276,7 +275,7 @@ def current_devices(trace: Trace) -> Iterator[Site]:
         if bindings.qualified(point.function, point.at) == porting.CURRENT and isinstance(
             point.op, ir.Call
         ):
-            whole = Point(point.frame, wrapped(point.function, point.at)[0])
+            whole = point.to(wrapped(point.function, point.at)[0])
             found = _by_use(trace, Site(whole, "literal", wants_text=whole == point))
             if found and found.form == "literal" and not found.wants_text:
                 yield found

@@ -12,10 +12,7 @@ from devlint.verdicts.cuda import calls, sites, tensor_types
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.cuda.tensor_types import Alias
 from devlint.verdicts.grading import mismatches
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.failures import Mismatch
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace, cached
+from devlint.verdicts.tracing import Mismatch, Point, Trace, cached, guards
 
 
 class TracedSite(NamedTuple):

@@ -12,9 +12,7 @@ from devlint.project import bindings
 from devlint.project.bindings import Binding
 from devlint.project.symbols import Function
 from devlint.verdicts.cuda.sites import Site
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Point, Trace, guards
 
 _CUDA = "torch.cuda."
 
@@ -142,7 +140,7 @@ def _at(trace: Trace, point: Point, aliases: set[str]) -> Iterator[tuple[Site, A
         binding = Binding(function, point.at)
         for register in _options(binding):
             if (written := spelled(function, register)).startswith(_CUDA):
-                at = Point(point.frame, register if register >= 0 else point.at)
+                at = point.to(register if register >= 0 else point.at)
                 known = alias(trace, function, binding.path)
                 yield Site(at, "alias", written[len(_CUDA) :], point.at), known
         name, known = meaning(function.path(binding.value), "")
@@ -152,14 +150,14 @@ def _at(trace: Trace, point: Point, aliases: set[str]) -> Iterator[tuple[Site, A
         name, known = meaning(function.callee(op), bindings.qualified(function, point.at))
         if name:
             yield Site(point, "constructor", name), known
-        for register in (*op.arguments, *(each for _, each in op.keywords)):
+        for register in op.given:
             name, known = meaning(function.path(register), spelled(function, register))
             if name and (site := _as_argument(Site(point, "cast", name, register), known)):
                 yield site, known
     elif isinstance(op, ir.Compare):
         for register in (each for each in op.operands if each >= 0):
             if (written := spelled(function, register)).startswith(_CUDA):
-                yield Site(Point(point.frame, register), "type test", written[len(_CUDA) :]), None
+                yield Site(point.to(register), "type test", written[len(_CUDA) :]), None
 
 
 def _as_argument(site: Site, known: Alias | None) -> Site | None:
@@ -170,7 +168,7 @@ def _as_argument(site: Site, known: Alias | None) -> Site | None:
         return site._replace(form="default type")
     if known or site.inner is None or site.inner < 0:
         return None
-    point = Point(site.point.frame, site.inner)
+    point = site.point.to(site.inner)
     return Site(point, "type test" if callee == "isinstance" else "alias", site.name)
 
 

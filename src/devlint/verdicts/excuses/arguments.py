@@ -12,10 +12,8 @@ from devlint.project import loading
 from devlint.project.symbols import Function
 from devlint.verdicts.excuses import expectations
 from devlint.verdicts.grading import Shown, Strength, excuse
+from devlint.verdicts.tracing import At, Conversion, Escape, Mismatch, Place, Trace, cached
 from devlint.verdicts.tracing.callers import Parameter
-from devlint.verdicts.tracing.failures import Conversion, Escape, Mismatch
-from devlint.verdicts.tracing.frames import At, Place
-from devlint.verdicts.tracing.trace import Trace, cached
 
 _Any = Mismatch | Conversion | Escape
 

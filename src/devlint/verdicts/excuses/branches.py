@@ -10,10 +10,7 @@ from devlint.ir.code import operands
 from devlint.knowledge import operations
 from devlint.project.symbols import Function
 from devlint.verdicts.grading import Shown, Strength, excuse
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.failures import Conversion, CpuOnly, Mismatch
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Conversion, CpuOnly, Mismatch, Point, Trace, guards
 
 
 @excuse("cpu-branch", Strength.HABIT)
@@ -68,13 +65,13 @@ def _shape(function: Function, register: int) -> object:
 def _tests(point: Point) -> Iterator[tuple[Point, bool]]:
     """The operations whose results guard the point, each with its truth."""
     for call in point.stack():
-        yield from ((Point(call.frame, at), holds) for at, holds in call.own_guards() if at >= 0)
+        yield from ((call.to(at), holds) for at, holds in call.own_guards() if at >= 0)
 
 
 def _parts(point: Point) -> Iterator[Point]:
     """The operations that those are computed from."""
     for test, _ in _tests(point):
-        yield from (Point(test.frame, at) for at in test.function.subtree(test.at) if at >= 0)
+        yield from (test.to(at) for at in test.function.subtree(test.at) if at >= 0)
 
 
 @excuse("test-rejects-it", Strength.PROOF)

@@ -7,9 +7,7 @@ from devlint.flow.values import CERTAIN, LIKELY, Anchor, Value
 from devlint.knowledge import ecosystem, operations
 from devlint.verdicts.excuses import expectations
 from devlint.verdicts.grading import Shown, Strength, excuse, standing
-from devlint.verdicts.tracing.failures import Conversion, CpuOnly, Packing
-from devlint.verdicts.tracing.frames import At
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import At, Conversion, CpuOnly, Packing, Trace
 
 
 @excuse("plain-argument", Strength.HABIT)

@@ -6,9 +6,7 @@ from devlint.knowledge import names, operations
 from devlint.project import callers, roles
 from devlint.project.symbols import Class, Function
 from devlint.verdicts.grading import Shown, Strength, excuse
-from devlint.verdicts.tracing.failures import Conversion, CpuOnly, Escape, Mismatch
-from devlint.verdicts.tracing.frames import At
-from devlint.verdicts.tracing.trace import Trace, cached
+from devlint.verdicts.tracing import At, Conversion, CpuOnly, Escape, Mismatch, Trace, cached
 
 _Any = Mismatch | CpuOnly | Escape
 

@@ -7,8 +7,7 @@ from devlint.flow.values import Origin
 from devlint.knowledge import words
 from devlint.project import roles
 from devlint.verdicts.grading import Shown, Strength, excuse
-from devlint.verdicts.tracing.failures import ESCAPES, Escape, Mismatch
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import ESCAPES, Escape, Mismatch, Trace
 
 
 @excuse("moved-later", Strength.HABIT)

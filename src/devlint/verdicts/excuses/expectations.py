@@ -8,9 +8,8 @@ from devlint.flow.values import UNSHOWN, Anchor, Value, leaves
 from devlint.knowledge import names, operations
 from devlint.project import roles
 from devlint.project.symbols import Function
+from devlint.verdicts.tracing import At, Place, Trace, cached
 from devlint.verdicts.tracing.callers import Parameter
-from devlint.verdicts.tracing.frames import At, Place
-from devlint.verdicts.tracing.trace import Trace, cached
 
 
 def may_be_on_gpu(trace: Trace, value: Value, if_shown: bool = False, or_cpu: bool = False) -> bool:

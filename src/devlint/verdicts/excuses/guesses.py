@@ -5,9 +5,7 @@ from __future__ import annotations
 from devlint import ir
 from devlint.knowledge import ecosystem
 from devlint.verdicts.grading import Shown, Strength, excuse
-from devlint.verdicts.tracing import guards
-from devlint.verdicts.tracing.failures import Conversion, Mismatch
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Conversion, Mismatch, Trace, guards
 
 
 @excuse("open-branch", Strength.WEAK_HABIT)

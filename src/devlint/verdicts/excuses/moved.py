@@ -8,10 +8,7 @@ from devlint.knowledge import layers
 from devlint.project import callers, default_devices
 from devlint.project.symbols import Class, Module
 from devlint.verdicts.grading import Shown, Strength, excuse, mismatches
-from devlint.verdicts.tracing import operands
-from devlint.verdicts.tracing.failures import Escape, Mismatch, StaleUse
-from devlint.verdicts.tracing.frames import At, Place
-from devlint.verdicts.tracing.trace import Trace, cached
+from devlint.verdicts.tracing import At, Escape, Mismatch, Place, StaleUse, Trace, cached, operands
 
 _STORED = ("attribute", "placed attribute", "listed layers", "captured")
 

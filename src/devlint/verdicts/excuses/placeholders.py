@@ -9,9 +9,7 @@ from devlint.flow.values import Origin, leaves
 from devlint.ir.order import Block
 from devlint.project.symbols import Function
 from devlint.verdicts.grading import Shown, Strength, excuse
-from devlint.verdicts.tracing.failures import Escape, Mismatch
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Escape, Mismatch, Point, Trace
 
 
 @excuse("placeholder", Strength.HABIT)
@@ -43,7 +41,7 @@ def placeholder(trace: Trace, failure: Mismatch | Escape) -> Shown:
         blocks = [*function.order.blocks(point.at)]
         is_looped = kept is made and any(b.kind == "loop" and made.at not in b for b in blocks)
         for block in (each for each in blocks if isinstance(function.op(each.head), ir.If)):
-            is_tested = _reads(Point(point.frame, block.head), function.test(block.head), kept)
+            is_tested = _reads(point.to(block.head), function.test(block.head), kept)
             if (
                 is_tested
                 or (is_looped and _has_else(function, block))

@@ -9,8 +9,7 @@ from devlint.ir.code import operands
 from devlint.verdicts.cuda import survey
 from devlint.verdicts.repairs import moves, spelling
 from devlint.verdicts.repairs.safety import edits
-from devlint.verdicts.tracing.frames import At
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import At, Trace
 
 
 def _device_for(trace: Trace, origin: Origin) -> Device | None:

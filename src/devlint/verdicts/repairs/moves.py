@@ -11,10 +11,8 @@ from devlint.flow.values import Operand, Origin, leaves
 from devlint.verdicts.grading import mismatches
 from devlint.verdicts.repairs import spelling
 from devlint.verdicts.repairs.safety import edits
-from devlint.verdicts.tracing.failures import CpuOnly, Mismatch, Packing
-from devlint.verdicts.tracing.frames import Point
+from devlint.verdicts.tracing import CpuOnly, Mismatch, Packing, Point, Trace
 from devlint.verdicts.tracing.operands import parameter_in
-from devlint.verdicts.tracing.trace import Trace
 
 OTHER_NUMBERS = "a seed gives other numbers on a GPU"
 AtBirth = Callable[[Trace, Origin, Device], Repair]

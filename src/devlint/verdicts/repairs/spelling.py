@@ -22,11 +22,8 @@ from devlint.flow.values import (
 from devlint.knowledge import layers
 from devlint.project.symbols import Function
 from devlint.verdicts.repairs.safety import torch_layers
-from devlint.verdicts.tracing import operands
-from devlint.verdicts.tracing.failures import Mismatch
-from devlint.verdicts.tracing.frames import Point
+from devlint.verdicts.tracing import Mismatch, Point, Trace, operands
 from devlint.verdicts.tracing.operands import OWNER, same_device
-from devlint.verdicts.tracing.trace import Trace
 
 _WITHOUT_DEVICE = ("none", "plain", "array", "sequence", "mapping")
 

@@ -56,7 +56,7 @@ class Callers:
         """Each call that builds the class, with what each parameter gets there."""
         known, defaults = constructor.owner, self.solver.summary(constructor).defaults
         for module in self.project.users(known) if known else ():
-            built = module.files.remember(module.memo, ("built",), partial(_built_in, module))
+            built = module.remember(("built",), partial(_built_in, module))
             for function, at, op in built.get(known, ()):
                 if caller := self.solver.finished(function):
                     call = Call.of(op, partial(caller.value, at=at))

@@ -54,7 +54,7 @@ def _ignores_device(function: Function) -> bool:
 
 def _dtype_source(creation: Point) -> list[Value]:
     """The argument `x` of `torch.zeros(4, dtype=x.dtype)`."""
-    function, given = creation.function, dict(creation.call.keywords).get("dtype")
+    function, given = creation.function, creation.call.argument(None, "dtype")
     match function.op(function.sole_bindings.get(given or 0) or given):
         case ir.Attribute(holder, "dtype"):
             source = creation.value(holder)

@@ -103,6 +103,15 @@ class Point(NamedTuple):
         """Whether it is in a parameter's default, and so runs before any variable is bound."""
         return self.at < self.function.code.start
 
+    @property
+    def result(self) -> Value:
+        """That of its operation, in its own function's terms."""
+        return self.frame.summary.values[self.at]
+
+    def to(self, at: int) -> Point:
+        """Another operation in the same call."""
+        return Point(self.frame, at)
+
     def value(self, register: int) -> Value:
         return self.frame.bound(self.frame.summary.value(register, self.at))
 

@@ -111,7 +111,7 @@ def _has_index(function: Function, test: int, holds: bool) -> bool:
 def _is_switched_off(point: Point) -> bool:
     """Whether a constant keeps its branch from running."""
     for block in point.function.order.blocks(point.at):
-        head = Point(point.frame, block.head)
+        head = point.to(block.head)
         if isinstance(head.op, (ir.If, ir.Choose)):
             known = decide(head.value(head.op.test), "true", None)
             if known is not None and known != (block.start == head.at + 1):
@@ -179,7 +179,7 @@ def open_test(point: Point) -> Point | None:
             if context.guard and context.guard[0] not in call.function.validations:
                 added = context.tests[len(context.parent.tests) :]
                 if not added or binding.truth(added[0]) is None:
-                    return Point(call.frame, context.guard[0]) if context.guard[0] >= 0 else call
+                    return call.to(context.guard[0]) if context.guard[0] >= 0 else call
             context = context.parent
     return None
 

@@ -85,7 +85,7 @@ def _with_sources(point: Point, operand: Operand) -> Iterator[Operand]:
     parts = [op.holder] if isinstance(op, ir.Item) else []
     parts += [op.left, op.right] if isinstance(op, ir.Operate) else []
     for part in (op.callee, *op.arguments[:1]) if isinstance(op, ir.Call) else parts:
-        value = Point(point.frame, register or 0).value(part)
+        value = point.to(register or 0).value(part)
         is_array = value.evidence >= ARRAY_LIKE and value.kind != "module"
         if is_array and value.follows_device and not value.origins and value.rank:
             if targets & same_device(value):

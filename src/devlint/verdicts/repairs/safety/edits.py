@@ -14,8 +14,7 @@ from devlint.project.symbols import Function
 from devlint.verdicts.repairs.safety import evaluation, refutations, torch_layers
 from devlint.verdicts.repairs.safety.state import State
 from devlint.verdicts.repairs.safety.symbols import Symbol
-from devlint.verdicts.tracing.frames import Point
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Point, Trace
 
 Safety = Callable[[Device], Device]  # Gives the device back with the doubt about using it.
 NO_TENSOR = "the value may not be a tensor"
@@ -100,7 +99,7 @@ def copying_view(trace: Trace, view: Point, calls: Sequence[Point]) -> str:
     while isinstance(op := function.op(base), ir.Item):
         base = op.holder
     is_fresh = isinstance(op, ir.Call) and op.method == "index_select"
-    if is_fresh and not calling_method(trace, Point(view.frame, base), base):
+    if is_fresh and not calling_method(trace, view.to(base), base):
         return ""
     is_sole_call = len({each.at for each in calls}) == 1 and calls[0].function is function
     if is_sole_call and _goes_only_to(view, calls[0].at):

@@ -15,7 +15,7 @@ from devlint.knowledge import operations, safety
 from devlint.verdicts.repairs.safety import calls, straight_line, torch_layers
 from devlint.verdicts.repairs.safety.state import State
 from devlint.verdicts.repairs.safety.symbols import Symbol
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Trace
 
 _COMPARISONS = ("Eq", "NotEq", "Lt", "LtE", "Gt", "GtE")
 

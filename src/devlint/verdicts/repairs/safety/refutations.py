@@ -11,7 +11,7 @@ from devlint.knowledge import operations, safety
 from devlint.project import default_devices
 from devlint.project.roles import Profile
 from devlint.project.symbols import Class, Function, Module
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Trace
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ def in_users(
     if isinstance(symbol, Function):
         symbol = symbol.outermost.owner or symbol.outermost
     for module in trace.project.users(symbol) if symbol.name else [symbol.module]:
-        yield module.files.remember(module.memo, ("safety", key), partial(find, module))
+        yield module.remember(("safety", key), partial(find, module))
 
 
 def _interference(module: Module) -> str:

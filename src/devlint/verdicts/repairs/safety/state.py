@@ -11,7 +11,7 @@ from devlint.flow.values import CERTAIN, LIKELY, Kind, Value
 from devlint.project import usage
 from devlint.verdicts.repairs.safety import refutations
 from devlint.verdicts.repairs.safety.symbols import Constraint, Constraints, Symbol
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Trace
 
 
 class State:

@@ -11,7 +11,7 @@ from devlint.flow.summary import Summary
 from devlint.knowledge import layers, operations, safety
 from devlint.project.symbols import Class, Function, Module
 from devlint.verdicts.repairs.safety import refutations
-from devlint.verdicts.tracing.trace import Trace
+from devlint.verdicts.tracing import Trace
 
 
 class TorchLayer(NamedTuple):
