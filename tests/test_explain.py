@@ -68,6 +68,7 @@ def about(expression, text):
         (11, "self.bias", "is on the CPU", ["m.py:8", "m.py:8"]),
         (11, "x", "is on the device of the caller's `x`", ["m.py:9", "m.py:18"]),
         (9, "self", "is on the module's device", ["m.py:9", "m.py:18"]),
+        (14, "device", "is the device that the code chose", ["m.py:4"]),
         (18, "model", "is on the device that the code chose", ["m.py:14", "m.py:4"]),
         (18, "x", "is on the device that the code chose", ["m.py:17"]),
         (17, "x", "is on the CPU", ["m.py:16"]),

@@ -30,7 +30,7 @@ class Placement(NamedTuple):
 
 
 def on_row(trace: Trace, row: int) -> list[Placement]:
-    """Each comes after its parts. Numbers, strings and the like are left out."""
+    """In the order of evaluation. Numbers, strings and the like are left out."""
     found: dict[Span, Placement] = {}
     for function in trace.module.functions():
         written = chain(_parameters(trace, function, row), _expressions(trace, function, row))
@@ -40,7 +40,7 @@ def on_row(trace: Trace, row: int) -> list[Placement]:
                 steps = (step for each in parts for step in _steps(trace, point, register, each))
                 where = wording.whereabouts(point.value(register))
                 found[at] = Placement(at, where, tuple(dict.fromkeys(steps)))
-    return sorted(found.values(), key=lambda each: (each.at.end, -each.at.start.column))
+    return list(found.values())
 
 
 def _parameters(trace: Trace, function: Function, row: int) -> Iterator[tuple[Span, Point, int]]:
@@ -52,7 +52,7 @@ def _parameters(trace: Trace, function: Function, row: int) -> Iterator[tuple[Sp
 
 def _expressions(trace: Trace, function: Function, row: int) -> Iterator[tuple[Span, Point, int]]:
     """Each that starts in the row, with a register that holds its value at some point."""
-    for point in trace.points([function]):
+    for point in sorted(trace.points([function]), key=_finishing):
         op, whole = point.op, trace.span(point)
         if not whole.start.row <= row <= whole.end.row:
             continue
@@ -68,6 +68,12 @@ def _expressions(trace: Trace, function: Function, row: int) -> Iterator[tuple[S
         elif isinstance(op, ir.Bind):
             found.append((trace.operand_span(point, op.slot) or whole, point, op.value))
         yield from (each for each in found if each[0].start.row == row)
+
+
+def _finishing(point: Point) -> float:
+    """A conditional expression or a comprehension comes before its parts in the IR."""
+    op = point.op
+    return op.end - 0.5 if isinstance(op, (ir.Choose, ir.And, ir.Or, ir.Collect)) else point.at
 
 
 def _is_called(point: Point) -> bool:
