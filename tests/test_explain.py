@@ -169,7 +169,7 @@ def test_every_line_agrees_with_check(case, project):
     found = check_source(case.source, path, select=["DEV"])
     for row in range(1, len(case.source.splitlines()) + 1):
         told = explain(path, case.source, options, None, row)
-        assert all(each.steps or "NumPy" in each.where for each in told.values)
+        assert all(each.steps for each in told.values)
         listed = {(each.code, each.location, each.severity) for each in told.findings}
         assert listed >= {(f.code, f.location, f.severity) for f in found if f.location.row == row}
 
@@ -203,3 +203,14 @@ def test_excused_candidates_in_json():
 @pytest.mark.parametrize("other", ["--fix", "--statistics", "--output-format=sarif"])
 def test_excused_candidates_are_not_mistaken_for_findings(other):
     assert cli("check", "--show-excused", other).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("heading", "name"),
+    [("if not x.is_cuda:", "cpu-branch"), ("with torch.device(x.device):", "default-device")],
+)
+def test_factory_that_is_never_traced_has_a_named_excuse(heading, name):
+    write({"m.py": BUG.replace("return", f"{heading}\n            return")})
+    (excused,) = findings("--show-excused")
+    assert (excused["code"], excused["excuse"]) == ("DEV001", name)
+    assert excused["related"][0]["location"]["row"] == 7

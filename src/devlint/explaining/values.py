@@ -89,7 +89,9 @@ def _steps(trace: Trace, point: Point, register: int, value: Value) -> Iterator[
 
     for origin in value.origins:
         yield from _history(trace, origin)
-    if value.on_cpu and not value.origins:
+    if value.kind == "array":
+        yield _span(trace, *earliest(lambda each: each.kind == "array")), "it is an array from here"
+    elif value.on_cpu and not value.origins:
         yield _span(trace, *earliest(lambda each: each.on_cpu)), "it is put on the CPU here"
     for root in wording.followed(value):
         there, first = earliest(_follows(root))
@@ -142,6 +144,11 @@ def _lost(point: Point, register: int) -> str:
     """What devlint couldn't follow."""
     function, op = point.function, point.function.op(register)
     name = function.spelling(register)
+    is_torch = bindings.qualified(function, register).startswith("torch.")
+    if is_torch and point.context.default_device:
+        return "a default device is in force here, and devlint doesn't follow which"
+    if is_torch and point.context.no_gpu:
+        return "this runs only without a GPU, so devlint doesn't follow it"
     if isinstance(op, ir.Call) and provenance.callee(point):
         return f"devlint reads `{name}`, but can't tell what it returns for these arguments"
     if isinstance(op, ir.Call) and (qualified := bindings.qualified(function, register)):

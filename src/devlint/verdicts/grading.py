@@ -134,9 +134,8 @@ def excused(trace: Trace) -> Iterator[facts.Excused]:
     """For each candidate that isn't an error, each excuse that decided so."""
     for (code, pattern, failures, _), severity, _, applied in graded(trace):
         first = next((trace.span(each.point) for each in failures if each.raises), None)
-        for name, (each, place, _) in {
-            a.excuse.name: a for a in reversed(applied) if a.silences != bool(severity)
-        }.items():
+        deciding = {a.excuse.name: a for a in reversed(applied) if a.silences != bool(severity)}
+        for name, (each, place, _) in deciding.items():
             at, shown_at = trace.span(pattern), trace.span(place)
             yield facts.Excused(code, at, name, each.sentence, shown_at, first, not severity)
 
@@ -148,10 +147,8 @@ def fields(trace: Trace, found: Grade, *repairs: Repair) -> Fields:
     """Those that every `facts.Verdict` has."""
     pattern, severity = found.candidate.pattern, found.severity or "warning"
     first = trace.first(pattern) if isinstance(pattern, Origin) else pattern
-    source, failures = (
-        None if first is pattern else trace.span(first),
-        trace.described(found.failures),
-    )
+    source = None if first is pattern else trace.span(first)
+    failures = trace.described(found.failures)
     return trace.span(pattern), severity, failures, source, tuple(filter(None, repairs))
 
 

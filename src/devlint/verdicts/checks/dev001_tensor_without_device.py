@@ -8,20 +8,15 @@ from devlint import facts, ir
 from devlint.facts import Device, Repair, Rewrite, Verdict
 from devlint.flow.values import Origin
 from devlint.knowledge import factories
+from devlint.project import bindings
 from devlint.project.symbols import Function
+from devlint.verdicts import grading
 from devlint.verdicts.excuses import expectations
-from devlint.verdicts.grading import (
-    Candidate,
-    Shown,
-    Strength,
-    excuse,
-    fields,
-    grade,
-    mismatches,
-    standing,
-)
+from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, mismatches
 from devlint.verdicts.repairs import moves, spelling
-from devlint.verdicts.tracing import Escape, Trace, escapes
+from devlint.verdicts.tracing import Escape, Point, Trace, escapes
+
+_OF_IMPORTED_VALUES = ("DEV001", "DEV008", "DEV009", "DEV015", "DEV016", "DEV018")
 
 
 def check(trace: Trace) -> Iterator[Verdict]:
@@ -29,32 +24,42 @@ def check(trace: Trace) -> Iterator[Verdict]:
         origin = next((each for each in group if mismatches(trace, each)), group[0])
         met = mismatches(trace, origin)
         failures = [*met] if met else [*trace.mismatches(origin), *escapes.of(trace, origin)]
-        if failures and (found := grade(trace, Candidate("DEV001", origin, failures))):
-            leaving = [each for each in found.failures if isinstance(each, Escape)]
-            calls = (
-                call for each in met for call in [*trace.birth(origin, each.point).stack()][1:][-1:]
-            )
-            copies = (
-                use
-                for use in escapes.fills(trace, origin)
-                if expectations.may_be_on_gpu(trace, use.other)
-            )
+        if failures and (found := grading.grade(trace, Candidate("DEV001", origin, failures))):
             repairs = moves.ranked(trace, origin, _place) if met else [_guessed(trace, origin)]
-            yield facts.CpuTensor(
-                *fields(trace, found, *repairs),
-                omitted=origin.name if origin.role == "omitted" else "",
-                returned_to=tuple(map(trace.span, calls)),
-                escapes=tuple(
-                    (e.effect, trace.span(e.point)) for e in leaving if e.kind == leaving[0].kind
-                ),
-                in_model=trace.birth(origin).phase == "model",
-                fills=tuple(trace.span(use.point) for use in copies),
-            )
+            yield _verdict(trace, origin, found, repairs)
+    for point in _untraced(trace):
+        grading.grade(trace, Candidate("DEV001", point, is_plain=True))
 
 
-@excuse(
-    "reported-elsewhere", Strength.PROOF, "DEV001", "DEV008", "DEV009", "DEV015", "DEV016", "DEV018"
-)
+def _untraced(trace: Trace) -> Iterator[Point]:
+    """The factories that the flow gives no origin. They are graded so that the reason is listed."""
+    for summary in trace.summaries:
+        is_exempt = any(each.default_device or each.no_gpu for _, each in summary.contexts)
+        for at, op in summary.function.ops(ir.Call) if is_exempt else ():
+            context, made = summary.context(at), summary.values[at]
+            if (context.default_device or context.no_gpu) and not (made.anchors or made.origins):
+                home, _, name = bindings.qualified(summary.function, at).partition(".")
+                if home == "torch" and name in factories.ALL and "device" not in dict(op.keywords):
+                    yield trace.point(summary.function, at)
+
+
+def _verdict(trace: Trace, origin: Origin, found: grading.Grade, repairs: list[Repair]) -> Verdict:
+    leaving = [each for each in found.failures if isinstance(each, Escape)]
+    stacks = ([*trace.birth(origin, each.point).stack()] for each in mismatches(trace, origin))
+    copies = (u for u in escapes.fills(trace, origin) if expectations.may_be_on_gpu(trace, u.other))
+    return facts.CpuTensor(
+        *grading.fields(trace, found, *repairs),
+        omitted=origin.name if origin.role == "omitted" else "",
+        returned_to=tuple(trace.span(stack[-1]) for stack in stacks if stack[1:]),
+        escapes=tuple(
+            (e.effect, trace.span(e.point)) for e in leaving if e.kind == leaving[0].kind
+        ),
+        in_model=trace.birth(origin).phase == "model",
+        fills=tuple(trace.span(use.point) for use in copies),
+    )
+
+
+@excuse("reported-elsewhere", Strength.PROOF, *_OF_IMPORTED_VALUES)
 def reported_elsewhere(trace: Trace, origin: Origin) -> Shown:
     """It comes from another file, and has a finding there or where it first comes in."""
     source = origin.source
@@ -64,14 +69,10 @@ def reported_elsewhere(trace: Trace, origin: Origin) -> Shown:
     first = next(twins, origin)
     if first != origin and _raising(trace, origin) <= _raising(trace, first):
         return first
-    home, is_plain = (
-        trace.of(source.function.module),
-        source.cause == "factory" and not mismatches(trace, origin),
-    )
-    return (
-        bool(mismatches(home, source) or (is_plain and standing(home, escapes.of(home, source))))
-        and source
-    )
+    home = trace.of(source.function.module)
+    is_plain = source.cause == "factory" and not mismatches(trace, origin)
+    is_escaping = is_plain and grading.standing(home, escapes.of(home, source))
+    return bool(is_escaping or mismatches(home, source)) and source
 
 
 def _raising(trace: Trace, origin: Origin) -> set[tuple[Function, int]]:
@@ -86,15 +87,11 @@ def _place(trace: Trace, origin: Origin, device: Device) -> Repair:
     may_move = "requires_grad" not in keywords or "generator" in keywords
     if origin.role == "omitted":
         return (Rewrite(at, "argument", device, origin.name),)
-    if (
-        takes_device
-        and not (may_move and origin.name in factories.RANDOM)
-        and not {"device", ""} & {*keywords}
-    ):
-        if origin.name in factories.RANDOM:
-            device = Device(device.code, moves.OTHER_NUMBERS)
+    is_random = origin.name in factories.RANDOM
+    if takes_device and not (may_move and is_random) and not {"device", ""} & {*keywords}:
+        device = Device(device.code, moves.OTHER_NUMBERS) if is_random else device
         return (Rewrite(at, "argument", device, "device"),)
-    value = point.frame.summary.values[origin.at]
+    value = point.result
     return () if value.is_container or value.doubtful else (Rewrite(at, "result", device),)
 
 

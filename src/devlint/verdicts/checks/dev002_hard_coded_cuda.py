@@ -52,11 +52,12 @@ def cpu_fallback(trace: Trace, site: TracedSite | CudaUse) -> Shown:
 def move_override(trace: Trace, site: TracedSite | CudaUse) -> Shown:
     """It is in the class's own `cuda` or `to`, whose caller asks for that device."""
     method = site.function.outermost
-    is_handed_on = isinstance(site, TracedSite) and (
-        site.site.gpu is None or site.site.form == "device type"
-    )
+    own = site.site if isinstance(site, TracedSite) else None
+    is_handed_on = own and (own.gpu is None or own.form == "device type")
     is_override = guards.of(trace, site.point) == "override"
-    return (is_override or (is_handed_on and method.name in layers.MOVING_METHODS)) and At(method)
+    return bool(is_override or (is_handed_on and method.name in layers.MOVING_METHODS)) and At(
+        method
+    )
 
 
 @excuse("other-accelerator", Strength.PROOF, "DEV002", "DEV101")

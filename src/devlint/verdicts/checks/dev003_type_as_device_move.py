@@ -16,6 +16,7 @@ from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, grade
 from devlint.verdicts.repairs.safety import edits
 from devlint.verdicts.tracing import At, Failure, Point, Trace, Use
 
+_OTHER_USES = "other uses may need the dtype that it copies"
 _ACCEPTED = {"bool": ("bool", "index"), "int": ("int", "index")}
 
 
@@ -53,22 +54,16 @@ def check(trace: Trace) -> Iterator[Verdict]:
                 source=None if first is origin else trace.span(first),
                 needing_dtype=tuple(trace.span(use.point) for use in needing),
                 makes_floats=makes_floats,
-                doubt="other uses may need the dtype that it copies"
-                if needing
-                else _doubt(trace, made.point),
+                doubt=_OTHER_USES if needing else _doubt(trace, made.point),
             )
 
 
 @excuse("cast-on-cpu", Strength.HABIT, "DEV003")
 def cast_on_cpu(trace: Trace, cast: Cast) -> Shown:
     """The cast is for the dtype: its result is moved later, or both tensors are on the CPU."""
-    moved = (
-        use.point for use in cast.uses if use.effect == "moved" and ir.member(use.point.op) == "to"
-    )
-    is_on_gpu = not cast.point.context.no_gpu and expectations.may_be_on_gpu(
-        trace, cast.target.placed_like()
-    )
-    return next(moved, not is_on_gpu)
+    moved = (u.point for u in cast.uses if u.effect == "moved" and ir.member(u.point.op) == "to")
+    target, no_gpu = cast.target.placed_like(), cast.point.context.no_gpu
+    return next(moved, no_gpu or not expectations.may_be_on_gpu(trace, target))
 
 
 @excuse("scalar-cast", Strength.PROOF, "DEV003")

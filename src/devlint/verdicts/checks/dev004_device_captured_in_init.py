@@ -18,22 +18,15 @@ def check(trace: Trace) -> Iterator[Verdict]:
     stored = [o for o in trace.origins("captured") if o.role == "device" and trace.placements(o)]
     first = {(o.function, o.name): o for o in sorted(stored, key=lambda each: -each.at)}
     for origin in (each for each in stored if first[each.function, each.name] is each):
-        uses = [
-            (each, use.point)
-            for each in trace.placements(origin)
-            for use in trace.uses(each, "placed")
-        ]
+        uses = [(o, use.point) for o in trace.placements(origin) for use in trace.uses(o, "placed")]
         placed = [*{each: None for each, point in uses if point.entry_phase != "building"}]
         failures: list[Failure] = [*survey.mismatches_of(trace, placed)]
         failures += [StaleUse(p, origin) for _, p in uses if p.entry_phase == "model"]
         if failures and (found := grade(trace, Candidate("DEV004", origin, failures))):
             doubt = "it may be given a dtype, or a tensor" * _may_hold_dtype(trace, origin, placed)
             repair = moves.doubted(fixed_devices.replace_uses(trace, placed), doubt)
-            yield facts.CapturedDevice(
-                *fields(trace, found, repair),
-                name=origin.name,
-                uses=fixed_devices.uses(trace, placed),
-            )
+            spans = fixed_devices.uses(trace, placed)
+            yield facts.CapturedDevice(*fields(trace, found, repair), name=origin.name, uses=spans)
     for origin in (each for each in trace.origins("early") if each.role == "device"):
         if trace.uses(origin, *ESCAPES) or any(each.source == origin for each in trace.records):
             if found := grade(trace, Candidate("DEV004", origin, is_plain=True)):

@@ -22,10 +22,7 @@ class StridedState(Failure):
 
 def check(trace: Trace) -> Iterator[Verdict]:
     for group in trace.by_operation("view"):
-        origin, uses = (
-            group[0],
-            ((each, use) for each in group for use in trace.uses(each, "state")),
-        )
+        origin, uses = group[0], ((o, use) for o in group for use in trace.uses(o, "state"))
         failures = [StridedState(u.point, each, u.operand.register, u.other) for each, u in uses]
         if failures and (found := grade(trace, Candidate("DEV005", origin, failures))):
             repair = _copies(trace, origin, standing(trace, failures))
@@ -47,14 +44,11 @@ def may_be_contiguous(trace: Trace, state: StridedState) -> Shown:
 def _copies(trace: Trace, origin: Origin, uses: list[StridedState]) -> Repair:
     """Where the view is made, or else at each RNN."""
     view = trace.birth(origin)
-    value, op = view.frame.summary.values[origin.at], view.op
-    is_tensor = (isinstance(op, ir.Item) and len(op.indices) > 1) or not (
-        value.is_container or value.doubtful
-    )
-    places, doubt = (
-        [trace.span(origin)] * is_tensor,
-        edits.copying_view(trace, view, [u.point for u in uses]),
-    )
+    value, op = view.result, view.op
+    is_sliced = isinstance(op, ir.Item) and len(op.indices) > 1
+    is_tensor = is_sliced or not (value.is_container or value.doubtful)
+    places = [trace.span(origin)] * is_tensor
+    doubt = edits.copying_view(trace, view, [use.point for use in uses])
     if (doubt or not is_tensor) and all(_is_spelled(trace, use) for use in uses):
         at_calls = [(use.point, use.register or 0) for use in uses]
         places = [span for each in at_calls for span in trace.spans(*each)]

@@ -2,33 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from devlint import ir
 from devlint.facts import Device, Repair, Rewrite, Span, Verdict
 from devlint.flow.values import Origin, Tag, Value
 from devlint.knowledge import ecosystem, names, training
 from devlint.project import loading
-from devlint.project.symbols import Module
-from devlint.verdicts.grading import (
-    Grade,
-    Shown,
-    Strength,
-    candidate_of,
-    excuse,
-    fields,
-    grade,
-    mismatches,
-)
+from devlint.verdicts import grading
+from devlint.verdicts.grading import Shown, Strength, candidate_of, excuse, fields, grade
 from devlint.verdicts.repairs import moves
-from devlint.verdicts.tracing import At, Place, Trace
-
-_SERVING = [f"def+{name}" for name in sorted(training.SERVING_METHODS)]
+from devlint.verdicts.tracing import At, Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:
     # The variables that one statement takes from a batch get one finding.
-    groups: dict[Span, list[tuple[Origin, Grade]]] = {}
+    groups: dict[Span, list[tuple[Origin, grading.Grade]]] = {}
     for origin in filter(trace.mismatches, trace.origins("batch")):
         if found := grade(trace, candidate_of(trace, "DEV006", origin)):
             groups.setdefault(trace.span(origin), []).append((origin, found))
@@ -37,9 +26,8 @@ def check(trace: Trace) -> Iterator[Verdict]:
         repairs = [sum((each[way] for each in ranked), ()) for way in (0, -1) if all(ranked)]
         severity = min(each.severity or "warning" for _, each in group)
         failures = [failure for _, each in group for failure in each.failures]
-        yield Verdict(
-            *fields(trace, group[0][1]._replace(severity=severity, failures=failures), *repairs)
-        )
+        whole = group[0][1]._replace(severity=severity, failures=failures)
+        yield Verdict(*fields(trace, whole, *repairs))
 
 
 def _given(trace: Trace, origin: Origin) -> list[Value] | None:
@@ -71,27 +59,12 @@ def placing_dataset(trace: Trace, origin: Origin) -> Shown:
     """The file gets its data from code that has a dataset or collate function which moves it."""
     if _given(trace, origin) is not None or (origin.source or origin).role == "tokenizer":
         return None
-    return _placing(trace, loading.used_by(trace.module), "data")
-
-
-@excuse("placing-loader", Strength.HINT, "DEV006")
-def placing_loader(trace: Trace, origin: Origin) -> Shown:
-    """It is only named like a loader, and the project has a loader or dataset that moves data."""
-    if not named_loader(trace, origin) or _has_moved_sibling(trace, origin):
-        return None
-    return _placing(
-        trace, trace.project.holding(trace.module, ["collate_fn", *_SERVING]), "data", "other"
-    )
-
-
-def _placing(trace: Trace, modules: Iterable[Module], *phases: str) -> Place | None:
-    for function in (each for module in modules for each in module.functions()):
+    for function in (f for module in loading.used_by(trace.module) for f in module.functions()):
         is_collating = names.is_collating(function.name)
-        summary = (
-            is_collating or function.name in training.SERVING_METHODS
-        ) and trace.solver.finished(function)
-        if summary and (is_collating or summary.phase in phases) and "places" in summary.traits:
-            return At(function)
+        if is_collating or function.name in training.SERVING_METHODS:
+            summary = trace.solver.finished(function)
+            if summary and (is_collating or summary.phase == "data") and "places" in summary.traits:
+                return At(function)
     return None
 
 
@@ -102,31 +75,20 @@ def named_loader(trace: Trace, origin: Origin) -> Shown:
     parameter = first.register and first.function.code.parameters[~first.register]
     if given is None or (parameter and "dataloader" in trace.module.original_types(parameter)):
         return None
-    return (
-        not any(each.kind == "loader" and not (each.alias or each.data) for each in given) and first
-    )
-
-
-def _has_moved_sibling(trace: Trace, part: Origin) -> bool:
-    """Whether the code moves another part of the same batch, and so takes it to be on the CPU."""
-    whole, made = part.source or part, trace.birth(part).frame.summary.origins
-    return any(trace.uses(o, "moved") for o in made if whole in (o, o.source) and o != part)
+    return not any(v.kind == "loader" and not (v.alias or v.data) for v in given) and first
 
 
 def _move(trace: Trace, origin: Origin, device: Device) -> Repair:
     if origin.role == "tokenizer":
-        return (
-            Rewrite(trace.span(origin), "result", device._replace(doubt="it may be a plain dict")),
-        )
+        doubted = device._replace(doubt="it may be a plain dict")
+        return (Rewrite(trace.span(origin), "result", doubted),)
     # Only a variable that itself went into a torch operation is known to be a tensor.
-    for each in mismatches(trace, origin) if origin.source else ():
+    for each in grading.mismatches(trace, origin) if origin.source else ():
         point, birth = each.point, trace.birth(origin, each.point)
-        is_same = (
-            point.frame is birth.frame and point.function.path(each.operand.register) == origin.name
-        )
+        name = point.function.path(each.operand.register)
+        is_same = point.frame is birth.frame and name == origin.name
         if is_same and not each.opaque and isinstance(bind := birth.op, ir.Bind):
-            if point.value(bind.slot).rank == birth.value(bind.value).rank and birth.always_reaches(
-                point
-            ):
+            is_whole = point.value(bind.slot).rank == birth.value(bind.value).rank
+            if is_whole and birth.always_reaches(point):
                 return (Rewrite(trace.span(origin), "after", device, origin.name),)
     return ()

@@ -19,9 +19,8 @@ def check(trace: Trace) -> Iterator[Verdict]:
     for guide in trace.origins("autoguide"):
         for plate, use in [*_placed_plates(trace, guide)][:1]:
             if found := grade(trace, Candidate("DEV007", guide, [Failure(use)])):
-                yield facts.RebuiltPlate(
-                    *fields(trace, found), name=guide.name, plate=trace.span(plate)
-                )
+                at = trace.span(plate)
+                yield facts.RebuiltPlate(*fields(trace, found), name=guide.name, plate=at)
 
 
 def _place(trace: Trace, origin: Origin, device: Device) -> Repair:

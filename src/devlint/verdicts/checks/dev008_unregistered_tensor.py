@@ -26,11 +26,8 @@ def check(trace: Trace) -> Iterator[Verdict]:
                 can_be_buffer=_can_be_buffer(trace, origin),
             )
             left = next(filter(_is_left_on_cpu, _given(trace, origin) or ()), None)
-            yield (
-                replace(verdict, source=trace.span(trace.first(left.origins[0])))
-                if left
-                else verdict
-            )
+            source = trace.span(trace.first(left.origins[0])) if left else verdict.source
+            yield replace(verdict, source=source)
     for origin in trace.origins("moved parameter"):
         for use in trace.uses(origin, "assigned")[:1]:
             if found := grade(trace, Candidate("DEV008", origin, is_plain=True)):
@@ -46,8 +43,7 @@ def _given(trace: Trace, origin: Origin) -> list[Value] | None:
     kept = trace.solver.summary(first.function).arguments_kept[first]
     calls = trace.callers.constructions(first.function)
     found = (
-        Objects(trace.solver, {}, caller).bind(first.function, given)(kept)
-        for caller, _, given in calls
+        Objects(trace.solver, {}, c).bind(first.function, given)(kept) for c, _, given in calls
     )
     return [each for each in found if each.kind != "none"]
 

@@ -17,12 +17,10 @@ def check(trace: Trace) -> Iterator[Verdict]:
     yield from (verdict for _, verdict in unmoved(trace, "DEV009"))
     for origin in trace.origins("listed layers"):
         stored = _stored(trace.birth(origin).frame.summary, origin)
-        if stored.is_container and (
-            found := grade(trace, candidate_of(trace, "DEV009", origin, True))
-        ):
-            yield facts.ListedLayers(
-                *fields(trace, found), name=origin.name, container=_container(origin, stored)
-            )
+        candidate = candidate_of(trace, "DEV009", origin, is_plain=True)
+        if stored.is_container and (found := grade(trace, candidate)):
+            container = _container(origin, stored)
+            yield facts.ListedLayers(*fields(trace, found), name=origin.name, container=container)
 
 
 def _stored(summary: Summary, origin: Origin) -> Value:

@@ -9,15 +9,8 @@ from devlint.facts import Verdict
 from devlint.flow.values import CERTAIN, Origin, Value
 from devlint.knowledge import names
 from devlint.project.symbols import Class
-from devlint.verdicts.grading import (
-    Shown,
-    Strength,
-    candidate_of,
-    excuse,
-    fields,
-    grade,
-    mismatches,
-)
+from devlint.verdicts import grading
+from devlint.verdicts.grading import Shown, Strength, candidate_of, excuse, fields, grade
 from devlint.verdicts.tracing import Point, Trace
 
 
@@ -37,7 +30,7 @@ def _move(trace: Trace, origin: Origin) -> Point:
 @excuse("may-be-module", Strength.HABIT, "DEV010")
 def may_be_module(trace: Trace, origin: Origin) -> Shown:
     """Nothing shows that it is a tensor, and a module moves in place."""
-    if mismatches(trace, origin):
+    if grading.mismatches(trace, origin):
         return None
     move = _move(trace, origin)
     before, after = move.value(move.call.callee), trace.birth(origin).value(move.at)

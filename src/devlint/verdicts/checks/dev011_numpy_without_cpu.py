@@ -16,9 +16,8 @@ from devlint.verdicts.tracing import Conversion, Point, Trace, operands
 def check(trace: Trace) -> Iterator[Verdict]:
     for group in trace.cpu_only_groups(Conversion):
         tensors = [each for each in group if _is_tensor(trace, each)]
-        if tensors and (
-            found := grade(trace, Candidate("DEV011", tensors[0].reported.point, tensors))
-        ):
+        found = tensors and grade(trace, Candidate("DEV011", tensors[0].reported.point, tensors))
+        if found:
             failing = standing(trace, tensors)
             here = failing[0].reported
             caller = here.point.frame.caller if here.point.frame.is_called else None
@@ -43,9 +42,7 @@ def _is_tensor(trace: Trace, conversion: Conversion) -> bool:
 
 
 def _to_cpu(trace: Trace, failing: list[Conversion]) -> Repair:
-    places = [
-        trace.spans(e.point, e.operand.register) if trace.is_here(e.point) else [] for e in failing
-    ]
+    places = [trace.spans(e.point, e.operand.register) * trace.is_here(e.point) for e in failing]
     if not all(places) or _goes_back(failing[0].point):
         return ()
     doubt = next(filter(None, (moves.doubt_of_cpu(trace, each) for each in failing)), "")

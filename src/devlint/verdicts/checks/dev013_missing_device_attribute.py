@@ -18,9 +18,8 @@ from devlint.verdicts.tracing import At, Failure, Trace
 def check(trace: Trace) -> Iterator[Verdict]:
     for origin in (each for each in trace.origins("missing") if each.role == "device"):
         owner = origin.function.outermost.owner
-        if owner and (
-            found := grade(trace, Candidate("DEV013", origin, [Failure(trace.birth(origin))]))
-        ):
+        candidate = Candidate("DEV013", origin, [Failure(trace.birth(origin))])
+        if owner and (found := grade(trace, candidate)):
             device = fixed_devices.device_instead(trace, origin, trace.placements(origin))
             repair = (Rewrite(trace.span(origin), "replace", device),) if device else ()
             yield facts.Named(*fields(trace, found, repair), name=owner.name)

@@ -25,11 +25,8 @@ def _as_weights(trace: Trace, origin: Origin) -> list[Use]:
     """Cached data is loaded and moved too, but is most often saved from the CPU."""
     load, function = trace.birth(origin), origin.function
     parts = [each for path in load.call.arguments[:1] for each in function.subtree(path)]
-    texts = (
-        text
-        for n in parts
-        for text in (ir.member(function.op(n)), function.path(n), function.constants.get(n))
-    )
+    texts = [*map(function.path, parts), *map(function.constants.get, parts)]
+    texts += [ir.member(function.op(each)) for each in parts]
     is_named = any(type(each) is str and names.is_weights(each) for each in texts)
     moved = (use for use in trace.uses(origin, "moved") if use.other and use.other.may_be_placed)
     uses = trace.uses(origin, "loaded") + [u for u in moved if is_named or _moves_model(u.point)]
@@ -46,9 +43,8 @@ def _moves_model(move: Point) -> bool:
 @excuse("guarded-load", Strength.PROOF, "DEV014")
 def guarded_load(trace: Trace, origin: Origin) -> Shown:
     """A test for the GPU comes first, or a `try` handles the error."""
-    return bool(trace.birth(origin).context.gpu) or "runtimeerror" in origin.function.order.caught(
-        origin.at
-    )
+    is_caught = "runtimeerror" in origin.function.order.caught(origin.at)
+    return is_caught or bool(trace.birth(origin).context.gpu)
 
 
 @excuse("xla-checkpoint", Strength.HINT, "DEV014")
@@ -65,9 +61,8 @@ def saved_by_this_run(trace: Trace, origin: Origin) -> Shown:
         if isinstance(op, ir.Call) and (op.method == "backward" or _is_save(function, op)):
             return At(function, at)
     path = function.path(load.argument(0))
-    for method in (
-        function.owner.methods if function.owner and function.own_attributes([path]) else ()
-    ):
+    owner = function.owner if function.own_attributes([path]) else None
+    for method in owner.methods if owner else ():
         saves = (op for op in method.calls(words("save")) if _is_save(method, op))
         if any(path in map(method.path, op.arguments[1:]) for op in saves):
             return At(method)

@@ -9,15 +9,8 @@ from devlint.facts import MAY_BE_NOTICED, Device, Repair, Rewrite, Verdict
 from devlint.flow.values import Origin, leaves
 from devlint.knowledge import libraries, operations
 from devlint.project.symbols import Function, Variable
-from devlint.verdicts.grading import (
-    Shown,
-    Strength,
-    candidate_of,
-    excuse,
-    fields,
-    grade,
-    mismatches,
-)
+from devlint.verdicts import grading
+from devlint.verdicts.grading import Shown, Strength, candidate_of, excuse, fields, grade
 from devlint.verdicts.repairs import moves, spelling
 from devlint.verdicts.tracing import At, Point, Trace
 
@@ -43,7 +36,7 @@ def unmoved(trace: Trace, rule: str) -> Iterator[tuple[Origin, Verdict]]:
 def _move(trace: Trace, origin: Origin, birth: Point, in_model: bool) -> Repair:
     if trace.uses(origin, "written") or origin.role == "sent back":
         return ()
-    met = moves.devices_at(trace, origin, mismatches(trace, origin), "")
+    met = moves.devices_at(trace, origin, grading.mismatches(trace, origin), "")
     device = next(met, None) or spelling.chosen(trace, birth)
     doubt = "the layer still gets new weights on each call" if in_model else MAY_BE_NOTICED
     return (Rewrite(trace.span(origin), "result", Device(device.code, doubt)),) if device else ()
@@ -68,9 +61,7 @@ def moved_by_another_file(trace: Trace, origin: Origin) -> Shown:
     maker, stores = origin.function, trace.birth(origin).frame.summary.stores
     held = stores.items() if origin.role == "kept" or not maker.index else ()
     for name in (name for name, value in held if any(origin in e.origins for e in leaves(value))):
-        others = (
-            each for each in trace.project.holding(maker.module, [name]) if each is not maker.module
-        )
+        others = (m for m in trace.project.holding(maker.module, [name]) if m is not maker.module)
         for function in (each for module in others for each in module.mentioning(name)):
             if operations.SENDING & {*function.code.mentions} and _may_read(function, name, maker):
                 return At(function)

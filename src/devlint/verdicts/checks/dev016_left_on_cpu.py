@@ -27,10 +27,8 @@ def check(trace: Trace) -> Iterator[Verdict]:
         point, register = each.point, each.operand.register or 0
         if found := grade(trace, Candidate("DEV016", point, is_plain=True)):
             at = trace.operand_span(point, register) or trace.span(point)
-            device = moves.best(
-                spelling.candidates(trace, point, each),
-                partial(edits.moving, trace, point, register),
-            )
+            safety = partial(edits.moving, trace, point, register)
+            device = moves.best(spelling.candidates(trace, point, each), safety)
             repairs_ = ((Rewrite(at, "result", device),),) if device else ()
             yield Verdict(at, found.severity or "warning", trace.described([each]), None, repairs_)
 
@@ -53,40 +51,28 @@ def _left_arguments(trace: Trace) -> Iterator[Mismatch]:
         is_public = not function.owner and not names.is_private(function.name)
         is_moving = is_public and "places" in summary.traits and summary.phase == "other"
         for event in summary.events if is_moving else ():
-            sides = (
-                (*event.strict, *event.lenient)
-                if isinstance(event, Same) and not event.form
-                else ()
-            )
+            if not isinstance(event, Same) or event.form:
+                continue
+            sides = (*event.strict, *event.lenient)
             sent = [each for each in sides if _is_sent(function, each.value)][:1]
-            left = (
-                o
-                for o in sides
-                if sent
-                and _is_argument(function, o.value.path)
-                and o.value.is_tensor
-                and o.register
-            )
-            if operand := next(left, None):
-                origin = Origin("brought back", function, event.at)
-                found.setdefault(
-                    operand.value.path,
-                    Mismatch(trace.point(function, event.at), origin, operand, sent),
+            given = (o for o in sides if _is_argument(function, o.value.path) and o.value.is_tensor)
+            if sent and (left := next((each for each in given if each.register), None)):
+                point, origin = (
+                    trace.point(function, event.at),
+                    Origin("brought back", function, event.at),
                 )
+                found.setdefault(left.value.path, Mismatch(point, origin, left, sent))
         yield from found.values() if found and not any(trace.callers.calls(function)) else ()
 
 
 def _is_argument(function: Function, anchor: object) -> bool:
-    is_own = isinstance(anchor, Anchor) and anchor.function is function and not anchor.depth
-    return (
-        is_own
-        and isinstance(anchor, Anchor)
-        and expectations.is_declared((function, anchor.parameter))
-    )
+    if not isinstance(anchor, Anchor) or anchor.function is not function or anchor.depth:
+        return False
+    return expectations.is_declared((function, anchor.parameter))
 
 
 def _is_sent(function: Function, value: Value) -> bool:
-    is_moved = any(_is_argument(function, each) for each in value.moved) and value.has_basis(
-        "chosen"
+    is_moved = any(_is_argument(function, each) for each in value.moved)
+    return (
+        is_moved and value.has_basis("chosen") and all(r.function is function for r in value.roots)
     )
-    return is_moved and all(root.function is function for root in value.roots)

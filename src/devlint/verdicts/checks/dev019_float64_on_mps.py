@@ -24,11 +24,8 @@ _MAY_BE_MPS = ("mps", training.ANY_ACCELERATOR)
 def check(trace: Trace) -> Iterator[Verdict]:
     for point in trace.points(trace.module.mentioning(*_NAMES)):
         op = point.op
-        if (
-            isinstance(op, ir.Call)
-            and (op.method in _CASTS or op.keywords)
-            and (verdict := _at(trace, point))
-        ):
+        may_cast = isinstance(op, ir.Call) and (op.method in _CASTS or op.keywords)
+        if may_cast and (verdict := _at(trace, point)):
             if found := grade(trace, Candidate("DEV019", point, [Failure(point)])):
                 yield replace(verdict, severity=found.severity or "warning")
 
@@ -50,28 +47,23 @@ def mps_handled(trace: Trace, point: Point) -> Shown:
 def _at(trace: Trace, point: Point) -> DoubleOnMps | None:
     op, keywords = point.call, dict(point.call.keywords)
     given = op.arguments if op.method in _CASTS else ()
-    device = keywords.get(
-        "device", next((n for n in given if point.value(n).kind == "device"), None)
-    )
+    devices = (each for each in given if point.value(each).kind == "device")
+    device = keywords.get("device", next(devices, None))
     dtype = keywords.get("dtype", next((n for n in given if n != device), None))
     result = point.result
-    if "" in keywords or not (
-        result.kind == "tensor" or (result.kind in ("unknown", "module") and op.method in _CASTS)
-    ):
+    is_cast = result.kind in ("unknown", "module") and op.method in _CASTS
+    if "" in keywords or not (result.kind == "tensor" or is_cast):
         return None
     if dtype is None and op.method != "double":
         return None if device is None else _moved(trace, point, device)
-    if dtype is not None and (point.value(dtype).kind, point.value(dtype).dtype) != (
-        "dtype",
-        "double",
-    ):
+    asked = None if dtype is None else point.value(dtype)
+    if asked and (asked.kind, asked.dtype) != ("dtype", "double"):
         return None
     if not may_be_mps(trace, result if device is None else point.value(device)):
         return None
     spelled = _spelled(point, device) if device is not None else _of_receiver(point)
-    return DoubleOnMps(
-        trace.span(point), is_moved=False, device=spelled, dtype=trace.operand_span(point, dtype)
-    )
+    argument = trace.operand_span(point, dtype)
+    return DoubleOnMps(trace.span(point), is_moved=False, device=spelled, dtype=argument)
 
 
 def _moved(trace: Trace, point: Point, device: int) -> DoubleOnMps | None:
@@ -81,11 +73,8 @@ def _moved(trace: Trace, point: Point, device: int) -> DoubleOnMps | None:
         return None
     target, source = point.value(device), op.arguments[0] if is_made else op.callee
     # Callers are costly to ask, and most moves have both the tensor and the device from theirs.
-    is_plain = not (
-        is_made or point.value(source).dtype or isinstance(point.function.op(source), ir.Call)
-    )
-    is_named = any(map(_is_mps, target.roots))
-    if not is_named and (is_plain or not any(map(_is_given, target.roots))):
+    is_new = is_made or point.value(source).dtype or isinstance(point.function.op(source), ir.Call)
+    if not (any(map(_is_mps, target.roots)) or (is_new and any(map(_is_given, target.roots)))):
         return None
     source, may_be_array = _unwrapped(point, source, is_made)
     value = point.frame.summary.value(source, point.at)
@@ -93,19 +82,15 @@ def _moved(trace: Trace, point: Point, device: int) -> DoubleOnMps | None:
     options = _doubles(trace, point, source, may_be_array) if is_open else []
     if not any(options):
         return None
-    spelled, cast = _spelled(point, device), _cast(trace, point)
-    return DoubleOnMps(
-        trace.span(point), is_moved=True, device=spelled, later_cast=cast, is_always=all(options)
-    )
+    at, spelled, cast = trace.span(point), _spelled(point, device), _cast(trace, point)
+    return DoubleOnMps(at, is_moved=True, device=spelled, later_cast=cast, is_always=all(options))
 
 
 def _cast(trace: Trace, point: Point) -> Span | None:
     """A call such as `.float()` on the result of a move."""
     user = point.function.user(point.at)
     op = point.function.op(user)
-    is_cast = (
-        isinstance(op, ir.Call) and op.callee == point.at and not (op.arguments or op.keywords)
-    )
+    is_cast = isinstance(op, ir.Call) and op.callee == point.at and not op.given
     is_narrow = is_cast and operations.CASTS.get(ir.member(op), "double") != "double"
     return trace.span(point.to(user)) if user is not None and is_narrow else None
 
@@ -146,9 +131,7 @@ def _may_be_replaced(function: Function, register: int) -> bool:
 def may_be_mps(trace: Trace, value: Value) -> bool:
     """Whether the code lets a device, or the one that a tensor is sent to, be MPS."""
     parameters = [root.given for root in value.roots if _is_given(root)]
-    given = (
-        v for each in parameters if trace.project_uses("mps") for v in trace.callers.given(each)
-    )
+    given = (v for p in parameters if trace.project_uses("mps") for v in trace.callers.given(p))
     return any(map(_is_mps, value.roots)) or any(_is_mps(r) for each in given for r in each.roots)
 
 

@@ -33,31 +33,23 @@ def check(trace: Trace) -> Iterator[Verdict]:
 
 def _early_states(trace: Trace, weights: Origin) -> Iterator[EarlyState]:
     model, states = weights.source, trace.uses(weights, "optimized")
-    for state in states if model and model.role != "anywhere" else ():
-        later = (
-            use
-            for use in trace.uses(model or weights, "moved")
-            if state.point.may_precede(use.point)
-        )
-        if move := next((use.point for use in later if use.other.has_basis("chosen")), None):
+    moves = trace.uses(model, "moved") if model and model.role != "anywhere" else []
+    for state in states:
+        after = (use for use in moves if state.point.may_precede(use.point))
+        if move := next((use.point for use in after if use.other.has_basis("chosen")), None):
             here = next(filter(trace.is_here, state.point.stack()))
-            yield EarlyState(
-                here.function,
-                here.at,
-                state,
-                move,
-                [s for s in states if move.may_precede(s.point)],
-            )
+            later = [each for each in states if move.may_precede(each.point)]
+            yield EarlyState(here.function, here.at, state, move, later)
 
 
 @excuse("state-not-used", Strength.PROOF, "DEV020")
 def state_not_used(trace: Trace, early: EarlyState) -> Shown:
     """After the move the state is loaded again, or the optimizer is no longer used."""
     loads = (use.point for use in early.later if use.other == "loaded")
-    is_done = early.state.point.context.no_gpu or (
-        early.state.other == "stepped" and not early.later
+    is_done = early.state.other == "stepped" and not early.later
+    return next(
+        filter(early.move.always_reaches, loads), is_done or early.state.point.context.no_gpu
     )
-    return next(filter(early.move.always_reaches, loads), is_done)
 
 
 @excuse("state-moved-by-hand", Strength.HABIT, "DEV020")
@@ -69,7 +61,7 @@ def state_moved_by_hand(trace: Trace, early: EarlyState) -> Shown:
             states = (at for at, op in enumerate(function.code.ops) if ir.member(op) == "state")
             users = (function.consumer(at) for at in states)
             is_read = any(
-                isinstance(op, ir.Item) or ir.member(op) in ("values", "items") for op in users
+                type(op) is ir.Item or ir.member(op) in ("values", "items") for op in users
             )
             if is_read and function.mentions(operations.SENDING) and function.name != "step":
                 return At(function)

@@ -65,11 +65,8 @@ def _cpu_sides(trace: Trace, failure: _Any) -> list[Value] | None:
     """The values that would have to be on a GPU for it to fail, or None if one of them may be."""
     if_shown = or_cpu = False
     if isinstance(failure, Mismatch):
-        frame, sides, or_cpu = (
-            failure.point.frame,
-            failure.other_values,
-            failure.origin.cause == "cuda",
-        )
+        frame, sides = failure.point.frame, failure.other_values
+        or_cpu = failure.origin.cause == "cuda"
         # A callee assumes that its arguments are on a GPU, but this caller has made one on the CPU.
         is_passed_in = frame.is_called and failure.origin.function is frame.root.function
         if if_shown := is_passed_in and frame.root.summary.phase != "model":
@@ -77,18 +74,12 @@ def _cpu_sides(trace: Trace, failure: _Any) -> list[Value] | None:
         if failure.opaque:
             sides = [each.placed_like() if each.has_basis("chosen") else each for each in sides]
     elif isinstance(failure, Conversion):
-        sides = [
-            failure.operand.value._replace(kind="tensor")
-            if failure.is_explicit
-            else failure.operand.value
-        ]
+        value = failure.operand.value
+        sides = [value._replace(kind="tensor") if failure.is_explicit else value]
     elif not (sides := [*failure.beside]):
         return None
-    return (
-        None
-        if any(expectations.may_be_on_gpu(trace, v, if_shown, or_cpu) for v in sides)
-        else sides
-    )
+    may_fail = any(expectations.may_be_on_gpu(trace, each, if_shown, or_cpu) for each in sides)
+    return None if may_fail else sides
 
 
 def _is_shown_by(caller: Function, value: Value) -> bool:
@@ -98,9 +89,7 @@ def _is_shown_by(caller: Function, value: Value) -> bool:
 
 
 def _cpu_parameters(trace: Trace, failure: _Any) -> Iterator[Parameter]:
-    roots = (
-        r for value in _cpu_sides(trace, failure) or () for r in expectations.placed_roots(value)
-    )
+    roots = chain(*map(expectations.placed_roots, _cpu_sides(trace, failure) or ()))
     return ((root.function, root.parameter) for root in roots if root.function)
 
 
@@ -114,18 +103,14 @@ def numpy_argument(trace: Trace, failure: _Any) -> Shown:
 @excuse("cpu-callers", Strength.HABIT)
 def cpu_callers(trace: Trace, failure: _Any) -> Shown:
     """The project calls the function, and no call is seen to give it a tensor on a GPU."""
-    found = (
-        call for each, _ in _cpu_parameters(trace, failure) for call in trace.callers.calls(each)
-    )
+    found = (call for f, _ in _cpu_parameters(trace, failure) for call in trace.callers.calls(f))
     return next((At(summary.function, event.at) for summary, event in found), None)
 
 
 @excuse("argument-moved-later", Strength.HABIT)
 def argument_moved_later(trace: Trace, failure: _Any) -> Shown:
     """The function itself sends the argument to a device, so it arrives on the CPU."""
-    found = (
-        each for each in _cpu_parameters(trace, failure) if expectations.expects_cpu(trace, each)
-    )
+    found = (p for p in _cpu_parameters(trace, failure) if expectations.expects_cpu(trace, p))
     return next((At(function) for function, _ in found), None)
 
 
@@ -157,12 +142,7 @@ def models_move_inputs(trace: Trace, failure: Mismatch) -> Shown:
 def _moving_model(trace: Trace) -> Place | None:
     for module in chain([trace.module], loading.used_by(trace.module)):
         models = (known for known in module.classes() if trace.profile(known).is_module)
-        methods = [
-            method
-            for known in models
-            for method in known.methods
-            if method.name in ecosystem.MODEL_METHODS
-        ]
+        methods = [m for each in models for m in each.methods if m.name in ecosystem.MODEL_METHODS]
         for summary, move in trace.callers.effects(methods, "moved"):
             given = move.operand.value.alias
             if given and given.function is summary.function and given.parameter == 1:

@@ -13,11 +13,14 @@ from devlint.verdicts.grading import Shown, Strength, excuse
 from devlint.verdicts.tracing import Conversion, CpuOnly, Mismatch, Point, Trace, guards
 
 
-@excuse("cpu-branch", Strength.HABIT)
-def cpu_branch(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
+@excuse("cpu-branch", Strength.HABIT, "", "DEV001")
+def cpu_branch(trace: Trace, failure: Mismatch | CpuOnly | Point) -> Shown:
     """It is on the side of a test such as `if args.cuda` that runs without a GPU."""
-    needs_gpu = not isinstance(failure, Mismatch) or failure.origin.is_cpu
-    return needs_gpu and next((p for p in failure.point.stack() if p.context.no_gpu), None)
+    if isinstance(failure, Mismatch) and not failure.origin.is_cpu:
+        return None
+    point = failure if isinstance(failure, Point) else failure.point
+    call = next((each for each in point.stack() if each.context.no_gpu), None)
+    return call and next((test for test, _ in _tests(call) if not test.context.no_gpu), call)
 
 
 @excuse("error-handler", Strength.HABIT)
@@ -37,29 +40,20 @@ def opposite_tests(trace: Trace, failure: Mismatch) -> Shown:
     """The value is made under one test, and used under its opposite."""
     birth = trace.birth(failure.origin)
     then, now = birth.guards(), failure.point.guards()
-    opposed = {
-        (_shape(f, test), not holds)
-        for f, test, holds in then
-        if test < 0 or (f, test, not holds) not in now
-    }
+    others = ((f, t, not holds) for f, t, holds in then if t < 0 or (f, t, not holds) not in now)
+    opposed = {(_shape(function, test), holds) for function, test, holds in others}
     return bool(opposed) and any((_shape(f, t), h) in opposed for f, t, h in now - then) and birth
 
 
 def _shape(function: Function, register: int) -> object:
     """Equal for two tests that are written alike."""
-    ops, constants = function.code.ops, function.constants
-    return tuple(
-        (
-            type(ops[n]),
-            ir.member(ops[n]),
-            getattr(ops[n], "operator", ""),
-            getattr(ops[n], "text", ""),
-            function.path(n),
+    found = []
+    for each in function.subtree(register):
+        op, name = function.op(each), function.path(each) or repr(function.constants.get(each))
+        found.append(
+            (type(op), ir.member(op), getattr(op, "operator", getattr(op, "text", "")), name)
         )
-        if n >= 0
-        else function.path(n) or repr(constants[n])
-        for n in function.subtree(register)
-    )
+    return tuple(found)
 
 
 def _tests(point: Point) -> Iterator[tuple[Point, bool]]:

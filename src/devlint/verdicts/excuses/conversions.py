@@ -6,24 +6,23 @@ from devlint import ir
 from devlint.flow.values import CERTAIN, LIKELY, Anchor, Value
 from devlint.knowledge import ecosystem, operations
 from devlint.verdicts.excuses import expectations
-from devlint.verdicts.grading import Shown, Strength, excuse, standing
+from devlint.verdicts.grading import Shown, Strength, excuse
 from devlint.verdicts.tracing import At, Conversion, CpuOnly, Packing, Trace
 
 
 @excuse("plain-argument", Strength.HABIT)
 def plain_argument(trace: Trace, failure: CpuOnly) -> Shown:
-    """It is an argument that nothing moves or detaches, so callers keep it on the CPU."""
-    value = (
-        failure.reported.operand.value if isinstance(failure, Packing) else failure.operand.value
-    )
-    is_sent = trace.callers.is_sent_to_gpu
+    """It is an argument that nothing moves or detaches, and whose device nothing asks for."""
+    here, is_sent = failure.reported, trace.callers.is_sent_to_gpu
     if isinstance(failure, Packing):
-        return not (
-            _is_counted(trace, value) or is_sent(value, False) or _is_derived(trace, failure)
-        )
-    here = failure.reported
-    is_detached = expectations.is_detached(here.point.function, here.operand.register)
-    return not (failure.is_explicit and is_detached) and not is_sent(value)
+        lengths = here.operand.value
+        is_placed = _is_counted(trace, lengths) or is_sent(lengths, by_model=False)
+        return not (is_placed or _is_derived(trace, failure))
+    value = failure.operand.value
+    if failure.is_explicit and expectations.is_detached(here.point.function, here.operand.register):
+        return None
+    parameters = ((root.function, root.parameter) for root in value.roots if root.function)
+    return not (is_sent(value) or any(expectations.is_asked_for(trace, p) for p in parameters))
 
 
 def _is_counted(trace: Trace, lengths: Value) -> bool:
@@ -85,9 +84,7 @@ def batch_field(trace: Trace, failure: Conversion) -> Shown:
     if value.kind != "tensor" and not trace.is_here(failure.point):
         if all(map(_is_field, failure.own.roots)):
             return True
-    return all(
-        _is_field(each) and each.basis == "input" and not each.is_batch for each in value.roots
-    )
+    return all(_is_field(r) and r.basis == "input" and not r.is_batch for r in value.roots)
 
 
 def _is_field(root: Anchor) -> bool:
@@ -97,15 +94,9 @@ def _is_field(root: Anchor) -> bool:
 @excuse("own-weights", Strength.HABIT)
 def own_weights(trace: Trace, failure: Conversion) -> Shown:
     """A method outside model code writes out its module's weights, and nothing shows a move."""
-    function, register, method = (
-        failure.point.function,
-        failure.operand.register,
-        failure.point.frame.root,
-    )
-    owner, is_own = (
-        method.function.owner,
-        all(r.basis == "owner" for r in failure.operand.value.roots),
-    )
+    point, (register, value) = failure.point, failure.operand
+    function, method = point.function, point.frame.root
+    owner, is_own = method.function.owner, all(root.basis == "owner" for root in value.roots)
     if not (is_own and owner and method.summary.phase == "other") or register is None:
         return None
     parts = function.subtree(register)
@@ -126,16 +117,3 @@ def moves_nothing(trace: Trace, failure: Conversion) -> Shown:
         return At(root.function)
     made = (o for o in root.summary.origins if o.cause == "factory" and o.function is root.function)
     return all(each.basis == "owner" for each in value.roots) and next(made, None)
-
-
-@excuse("method-has-finding", Strength.PROOF)
-def method_has_finding(trace: Trace, failure: CpuOnly) -> Shown:
-    """A method in another file converts what its own object holds, and is reported there."""
-    point, here = failure.point, failure.reported
-    if here is failure or here.operand.register != ir.base(here.point.op):
-        return None
-    home = trace.of(point.function.module)
-    same = [
-        c for c in home.cpu_only if (c.point.function, c.point.at) == (point.function, point.at)
-    ]
-    return bool(standing(home, same))

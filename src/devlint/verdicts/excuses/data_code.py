@@ -45,9 +45,8 @@ def named_for_data(trace: Trace, failure: _Any) -> Shown:
 def cpu_only_test(trace: Trace, failure: Mismatch | Conversion | Escape) -> Shown:
     """The only way there is from a unit test that names no device."""
     function = failure.entry
-    if not roles.is_test_code(function) or (
-        isinstance(failure, Mismatch) and not failure.origin.is_cpu
-    ):
+    names_gpu = isinstance(failure, Mismatch) and not failure.origin.is_cpu
+    if names_gpu or not roles.is_test_code(function):
         return None
     is_model_code = roles.phase(function, trace.solver.extensions) == "model"
     users = function.module.functions() if is_model_code else [function]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from devlint import ir
 from devlint.flow.values import Origin
-from devlint.knowledge import words
 from devlint.project import roles
 from devlint.verdicts.grading import Shown, Strength, excuse
 from devlint.verdicts.tracing import ESCAPES, Escape, Mismatch, Trace
@@ -56,9 +55,8 @@ def host_data(trace: Trace, escape: Escape) -> Shown:
         return None
     is_passed = escape.effect == "passed" and isinstance(point.op, ir.Call)
     callee = point.function.callee(point.call) if is_passed else ""
-    return (
-        not (callee.count(".") == 1 and point.function.outermost.own_attributes([callee])) and made
-    )
+    is_layer = callee.count(".") == 1 and point.function.outermost.own_attributes([callee])
+    return not is_layer and made
 
 
 @excuse("kept-record", Strength.HABIT)
@@ -77,17 +75,7 @@ def callers_use_it(trace: Trace, escape: Escape) -> Shown:
         return True
     uses = trace.uses(escape.origin, "companion", *ESCAPES)
     taken = [use.point for use in uses if use.point.frame.root is not root]
-    return (
-        bool(taken) and all(isinstance(p.op, (ir.Item, ir.StoreItem)) for p in taken) and taken[0]
-    )
-
-
-@excuse("numpy-forward", Strength.HABIT)
-def numpy_forward(trace: Trace, escape: Escape) -> Shown:
-    """The `forward` that returns it computes with NumPy, as metrics do."""
-    function = escape.point.function
-    is_returned = escape.kind == "model" and escape.effect == "returned"
-    return is_returned and all(any(function.calls(words(name))) for name in ("cpu", "numpy"))
+    return all(isinstance(p.op, (ir.Item, ir.StoreItem)) for p in taken) and next(iter(taken), None)
 
 
 @excuse("staging-buffer", Strength.HABIT)
@@ -100,9 +88,8 @@ def staging_buffer(trace: Trace, failure: Escape | Mismatch) -> Shown:
     if not is_own or failure.point.entry_phase == "model" or trace.is_shown(failure):
         return None
     roots = {root for value in failure.other_values for root in value.roots}
-    for buffer in (
-        each for each in failure.point.frame.root.summary.origins if _is_staging(trace, each)
-    ):
+    made = failure.point.frame.root.summary.origins
+    for buffer in (each for each in made if _is_staging(trace, each)):
         copied = (root for use in trace.uses(buffer, "filled") for root in use.other.roots)
         if buffer == origin or not roots.isdisjoint(copied):
             return buffer

@@ -75,10 +75,8 @@ def _depends_on(trace: Trace, parameter: Parameter, if_shown: bool) -> list[Para
     for caller, given in trace.callers.arguments(parameter):
         is_called |= caller.function is not function and given.kind != "none"
         for value in leaves(given) if caller.phase != "data" else ():
-            is_on_cpu = (
-                value.on_cpu or value.cpu_origins or value.kind in ("plain", "none", "array")
-            )
-            if is_on_cpu and not value.may_be_placed:
+            is_plain = value.kind in ("plain", "none", "array")
+            if (is_plain or value.on_cpu or value.cpu_origins) and not value.may_be_placed:
                 continue
             if not (value.anchors or is_closed):
                 return None
@@ -99,21 +97,27 @@ def _expects_gpu(trace: Trace, parameter: Parameter) -> bool:
         return True
     is_aware = function.mentions(operations.DEVICE_AWARE)
     if function is not inner:  # A callback gets whatever its maker's code gives it.
-        return (is_aware and not names.is_test(function.name)) or inner.mentions(
-            operations.DEVICE_AWARE
-        )
+        is_made_for_gpu = is_aware and not names.is_test(function.name)
+        return is_made_for_gpu or inner.mentions(operations.DEVICE_AWARE)
     if function.owner is None:
         return is_aware or not names.is_private(function.name)
     is_loss = any(names.scores_outputs(each.name) for each in function.owner.ancestors)
-    return (
-        trace.profile(function.owner).is_module or is_loss or function.name in names.RUNNING_METHODS
-    )
+    is_model = trace.profile(function.owner).is_module or function.name in names.RUNNING_METHODS
+    return is_model or is_loss
 
 
 @cached()
 def expects_cpu(trace: Trace, parameter: Parameter) -> bool:
     """Whether it is sent to a device only here."""
     return _is_sent(trace, parameter, False) and not _is_followed(trace, parameter)
+
+
+@cached(recursive=False)
+def is_asked_for(trace: Trace, parameter: Parameter) -> bool:
+    """Whether its function, or a caller that hands on its own argument, asks for its device."""
+    roots = (root for _, given in trace.callers.arguments(parameter) for root in given.roots)
+    outer = ((root.function, root.parameter) for root in roots if root.function)
+    return _is_followed(trace, parameter) or any(is_asked_for(trace, each) for each in outer)
 
 
 def _is_followed(trace: Trace, parameter: Parameter) -> bool:
@@ -137,11 +141,8 @@ def _is_sent(trace: Trace, parameter: Parameter, is_callee: bool) -> bool:
             # A callee's `device` argument may be None, or where the value is already.
             own = (root.parameter for root in event.other.roots if root.function is function)
             is_told = is_callee and any(number >= function.takes_receiver for number in own)
-            if (
-                event.other.has_basis("chosen")
-                and not is_told
-                and _is_from(parameter, event.operand.value)
-            ):
+            is_chosen = event.other.has_basis("chosen") and not is_told
+            if is_chosen and _is_from(parameter, event.operand.value):
                 return True
         elif any(_is_sent(trace, each, True) for each in _passed_on(parameter, event)):
             return True
@@ -174,17 +175,14 @@ def _passed_on(parameter: Parameter, event: Event) -> list[Parameter]:
     if not isinstance(event, Calls):
         return []
     given = enumerate(event.given or ())
-    return [
-        (event.callee.function, n) for n, value in given if value and _is_from(parameter, value)
-    ]
+    return [(event.callee.function, n) for n, each in given if each and _is_from(parameter, each)]
 
 
 def is_declared(parameter: Parameter) -> bool:
     """Whether it is annotated as a tensor."""
     function, number = parameter
-    return any(
-        "tensor" in t for t in function.module.original_types(function.code.parameters[number])
-    )
+    types = function.module.original_types(function.code.parameters[number])
+    return any("tensor" in each for each in types)
 
 
 def is_detached(function: Function, register: int | None) -> bool:

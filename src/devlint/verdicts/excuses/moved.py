@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+from devlint import ir
 from devlint.flow.summary import Does
 from devlint.flow.values import UNKNOWN, Origin, Value, leaves
 from devlint.knowledge import layers
 from devlint.project import callers, default_devices
 from devlint.project.symbols import Class, Module
 from devlint.verdicts.grading import Shown, Strength, excuse, mismatches
-from devlint.verdicts.tracing import At, Escape, Mismatch, Place, StaleUse, Trace, cached, operands
+from devlint.verdicts.tracing import (
+    At,
+    Escape,
+    Mismatch,
+    Place,
+    Point,
+    StaleUse,
+    Trace,
+    cached,
+    operands,
+)
 
+_ByClass = dict[Class | None, list[tuple[At, Does]]]
 _STORED = ("attribute", "placed attribute", "listed layers", "captured")
 
 
@@ -44,11 +56,8 @@ def _stored(trace: Trace, failure: Mismatch | StaleUse | Origin) -> tuple[Origin
     origin = failure if isinstance(failure, Origin) else failure.origin
     origin = origin.source if origin.source and origin.source.cause in _STORED else origin
     owner = origin.function.outermost.owner
-    if (
-        origin.cause not in _STORED
-        or owner is None
-        or (isinstance(failure, Origin) and mismatches(trace, failure))
-    ):
+    is_traced = isinstance(failure, Origin) and mismatches(trace, failure)
+    if origin.cause not in _STORED or owner is None or is_traced:
         return None
     reader = None if isinstance(failure, Origin) else failure.point.frame.root.function.owner
     return origin, reader if reader and owner in reader.ancestors else owner
@@ -87,11 +96,8 @@ def own_move_method(trace: Trace, failure: Mismatch | StaleUse | Origin) -> Show
 def unseen_base(trace: Trace, failure: Mismatch) -> Shown:
     """The object is no module, and has a base that devlint can't read, which may move it."""
     found = _stored(trace, failure) if failure.origin.cause == "attribute" else None
-    return bool(
-        found
-        and "unknown" in trace.profile(found[1]).traits
-        and not trace.profile(found[1]).is_module
-    )
+    profile = found and trace.profile(found[1])
+    return bool(profile and "unknown" in profile.traits and not profile.is_module)
 
 
 @excuse("computed-buffer", Strength.HABIT)
@@ -124,20 +130,17 @@ def assignment(trace: Trace, known: Class, name: str) -> Place | None:
             if type(holder.data) is Class:  # A computed name counts only with a moved value.
                 may_set = is_placed or bool(event.other)
             else:
-                may_set = (
-                    module is known.module and holder.data is None and event.other and is_placed
-                )
+                is_near = module is known.module and holder.data is None
+                may_set = is_near and event.other and is_placed
             if may_set and holder.items and event.other in (name, None):
                 return place
     return None
 
 
 @cached()
-def _assignments(
-    trace: Trace, module: Module, name: str
-) -> dict[Class | None, list[tuple[At, Does]]]:
+def _assignments(trace: Trace, module: Module, name: str) -> _ByClass:
     """By the classes of what they assign to, or None if that is unknown."""
-    found: dict[Class | None, list[tuple[At, Does]]] = {}
+    found: _ByClass = {}
     for summary, event in trace.callers.effects(callers.setters(module, name), "assigned"):
         known = event.operand.value.data
         for each in known.ancestors if type(known) is Class else [None]:
@@ -145,9 +148,14 @@ def _assignments(
     return found
 
 
-@excuse("default-device", Strength.PROOF)
-def default_device(trace: Trace, failure: Mismatch | Escape) -> Shown:
+@excuse("default-device", Strength.PROOF, "", "DEV001")
+def default_device(trace: Trace, failure: Mismatch | Escape | Point) -> Shown:
     """A default device is in force, so new tensors and layers are made on it."""
+    if isinstance(failure, Point):
+        withs = reversed(failure.function.ops(ir.With))
+        scopes = (failure.to(at) for at, op in withs if at < failure.at < op.end)
+        setters: list[Place] = [*default_devices.in_force(failure.function), *scopes, failure]
+        return failure.context.default_device and setters[0]
     made = trace.first(failure.origin)
     return made.is_creation and made.name != "from_numpy" and _has_default(trace)
 
@@ -162,11 +170,9 @@ def moved_by_a_caller(trace: Trace, failure: Mismatch) -> Shown:
     """Some caller moves or registers the function's result, and so expects it on the CPU."""
     origin = failure.origin
     is_own = origin.cause == "factory" and origin.function is failure.point.frame.root.function
-    for caller in (
-        callers.possible_callers(trace.project, origin.function)
-        if is_own and not trace.is_shown(failure)
-        else ()
-    ):
+    if not is_own or trace.is_shown(failure):
+        return None
+    for caller in callers.possible_callers(trace.project, origin.function):
         moved = (each for s in trace.solver.summary(caller).with_closures() for each in s.settled)
         if any(origin in (each, each.source) for each in moved):
             return At(caller)

@@ -24,15 +24,10 @@ def placeholder(trace: Trace, failure: Mismatch | Escape) -> Shown:
         return None
     kept = origin.source or origin if origin.cause == "attribute" else made
     is_returned = made.function not in (each.function for each in failure.point.stack())
-    is_final = (
-        kept is made if made.role == "empty" else is_returned and isinstance(failure, Mismatch)
-    )
-    if is_final and (
-        later := next(
-            (p for p in _replacements(trace, made.function, made) if p.at > made.at), None
-        )
-    ):
-        return later
+    is_met_outside = is_returned and isinstance(failure, Mismatch)
+    if kept is made if made.role == "empty" else is_met_outside:
+        for later in (p for p in _replacements(trace, made.function, made) if p.at > made.at):
+            return later
     owner, functions = kept.function.owner, [made.function]
     if kept.cause == "attribute" and owner:
         functions = trace.profile(owner).writers(kept.name)
@@ -42,11 +37,8 @@ def placeholder(trace: Trace, failure: Mismatch | Escape) -> Shown:
         is_looped = kept is made and any(b.kind == "loop" and made.at not in b for b in blocks)
         for block in (each for each in blocks if isinstance(function.op(each.head), ir.If)):
             is_tested = _reads(point.to(block.head), function.test(block.head), kept)
-            if (
-                is_tested
-                or (is_looped and _has_else(function, block))
-                or _ends_modes(function, block)
-            ):
+            is_first_pass = is_looped and _has_else(function, block)
+            if is_tested or is_first_pass or _ends_modes(function, block):
                 return point
     return None
 
@@ -81,7 +73,6 @@ def _ends_modes(function: Function, block: Block) -> bool:
         return False
     match [function.op(function.test(each.head)) for each in (block, outer)]:
         case [ir.Compare("Eq", (mode, *_)), ir.Compare("Eq", (other, *_))]:
-            return function.path(mode) == function.path(other) != "" and not _has_else(
-                function, block
-            )
+            is_one_variable = function.path(mode) == function.path(other) != ""
+            return is_one_variable and not _has_else(function, block)
     return False
