@@ -102,7 +102,7 @@ def child(container: Value, key: object) -> Value:
 
 
 def element(paths: Paths, whole: Value, at: tuple[Any, int]) -> Value:
-    """One element of what is looped over. That of a loader is a batch that no loop has taken."""
+    """The `x` of `for x in whole`. A loader's batch stays a loader until it is given an origin."""
     kind = whole.kind
     if kind == "sequence":
         return item_of(whole, None)

@@ -106,7 +106,7 @@ class Solver:
             self._drafts.pop(member, None)
 
     def finished(self, function: Function) -> Summary | None:
-        """That of any function, nested ones too, unless it is never made."""
+        """The summary of any function, even a nested one, unless its `def` is never reached."""
         family = self.summary(function.outermost).with_closures()
         return next((each for each in family if each.function is function), None)
 
@@ -149,10 +149,8 @@ def _globals(top: Frame) -> dict[str, Value]:
     """What the top of a file leaves for its functions."""
     found = {name: top.registers[slot] for name, slot in top.slot_of.items()}
     calls = (each for each in top.events if isinstance(each, Calls) and each.given is not None)
-    for call in calls:
-        for name in (
-            call.callee.function.code.mentions if call.callee.function.module is top.module else ()
-        ):
+    for call in (each for each in calls if each.callee.function.module is top.module):
+        for name in call.callee.function.code.mentions:
             # A script often ends by loading the best model into the variable that it has trained.
             last = found.get(name, UNBOUND)
             if last.kind == "unknown" and not (last is UNBOUND or last.anchors or last.origins):

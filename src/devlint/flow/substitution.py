@@ -37,7 +37,10 @@ _DECIDED = frozenset({"tensor", "device", "sequence", "mapping", "module", "obje
 
 
 class Binding:
-    """A parameter that is given None keeps its anchors, and so what is assumed about it."""
+    """Rewrites the callee's values in the caller's terms.
+
+    A parameter whose entry in `given` is None keeps its anchors, and so what is assumed about it.
+    """
 
     def __init__(
         self,
@@ -70,10 +73,8 @@ class Binding:
         receiver = self.given[0] if self.given and self.function.takes_self else None
         if not (receiver and receiver.kind == "object" and receiver.exact) or anchor.depth:
             return None
-        is_own = anchor.basis == "chosen" and anchor.function is receiver.known_class.method(
-            "__init__"
-        )
-        return receiver.items[anchor.parameter] if is_own and anchor.function else None
+        init = receiver.known_class.method("__init__") if anchor.basis == "chosen" else None
+        return receiver.items[anchor.parameter] if init and anchor.function is init else None
 
     def _step(self, whole: Value, step: tuple[Any, ...]) -> Value:
         name, kind = step[0], whole.kind

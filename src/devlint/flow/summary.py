@@ -6,12 +6,15 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from devlint import ir
 from devlint.flow.values import UNBOUND, UNKNOWN, Anchor, Operand, Origin, Value, leaves
 from devlint.project.roles import Phase
 from devlint.project.symbols import Function
+
+_first = itemgetter(0)
 
 
 class Call:
@@ -36,10 +39,10 @@ class Call:
                 value = operand.value
                 if starred or (at in op.starred and not (value.kind == "sequence" and value.exact)):
                     starred.append(operand)
+                elif at in op.starred:
+                    plain += [Operand(None, item) for item in value.items]
                 else:
-                    plain += (
-                        [Operand(None, v) for v in value.items] if at in op.starred else [operand]
-                    )
+                    plain.append(operand)
             call = Call([each.value for each in plain], [each.register for each in plain])
             call.starred = starred
         for name, register in op.keywords:
@@ -86,8 +89,8 @@ class Call:
     def leaves(self) -> list[Value]:
         return [leaf for value in self.everything for leaf in leaves(value)]
 
-    def with_positional(self, values: list[Value], registers: Sequence[int | None]) -> Call:
-        made = Call(values, registers)
+    def without_first(self) -> Call:
+        made = Call(self.values[1:], self.registers[1:])
         made.keywords, made.starred, made.options = self.keywords, self.starred, self.options
         return made
 
@@ -124,7 +127,7 @@ class Same(NamedTuple):
     lenient: Sequence[Operand]
     # written: the first is changed in place. opaque: the first is a model whose code isn't known.
     # drawn: the first is a generator, which fills the second.
-    form: Literal["", "written", "opaque", "loss", "index", "drawn"]
+    form: Literal["", "written", "opaque", "index", "drawn"]
 
 
 class OnCpu(NamedTuple):
@@ -142,13 +145,12 @@ class Contiguous(NamedTuple):
 Effect = Literal[
     "returned", "stored", "put away", "passed", "combined",  # It escapes.
     "written", "moved", "settled", "needs cpu", "companion", "filled", "needs dtype", "placed",
-    "cast", "loaded", "state", "guided", "assigned", "model moved", "transforms",
-    "added", "optimized",
+    "cast", "loaded", "state", "guided", "assigned", "model moved", "added", "optimized",
 ]  # fmt: skip
 
 
 class Does(NamedTuple):
-    """An effect on a value. Settled: moved or registered in place, out of sight of the flow."""
+    """An effect on a value. It is "settled" if moved or registered in place, as by `net.cuda()`."""
 
     at: int
     effect: Effect
@@ -190,8 +192,8 @@ class Summary:
     late_reads: set[str] = field(default_factory=set)  # Attributes that other methods change.
     # Whether it, or something that it calls: "places" a value on a device, builds "weights",
     # runs an "rnn", "needs cpu" arguments, or has arguments that meet an "origin" of its own.
-    # Those weights are "cpu weights", "told weights" that go to a device which a caller
-    # may leave out, or "placed weights".
+    # Those weights are "cpu weights", "placed weights", or go to an "optional device", as in
+    # `def __init__(self, device=None)`.
     traits: set[str] = field(default_factory=set)
     # For wording fixes: each register's last value, and each change of a slot or of the context.
     values: list[Value] = field(default_factory=list)
@@ -226,7 +228,3 @@ class Summary:
             return self.values[register]
         found = bisect_left(writes, at, key=_first)
         return writes[found - 1][2] if found else UNBOUND
-
-
-def _first(entry: tuple[Any, ...]) -> int:
-    return int(entry[0])

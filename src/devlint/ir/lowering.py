@@ -7,17 +7,8 @@ import sys
 from typing import Any
 
 from devlint import ir
-from devlint.ir.code import (
-    CLASS_BODY,
-    NO_OPERATION,
-    Assigned,
-    ClassCode,
-    Defined,
-    FunctionCode,
-    ModuleCode,
-    Name,
-    Parameter,
-)
+from devlint.ir import code
+from devlint.ir.code import Assigned, ClassCode, Defined, ModuleCode, Name, Parameter
 from devlint.ir.expressions import ExpressionLowering
 from devlint.ir.layout import Layout
 from devlint.knowledge import ecosystem, operations
@@ -30,7 +21,7 @@ _NEVER_OWN = sys.stdlib_module_names | ecosystem.EXTERNAL
 def lower(tree: ast.Module) -> tuple[ModuleCode, Layout]:
     module = _Module()
     module.function(tree)
-    code = ModuleCode(
+    lowered = ModuleCode(
         tuple(module.functions),
         tuple(module.classes),
         module.local_names | module.names,
@@ -39,7 +30,7 @@ def lower(tree: ast.Module) -> tuple[ModuleCode, Layout]:
         tuple(module.own_imports),
         tuple(module.sure_imports),
     )
-    return code, Layout(tree, module.nodes)
+    return lowered, Layout(tree, module.nodes)
 
 
 class _Module:
@@ -55,6 +46,7 @@ class _Module:
         self.unlowered: dict[str, None] = {}
 
     def skip(self, node: Any) -> None:
+        """Record the names in an annotation or a decorator, which aren't lowered."""
         kind = type(node)
         if kind is ast.Name:
             self.unlowered[node.id] = None
@@ -81,8 +73,8 @@ class _Module:
                 self.skip(decorator)
         returns = getattr(node, "returns", None)
         self.skip(returns)
-        self.functions[index] = FunctionCode(
-            CLASS_BODY if is_class else getattr(node, "name", "<lambda>" if index else ""),
+        self.functions[index] = code.FunctionCode(
+            code.CLASS_BODY if is_class else getattr(node, "name", "<lambda>" if index else ""),
             owner,
             parent,
             _decorators(node),
@@ -123,10 +115,9 @@ class _Module:
                     pending += getattr(member, block, [])[::-1]
         if variables:
             self.function(node, owner=index)
-        bases = (base.value if type(base) is ast.Subscript else base for base in node.bases)
-        self.classes[index] = ClassCode(
-            node.name, tuple(map(_dotted, bases)), _decorators(node), methods, tuple(variables)
-        )
+        bases = tuple(_dotted(b.value if type(b) is ast.Subscript else b) for b in node.bases)
+        decorators = _decorators(node)
+        self.classes[index] = ClassCode(node.name, bases, decorators, methods, tuple(variables))
         return index
 
 
@@ -232,15 +223,13 @@ class _Function(ExpressionLowering):
     on_Nonlocal = on_Global
 
     def on_Expr(self, node: ast.Expr) -> None:
-        if type(node.value) is not ast.Constant:
-            made = self.value(node.value)
-            op = self.ops[made] if made >= 0 else NO_OPERATION
-            if isinstance(op, ir.Call) and op.method in operations.SENDING:
+        if type(node.value) is ast.Constant:
+            return
+        made = self.value(node.value)
+        if made >= 0 and isinstance(op := self.ops[made], ir.Call):
+            if op.method in operations.SENDING:
                 self.emit(ir.Discard(made), node)
-            elif (
-                isinstance(op, ir.Call)
-                and _dotted(getattr(node.value, "func", None)) in operations.EXITING
-            ):
+            elif _dotted(getattr(node.value, "func", None)) in operations.EXITING:
                 self.emit(ir.Raise(), node)
 
     def on_Assign(self, node: ast.Assign) -> None:

@@ -95,18 +95,15 @@ class Order:
         if any(taken.get(block.head, block) is not block for block in self.blocks(at)):
             return False  # It is on the other side of a branch.
         loop = next((b for b in self.blocks(at) if b.kind in ("loop", "generator")), None)
-        is_filter = (
-            isinstance(op, ir.Assume) and loop and isinstance(self._ops[loop.head], ir.Collect)
-        )
-        if loop and (isinstance(op, ir.Leave) or is_filter):
+        in_comprehension = loop and isinstance(self._ops[loop.head], ir.Collect)
+        if loop and (isinstance(op, ir.Leave) or (in_comprehension and isinstance(op, ir.Assume))):
             return later in loop
         return raises or not isinstance(op, (ir.Raise, ir.Assume))
 
     def is_fallback(self, at: int) -> bool:
         """Whether it is in an `except` clause."""
-        later = (block.head + 1 for block in self.blocks(at) if block.start > block.head + 1)
-        heads = (n for n in later if isinstance(self._ops[n - 1], ir.Either))
-        return any(isinstance(self._ops[n], ir.Catch) for n in heads)
+        ops, heads = self._ops, (b.head for b in self.blocks(at) if b.start > b.head + 1)
+        return any(type(ops[n]) is ir.Either and type(ops[n + 1]) is ir.Catch for n in heads)
 
     def caught(self, at: int) -> set[str]:
         """The names, in lower case, of the errors that are handled around an operation."""

@@ -54,9 +54,8 @@ def load(frame: Frame, register: int, name: str, slot: int) -> Value:
     if kind == "module" or kind == "object":
         value = _of_object(frame, holder, name, slot)
     elif kind == "namespace" or kind == "class":
-        value = symbols.value_of(
-            frame, member(holder.data, name) if isinstance(holder.data, (Class, Module)) else None
-        )
+        symbol = member(holder.data, name) if isinstance(holder.data, (Class, Module)) else None
+        value = symbols.value_of(frame, symbol)
     elif kind == "device":
         value = devices.type_of(frame, holder) if name == "type" else UNKNOWN
     elif kind == "array":
@@ -99,12 +98,12 @@ def _of_object(frame: Frame, holder: Value, name: str, slot: int) -> Value:
     if name == "device" and (device := _device_attribute(frame, holder)):
         return device
     is_self = frame.is_self(holder)
-    value = is_self and (frame.inherited.get(name) or frame.outside.get(slot))
+    value = is_self and (frame.inherited.get(name) or frame.last_read.get(slot))
     if not value or value.origins or value.items:
         value = frame.inherited.get(name) if is_self else None
-        value = symbols.adopted(frame, value or frame.objects.attribute(holder, name))
+        value = symbols.localized(frame, value or frame.objects.attribute(holder, name))
         if is_self and slot:
-            frame.outside[slot] = value
+            frame.last_read[slot] = value
     return value
 
 
@@ -136,7 +135,7 @@ def assign(frame: Frame, op: ir.Store) -> Value:
 def add_layer(frame: Frame, holder: int, layer: Value) -> bool:
     """A CPU layer that is put into a moved model stays there, until the model is moved again."""
     is_on_cpu = layer.kind == "module" and layer.cpu_origins and frame.phase == "other"
-    register = weights.receiving_part(frame, holder) if is_on_cpu else None
+    register = weights.moved_model_around(frame, holder) if is_on_cpu else None
     if register is None:
         return False
     frame.note("added", layer)
@@ -150,7 +149,7 @@ def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebin
     if value.moved or value.items:
         frame.settle_moved(value)
     if value.origins and value.kind == "unknown":  # It may be a module, which this registers.
-        frame.put_right(origin.identity for origin in value.origins if origin.cause == "layer")
+        frame.settle_origins(origin.identity for origin in value.origins if origin.cause == "layer")
     if is_own and frame.phase == "building" and value.kind in ("module", "unknown"):
         if value.has_basis("chosen") and not value.cpu_origins:
             weights.note(frame, value)
@@ -159,10 +158,10 @@ def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebin
     if value.marks and is_own and holder.kind == "module":
         frame.note("assigned", value, name)
     if is_own and value.data is PARAMETER and not holder.known_class.method("__init__"):
-        frame.put_right(settling(value.origins))  # The class is a mixin for modules.
+        frame.settle_origins(settling(value.origins))  # The class is a mixin for modules.
     if holder.kind == "module" and (value.kind == "module" or value.data is PARAMETER):
         if frame.phase != "model" or value.kind != "module":
-            frame.put_right(settling(value.origins))
+            frame.settle_origins(settling(value.origins))
             if not is_own:
                 frame.note("written", holder)
             value = value._replace(anchors=holder.anchors, origins=(), ref=None, alias=None)
@@ -173,7 +172,7 @@ def store(frame: Frame, holder: Value, name: str, slot: int, value: Value, rebin
     elif is_own and frame.builds:
         if value.marks or value.items:
             frame.note("stored", map_leaves(value, lambda leaf: Value(marks=leaf.marks)))
-        value = _as_built(frame, name, value, roles.profile(holder.known_class, extensions))
+        value = _stored_at_init(frame, name, value, roles.profile(holder.known_class, extensions))
     else:
         frame.note("stored", value)
         if is_own and holder.kind == "object":
@@ -200,16 +199,16 @@ def _not_overwritten(frame: Frame, stored: Value) -> Value:
 
 def _is_given_tensor(frame: Frame, name: str, value: Value, owner: roles.Profile) -> bool:
     """Whether it is a tensor that is wherever the constructor's caller has it."""
-    is_given = value.roots and all(
-        r.function is frame.function and r.basis == "held" and r.parameter for r in value.roots
-    )
-    if not is_given or value.origins or frame.function.name != "__init__" or "" in owner.registered:
+    function, roots = frame.function, value.roots
+    is_given = all(r.function is function and r.basis == "held" and r.parameter for r in roots)
+    if value.origins or function.name != "__init__" or not (roots and is_given):
         return False
-    return value.kind == "tensor" or (value.kind == "unknown" and name in owner.used_as_tensor)
+    is_tensor = value.kind == "tensor" or (value.kind == "unknown" and name in owner.used_as_tensor)
+    return is_tensor and "" not in owner.registered
 
 
-def _as_built(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Value:
-    """What a constructor stores stays as it is, wherever the object is moved afterwards."""
+def _stored_at_init(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Value:
+    """The value of `self.name = value` in a constructor. A later `model.to()` doesn't move it."""
     summary, is_module = frame.summary, owner.is_module
 
     def origin(cause: Cause, role: Role = "") -> Origin:

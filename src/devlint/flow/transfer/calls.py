@@ -36,32 +36,31 @@ _SUPER = "builtins.super"
 
 
 def evaluate(frame: Frame, op: ir.Call) -> Value:
-    register, name = op.callee, op.method
-    call, value = Call.of(op, frame.registers.__getitem__), frame.registers[register]
+    call = Call.of(op, frame.registers.__getitem__)
+    value, name = frame.registers[op.callee], op.method
     if name.endswith("state_dict") or (not name and call.values and call.values[-1].marks):
         if names.loads_weights(frame.function.callee(op)):
             for given in call.everything:
                 frame.note("loaded", given)
     if name and (value.marks or value.alias):
         optimizers.method(frame, value, name)
-    result = _result(frame, call, Operand(register, value), name, op.slot)
+    result = _result(frame, call, op, Operand(op.callee, value))
     if "generator" in call.keywords and (value.kind == "library" or result.kind == "tensor"):
         generators.draw(frame, call, result)
     return result
 
 
-def _result(frame: Frame, call: Call, callee: Operand, name: str, slot: int) -> Value:
-    register, value = frame.call.callee, callee.value
-    if name:
-        if value.kind == "library":
-            if value.data == _SUPER:
-                return _super(frame, call, name)
-            return _library(frame, call, f"{value.data}.{name}")
-        found = _method(frame, call, Operand(register, value), name)
-        if found is not None:
-            return found
-        value = attributes.load(frame, register, name, slot)
-    return invoke(frame, call, Operand(frame.at if name else register, value))
+def _result(frame: Frame, call: Call, op: ir.Call, callee: Operand) -> Value:
+    value, name = callee.value, op.method
+    if not name:
+        return invoke(frame, call, callee)
+    if value.kind == "library":
+        if value.data == _SUPER:
+            return _super(frame, call, name)
+        return _library(frame, call, f"{value.data}.{name}")
+    if found := _method(frame, call, callee, name):
+        return found
+    return invoke(frame, call, Operand(frame.at, attributes.load(frame, op.callee, name, op.slot)))
 
 
 def _super(frame: Frame, call: Call, name: str) -> Value:
@@ -100,12 +99,9 @@ def _method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | N
         return builtins.container_method(frame, call, receiver, name)
     if kind == "generator":
         return value if name in ("manual_seed", "set_state") else UNKNOWN
-    if (
-        kind == "class"
-        and name in libraries.PRETRAINED_BUILDERS
-        and not value.known_class.method(name)
-    ):
-        return zoos.of_own_class(frame, call, value.known_class)
+    if kind == "class" and name in libraries.PRETRAINED_BUILDERS:
+        owner = value.known_class
+        return None if owner.method(name) else zoos.of_own_class(frame, call, owner)
     if kind == "distribution":
         return ecosystem.distribution_method(frame, call, receiver, name)
     if kind == "array":
@@ -164,8 +160,7 @@ def _own_module_class(frame: Frame) -> Class | None:
 
 def _library(frame: Frame, call: Call, name: str) -> Value:
     if name in training.CALLING and type(call.value(0).data) in (Class, Function, Layer):
-        rest = call.with_positional(call.values[1:], call.registers[1:])
-        return invoke(frame, rest, call.positional[0])
+        return invoke(frame, call.without_first(), call.positional[0])
     for model in _models(name):
         if (found := model(frame, call, name)) is not None:
             return found

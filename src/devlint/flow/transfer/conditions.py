@@ -54,9 +54,8 @@ def assume(frame: Frame, register: int, holds: bool) -> None:
     with_gpu = value.data if value.kind == "flag" else _named_for_gpu(frame, register)
     if with_gpu == holds:
         subject = value.items[0] if value.kind == "flag" and value.items else UNKNOWN
-        gpu |= {
-            "input" if subject.anchors else "hardware" if subject.data is Tag.HARDWARE else "flag"
-        }
+        source = "hardware" if subject.data is Tag.HARDWARE else "flag"
+        gpu |= {"input" if subject.anchors else source}
         asked = subject.anchors or asked
     elif with_gpu is not None:
         # `x.is_cuda and is_fused` may fail on a GPU too.
@@ -76,9 +75,9 @@ def assume(frame: Frame, register: int, holds: bool) -> None:
 
 
 def _earlier_test(frame: Frame, slot: int, holds: bool) -> int | None:
-    """The test of a type whose answer a variable holds, unless that would vouch for a tensor.
+    """The call in `is_list = isinstance(x, list)`, for a later `if is_list:`.
 
-    What was tested may have been computed on since then.
+    A test that would show `x` to be a tensor doesn't count, as `x` may have changed since.
     """
     test = frame.function.sole_bindings.get(slot)
     op = frame.function.op(test)
@@ -88,40 +87,25 @@ def _earlier_test(frame: Frame, slot: int, holds: bool) -> int | None:
 
 def _narrow_by(frame: Frame, op: ir.Compare | ir.Call, holds: bool) -> tuple[Any, ...] | None:
     """Returns the test as a subject, a relation, its operand and its truth."""
-    registers = frame.registers
     asked = _layout_asked(frame, op)
     if asked and holds != (isinstance(op, ir.Compare) and op.operator in DENYING):
         _narrow(frame, asked, lambda old: old._replace(marks=(), alias=None))
     if isinstance(op, ir.Call):
         types = tested_types(frame, op)
-        if types is None:
-            return None
-        subject = _current(frame, op.arguments[0])
-        _narrow(frame, op.arguments[0], lambda old: _of_type(old, types, holds))
-        return subject, "type", types, holds
+        return None if types is None else _narrow_type(frame, op.arguments[0], types, holds)
     left, right = op.operands[:2]
-    length, bound = frame.function.op(left), frame.function.constants.get(right)
-    if isinstance(length, ir.Call) and length.arguments and (op.operator, bound) in _EMPTY:
-        if frame.function.callee(length) == "len":
-            return (
-                _current(frame, length.arguments[0]),
-                "empty",
-                None,
-                _EMPTY[op.operator, bound] == holds,
-            )
+    call, bound = frame.function.op(left), frame.function.constants.get(right)
+    is_equality = op.operator in ("Is", "IsNot", "Eq", "NotEq")
     is_equal = (op.operator not in DENYING) == holds
-    if op.operator not in ("Is", "IsNot", "Eq", "NotEq"):
+    if isinstance(call, ir.Call) and call.arguments:
+        tested, callee = call.arguments[0], frame.function.callee(call)
+        if callee == "len" and (op.operator, bound) in _EMPTY:
+            return _current(frame, tested), "empty", None, _EMPTY[op.operator, bound] == holds
+        if callee == "type" and is_equality and len(call.arguments) == 1:
+            return _narrow_type(frame, tested, _classes(frame, right), is_equal)
+    if not is_equality:
         return None
-    if (
-        isinstance(length, ir.Call)
-        and len(length.arguments) == 1
-        and frame.function.callee(length) == "type"
-    ):
-        tested, classes = length.arguments[0], _classes(frame, right)
-        subject = _current(frame, tested)
-        _narrow(frame, tested, lambda old: _of_type(old, classes, is_equal))
-        return subject, "type", classes, is_equal
-    subject, other = _current(frame, left), registers[right]
+    subject, other = _current(frame, left), frame.registers[right]
     if other.kind == "none":
         _narrow(frame, left, (lambda old: NONE) if is_equal else _if_present)
         return subject, "none", None, is_equal
@@ -130,6 +114,12 @@ def _narrow_by(frame: Frame, op: ir.Compare | ir.Call, holds: bool) -> tuple[Any
         for side in sides:
             _narrow(frame, side, _without_cpu_origins)
     return (subject, "equals", other.data, is_equal) if type(other.data) is str else None
+
+
+def _narrow_type(frame: Frame, tested: int, types: frozenset[str], holds: bool) -> tuple[Any, ...]:
+    subject = _current(frame, tested)
+    _narrow(frame, tested, lambda old: _of_type(old, types, holds))
+    return subject, "type", types, holds
 
 
 def _placement_asked(frame: Frame, register: int) -> list[int]:
@@ -183,9 +173,8 @@ def _named_for_gpu(frame: Frame, register: int) -> bool | None:
     if isinstance(op, ir.Compare):
         found = _named_for_gpu(frame, op.operands[0])
         other, name = frame.registers[op.operands[1]], frame.function.path(op.operands[0])
-        if found is None or (
-            other.data == 0 and op.operator in ("Eq", "NotEq") and names.is_index(name)
-        ):
+        is_zero = other.data == 0 and op.operator in ("Eq", "NotEq")
+        if found is None or (is_zero and names.is_index(name)):
             return None  # GPU 0 is a GPU.
         is_absent = other.kind == "none" or (other.kind == "plain" and other.data in (0, -1))
         return found != (is_absent and op.operator in ("Is", "Eq", "Lt", "LtE"))
@@ -196,7 +185,7 @@ def _named_for_gpu(frame: Frame, register: int) -> bool | None:
 
 
 def _current(frame: Frame, register: int) -> Value:
-    """With what earlier parts of the same test have shown."""
+    """A register's value, as earlier parts of the same test have narrowed it."""
     slot = frame.slot_behind(register)
     return frame.registers[slot if slot and frame.registers[slot] is not UNBOUND else register]
 
@@ -205,7 +194,7 @@ def _narrow(frame: Frame, register: int, change: Callable[[Value], Value]) -> No
     if slot := frame.slot_behind(register):
         old = _current(frame, register)
         if register >= 0 and frame.registers[slot] is UNBOUND:
-            frame.outside.setdefault(slot, old)
+            frame.last_read.setdefault(slot, old)
         if (new := change(old)) is not old:
             frame.remember(slot, new)
 

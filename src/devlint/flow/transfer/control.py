@@ -15,13 +15,11 @@ from devlint.knowledge import ecosystem
 
 # A loop gets a second pass to see what the first one carried over. Deeper ones don't.
 _MAX_REPEATED_LOOPS = 3
+_Block = tuple[int, int]  # The start and end of a range of operations.
 
 
 def _alternatives(
-    frame: Frame,
-    blocks: Sequence[tuple[int, int]],
-    test: int | None = None,
-    results: Sequence[int] = (),
+    frame: Frame, blocks: Sequence[_Block], test: int | None = None, results: Sequence[int] = ()
 ) -> list[Value]:
     """Run each block from the same state, and join the ones that go on."""
     context, outcomes, values = frame.context, [], list[Value]()
@@ -50,9 +48,8 @@ def _alternatives(
 
 def branch(frame: Frame, op: ir.If | ir.Choose) -> int:
     at, results = frame.at, op.results if isinstance(op, ir.Choose) else ()
-    values = _alternatives(
-        frame, ((at + 1, op.otherwise), (op.otherwise, op.end)), op.test, results
-    )
+    blocks = ((at + 1, op.otherwise), (op.otherwise, op.end))
+    values = _alternatives(frame, blocks, op.test, results)
     if results:
         frame.registers[at] = reduce(frame.either, values) if values else UNKNOWN
     return op.end
@@ -63,15 +60,13 @@ def either(frame: Frame, op: ir.Either) -> int:
     return op.end
 
 
-def _aside(
-    frame: Frame, end: int, result: int, test: int | None = None, holds: bool = True
-) -> Value:
-    """Evaluate an expression whose guards and variables end with it."""
+def _scoped(frame: Frame, op: ir.And | ir.Or | ir.Collect) -> Value:
+    """The `b` of `a and b`, or a comprehension's element. Its guards and variables end with it."""
     context, mark = frame.context, frame.mark()
-    if test is not None:
-        assume(frame, test, holds)
-    frame.solver.run(frame, frame.at + 1, end)
-    value = frame.registers[result]
+    if not isinstance(op, ir.Collect):
+        assume(frame, op.left, isinstance(op, ir.And))
+    frame.solver.run(frame, frame.at + 1, op.end)
+    value = frame.registers[op.element if isinstance(op, ir.Collect) else op.right]
     frame.roll_back(mark)
     frame.enter(context)
     return value
@@ -82,7 +77,7 @@ def short_circuit(frame: Frame, op: ir.And | ir.Or) -> int:
     left = result = frame.registers[op.left]
     known = decide(left, "true", None)
     if known is None or known == is_and:
-        right = result = _aside(frame, op.end, op.right, op.left, is_and)
+        right = result = _scoped(frame, op)
         if known is None and right.kind != "flag":
             sure = left if is_and or not left.doubtful else left._replace(doubtful=False)
             result = frame.either(sure, right)
@@ -94,7 +89,7 @@ def short_circuit(frame: Frame, op: ir.And | ir.Or) -> int:
 
 def collect(frame: Frame, op: ir.Collect) -> int:
     at, kind = frame.at, op.kind
-    item = _aside(frame, op.end, op.element)
+    item = _scoped(frame, op)
     frame.registers[at] = mapping([item]) if kind == "dict" else sequence([item], False, data=kind)
     return op.end
 
@@ -121,7 +116,7 @@ def loop(frame: Frame, op: ir.Loop) -> int:
         frame.merge([{}, *exits])
         frame.live = True
         frame.enter(context)
-        if not is_first or all(_shape(old) == _shape(registers[s]) for s, old in before.items()):
+        if not is_first or all(_state(old) == _state(registers[s]) for s, old in before.items()):
             break
         if len(frame.loops) >= _MAX_REPEATED_LOOPS:
             widenings["loop"] += 1
@@ -141,24 +136,17 @@ def _drop_starting_values(frame: Frame, before: Changes, exits: list[Changes]) -
             left = {origin for each in exits for origin in each[slot].origins}
             gone = [each for each in old.origins if each.is_creation and each not in left]
             value = frame.registers[slot]
-            frame.set(
-                slot, value._replace(origins=tuple(o for o in value.origins if o not in gone))
-            )
+            kept = tuple(each for each in value.origins if each not in gone)
+            frame.set(slot, value._replace(origins=kept))
 
 
-def _shape(value: Value) -> object:
+def _state(value: Value) -> object:
     """What must change for another pass to find something new."""
     if value.items and value.is_container:
-        return [*map(_shape, value.items)]
+        return [*map(_state, value.items)]
     is_decisive = value.kind == "none" or (value.kind == "plain" and not value.doubtful)
-    is_placed = value.may_be_placed
-    return (
-        is_placed,
-        is_placed and value.doubtful,
-        value.origins,
-        value.marks,
-        is_decisive and (value.kind, value.data),
-    )
+    is_placed, constant = value.may_be_placed, is_decisive and (value.kind, value.data)
+    return is_placed, is_placed and value.doubtful, value.origins, value.marks, constant
 
 
 def _within(frame: Frame, end: int, **settings: bool) -> int:

@@ -155,10 +155,10 @@ def placement(frame: Frame, device: Operand, is_new: bool = False) -> Value:
     return made
 
 
-def _unknown_placement(frame: Frame, device: Value, is_sure: bool) -> Value:
+def _unknown_placement(frame: Frame, device: Value, is_new: bool) -> Value:
     """A number is the index of a GPU, and whatever a factory takes as its `device` is one."""
     is_index = device.kind == "plain" and device.rank == 0
-    if not (is_index or (is_sure and device.kind in ("unknown", "plain") and not device.anchors)):
+    if not (is_index or (is_new and device.kind in ("unknown", "plain") and not device.anchors)):
         return UNKNOWN
     frame.traits.add("places")
     return Value(anchors=chosen(frame).anchors)

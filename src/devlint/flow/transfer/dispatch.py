@@ -7,18 +7,10 @@ from typing import Any
 
 from devlint import ir
 from devlint.flow.joins import holding
-from devlint.flow.transfer import (
-    attributes,
-    calls,
-    control,
-    devices,
-    elements,
-    operators,
-    symbols,
-    updates,
-)
+from devlint.flow.transfer import attributes, calls, control, devices, elements, operators, symbols
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import moves
+from devlint.flow.transfer.updates import store_item
 from devlint.flow.values import PLAIN, UNKNOWN, Value
 
 
@@ -41,7 +33,7 @@ def _closure(frame: Frame, op: ir.Closure) -> Value:
     function = frame.module.function(op.function)
     if function.outermost is not function:  # A lambda at the top of a file is solved by itself.
         frame.uncalled[function] = frame.at
-    # It holds its maker's arguments, in terms of which the variables around it are known.
+    # It holds the outer function's arguments, as the variables that it captures depend on them.
     given = tuple(frame.arguments) if frame.function is function.outermost else ()
     return holding(Value("function", data=function), given)
 
@@ -61,7 +53,7 @@ _VALUES: dict[type[ir.Op], Callable[[Frame, Any], Value]] = {
     ir.Iterate: elements.iterate,
     ir.Unpack: elements.unpack,
     ir.Bind: elements.bind,
-    ir.StoreItem: updates.store_item,
+    ir.StoreItem: store_item,
     ir.Call: calls.evaluate,
     ir.Discard: moves.discard,
     ir.Operate: operators.operate,

@@ -138,8 +138,7 @@ def store_in_tensor(frame: Frame, holder: Operand, indices: Sequence[int], given
         # Only reading is known to refuse indices on a GPU, so here they aren't held against it.
         meetings.meet(frame, [holder], [given], "written")
     elif given.value.follows_device and whole.origins:
-        source = frame.function.op(given.register)
-        is_logged = isinstance(source, ir.Call) and source.method == "detach"
+        is_logged = ir.method(frame.function.op(given.register)) == "detach"
         if not is_logged:
             frame.note("filled", whole, given.value)
 
@@ -148,16 +147,13 @@ def element(frame: Frame, whole: Value) -> Value:
     return paths.element(frame.paths, whole, (frame.function, frame.at))
 
 
-def taken(frame: Frame, whole: Value) -> Value:
+def next_of(frame: Frame, whole: Value) -> Value:
     """The element that a loop takes. This is where a batch gets its origin."""
 
     def take(value: Value) -> Value:
         if value.kind != "loader" or not value.exact:
             return value
-        role = paths.batch_role(value)
-        return paths.batch(
-            value, frame.origin("batch", "", role, None, guesses.parameter_of(frame, value.alias))
-        )
+        return guesses.new_batch(frame, value, paths.batch_role(value), value.alias)
 
     found = element(frame, whole)
     if found.kind == "unknown" and whole.data is not Tag.PLACED_LOADER:
@@ -166,7 +162,7 @@ def taken(frame: Frame, whole: Value) -> Value:
 
 
 def iterate(frame: Frame, op: ir.Iterate) -> Value:
-    return taken(frame, frame.registers[op.source])
+    return next_of(frame, frame.registers[op.source])
 
 
 def unpack(frame: Frame, op: ir.Unpack) -> Value:
@@ -175,15 +171,13 @@ def unpack(frame: Frame, op: ir.Unpack) -> Value:
     if whole.kind == "sequence":
         if star is None and whole.exact:
             part = whole.items[index] if len(whole.items) == op.count else UNKNOWN
-            is_looped = isinstance(
-                frame.function.op(register), ir.Iterate
-            )  # As through `enumerate`.
+            is_looped = isinstance(frame.function.op(register), ir.Iterate)  # As by `enumerate`.
             return guesses.batch(frame, part) if is_looped else part
         part = join_all(whole.items)
     elif whole.kind == "unknown":
         part = paths.part_of(frame.paths, whole, ("item", index if star is None else None))
     else:
-        part = taken(frame, whole)
+        part = next_of(frame, whole)
     return sequence([part], exact=False) if index == star else part
 
 

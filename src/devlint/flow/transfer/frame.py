@@ -66,10 +66,10 @@ class Frame:
         self.arguments: list[Value] = []  # What its parameters hold at the start.
         self.yielded: list[Value] = []
         self.uncalled: dict[Function, int] = {}  # Closures, with where they are made.
-        self.outside: Changes = {}  # What each path held when it was last read from its holder.
+        self.last_read: Changes = {}  # What each path held when it was last read from its holder.
         self.assigned: dict[str, tuple[int, int]] = {}  # The slot and `store` of `self.<name>`.
         self.inherited: dict[str, Value] = {}  # What the methods that it has called store.
-        self.wholes: dict[Origin, tuple[Origin, ...]] = {}  # The models that a layer is put into.
+        self.parent_models: dict[Origin, tuple[Origin, ...]] = {}  # Those that hold each layer.
         self._trail: list[tuple[int, Value]] = []
         self._dotted: dict[str, set[int]] = {}  # The paths that are bound, by their first name.
         has_default = not all(each.is_cpu for each in default_devices.in_force(function))
@@ -86,10 +86,6 @@ class Frame:
     @cached_property
     def slot_of(self) -> dict[str, int]:
         return {name: ~number for number, name in enumerate(self.slots)}
-
-    @property
-    def op(self) -> ir.Op:
-        return self.ops[self.at]
 
     @property
     def call(self) -> ir.Call:
@@ -127,7 +123,7 @@ class Frame:
         self.set(slot, value)
 
     def remember(self, slot: int, value: Value) -> None:
-        """Bind a path, until its first name is bound again."""
+        """Bind a path such as `batch.mask`, until `batch` is bound again."""
         name, dot, _ = self.slots[~slot].partition(".")
         if dot:
             self._dotted.setdefault(name, set()).add(slot)
@@ -157,7 +153,7 @@ class Frame:
             for changes in branches:
                 option = changes.get(slot, before)
                 if option is UNBOUND:
-                    option = self.outside.get(slot, UNBOUND)
+                    option = self.last_read.get(slot, UNBOUND)
                 if option is UNBOUND:
                     is_partial = True
                 else:
@@ -178,12 +174,10 @@ class Frame:
         self.summary.origins[made] = self.context.tests
         return made
 
-    def note(
-        self, effect: Effect, value: Value, other: Any = None, register: int | None = None
-    ) -> None:
+    def note(self, effect: Effect, value: Value, other: Any = None) -> None:
         """Record an effect, if the value has an origin or a caller could give it one."""
         if value.anchors or value.origins or value.marks or value.items:
-            self.events.append(Does(self.at, effect, Operand(register, value), other))
+            self.events.append(Does(self.at, effect, Operand(None, value), other))
 
     def either(self, a: Value, b: Value) -> Value:
         """Join what two branches give."""
@@ -192,13 +186,13 @@ class Frame:
                 if default.anchors and not default.origins:  # As after `if device is None:`.
                     return Value("device", (extend(self.paths, path, ("or", default)),))
         if a.kind != b.kind:
-            a, b = self._spelled_like(a, b), self._spelled_like(b, a)
+            a, b = self._unpacked_like(a, b), self._unpacked_like(b, a)
         if a.anchors != b.anchors:
             self.summary.alternatives.append((a, b))
         return join(a, b)
 
-    def _spelled_like(self, value: Value, other: Value) -> Value:
-        """What a tuple of CPU tensors stands in for, as a default state does, is such a tuple."""
+    def _unpacked_like(self, value: Value, other: Value) -> Value:
+        """After `if state is None: state = (zeros(n), zeros(n))`, any `state` is a pair."""
         is_tuple = other.kind == "sequence" and other.exact and other.items
         if not (value.kind == "unknown" and is_tuple and all(i.cpu_origins for i in other.items)):
             return value
@@ -210,11 +204,11 @@ class Frame:
         return is_own and self.summary.defaults[path.parameter] is NONE
 
     def is_moved_in_place(self, register: int) -> bool:
-        """Whether a move of this variable has stood as a statement, which suits only a module."""
+        """Whether `x.to(device)` has stood as a statement, which suggests that `x` is a module."""
         path = self.function.path(register)
         return any(o.cause == "discarded move" and o.name == path for o in self.summary.origins)
 
-    def put_right(self, origins: Iterable[Origin]) -> None:
+    def settle_origins(self, origins: Iterable[Origin]) -> None:
         for origin in origins:
             self.summary.settled.add(origin)
             if origin.cause == "layer" and self.phase == "other":
@@ -224,16 +218,16 @@ class Frame:
         """Note that these have been moved or registered in place."""
         for value in values:
             for leaf in leaves(value):
-                self.put_right(settling(leaf.origins))
+                self.settle_origins(settling(leaf.origins))
                 if leaf.alias:
                     self.note("settled", leaf)
 
     def settle_moved(self, value: Value) -> None:
-        """A moved copy that is stored takes the place of the original."""
+        """After `self.x = x.to(device)`, the moved copy takes the place of the original."""
         for leaf in leaves(value):
             if leaf.moved:
                 origins = (each for each in leaf.moved if isinstance(each, Origin))
-                self.put_right(settling(origins))
+                self.settle_origins(settling(origins))
                 if anchors := tuple([each for each in leaf.moved if isinstance(each, Anchor)]):
                     self.note("settled", Value("tensor", anchors))
 

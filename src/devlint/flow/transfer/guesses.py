@@ -5,27 +5,26 @@ from __future__ import annotations
 from devlint import ir
 from devlint.flow import paths
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import UNSHOWN, Anchor, Tag, Value
+from devlint.flow.values import UNSHOWN, Anchor, BatchRole, Tag, Value
 from devlint.knowledge import names, operations
 from devlint.project import roles
 from devlint.project.symbols import Function
 
 
 def moves_by_hand(frame: Frame) -> bool:
-    """Whether a loader is likely to leave the moving to this function."""
+    """Whether this function moves things itself, so that its loaders likely give CPU batches."""
     if frame.phase != "other" or frame.enclosing:
         return False
     function = frame.function
     is_sending = any(_is_send(function, op) for op in function.calls(operations.SENDING))
-    return is_sending or _hands_device_on(function)
+    return is_sending or _passes_device_on(function)
 
 
-def _hands_device_on(function: Function) -> bool:
+def _passes_device_on(function: Function) -> bool:
     parameters = enumerate(function.code.parameters)
     slots = (~at for at, each in parameters if names.is_device(each.name))
-    return any(
-        slot in op.arguments for slot in slots for op in function.calls_by_operand.get(slot, ())
-    )
+    calls = function.calls_by_operand
+    return any(slot in op.arguments for slot in slots for op in calls.get(slot, ()))
 
 
 def _is_send(function: Function, call: ir.Call) -> bool:
@@ -44,18 +43,17 @@ def loader(frame: Frame, name: str, value: Value) -> Value | None:
 
 
 def batch(frame: Frame, value: Value) -> Value:
-    """An element of which the code moves one part has its other parts on the CPU too."""
+    """In `for x, y in data: x = x.to(device)`, the move of `x` shows that `y` is on the CPU too."""
     is_blank = value.kind == "unknown" and not (value.origins or value.has_basis("chosen", "owner"))
     if not (is_blank and value.evidence <= UNSHOWN and frame.at in frame.function.split_batches):
         return value
     if not (roles.runs_model(frame.function) and moves_by_hand(frame)):
         return value
-    source = value.alias and value.alias.parent
-    return paths.batch(
-        value, frame.origin("batch", "", "assumed", None, parameter_of(frame, source))
-    )
+    return new_batch(frame, value, "assumed", value.alias and value.alias.parent)
 
 
-def parameter_of(frame: Frame, path: Anchor | None) -> int | None:
-    """The register of the parameter that is this path."""
-    return ~path.parameter if path and path.function is frame.function and not path.depth else None
+def new_batch(frame: Frame, value: Value, role: BatchRole, source: Anchor | None) -> Value:
+    """A batch whose origin is this operation. It names its loader, if that is a parameter."""
+    is_parameter = source and source.function is frame.function and not source.depth
+    register = ~source.parameter if source and is_parameter else None
+    return paths.batch(value, frame.origin("batch", "", role, None, register))

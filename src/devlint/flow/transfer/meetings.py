@@ -1,4 +1,4 @@
-"""What happens when values come together, must be on the CPU, or leave our sight."""
+"""Operations whose operands must share a device or be on the CPU, and calls of unknown code."""
 
 from __future__ import annotations
 
@@ -50,12 +50,13 @@ def meet(
     for value in values if len(values) > 1 else ():
         if value.origins or value.marks or value.anchors != first:
             frame.events.append(Same(frame.at, strict, lenient, form))
-            _weigh_origins(frame, values, strict, form)
+            _infer_tensors(frame, values, strict, form)
             break
     return combine(values, rank)
 
 
-def _weigh_origins(frame: Frame, values: list[Value], strict: Sequence[Operand], form: str) -> None:
+def _infer_tensors(frame: Frame, values: list[Value], strict: Sequence[Operand], form: str) -> None:
+    """In `x + torch.ones(n)`, an `x` that is likely to be a tensor is taken for one."""
     fixed = [value for value in values if value.origins]
     if not fixed:
         return
@@ -82,19 +83,19 @@ def require_cpu(frame: Frame, operand: Operand, consumer: str) -> None:
 
 def hand_over(frame: Frame, call: Call, callee: Value = UNKNOWN) -> None:
     """Give values to code that we can't see, which may move modules and containers in place."""
-    is_notable = False
+    is_tracked = False
     for value in call.everything:
         if value.origins or value.items:
-            is_notable = True
-            frame.put_right(() if callee is NOT_MOVING else moved_in_place(value, frame.phase))
+            is_tracked = True
+            frame.settle_origins(() if callee is NOT_MOVING else moved_in_place(value, frame.phase))
         elif value.anchors or value.marks:
-            is_notable = True
-    if is_notable:
+            is_tracked = True
+    if is_tracked:
         frame.events.append(Calls(frame.at, callee, call, None))
 
 
 def moved_in_place(value: Value, phase: Phase) -> list[Origin]:
-    """What unseen code could put right. A running model's helpers don't register its layers."""
+    """The origins that unknown code could fix in place. What `forward` calls registers nothing."""
     held = (leaf for leaf in leaves(value) if leaf.kind != "device")
     movable = (leaf for leaf in held if leaf.kind == "module" or value.kind == "mapping")
     found = settling(origin for leaf in movable for origin in leaf.origins)

@@ -118,6 +118,7 @@ class Objects:
         return held if value is None else self._or_later(value, held)
 
     def _or_later(self, value: Value, held: Value) -> Value:
+        """Either what the constructor has stored, or what another method stores later."""
         if value.is_container:
             if value.exact and value.items and value.kind == "sequence":
                 steps = (("item", at) for at in range(len(value.items)))
@@ -157,11 +158,13 @@ class Objects:
                 given: list[Value | None] = [UNKNOWN] * len(builder.code.parameters)
                 given[: len(holder.items) * has_arguments] = holder.items * has_arguments
                 given[0] = holder
-                value = Binding(builder, given, self.known, partial(self._beside, holder))(value)
+                value = Binding(builder, given, self.known, partial(self._read_in_init, holder))(
+                    value
+                )
             return variable(value)
         return None
 
-    def _beside(self, built: Value, holder: Value, name: str) -> Value:
+    def _read_in_init(self, built: Value, holder: Value, name: str) -> Value:
         """What a constructor reads from its own object before storing it stays a path."""
         return (self.held if holder.data is built.data else self.attribute)(holder, name)
 
@@ -174,7 +177,7 @@ def _is_submodule(value: Value) -> bool:
 
 
 def without_settled(value: Value, maker: Summary) -> Value:
-    """A model that its maker has handed to unseen code may be anywhere."""
+    """A model may be on any device once the function that built it passes it to unknown code."""
 
     def change(leaf: Value) -> Value:
         is_gone = any(o.cause == "layer" and o.identity in maker.settled for o in leaf.origins)

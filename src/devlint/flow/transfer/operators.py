@@ -125,13 +125,13 @@ def compare(frame: Frame, op: ir.Compare) -> Value:
 
 
 def build_sequence(frame: Frame, op: ir.Sequence) -> Value:
-    values = [frame.registers[register] for register in op.items]
+    items = [frame.registers[register] for register in op.items]
     exact = True
     for at in reversed(op.starred):
-        is_known = values[at].kind == "sequence" and values[at].exact
-        values[at : at + 1] = values[at].items if is_known else [elements.taken(frame, values[at])]
+        is_known = items[at].kind == "sequence" and items[at].exact
+        items[at : at + 1] = items[at].items if is_known else [elements.next_of(frame, items[at])]
         exact = exact and is_known
-    return sequence(values, exact, data=op.kind)
+    return sequence(items, exact, data=op.kind)
 
 
 def build_mapping(frame: Frame, op: ir.Mapping) -> Value:

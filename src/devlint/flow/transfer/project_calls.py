@@ -92,7 +92,7 @@ def enter(frame: Frame, call: Call, function: Function, *held: Value) -> Value:
         _inherit(frame, summary, binding)
     if function.code.returns in _PLAIN_RESULTS and function.name != "forward":
         return _PLAIN_RESULTS[function.code.returns]
-    return symbols.adopted(frame, _result(frame, summary, binding, event))
+    return symbols.localized(frame, _result(frame, summary, binding, event))
 
 
 def _result(frame: Frame, summary: Summary, binding: Binding, event: Calls) -> Value:
@@ -109,7 +109,7 @@ def _result(frame: Frame, summary: Summary, binding: Binding, event: Calls) -> V
 
 
 def _default(frame: Frame, summary: Summary, number: int) -> Value:
-    """A device that the caller leaves out is the caller's doing."""
+    """A parameter's default. For `device="cpu"`, the origin is the call that leaves it out."""
     value, name = summary.defaults[number], summary.function.code.parameters[number].name
     if value is None or not names.is_device(name):
         return value or UNKNOWN
@@ -146,7 +146,7 @@ def _feasible(
 
 
 def _needs_other_type(binding: Binding, test: Test) -> bool:
-    """Whether the branch converts what is no tensor, and nothing shows that it is given that."""
+    """Whether the guard is like `if not torch.is_tensor(x)`, and this `x` may well be a tensor."""
     if test.relation != "type" or ("tensor" in test.operand) == test.holds:
         return False
     given = binding.lookup(test.subject)
@@ -156,7 +156,7 @@ def _needs_other_type(binding: Binding, test: Test) -> bool:
 def _inherit(frame: Frame, summary: Summary, binding: Binding) -> None:
     """Take over what a base's constructor or a helper stores."""
     for name in [name for name in frame.assigned if name in summary.stores]:
-        stored = symbols.adopted(frame, binding(summary.stores[name]))
+        stored = symbols.localized(frame, binding(summary.stores[name]))
         frame.remember(frame.assigned[name][0], stored)
     if frame.phase == "building":  # A module doesn't hold its arguments, so its class will do.
         return
@@ -171,7 +171,9 @@ def move_module(frame: Frame, module: Operand, to: Value) -> Value:
     fixed = tuple([origin for origin in to.origins if not origin.is_cpu])
     if value.cpu_origins:
         frame.note("moved", value, to)
-        frame.put_right(whole for part in value.origins for whole in frame.wholes.get(part, ()))
+        frame.settle_origins(
+            whole for part in value.origins for whole in frame.parent_models.get(part, ())
+        )
     if frame.phase == "building":
         weights.note(frame, to)
     moved = value._replace(anchors=to.anchors, origins=fixed, on_cpu=to.on_cpu)

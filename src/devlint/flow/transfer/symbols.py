@@ -46,7 +46,7 @@ def value_of(frame: Frame, symbol: Symbol) -> Value:
         value = UNKNOWN if is_own else global_value(frame.solver, *symbol)
         if value.kind == "module" and symbol.module is not frame.module:
             return value._replace(origins=())  # Any other importer may move it.
-        return adopted(frame, value)
+        return localized(frame, value)
     if symbol is None:
         return UNKNOWN
     return Value(_KINDS[type(symbol)], data=symbol)
@@ -56,7 +56,7 @@ def load(frame: Frame, op: ir.Global) -> Value:
     name, slot = op.name, op.slot
     value = frame.registers[slot]
     if value is UNBOUND:
-        value = frame.outside.get(slot) or _free(frame, name, slot)
+        value = frame.last_read.get(slot) or _free(frame, name, slot)
     return devices.if_named(frame, name, slot, value) if value.kind == "unknown" else value
 
 
@@ -65,7 +65,7 @@ def _free(frame: Frame, name: str, slot: int) -> Value:
         return holder.registers[holder.slot_of[name]]
     value = value_of(frame, frame.module.resolve(name))
     if not (value.origins or value.items):
-        frame.outside[slot] = value
+        frame.last_read[slot] = value
     return value
 
 
@@ -89,8 +89,8 @@ def global_value(solver: Summaries, module: Module, name: str) -> Value:
     if "=" in changes:
         return UNKNOWN
     if value.is_container:
-        is_notable = any(leaf.origins or leaf.anchors for leaf in leaves(value))
-        return value if is_notable and not changes else sequence([UNKNOWN], False, value.kind)
+        is_tracked = any(leaf.origins or leaf.anchors for leaf in leaves(value))
+        return value if is_tracked and not changes else sequence([UNKNOWN], False, value.kind)
     if value.kind != "module":
         return value._replace(ref=None) if value.ref else value
     is_moved = not value.anchors and not operations.MOVES.isdisjoint(changes)
@@ -115,14 +115,13 @@ def changes_of(module: Module) -> dict[str, list[str]]:
     return module.remember(("changes",), compute)
 
 
-def adopted(frame: Frame, value: Value) -> Value:
-    """The value as it enters this file, which is where it will be reported."""
+def localized(frame: Frame, value: Value) -> Value:
+    """The value, with each origin in another file replaced by one here, where it is reported."""
     if not (value.origins or value.marks or value.items):
         return value
+    is_call = isinstance(frame.ops[frame.at], ir.Call)
 
-    is_call = isinstance(frame.op, ir.Call)
-
-    def adopt(origins: tuple[Origin, ...]) -> tuple[Origin, ...]:
+    def localize(origins: tuple[Origin, ...]) -> tuple[Origin, ...]:
         kept = []
         for origin in origins:
             if origin.function.module is frame.module:
@@ -140,6 +139,6 @@ def adopted(frame: Frame, value: Value) -> Value:
     def change(leaf: Value) -> Value:
         if not leaf.origins and not leaf.marks:
             return leaf
-        return leaf._replace(origins=adopt(leaf.origins), marks=adopt(leaf.marks))
+        return leaf._replace(origins=localize(leaf.origins), marks=localize(leaf.marks))
 
     return map_leaves(value, change)

@@ -13,16 +13,16 @@ from devlint.project import roles
 def note(frame: Frame, weights: Value) -> None:
     """Record where this function puts some weights that it builds."""
     frame.traits.add("weights")
-    if is_told(frame, weights):
-        frame.traits.add("told weights")
+    if has_optional_device(frame, weights):
+        frame.traits.add("optional device")
     elif weights.has_basis("chosen"):
         frame.traits.add("placed weights")
     elif _is_on_cpu(weights):
         frame.traits.add("cpu weights")
 
 
-def is_told(frame: Frame, place: Value) -> bool:
-    """Whether it is on a device that callers may leave out, as they may for torch's own layers."""
+def has_optional_device(frame: Frame, place: Value) -> bool:
+    """Whether its device is a parameter like that of `def __init__(self, device=None)`."""
 
     def is_argument(anchor: Anchor) -> bool:
         given = anchor.parent if anchor.step == ("new",) else anchor
@@ -62,7 +62,7 @@ def _is_on_cpu(module: Value) -> bool:
 
 
 def unmoved_parts(frame: Frame, values: Iterable[Value]) -> list[Origin]:
-    """Those of the models that this function has built on the CPU, and that nothing has moved."""
+    """The origins of the models that this function has built on the CPU, and nothing has moved."""
     modules = (each for each in values if each.kind == "module" and not each.anchors)
     own = (o for each in modules for o in each.origins if o.function is frame.function)
     built = (each for each in own if each.cause == "layer" and not each.role)
@@ -70,13 +70,13 @@ def unmoved_parts(frame: Frame, values: Iterable[Value]) -> list[Origin]:
 
 
 def made_of(frame: Frame, whole: Value, parts: list[Origin]) -> Value:
-    """Note that moving these parts may be how the whole gets moved."""
+    """After `net = nn.Sequential(a, b)`, note that `a.to(device)` may be how `net` gets moved."""
     for part in parts:
-        frame.wholes[part] = (*frame.wholes.get(part, ()), *whole.origins)
+        frame.parent_models[part] = (*frame.parent_models.get(part, ()), *whole.origins)
     return whole
 
 
-def receiving_part(frame: Frame, register: int) -> int | None:
+def moved_model_around(frame: Frame, register: int) -> int | None:
     """The moved model that this expression is, or is inside, as `model.heads[0]` is."""
     found = None
     while True:

@@ -24,7 +24,7 @@ from devlint.knowledge import layers, names
 from devlint.project import roles
 from devlint.project.symbols import Class
 
-_UNPLACED = ("cpu weights", "told weights")
+_UNPLACED = ("cpu weights", "optional device")
 
 
 def built(frame: Frame, module: Value, name: str, device: Operand | None = None) -> Value:
@@ -34,8 +34,8 @@ def built(frame: Frame, module: Value, name: str, device: Operand | None = None)
     if place is not None:
         module = module._replace(anchors=place.anchors, origins=place.origins)
     # Whether it is registered matters on any device that its constructor's caller may leave out.
-    is_told = frame.phase == "building" and weights.is_told(frame, module)
-    if (is_on_cpu or is_told) and not (frame.context.default_device or frame.context.no_gpu):
+    is_optional = frame.phase == "building" and weights.has_optional_device(frame, module)
+    if (is_on_cpu or is_optional) and not (frame.context.default_device or frame.context.no_gpu):
         module = module._replace(origins=(frame.origin("layer", name),), on_cpu=False)
     weights.note(frame, module)
     return module
@@ -77,14 +77,14 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
         if parts and not any(each.has_basis("chosen") for each in call.leaves):
             return weights.made_of(frame, built(frame, module, known.name), parts)
         return built_anywhere(frame, module, known.name)
-    if "told weights" not in traits:
+    if "optional device" not in traits:
         return built(frame, module, known.name)
     given = project_calls.match(constructor, call, UNKNOWN)
     parameters = enumerate(constructor.code.parameters)
-    told = [given[at] for at, parameter in parameters if names.is_device(parameter.name)]
-    if len(told) != 1:
+    passed = [given[at] for at, parameter in parameters if names.is_device(parameter.name)]
+    if len(passed) != 1:
         return module
-    return built(frame, module, known.name, told[0] and project_calls.operand_of(call, told[0]))
+    return built(frame, module, known.name, passed[0] and project_calls.operand_of(call, passed[0]))
 
 
 def _new_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
@@ -103,7 +103,7 @@ def _new_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
 
 
 def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
-    """It holds its constructor's arguments, in terms of which its attributes are known."""
+    """An object that isn't a module. It holds its arguments, as its attributes depend on them."""
     known, made = profile.known, Value("object", data=profile.known)
     if "data" in profile.traits or profile.is_data:
         methods = (method for ancestor in known.ancestors for method in ancestor.methods)
@@ -131,7 +131,7 @@ def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
 
 
 def from_possible_class(frame: Frame, call: Call, callee: Operand) -> Value | None:
-    """What a constructor builds with a variable that is a class of layers, at least at times."""
+    """The result of `norm_layer(64)` in a constructor, where the variable may be a layer class."""
     for option in _options(frame, callee) if frame.builds else ():
         known = option.known_class
         if option.kind == "class" and roles.profile(known, frame.solver.extensions).is_module:
@@ -144,7 +144,7 @@ def from_possible_class(frame: Frame, call: Call, callee: Operand) -> Value | No
 
 
 def _options(frame: Frame, callee: Operand) -> list[Value]:
-    """What stands in for a parameter that is left out, or the sides of a conditional expression."""
+    """What the callee may be: a parameter's default or fallback, or a side of `A if c else B`."""
     path, summary, function = callee.value.alias, frame.summary, frame.function
     if path and path.function is function and not path.depth:
         pairs = (pair for pair in summary.alternatives if path in (pair[0].alias, pair[1].alias))

@@ -54,9 +54,8 @@ def _special_dict(frame: Frame, call: Call, qualified: str) -> Value:
 
 def _type_test(frame: Frame, call: Call, qualified: str) -> Value:
     first = call.value(0)
-    types = (
-        first.kind == "tensor" and not first.alias and conditions.tested_types(frame, frame.call)
-    )
+    is_tensor = first.kind == "tensor" and not first.alias
+    types = conditions.tested_types(frame, frame.call) if is_tensor else None
     known = decide(first, "type", types) if types else None
     return NUMBER if known is None else constant(known)
 
@@ -79,7 +78,7 @@ def _function(frame: Frame, call: Call, qualified: str) -> Value | None:
         parts = [elements.element(frame, value) for value in call.everything[:1]]
         return sequence(parts, exact=not parts)
     if name == "next" and call.values:
-        return elements.taken(frame, first)
+        return elements.next_of(frame, first)
     if name in ("enumerate", "zip") and call.values and not call.starred:
         parts = [elements.element(frame, value) for value in call.values]
         return sequence([sequence([NUMBER, parts[0]] if name == "enumerate" else parts)], False)
@@ -160,10 +159,11 @@ def unknown_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Va
 
 def _update_attributes(frame: Frame, call: Call, register: int | None) -> None:
     """`vars(holder).update(...)` and its kin assign attributes by computed names."""
-    op = frame.function.op(register)
-    holders = [op.holder] if isinstance(op, ir.Attribute) and op.name == "__dict__" else []
-    holders += (
-        op.arguments[:1] if isinstance(op, ir.Call) and frame.function.callee(op) == "vars" else ()
-    )
-    for holder in map(frame.registers.__getitem__, holders):
-        frame.note("assigned", holder._replace(items=(join_all(call.leaves),)))
+    match op := frame.function.op(register):
+        case ir.Attribute(name="__dict__"):
+            holder = frame.registers[op.holder]
+        case ir.Call() if op.arguments and frame.function.callee(op) == "vars":
+            holder = frame.registers[op.arguments[0]]
+        case _:
+            return
+    frame.note("assigned", holder._replace(items=(join_all(call.leaves),)))

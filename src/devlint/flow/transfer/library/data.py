@@ -51,9 +51,8 @@ def _read_tensors(frame: Frame, call: Call, name: str) -> Value:
 def _transform(frame: Frame, call: Call, name: str) -> Value:
     home, _, short = name.rpartition(".")
     if short in libraries.TO_TENSOR:
-        return Value(
-            "transform", data=Tag.IMAGE_TO_TENSOR if home.endswith("v2") else Tag.TO_TENSOR
-        )
+        tag = Tag.IMAGE_TO_TENSOR if home.endswith("v2") else Tag.TO_TENSOR
+        return Value("transform", data=tag)
     if short not in ("Compose", "Lambda"):
         return UNKNOWN if short in libraries.OPAQUE_TRANSFORMS else _KEEPING
     given = call.value(0, "transforms", "lambd")
@@ -78,7 +77,7 @@ def apply_transform(frame: Frame, call: Call, transform: Value) -> Value:
 
 
 def _keep(frame: Frame, call: Call, name: str) -> Value | None:
-    """Images of other kinds are taken too, so only a tensor is known to give one."""
+    """A transform also takes PIL images, so its result is a tensor only if its input is one."""
     given = call.value(0)
     is_tensor = given.evidence >= LIKELY and given.kind in ("tensor", "unknown")
     return given.placed_like(given.kind) if is_tensor else None
@@ -93,9 +92,7 @@ def _image_dataset(frame: Frame, call: Call, name: str) -> Value | None:
 
 def _load(frame: Frame, call: Call, name: str) -> Value:
     is_mapped = call.get(1, "map_location") or call.starred or call.options
-    if is_mapped:
-        return UNKNOWN
-    return Value(marks=(frame.origin("load"),))
+    return UNKNOWN if is_mapped else Value(marks=(frame.origin("load"),))
 
 
 _READERS: dict[str, Model] = {
@@ -106,17 +103,14 @@ _READERS: dict[str, Model] = {
 
 
 def wrapped(call: Call) -> Value:
-    """If what unknown code makes with a device is a loader, it is one for that device."""
-    kinds = [value.kind for value in call.everything]
-    return loaders.PLACED if "device" in kinds else UNKNOWN
+    """The result of unknown code such as `Prefetcher(loader, device)` gives batches on a device."""
+    return loaders.PLACED if "device" in [value.kind for value in call.everything] else UNKNOWN
 
 
 def tokenized(frame: Frame, call: Call) -> Value | None:
     """The CPU tensors that a Hugging Face tokenizer or processor returns."""
-    keywords = call.keywords
-    if "return_tensors" not in keywords or "device" in keywords:
-        return None
-    if keywords["return_tensors"].value.data != "pt":
+    asked = call.keywords.get("return_tensors")
+    if not asked or asked.value.data != "pt" or "device" in call.keywords:
         return None
     if not frame.makes_cpu_tensors:
         return UNKNOWN

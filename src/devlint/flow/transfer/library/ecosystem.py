@@ -7,11 +7,9 @@ from devlint.flow.joins import sequence
 from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.transfer.library import Model
+from devlint.flow.transfer.library import Model, factories
 from devlint.flow.values import ARRAY, MANY, NUMBER, UNKNOWN, Dtype, Operand, Tag, Value, leaves
 from devlint.knowledge import ecosystem, porting
-
-_WRITTEN = (ir.Sequence, ir.Unary)
 
 
 def model(qualified: str) -> Model | None:
@@ -58,12 +56,9 @@ def _array_dtype(frame: Frame, call: Call, qualified: str) -> Dtype:
         return _asked_dtype(given.value)
     if call.options or call.starred or not (is_maker or name in porting.DTYPE_KEEPING):
         return None
-    function, data = frame.function, next(iter(call.registers), None)
-    parts = function.subtree(data) if is_copy and data is not None else ()
-    has_float = any(type(function.constants.get(each)) is float for each in parts)
-    is_written = all(n in function.constants or isinstance(function.op(n), _WRITTEN) for n in parts)
+    has_float = is_copy and float in map(type, factories.literals(frame, call) or ())
     is_kept = any(each.kind == "array" and each.dtype == "double" for each in leaves(call.value(0)))
-    return "double" if is_maker or is_kept or (has_float and is_written) else None
+    return "double" if is_maker or is_kept or has_float else None
 
 
 def _asked_dtype(given: Value) -> Dtype:
@@ -72,32 +67,25 @@ def _asked_dtype(given: Value) -> Dtype:
 
 def array_method(call: Call, array: Value, name: str) -> Value:
     kept = array.dtype if name in porting.DTYPE_KEEPING else None
-    return ARRAY._replace(
-        rank=None, dtype=_asked_dtype(call.value(0)) if name == "astype" else kept
-    )
+    dtype = _asked_dtype(call.value(0)) if name == "astype" else kept
+    return ARRAY._replace(rank=None, dtype=dtype)
 
 
 def _elements(frame: Frame, container: Operand) -> list[Operand]:
     """Each tensor in it is converted, whatever its rank. A comprehension spells its element out."""
     op, items = frame.function.op(container.register), container.value.items
     given = Operand(op.element, items[0]) if isinstance(op, ir.Collect) and items else container
-    found = meetings.flatten(frame, [given])
     return [
-        Operand(at, value._replace(rank=value.rank or 0))
-        if value.kind == "tensor"
-        else Operand(at, value)
-        for at, value in found
+        Operand(at, value._replace(rank=value.rank or 0) if value.kind == "tensor" else value)
+        for at, value in meetings.flatten(frame, [given])
     ]
 
 
 def placed_by_framework(frame: Frame, call: Call, receiver: Value) -> Value:
     """A method that returns its arguments, or something new, on the right device."""
     frame.settle(leaf for leaf in call.leaves if leaf.kind != "tensor")
-    return (
-        Value(anchors=receiver.anchors)
-        if receiver.kind == "module"
-        else Value(data=Tag.PLACED_LOADER)
-    )
+    is_module = receiver.kind == "module"
+    return Value(anchors=receiver.anchors) if is_module else Value(data=Tag.PLACED_LOADER)
 
 
 def _plate(frame: Frame, call: Call, name: str) -> Value:
@@ -143,9 +131,8 @@ def _distribution(frame: Frame, call: Call, name: str) -> Value:
     given = [each for each in call.operands if each.value.kind != "sequence"]
     met = meetings.meet(frame, (), given)
     dtype = "int" if name.endswith(".Categorical") else None
-    return met.placed_like("distribution", met.rank, dtype)._replace(
-        data=Tag.OF_NUMBERS if met.kind == "plain" else None
-    )
+    tag = Tag.OF_NUMBERS if met.kind == "plain" else None
+    return met.placed_like("distribution", met.rank, dtype)._replace(data=tag)
 
 
 def distribution_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value:

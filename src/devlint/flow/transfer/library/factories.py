@@ -35,7 +35,7 @@ def model(name: str) -> Model | None:
 
 
 def _computed(frame: Frame, call: Call, name: str) -> Value | None:
-    """Whichever function of torch's it is, one that is given only settings makes a CPU tensor."""
+    """`getattr(torch, name)(3, 3)` makes a CPU tensor, as none of its arguments is a tensor."""
     has_tensor = any(each.evidence > UNSHOWN or each.origins for each in call.leaves)
     if not frame.builds or has_tensor or call.options or "device" in call.keywords:
         return None
@@ -94,10 +94,9 @@ def _placement(frame: Frame, call: Call, name: str, first: Value) -> Value:
     if name in factories.FROM_DATA or name in factories.SPARSE or name == "Tensor":
         if first.evidence > LIKELY and first.kind != "packed":
             return UNKNOWN if first.kind == "unknown" and first.evidence == ARRAY_LIKE else first
-        may_inherit = first.kind == "unknown" and (
-            name not in ("tensor", "Tensor") or first.evidence == LIKELY
-        )
-        if may_inherit or (name in factories.SPARSE and not first.is_container):
+        may_inherit = name not in ("tensor", "Tensor") or first.evidence == LIKELY
+        is_sparse = name in factories.SPARSE and not first.is_container
+        if is_sparse or (first.kind == "unknown" and may_inherit):
             return UNKNOWN
     is_unaffected = name == "from_numpy" and not (frame.context.no_gpu or frame.phase == "data")
     if not (frame.makes_cpu_tensors or is_unaffected):
@@ -123,14 +122,18 @@ def _role(frame: Frame, call: Call, name: str, first: Value) -> FactoryRole | Li
         return ""
     if not call.everything or (first.exact and not first.items):
         return "empty"
-    function, data = frame.function, next(iter(call.registers), None)
-    parts = function.subtree(data) if data is not None else []
-    if all(
-        n in function.constants or isinstance(function.op(n), (ir.Sequence, ir.Unary))
-        for n in parts
-    ):
+    if literals(frame, call) is not None:
         return "single" if len(sizes) == 1 else ""
     return "" if call.values[1:] else "host data"
+
+
+def literals(frame: Frame, call: Call) -> list[object] | None:
+    """The constants in a first argument such as `[[1, -2.5]]`, or None if any part is computed."""
+    function, data = frame.function, next(iter(call.registers), None)
+    parts, constants = [] if data is None else function.subtree(data), function.constants
+    if all(n in constants or isinstance(function.op(n), (ir.Sequence, ir.Unary)) for n in parts):
+        return [constants[n] for n in parts if n in constants]
+    return None
 
 
 def _rank(call: Call, name: str, first: Value) -> int | None:
@@ -161,9 +164,8 @@ def _rank_of_data(data: Value) -> int | None:
 def _dtype(call: Call, name: str, first: Value) -> str | None:
     if given := call.keywords.get("dtype"):
         return given.value.dtype
-    is_told = call.options or call.values[1:]
     if first.dtype == "double" and (name in factories.FROM_DATA or name == "from_numpy"):
-        return None if is_told else "double"
+        return None if call.options or call.values[1:] else "double"
     if name in factories.FROM_DATA:
         kinds = {type(leaf.data) for leaf in leaves(first)}
         return "bool" if kinds == {bool} else "int" if kinds == {int} else None

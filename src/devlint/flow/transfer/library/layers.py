@@ -6,16 +6,8 @@ from devlint import ir
 from devlint.flow import paths
 from devlint.flow.joins import join_all, mapping, sequence
 from devlint.flow.summary import Call
-from devlint.flow.transfer import (
-    attributes,
-    devices,
-    meetings,
-    placing,
-    project_calls,
-    updates,
-    views,
-    weights,
-)
+from devlint.flow.transfer import devices, meetings, placing, project_calls, updates, views, weights
+from devlint.flow.transfer.attributes import add_layer
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model, building, models, moves
 from devlint.flow.values import (
@@ -79,10 +71,9 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
         return made
     if is_container and all(o.role == "anywhere" for part in parts for o in part.origins):
         return building.built_anywhere(frame, made, name)
-    if told := next(
-        (part for part in parts if is_container and part.anchors and part.origins), None
-    ):
-        return building.built(frame, made, name, Operand(None, Value("device", told.anchors)))
+    for part in parts if is_container else ():
+        if part.anchors and part.origins:  # It was built on a device that callers may leave out.
+            return building.built(frame, made, name, Operand(None, Value("device", part.anchors)))
     return weights.made_of(frame, building.from_library(frame, call, made, name), unmoved)
 
 
@@ -108,11 +99,8 @@ def _is_for_several_gpus(frame: Frame) -> bool:
     """Whether the nearest test is like `count > 1`."""
     test, holds = frame.context.guard or (None, False)
     parts = map(frame.function.op, [] if test is None else frame.function.subtree(test))
-    bounds = (
-        (op.operator, frame.function.constants.get(op.operands[1]))
-        for op in parts
-        if isinstance(op, ir.Compare)
-    )
+    comparisons = (op for op in parts if isinstance(op, ir.Compare))
+    bounds = ((op.operator, frame.function.constants.get(op.operands[1])) for op in comparisons)
     return holds and any(each in (("Gt", 1), ("GtE", 2)) for each in bounds)
 
 
@@ -166,7 +154,7 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
         return sequence([sequence([PLAIN, item]) if name.startswith("named_") else item], False)
     is_container = type(module.data) is Layer
     if name in layers.REGISTERING_METHODS or (is_container and name in operations.FILLING):
-        if register is not None and attributes.add_layer(frame, register, call.value(-1)):
+        if register is not None and add_layer(frame, register, call.value(-1)):
             return NONE
         frame.settle(call.everything)
         added = [_as_child(leaf) for leaf in call.leaves if leaf.kind != "plain"]

@@ -29,7 +29,7 @@ def _argument(call: Call, name: str) -> Operand | None:
 def _dataset(frame: Frame, call: Call, name: str) -> Value:
     if name in training.SHUFFLERS and not call.get(training.SHUFFLERS[name], "generator"):
         _note_shuffling(frame, call)
-    # What an object's method is handed is where the object works, unless it only now goes there.
+    # A method's arguments are on its object's device, unless it is the method that moves `self`.
     moved = (frame.function.path(op.callee) for op in frame.function.calls(operations.SENDING))
     is_handed_in = frame.receiver and frame.slots[0] not in (p.partition(".")[0] for p in moved)
     given = call.leaves
@@ -45,11 +45,8 @@ def _loader(frame: Frame, call: Call, name: str) -> Value:
     rows, collate = call.value(0, "dataset", "data"), _argument(call, "collate_fn")
     if name.startswith("torch."):
         _check_settings(frame, call, rows, collate.value if collate else None)
-    if frame.context.default_device or rows.has_basis("chosen"):
-        return PLACED
-    if rows.is_tensor and rows.may_be_placed:
-        return PLACED
-    if collate and _may_place(frame, collate):
+    is_placed = rows.has_basis("chosen") or (rows.is_tensor and rows.may_be_placed)
+    if frame.context.default_device or is_placed or (collate and _may_place(frame, collate)):
         return PLACED
     # A collate function's batches may be of any class, and unknown options may name one.
     is_unbatched = call.value(1, "batch_size").kind == "none"
@@ -64,8 +61,8 @@ def _may_place(frame: Frame, collate: Operand) -> bool:
         return placing.is_placing(frame, value) or value.kind == "unknown"
     parts = frame.function.subtree(frame.function.sole_bindings.get(register) or register)
     values = [frame.registers[each] for each in parts]
-    is_told = any(each.kind == "device" or placing.is_placing(frame, each) for each in values)
-    return is_told or not any(each.kind == "library" for each in values)
+    has_device = any(each.kind == "device" or placing.is_placing(frame, each) for each in values)
+    return has_device or not any(each.kind == "library" for each in values)
 
 
 def of_own_class(frame: Frame, call: Call, known: Class) -> Value | None:

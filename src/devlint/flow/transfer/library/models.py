@@ -39,12 +39,12 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
 
 def _inputs(frame: Frame, call: Call, model: Value) -> list[Operand]:
     """The arguments that have to be where the model is. Lengths and the like may stay behind."""
+    if model.cpu_origins:
+        found = meetings.flatten(frame, call.operands)
+        return [each for each in found if each.value.rank != 0 and each.value.kind != "module"]
     named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
     spread = [each for each in call.starred[: not call.values] if not each.value.is_container]
-    given = [*call.positional[:1], *named, *call.options, *spread]
-    found = meetings.flatten(frame, call.operands if model.cpu_origins else given)
-    if model.cpu_origins:
-        return [each for each in found if each.value.rank != 0 and each.value.kind != "module"]
+    found = meetings.flatten(frame, [*call.positional[:1], *named, *call.options, *spread])
     return [each for each in found if each.value.rank != 0]
 
 
@@ -74,7 +74,7 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
         meetings.meet(frame, [callee, *_inputs(frame, call, model)], (), "opaque")
         if model.kind == "unknown" and model.has_basis("chosen"):
             frame.note("model moved", model)
-            _try_only_model(frame, call, model)
+            _assume_only_model(frame, call, model)
     if named and not call.options and not model.has_basis("chosen"):
         meetings.meet(frame, (), meetings.flatten(frame, [*call.positional[:1], *named]))
     meetings.hand_over(frame, call, model)
@@ -106,7 +106,7 @@ def _own_part(frame: Frame, callee: Value) -> Value | None:
     return holder if is_part and frame.phase != "building" and holder.kind == "module" else None
 
 
-def _try_only_model(frame: Frame, call: Call, callee: Value) -> None:
+def _assume_only_model(frame: Frame, call: Call, callee: Value) -> None:
     """Take a moved model of unknown class to be the one model that this file defines.
 
     That is a guess, so it serves only to see moved arguments reach operations that need the CPU.
@@ -140,12 +140,9 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
             elif leaf.on_cpu or leaf.cpu_origins:
                 is_fed_cpu = True
     is_given = model.alias and (model.alias.depth == 0 or model.alias.parent is frame.receiver)
-    gives_weights = frame.call.method.removeprefix("named_") in layers.TENSOR_ITERATORS
-    gives_weights = gives_weights or frame.call.method == "state_dict"
-    holder, name = (
-        frame.registers[frame.call.callee],
-        frame.call.method,
-    )  # Its methods may return anything.
+    holder, name = frame.registers[frame.call.callee], frame.call.method
+    gives_weights = name.removeprefix("named_") in layers.TENSOR_ITERATORS or name == "state_dict"
+    # The methods of an unknown object may return anything.
     is_method = holder.kind == "unknown" and name and name not in ecosystem.MODEL_METHODS
     if is_placed and not is_method and not (model.kind == "unknown" and model.ref is None):
         return anchored(derive(anchors, LIKELY)) if anchors else UNKNOWN

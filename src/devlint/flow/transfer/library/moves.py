@@ -76,9 +76,8 @@ def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value |
     if value.kind == "unknown" and not value.origins and value.evidence > UNSHOWN:
         return Value(anchors=value.anchors)
     if _is_taken_for_device(frame, call, receiver, given):
-        given = Operand(
-            given.register, devices.assumed(frame, frame.slot_behind(given.register), value)
-        )
+        device = devices.assumed(frame, frame.slot_behind(given.register), value)
+        given = Operand(given.register, device)
     placed = devices.placement(frame, given)
     if value.doubtful and receiver.anchors and (path := value.path):  # None leaves it where it is.
         either = paths.extend(frame.paths, path, ("or", receiver.placed_like()))
@@ -90,7 +89,7 @@ def _is_taken_for_device(frame: Frame, call: Call, receiver: Value, given: Opera
     """Whether an unknown argument is passed as `device`, or is where a CPU model is sent."""
     is_model = receiver.kind == "module" and bool(receiver.cpu_origins)
     is_blank = given.value.kind == "unknown" and not given.value.origins
-    spelled = frame.function.spelling(given.register) if given.register is not None else ""
+    spelled = frame.function.spelling(given.register)
     is_named = "device" in call.keywords or "device" in names.split(spelled.rpartition(".")[2])
     return is_blank and (is_named or (is_model and not names.is_dtype(spelled)))
 
@@ -129,7 +128,7 @@ def _type_destination(frame: Frame, call: Call, receiver: Value, given: Operand)
 
 
 def _cast_destination(frame: Frame, call: Call, receiver: Value, target: Value) -> Value:
-    """`type_as` and its older spelling take the device along with the dtype."""
+    """`x.type_as(y)` and `x.type(y.type())` take the device of `y` along with its dtype."""
     made = target.placed_like("unknown")._replace(moved=())
     has_device = "device" in call.keywords
     if has_device or (receiver.cpu_origins and not receiver.anchors and target.follows_device):
@@ -148,10 +147,8 @@ def move(frame: Frame, call: Call, operand: Operand, name: str) -> Value:
     if name == "type" and not call.everything:
         return receiver.placed_like("tensor type") if receiver.anchors else UNKNOWN
     dtypes = [value.dtype for value in call.everything if value.kind == "dtype"]
-    is_told = call.get(1, "dtype") or call.options
-    keeps_dtype = name in ("cuda", "cpu") or (
-        call.value(0, "device").kind == "device" and not is_told
-    )
+    may_cast = call.get(1, "dtype") or call.options or call.value(0, "device").kind != "device"
+    keeps_dtype = name in ("cuda", "cpu") or not may_cast
     dtype = dtypes[0] if dtypes else receiver.dtype if keeps_dtype else None
     to = destination(frame, call, name, receiver)
     if to is None:

@@ -36,8 +36,9 @@ def _apply(frame: Frame, call: Call, name: str) -> Value:
     first = call.value(0, parameters[0][0])
     like = "unknown" if first.is_container else first.kind
     kept = roles["Kept"][0].value if roles["Kept"] else UNKNOWN
-    is_notable = "CpuVector" in results and frame.makes_cpu_tensors
-    origins = (frame.origin("brought back", name.rpartition(".")[2]),) if is_notable else ()
+    is_tracked = "CpuVector" in results and frame.makes_cpu_tensors
+    origins = (frame.origin("brought back", name.rpartition(".")[2]),) if is_tracked else ()
+    is_empty = not call.everything or (first.exact and not first.items)
     known = {
         "Tensor": met.placed_like(),
         "Gradients": sequence([join_all(leaves(kept)).placed_like()], exact=False),
@@ -45,9 +46,7 @@ def _apply(frame: Frame, call: Call, name: str) -> Value:
         "Like": met.placed_like(like),
         "Reduced": met.placed_like(like, None),
         "CpuVector": Value("tensor", (), origins, rank=1, on_cpu=True),
-        "Shape": sequence(())
-        if not call.everything or (first.exact and not first.items)
-        else SHAPE,
+        "Shape": sequence(()) if is_empty else SHAPE,
         "Kept": kept,
         "Unknown": UNKNOWN,
     }

@@ -56,8 +56,7 @@ def _function(frame: Frame, call: Call, known: Operation) -> Value | None:
         return None
     if not (known.is_arithmetic or known.name == "where" or {"~", "^"} & {*subject.marks}):
         first.value.observe(CERTAIN)
-    rest = call.with_positional(call.values[1:], call.registers[1:])
-    found = _operation(frame, rest, first, known)
+    found = _operation(frame, call.without_first(), first, known)
     return found._replace(kind="tensor", ref=None) if found and found.kind == "unknown" else found
 
 
@@ -188,7 +187,7 @@ def _of_several(
     made = met.placed_like(rank=MANY if rank == ASSUMED else rank)
     if name == "index_select":
         return made._replace(marks=views.mark(frame, name))
-    return _formed(made, known, rest)
+    return _whole_result(made, known, rest)
 
 
 def _join(frame: Frame, call: Call, known: Operation) -> Value | None:
@@ -202,14 +201,14 @@ def _join(frame: Frame, call: Call, known: Operation) -> Value | None:
         # A list that we didn't see made.
         strict, lenient = (given, []) if is_joining else ([], given)
         frame.events += [Same(frame.at, strict, lenient, "")] if given[0].value.alias else []
-        given = [Operand(None, elements.taken(frame, given[0].value))]
+        given = [Operand(None, elements.next_of(frame, given[0].value))]
     operands = meetings.flatten(frame, given)
     for operand in operands:
         if not operand.value.doubtful:
             operand.value.observe(CERTAIN)
     met = meetings.meet(frame, *((operands, ()) if is_joining else ((), operands)))
     rank = _einsum_rank(call) if name == "einsum" else MANY if name in ops.WITH_DIMENSIONS else None
-    return _formed(met.placed_like(rank=rank), known, call)
+    return _whole_result(met.placed_like(rank=rank), known, call)
 
 
 def _einsum_rank(call: Call) -> int | None:
@@ -243,10 +242,10 @@ def _of_one_tensor(frame: Frame, call: Call, value: Value, known: Operation) -> 
         return sequence([made, made])
     if name == "where" or "as_tuple" in call.keywords:
         return sequence([made._replace(rank=MANY)], exact=False)
-    return _formed(made._replace(rank=None) if name == "unbind" else made, known, call)
+    return _whole_result(made._replace(rank=None) if name == "unbind" else made, known, call)
 
 
-def _formed(made: Value, known: Operation, call: Call) -> Value | None:
+def _whole_result(made: Value, known: Operation, call: Call) -> Value | None:
     """The whole result, given one of its tensors."""
     result = known.result
     if result == "Tensor" or result == "Pointwise" or known.name in ops.INDICES_WITH_DIM:
