@@ -5,31 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
-from devlint.flow.values import (
-    ARRAY_LIKE,
-    LIKELY,
-    MANY,
-    MAX_DEPTH,
-    MAX_SET,
-    MIXED,
-    PARAMETER,
-    PLAIN,
-    UNKNOWN,
-    UNSHOWN,
-    Anchor,
-    Data,
-    Keys,
-    Kind,
-    Layer,
-    Rank,
-    Value,
-    anchored,
-    derive,
-    doubted,
-    leaves,
-    union,
-    widenings,
-)
+from devlint.flow import values
+from devlint.flow.values import MANY, PLAIN, UNKNOWN, Anchor, Data, Keys, Kind, Layer, Rank, Value
 from devlint.knowledge import layers
 
 _NAMED = {"object", "function", "class", "namespace", "library", "flag", "transform", "dataset"}
@@ -39,16 +16,16 @@ _new = tuple.__new__
 def sequence(
     items: Sequence[Value], exact: bool = True, kind: Kind = "sequence", data: Data = None
 ) -> Value:
-    if len(items) > (MAX_SET if exact else 1):
+    if len(items) > (values.MAX_SET if exact else 1):
         if exact:
-            widenings["sequence"] += 1
+            values.widenings["sequence"] += 1
         items, exact = [join_all(items)], False
     depth = 1
     for item in items:
         if item.depth >= depth:
             depth = item.depth + 1
-    if depth > MAX_DEPTH:
-        widenings["depth"] += 1
+    if depth > values.MAX_DEPTH:
+        values.widenings["depth"] += 1
         return UNKNOWN
     return _new(Value, (kind, *UNKNOWN[1:11], tuple(items), exact, depth, data, False))
 
@@ -56,8 +33,8 @@ def sequence(
 def holding(value: Value, items: tuple[Value, ...]) -> Value:
     """The same closure, object or container with these in it, unless they are nested too deeply."""
     depth = 1 + max([item.depth for item in items], default=0)
-    if depth > MAX_DEPTH:
-        widenings["depth"] += 1
+    if depth > values.MAX_DEPTH:
+        values.widenings["depth"] += 1
         return UNKNOWN
     return value._replace(items=items, depth=depth)
 
@@ -76,8 +53,8 @@ def mapping(items: Sequence[Value], keys: Sequence[object] | None = None) -> Val
     return made._replace(data=Keys(tuple(keys))) if keys is not None and made.exact else made
 
 
-def join_all(values: Sequence[Value]) -> Value:
-    return reduce(join, values) if values else UNKNOWN
+def join_all(options: Sequence[Value]) -> Value:
+    return reduce(join, options) if options else UNKNOWN
 
 
 def join(a: Value, b: Value) -> Value:
@@ -86,16 +63,16 @@ def join(a: Value, b: Value) -> Value:
         return a
     if a.kind == "none" or b.kind == "none":
         other = b if a.kind == "none" else a
-        return doubted(PLAIN if other.kind == "plain" else other)
+        return values.doubted(PLAIN if other.kind == "plain" else other)
     if a.is_container or b.is_container:
         return _join_containers(a, b)
     if a.kind == "transform" == b.kind:  # A list of steps converts if one of them does.
         return a if a.data else b
     kind, is_mixed = _joined_kind(a, b)
-    anchors, doubtful = union(a.anchors, b.anchors), a.doubtful or b.doubtful or is_mixed
+    anchors, doubtful = values.union(a.anchors, b.anchors), a.doubtful or b.doubtful or is_mixed
     if kind == "device":  # A choice between devices isn't hard-coded, or sure to be the CPU.
         is_fixed = a.origins and b.origins and not a.cpu_origins and not b.cpu_origins
-        origins = union(a.origins, b.origins) if is_fixed else ()
+        origins = values.union(a.origins, b.origins) if is_fixed else ()
         if a.on_cpu != b.on_cpu and is_mixed and all(each.basis == "held" for each in anchors):
             anchors = (Anchor("chosen"),)
         on_cpu, exact = a.on_cpu and b.on_cpu, a.exact and b.exact
@@ -105,7 +82,7 @@ def join(a: Value, b: Value) -> Value:
         anchors = anchors if tensor.anchors or tensor.origins or other.evidence > 0 else ()
     if {a.kind, b.kind} == {"tensor", "array"}:  # What follows is written for one of the two.
         anchors = ()
-    origins, moved = union(a.origins, b.origins), union(a.moved, b.moved)
+    origins, moved = values.union(a.origins, b.origins), values.union(a.moved, b.moved)
     if origins and moved:  # A move on one side only is almost always guarded by the need for it.
         origins = tuple([origin for origin in origins if origin not in moved])
     same = a.kind == b.kind and a.data == b.data
@@ -116,7 +93,7 @@ def join(a: Value, b: Value) -> Value:
         origins,
         a.rank if a.rank == b.rank else _joined_rank(a, b),
         a.dtype if a.dtype == b.dtype else None,
-        union(a.marks, b.marks),
+        values.union(a.marks, b.marks),
         moved,
         a.on_cpu or b.on_cpu,
         doubtful,
@@ -137,7 +114,7 @@ def _joined_kind(a: Value, b: Value) -> tuple[Kind, bool]:
         return a.kind, a.kind == "unknown" and (a.evidence > 0) != (b.evidence > 0)
     for one, other in ((a, b), (b, a)):
         if one.kind in ("tensor", "device") and other.kind in ("unknown", "plain"):
-            return one.kind, one.kind == "device" or other.evidence < ARRAY_LIKE
+            return one.kind, one.kind == "device" or other.evidence < values.ARRAY_LIKE
     return "unknown", True
 
 
@@ -146,9 +123,9 @@ def _joined_data(a: Value, b: Value, is_mixed: bool, same: bool) -> Data:
         return a.data
     if type(a.data) is Layer or type(b.data) is Layer:
         return _joined_layer(a.data, b.data)
-    if PARAMETER is a.data or PARAMETER is b.data:
-        return PARAMETER
-    return MIXED if is_mixed or MIXED is a.data or MIXED is b.data else None
+    if values.PARAMETER is a.data or values.PARAMETER is b.data:
+        return values.PARAMETER
+    return values.MIXED if is_mixed or values.MIXED is a.data or values.MIXED is b.data else None
 
 
 def _joined_layer(a: Data, b: Data) -> Layer | None:
@@ -176,12 +153,13 @@ def _joined_rank(a: Value, b: Value) -> Rank:
 def _join_containers(a: Value, b: Value) -> Value:
     if a.kind != b.kind:
         # Say, one tensor or a tuple of them. Nothing is blamed for being on the CPU after that.
-        parts = leaves(a) + leaves(b)
-        marks = union((), [mark for part in parts for mark in part.marks])
+        parts = values.leaves(a) + values.leaves(b)
+        marks = values.union((), [mark for part in parts for mark in part.marks])
         made = UNKNOWN
         if parts and all(part.follows_device and not part.origins for part in parts):
-            evidence = min(LIKELY, *[max(part.evidence, UNSHOWN) for part in parts])
-            made = anchored(derive(union((), [x for p in parts for x in p.anchors]), evidence))
+            evidence = min(values.LIKELY, *[max(part.evidence, values.UNSHOWN) for part in parts])
+            anchors = values.union((), [anchor for part in parts for anchor in part.anchors])
+            made = values.anchored(values.derive(anchors, evidence))
         return made._replace(marks=marks, doubtful=True, alias=_joined_alias(a, b))
     is_alike = a.data == b.data
     if a.exact and b.exact and len(a.items) == len(b.items) and (is_alike or a.kind == "sequence"):
@@ -191,10 +169,10 @@ def _join_containers(a: Value, b: Value) -> Value:
         ours, theirs = (dict(zip(side.keys, side.items, strict=True)) for side in (a, b))
         keys = [*(ours | theirs)]
         both = {key: join(ours[key], theirs[key]) for key in keys if key in ours and key in theirs}
-        either = {key: doubted(item) for key, item in (ours | theirs).items()} | both
-        return doubted(mapping([*either.values()], keys))
+        either = {key: values.doubted(item) for key, item in (ours | theirs).items()} | both
+        return values.doubted(mapping([*either.values()], keys))
     elif any(len(side.items) > 1 and not side.exact for side in (a, b)):
         made = mixture(a.items + b.items)
     else:
         made = sequence(a.items + b.items, False, a.kind)
-    return doubted(made) if a.doubtful or b.doubtful else made
+    return values.doubted(made) if a.doubtful or b.doubtful else made

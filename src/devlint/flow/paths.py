@@ -4,50 +4,32 @@ from __future__ import annotations
 
 from typing import Any
 
+from devlint.flow import values
 from devlint.flow.joins import join_all
-from devlint.flow.values import (
-    ASSUMED,
-    GIVEN,
-    LIKELY,
-    MANY,
-    MAX_DEPTH,
-    NUMBER,
-    PLAIN,
-    UNKNOWN,
-    Anchor,
-    Basis,
-    BatchRole,
-    Layer,
-    Origin,
-    Value,
-    anchored,
-    derive,
-    union,
-    widenings,
-)
+from devlint.flow.values import ASSUMED, GIVEN, MANY, NUMBER, PLAIN, UNKNOWN, Anchor, Origin, Value
 
 Step = tuple[Any, ...]
 # The steps that have been taken from each anchor, so that two reads of a path are one.
 Paths = dict[tuple[Anchor, Step], Anchor]
 
 
-def extend(paths: Paths, parent: Anchor, step: Step, basis: Basis | None = None) -> Anchor:
+def extend(paths: Paths, parent: Anchor, step: Step, basis: values.Basis | None = None) -> Anchor:
     """The anchor one step on. An item without a key never matches another."""
     made = paths.get((parent, step))
     if made is not None:
         return made
-    if parent.function and parent.depth < MAX_DEPTH:
+    if parent.function and parent.depth < values.MAX_DEPTH:
         made = Anchor(basis or parent.basis)
         made.function, made.parameter = parent.function, parent.parameter
         made.parent, made.step, made.depth = parent, step, parent.depth + 1
         if parent.model_input:
             made.model_input, made.is_batch = True, parent.is_batch
     else:
-        widenings["path"] += bool(parent.function)
-        made = derive((parent,))
+        values.widenings["path"] += bool(parent.function)
+        made = values.derive((parent,))
         made.basis = basis or made.basis
     if parent.moved_whole or step[0] in ("new", "device", "named", "or"):
-        made.peers, made.moved_whole = union((parent,), parent.peers[:4]), True
+        made.peers, made.moved_whole = values.union((parent,), parent.peers[:4]), True
     if step[0] in ("item", "each"):
         made.wholes = (parent, *parent.wholes[:3])
     if step != ("item", None):
@@ -63,12 +45,12 @@ def part_of(paths: Paths, whole: Value, step: Step, rank: int | None = ASSUMED) 
     if whole.alias and not whole.origins and len(whole.anchors) == 1 and step[0] != "view":
         parent = whole.alias if whole.anchors[0] is whole.alias else parent
     if parent and (parent is whole.alias or not parent.function) and step[0] != "view":
-        made = anchored(extend(paths, parent, step), rank=GIVEN if rank == ASSUMED else rank)
+        made = values.anchored(extend(paths, parent, step), rank=GIVEN if rank == ASSUMED else rank)
     else:
-        anchor = derive(whole.anchors)
+        anchor = values.derive(whole.anchors)
         if step[0] != "attribute":
-            anchor.wholes = union(whole.anchors, whole.anchors[0].wholes[:3])
-        made = anchored(anchor, rank=rank)
+            anchor.wholes = values.union(whole.anchors, whole.anchors[0].wholes[:3])
+        made = values.anchored(anchor, rank=rank)
     if whole.alias and not made.alias and step[0] != "view":
         path = extend(paths, whole.alias, step)
         made = made._replace(alias=path) if path.function else made
@@ -91,7 +73,7 @@ def item_of(container: Value, key: object) -> Value:
 
 def child(container: Value, key: object) -> Value:
     """An element of a `ModuleList` or the like, which is wherever its container is."""
-    if not isinstance(container.data, Layer):
+    if not isinstance(container.data, values.Layer):
         return UNKNOWN
     found = item_of(container, key)
     if container.data.name.startswith("Parameter"):
@@ -107,7 +89,7 @@ def element(paths: Paths, whole: Value, at: tuple[Any, int]) -> Value:
     if kind == "sequence":
         return item_of(whole, None)
     if kind == "unknown":
-        is_tensor = whole.evidence > LIKELY or any(o.role == "part" for o in whole.origins)
+        is_tensor = whole.evidence > values.LIKELY or any(o.role == "part" for o in whole.origins)
         return part_of(paths, whole, ("each", *at), None if is_tensor else ASSUMED)
     if kind == "loader":
         return whole._replace(exact=True)
@@ -121,7 +103,7 @@ def element(paths: Paths, whole: Value, at: tuple[Any, int]) -> Value:
     return NUMBER if whole.rank == 1 else PLAIN if kind == "plain" else UNKNOWN
 
 
-def batch_role(loader: Value) -> BatchRole:
+def batch_role(loader: Value) -> values.BatchRole:
     """Only torch's own collation is sure to make tensors of numbers and arrays."""
     return "assumed" if loader.alias or loader.data else "collated" if loader.doubtful else "loader"
 

@@ -5,29 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from devlint.flow import paths
+from devlint.flow import paths, values
 from devlint.flow.joins import holding, join
 from devlint.flow.placement import broadcast_rank, combine
 from devlint.flow.summary import Test
-from devlint.flow.values import (
-    ARRAY_LIKE,
-    ASSUMED,
-    GIVEN,
-    LIKELY,
-    NUMBER,
-    REFUTED,
-    UNKNOWN,
-    UNSHOWN,
-    Anchor,
-    BatchRole,
-    Kind,
-    Origin,
-    Value,
-    derive,
-    doubted,
-    leaves,
-    union,
-)
+from devlint.flow.values import UNKNOWN, Anchor, Origin, Value, derive, doubted, leaves, union
 from devlint.knowledge import operations
 from devlint.project.symbols import Function
 
@@ -95,7 +77,8 @@ class Binding:
         if whole.is_container:
             return paths.item_of(whole, step[1])
         if kind == "unknown":
-            return paths.part_of(self._known, whole, step, None if step[1] is None else ASSUMED)
+            rank = None if step[1] is None else values.ASSUMED
+            return paths.part_of(self._known, whole, step, rank)
         return paths.element(self._known, whole, (None, 0))
 
     def __call__(self, value: Value) -> Value:
@@ -109,9 +92,9 @@ class Binding:
             if given.anchors or given.kind not in ("unknown", "plain") or value.kind != "device":
                 if given.kind != "unknown" or value.kind in ("unknown", "plain"):
                     return given if given.kind != "none" or not given.origins else doubted(UNKNOWN)
-        if given and value.kind == "unknown" and value.evidence == REFUTED and value.anchors:
+        if given and value.kind == "unknown" and value.evidence == values.REFUTED and value.anchors:
             # A tensor doesn't get past the test that this did.
-            if given.evidence >= LIKELY or given.origins:
+            if given.evidence >= values.LIKELY or given.origins:
                 return Value(origins=value.origins, rank=value.rank, marks=value.marks)
         made = self._placed(value)
         if given and given.is_container and value.kind == "unknown":
@@ -136,8 +119,8 @@ class Binding:
                 given = self.lookup(root)
                 is_bound = is_bound or given is not None
                 if given is None or (root.basis == "chosen" and _is_unplaced(given)):
-                    kind: Kind = "tensor" if root.basis in ("chosen", "owner") else "unknown"
-                    found.append(Value(kind, (root,), rank=ASSUMED))
+                    kind: values.Kind = "tensor" if root.basis in ("chosen", "owner") else "unknown"
+                    found.append(Value(kind, (root,), rank=values.ASSUMED))
                     continue
                 for leaf in leaves(given):
                     if leaf.kind == "device":
@@ -150,23 +133,23 @@ class Binding:
             found[at] = each._replace(origins=tuple(o for o in each.origins if o not in moved))
         kind, rank = value.kind, value.rank
         if kind == "unknown" and value.anchors and not (found or is_derived or value.origins):
-            return NUMBER if value.evidence <= LIKELY else UNKNOWN
+            return values.NUMBER if value.evidence <= values.LIKELY else UNKNOWN
         if len(found) > 1:  # What is known about one of them holds for all.
             found = [v for v in found if v.anchors or v.origins or v.on_cpu or v.rank != 0] or found
         place = combine(found, None) if len(found) > 1 else found[0] if found else UNKNOWN
         anchors = place.anchors
         if not (anchors or any(v.cpu_origins or v.on_cpu for v in found)):
             anchors = union((), [anchor for v in found for anchor in v.anchors])
-        if rank == GIVEN and is_bound:
+        if rank == values.GIVEN and is_bound:
             rank = broadcast_rank(found)
-        elif rank == ASSUMED and place.origins and not value.origins:
+        elif rank == values.ASSUMED and place.origins and not value.origins:
             rank = None
         ref = None
         if kind == "unknown" and not is_derived and place.kind in ("tensor", "array"):
             kind = place.kind if is_bound else kind
         if kind == "unknown" and anchors:
-            given_evidence = place.evidence if is_bound and not is_derived else UNSHOWN
-            ref = derive(anchors, max(value.evidence, given_evidence, UNSHOWN))
+            given_evidence = place.evidence if is_bound and not is_derived else values.UNSHOWN
+            ref = derive(anchors, max(value.evidence, given_evidence, values.UNSHOWN))
             anchors = (ref,)
         placed = (kind, anchors, union(value.origins, place.origins), rank, value.dtype)
         on_cpu = value.on_cpu or place.on_cpu
@@ -194,7 +177,7 @@ class Binding:
 
 def _is_unplaced(value: Value) -> bool:
     is_blank = not (value.origins or value.on_cpu) and value.kind in ("unknown", "plain")
-    return is_blank and not value.has_basis("chosen", "owner") and value.evidence <= UNSHOWN
+    return is_blank and not value.has_basis("chosen", "owner") and value.evidence <= values.UNSHOWN
 
 
 def decide(value: Value, relation: str, operand: Any) -> bool | None:
@@ -219,7 +202,7 @@ def decide(value: Value, relation: str, operand: Any) -> bool | None:
         others |= operations.CONTAINER_TYPES if own else set()
         return True if own in operand else False if operand <= others else None
     # What is computed from tensors is taken for one, though an argument may be a list of them.
-    needed = ARRAY_LIKE if value.alias and not value.moved else LIKELY
+    needed = values.ARRAY_LIKE if value.alias and not value.moved else values.LIKELY
     if not (kind == "tensor" or (kind == "unknown" and value.evidence >= needed)):
         return None
     return "tensor" in operand or (False if operand <= operations.NOT_TENSOR_TYPES else None)
@@ -230,6 +213,6 @@ def named_batch(value: Value, function: Function, at: int, name: str, is_part: b
     whole = value.origins[0]
     if whole.cause != "batch" or whole.role == "tokenizer" or whole.function is not function:
         return value
-    role: BatchRole = "part" if is_part else "loader"
+    role: values.BatchRole = "part" if is_part else "loader"
     named = Origin("batch", function, at, name, role, whole.source or whole)
     return value._replace(origins=(named,)) if value.kind == "unknown" else value

@@ -3,38 +3,21 @@
 from __future__ import annotations
 
 from devlint import ir
+from devlint.flow import values
 from devlint.flow.joins import join
 from devlint.flow.transfer import devices, guesses, symbols, weights
 from devlint.flow.transfer.frame import Frame, settling
-from devlint.flow.values import (
-    ARRAY_LIKE,
-    CERTAIN,
-    LIKELY,
-    NUMBER,
-    PARAMETER,
-    REFUTED,
-    SHAPE,
-    UNBOUND,
-    UNKNOWN,
-    Anchor,
-    Cause,
-    Origin,
-    Role,
-    Value,
-    leaves,
-    map_leaves,
-    union,
-)
+from devlint.flow.values import PARAMETER, UNKNOWN, Anchor, Origin, Value, leaves, map_leaves, union
 from devlint.knowledge import layers, names, operations
 from devlint.project import roles
 from devlint.project.symbols import Class, Module, member
 
 # What having an attribute shows about an unknown value.
 EVIDENCE = {
-    **dict.fromkeys(("device", "dtype"), LIKELY),  # Some models have these too.
-    **dict.fromkeys(operations.ONLY_ARRAYS, REFUTED),
-    **dict.fromkeys(operations.ARRAYS_OR_TENSORS, ARRAY_LIKE),
-    **dict.fromkeys(operations.ONLY_TENSORS, CERTAIN),
+    **dict.fromkeys(("device", "dtype"), values.LIKELY),  # Some models have these too.
+    **dict.fromkeys(operations.ONLY_ARRAYS, values.REFUTED),
+    **dict.fromkeys(operations.ARRAYS_OR_TENSORS, values.ARRAY_LIKE),
+    **dict.fromkeys(operations.ONLY_TENSORS, values.CERTAIN),
 }
 
 
@@ -47,7 +30,7 @@ def load(frame: Frame, register: int, name: str, slot: int) -> Value:
     kind = holder.kind
     if kind == "library":
         return symbols.library(f"{holder.data}.{name}")
-    if slot and frame.registers[slot] is not UNBOUND:
+    if slot and frame.registers[slot] is not values.UNBOUND:
         return frame.registers[slot]
     if slot and frame.enclosing and (outer := symbols.enclosing(frame, frame.slots[~slot])):
         return outer.registers[outer.slot_of[frame.slots[~slot]]]
@@ -59,7 +42,7 @@ def load(frame: Frame, register: int, name: str, slot: int) -> Value:
     elif kind == "device":
         value = devices.type_of(frame, holder) if name == "type" else UNKNOWN
     elif kind == "array":
-        value = SHAPE if name == "shape" else holder if name == "T" else UNKNOWN
+        value = values.SHAPE if name == "shape" else holder if name == "T" else UNKNOWN
     else:
         value = _of_tensor(frame, register, holder, name)
     if value.kind != "unknown":
@@ -74,7 +57,7 @@ def _of_tensor(frame: Frame, register: int, holder: Value, name: str) -> Value:
     if name in EVIDENCE and name in operations.DESCRIBING:  # Anything may have a `size` or `dim`.
         holder.observe(EVIDENCE[name])
     if name in operations.PLAIN_ATTRIBUTES:
-        return SHAPE if name == "shape" else NUMBER
+        return values.SHAPE if name == "shape" else values.NUMBER
     if name in operations.CPU_ATTRIBUTES:
         return Value(holder.kind if holder.kind == "unknown" else "tensor", rank=1, on_cpu=True)
     if name == "device":
@@ -211,7 +194,7 @@ def _stored_at_init(frame: Frame, name: str, value: Value, owner: roles.Profile)
     """The value of `self.name = value` in a constructor. A later `model.to()` doesn't move it."""
     summary, is_module = frame.summary, owner.is_module
 
-    def origin(cause: Cause, role: Role = "") -> Origin:
+    def origin(cause: values.Cause, role: values.Role = "") -> Origin:
         made = Origin(cause, frame.function, frame.assigned[name][1], name, role)
         summary.origins[made] = ()
         return made
@@ -232,7 +215,7 @@ def _stored_at_init(frame: Frame, name: str, value: Value, owner: roles.Profile)
     if not (value.origins or value.items) and (value.path or not value.may_be_placed):
         return value
 
-    def wrap(cause: Cause, leaf: Value, parts: list[Origin]) -> Value:
+    def wrap(cause: values.Cause, leaf: Value, parts: list[Origin]) -> Value:
         made = origin(cause)
         summary.parts[made] = union(summary.parts.get(made, ()), [p for p in parts if p != made])
         return leaf._replace(origins=(made,), data=None if leaf.data is PARAMETER else leaf.data)

@@ -6,26 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from devlint import ir
+from devlint.flow import values
 from devlint.flow.summary import Context, Test
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.operators import DENYING
-from devlint.flow.values import (
-    ARRAY,
-    MAX_SET,
-    MIXED,
-    NONE,
-    PLAIN,
-    REFUTED,
-    UNBOUND,
-    UNKNOWN,
-    Tag,
-    Value,
-    anchored,
-    derive,
-    doubted,
-    leaves,
-    widenings,
-)
+from devlint.flow.values import ARRAY, MIXED, NONE, PLAIN, REFUTED, UNBOUND, UNKNOWN, Tag, Value
 from devlint.knowledge import factories, names, operations
 
 # Whether a comparison of a length holds for an empty container, and for that alone or all others.
@@ -66,8 +51,8 @@ def assume(frame: Frame, register: int, holds: bool) -> None:
     # What has replaced a parameter on some branch is most often of the type that it wanted.
     is_type = about and about[1] == "type" and (holds or about[0].anchors == (about[0].alias,))
     if about and (path := about[0].alias if is_type else about[0].path):
-        if len(tests) == MAX_SET:
-            widenings["tests"] += 1
+        if len(tests) == values.MAX_SET:
+            values.widenings["tests"] += 1
             tests = tests[1:]
         tests += (Test(path, *about[1:]),)
     known = (tests, gpu, no_gpu, *outer[5:7], asked, with_gpu == holds)
@@ -156,7 +141,7 @@ def _classes(frame: Frame, expression: int) -> frozenset[str]:
         if isinstance(op := frame.function.op(register), ir.Operate):
             registers += [op.left, op.right]
             continue
-        for leaf in leaves(frame.registers[register]):
+        for leaf in values.leaves(frame.registers[register]):
             bases = leaf.known_class.library_bases if leaf.kind == "class" else []
             short = leaf.text.rpartition(".")[2] if leaf.kind == "library" else "?"
             is_tensor = short in factories.LEGACY or short in ("Variable", "Parameter")
@@ -206,7 +191,7 @@ def _without_cpu_origins(value: Value) -> Value:
 def _if_present(value: Value) -> Value:
     is_traced = value.kind != "unknown" or value.ref or value.origins
     is_sure = value.doubtful and is_traced and value.data is not MIXED
-    return doubted(value, False) if is_sure else value
+    return values.doubted(value, False) if is_sure else value
 
 
 def _of_type(value: Value, types: frozenset[str], holds: bool) -> Value:
@@ -218,7 +203,8 @@ def _of_type(value: Value, types: frozenset[str], holds: bool) -> Value:
         return value
     if not holds and "tensor" in types:
         # It may still be a container of tensors, which its uses will show.
-        rest = anchored(derive(value.anchors, REFUTED)) if value.follows_device else UNKNOWN
+        anchor = value.follows_device and values.derive(value.anchors, REFUTED)
+        rest = values.anchored(anchor) if anchor else UNKNOWN
         return rest._replace(marks=value.marks, moved=value.origins, rank=None, alias=value.alias)
     if not holds:
         return value

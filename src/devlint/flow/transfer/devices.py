@@ -3,20 +3,9 @@
 from __future__ import annotations
 
 from devlint import ir
-from devlint.flow import paths
+from devlint.flow import paths, values
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import (
-    LIKELY,
-    UNKNOWN,
-    Anchor,
-    Cause,
-    DeviceRole,
-    Operand,
-    Origin,
-    Tag,
-    Value,
-    anchored,
-)
+from devlint.flow.values import UNKNOWN, Anchor, Cause, DeviceRole, Operand, Origin, Tag, Value
 from devlint.knowledge import names, porting
 
 HARDWARE = Value(data=Tag.HARDWARE)  # The subject of a test for whether there is a GPU at all.
@@ -113,7 +102,8 @@ def if_named(frame: Frame, name: str, slot: int, value: Value) -> Value:
 def assumed(frame: Frame, slot: int, value: Value) -> Value:
     """Take an unknown value for a chosen device, from here on."""
     if path := value.path:
-        made = anchored(paths.extend(frame.paths, path, ("named",), "chosen"), "device", None)
+        anchor = paths.extend(frame.paths, path, ("named",), "chosen")
+        made = values.anchored(anchor, "device", None)
     else:
         made = chosen(frame)
     made = made._replace(doubtful=value.doubtful)
@@ -136,7 +126,7 @@ def placement(frame: Frame, device: Operand, is_new: bool = False) -> Value:
     """Where a tensor goes when it is sent to this device, or made on it."""
     value = device.value
     if value.kind != "device" and not (value.kind == "unknown" and value.origins):
-        if value.evidence > LIKELY:
+        if value.evidence > values.LIKELY:
             return value.placed_like("unknown")
         if value.path is None:
             return _unknown_placement(frame, value, is_new)

@@ -5,26 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from devlint import ir
-from devlint.flow import paths
+from devlint.flow import paths, values
 from devlint.flow.joins import join_all, sequence
 from devlint.flow.substitution import named_batch
 from devlint.flow.transfer import devices, guesses, meetings, symbols, views
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import (
-    ARRAY_LIKE,
-    ASSUMED,
-    LIKELY,
-    MANY,
-    NUMBER,
-    PLAIN,
-    UNKNOWN,
-    UNSHOWN,
-    Operand,
-    Tag,
-    Value,
-    made_from,
-    map_leaves,
-)
+from devlint.flow.values import ARRAY_LIKE, ASSUMED, LIKELY, MANY, UNKNOWN, UNSHOWN, Operand, Value
 from devlint.knowledge import libraries
 
 
@@ -43,7 +29,7 @@ def evaluate(frame: Frame, op: ir.Item) -> Value:
     whole, given = registers[op.holder], [registers[index] for index in op.indices]
     kind, first = whole.kind, given[0]
     if kind == "plain":
-        item = NUMBER if whole.rank == 1 else PLAIN
+        item = values.NUMBER if whole.rank == 1 else values.PLAIN
         return whole._replace(data=None) if is_slice(first) else item
     if whole.is_container:
         if not is_slice(first):
@@ -70,7 +56,7 @@ def evaluate(frame: Frame, op: ir.Item) -> Value:
         made = placed.placed_like(rank=rank, dtype=whole.dtype)
         if marks or whole.doubtful or whole.is_count:
             made = made._replace(marks=marks, doubtful=whole.doubtful, is_count=whole.is_count)
-        return made_from(made, whole)
+        return values.made_from(made, whole)
     key = key_of(first) if len(given) == 1 else None
     if type(key) is str or (key is not None and whole.evidence <= LIKELY):
         rank = ASSUMED
@@ -130,11 +116,11 @@ def _check_indices(frame: Frame, register: int, indices: Sequence[int]) -> Value
 
 def store_in_tensor(frame: Frame, holder: Operand, indices: Sequence[int], given: Operand) -> None:
     """`tensor[...] = value` copies across devices, unless the indices are tensors."""
-    whole, values = holder.value, [frame.registers[index] for index in indices]
+    whole, keys = holder.value, [frame.registers[index] for index in indices]
     frame.note("written", whole)
-    for index in values:
+    for index in keys:
         _note_index(frame, index, whole)
-    if given.value.rank and any(map(_is_array, values)):
+    if given.value.rank and any(map(_is_array, keys)):
         # Only reading is known to refuse indices on a GPU, so here they aren't held against it.
         meetings.meet(frame, [holder], [given], "written")
     elif given.value.follows_device and whole.origins:
@@ -156,9 +142,9 @@ def next_of(frame: Frame, whole: Value) -> Value:
         return guesses.new_batch(frame, value, paths.batch_role(value), value.alias)
 
     found = element(frame, whole)
-    if found.kind == "unknown" and whole.data is not Tag.PLACED_LOADER:
+    if found.kind == "unknown" and whole.data is not values.Tag.PLACED_LOADER:
         return guesses.batch(frame, found)
-    return map_leaves(found, take) if found.items or found.kind == "loader" else found
+    return values.map_leaves(found, take) if found.items or found.kind == "loader" else found
 
 
 def iterate(frame: Frame, op: ir.Iterate) -> Value:

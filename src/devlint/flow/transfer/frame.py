@@ -7,23 +7,12 @@ from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 from devlint import ir
+from devlint.flow import values
 from devlint.flow.joins import join, sequence
 from devlint.flow.paths import Paths, extend, part_of
 from devlint.flow.summary import Context, Does, Effect, Summary
 from devlint.flow.transfer.objects import Objects, Summaries
-from devlint.flow.values import (
-    NONE,
-    NUMBER,
-    UNBOUND,
-    Anchor,
-    Cause,
-    Operand,
-    Origin,
-    Role,
-    Value,
-    doubted,
-    leaves,
-)
+from devlint.flow.values import NONE, NUMBER, UNBOUND, Anchor, Cause, Operand, Origin, Role, Value
 from devlint.project import default_devices, roles
 from devlint.project.symbols import Function
 
@@ -158,7 +147,7 @@ class Frame:
                     is_partial = True
                 else:
                     merged = option if merged is None else self.either(merged, option)
-            merged = UNBOUND if merged is None else doubted(merged) if is_partial else merged
+            merged = UNBOUND if merged is None else values.doubted(merged) if is_partial else merged
             if merged is not before:
                 self.set(slot, merged)
 
@@ -197,7 +186,7 @@ class Frame:
         if not (value.kind == "unknown" and is_tuple and all(i.cpu_origins for i in other.items)):
             return value
         parts = [part_of(self.paths, value, ("item", at)) for at in range(len(other.items))]
-        return doubted(sequence(parts))
+        return values.doubted(sequence(parts))
 
     def is_optional(self, path: Anchor) -> bool:
         is_own = path.function is self.function and not path.depth
@@ -214,17 +203,17 @@ class Frame:
             if origin.cause == "layer" and self.phase == "other":
                 self.summary.settled_at.setdefault(origin, []).append(self.at)
 
-    def settle(self, values: Iterable[Value]) -> None:
+    def settle(self, moved: Iterable[Value]) -> None:
         """Note that these have been moved or registered in place."""
-        for value in values:
-            for leaf in leaves(value):
+        for value in moved:
+            for leaf in values.leaves(value):
                 self.settle_origins(settling(leaf.origins))
                 if leaf.alias:
                     self.note("settled", leaf)
 
     def settle_moved(self, value: Value) -> None:
         """After `self.x = x.to(device)`, the moved copy takes the place of the original."""
-        for leaf in leaves(value):
+        for leaf in values.leaves(value):
             if leaf.moved:
                 origins = (each for each in leaf.moved if isinstance(each, Origin))
                 self.settle_origins(settling(origins))

@@ -6,22 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from devlint.flow import paths
+from devlint.flow import paths, values
 from devlint.flow.joins import join_all, sequence
 from devlint.flow.substitution import Binding
 from devlint.flow.summary import Summary
-from devlint.flow.values import (
-    MANY,
-    UNKNOWN,
-    UNSHOWN,
-    Value,
-    anchored,
-    doubted,
-    is_parallel,
-    map_leaves,
-    union,
-    variable,
-)
+from devlint.flow.values import MANY, UNKNOWN, UNSHOWN, Value
 from devlint.knowledge import layers, operations
 from devlint.project import roles
 from devlint.project.symbols import Class, Function
@@ -85,7 +74,7 @@ class Objects:
                 return self.bind(found.method, [holder])(join_all([each for _, each in results]))
             receiver = (holder,) if found.method.takes_self else ()
             return Value("function", items=receiver, data=found.method)
-        if kind == "module" and name == "module" and holder.items and is_parallel(holder):
+        if kind == "module" and name == "module" and holder.items and values.is_parallel(holder):
             return holder.items[0].like(holder)
         if kind == "module":
             return holder.placed_like() if name.startswith(("weight", "bias")) else UNKNOWN
@@ -104,7 +93,7 @@ class Objects:
 
     def held(self, holder: Value, name: str) -> Value:
         path, step = holder.path, ("attribute", name)
-        return anchored(paths.extend(self.known, path, step, "held")) if path else UNKNOWN
+        return values.anchored(paths.extend(self.known, path, step, "held")) if path else UNKNOWN
 
     def stored(self, holder: Value, name: str, found: Member) -> Value:
         if found.is_registered:
@@ -128,8 +117,8 @@ class Objects:
             items = [self._or_later(item, later) for item in value.items] or [later]
             return sequence(items, False, value.kind)
         if value.kind == "plain" or not (value.kind != "unknown" or value.origins or value.anchors):
-            return doubted(held)
-        anchors = union(value.anchors, held.anchors)
+            return values.doubted(held)
+        anchors = values.union(value.anchors, held.anchors)
         return value._replace(anchors=anchors, ref=None, alias=held.alias)
 
     def built(self, holder: Value, name: str, found: Member) -> Value | None:
@@ -161,7 +150,7 @@ class Objects:
                 value = Binding(builder, given, self.known, partial(self._read_in_init, holder))(
                     value
                 )
-            return variable(value)
+            return values.variable(value)
         return None
 
     def _read_in_init(self, built: Value, holder: Value, name: str) -> Value:
@@ -183,4 +172,4 @@ def without_settled(value: Value, maker: Summary) -> Value:
         is_gone = any(o.cause == "layer" and o.identity in maker.settled for o in leaf.origins)
         return leaf._replace(origins=()) if is_gone else leaf
 
-    return map_leaves(value, change)
+    return values.map_leaves(value, change)

@@ -3,21 +3,12 @@
 from __future__ import annotations
 
 from devlint import ir
+from devlint.flow import values
 from devlint.flow.joins import join_all, mapping, mixture, sequence
 from devlint.flow.substitution import decide
 from devlint.flow.transfer import devices, elements, meetings, updates
 from devlint.flow.transfer.frame import Frame, constant
-from devlint.flow.values import (
-    LIKELY,
-    MANY,
-    NUMBER,
-    PLAIN,
-    UNKNOWN,
-    UNSHOWN,
-    Operand,
-    Value,
-    made_from,
-)
+from devlint.flow.values import LIKELY, NUMBER, PLAIN, UNKNOWN, UNSHOWN, Operand, Value, made_from
 
 DENYING = ("IsNot", "NotEq", "NotIn")
 
@@ -56,7 +47,7 @@ def operate(frame: Frame, op: ir.Operate | ir.Augment) -> Value:
 
 
 def product_rank(a: Value, b: Value) -> int:
-    return 0 if a.rank == b.rank == 1 else MANY
+    return 0 if a.rank == b.rank == 1 else values.MANY
 
 
 def _on_containers(operator: str, a: Value, b: Value) -> Value:
@@ -136,8 +127,8 @@ def build_sequence(frame: Frame, op: ir.Sequence) -> Value:
 
 def build_mapping(frame: Frame, op: ir.Mapping) -> Value:
     keys = [None if key is None else elements.key_of(frame.registers[key]) for key in op.keys]
-    values = [frame.registers[register] for register in op.values]
+    items = [frame.registers[register] for register in op.values]
     for at, key in enumerate(op.keys):
         if key is None:
-            values[at] = join_all(values[at].items) if values[at].is_container else UNKNOWN
-    return mapping(values, None if None in keys else keys)
+            items[at] = join_all(items[at].items) if items[at].is_container else UNKNOWN
+    return mapping(items, None if None in keys else keys)

@@ -2,21 +2,11 @@
 
 from __future__ import annotations
 
+from devlint.flow import values
 from devlint.flow.joins import join
 from devlint.flow.transfer import guesses
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import (
-    CERTAIN,
-    GIVEN,
-    LIKELY,
-    MANY,
-    Anchor,
-    Data,
-    Kind,
-    Value,
-    anchored,
-    doubted,
-)
+from devlint.flow.values import GIVEN, MANY, Anchor, Data, Kind, Value, anchored, doubted
 from devlint.ir.code import Parameter
 from devlint.knowledge import ecosystem, factories, names, words
 from devlint.project import roles
@@ -47,7 +37,7 @@ def bind(frame: Frame) -> None:
             if is_entry:
                 anchor.model_input = True
                 if number == first and parameter.name not in names.NUMBERS and not parameter.kind:
-                    anchor.evidence = LIKELY
+                    anchor.evidence = values.LIKELY
                 if function.name in ecosystem.LIGHTNING_BATCH_HOOKS:
                     is_batch = number == first or parameter.name == "batch"
                     anchor.moved_whole, anchor.is_batch = is_batch, is_batch and may_be_lightning
@@ -71,7 +61,7 @@ def _receiver(frame: Frame, anchor: Anchor) -> Value:
     frame.receiver = anchor
     if not roles.profile(owner, frame.solver.extensions).is_module:
         return _without_place(anchor, "object", data=owner)
-    anchor.basis, anchor.evidence = "owner", CERTAIN
+    anchor.basis, anchor.evidence = "owner", values.CERTAIN
     return anchored(anchor, "module", MANY)._replace(data=owner)
 
 
@@ -98,7 +88,7 @@ def _assumed(frame: Frame, parameter: Parameter, anchor: Anchor, default: Value 
         return anchored(anchor, "module", MANY)
     else:
         if name in names.TENSORS and not types:
-            anchor.evidence = LIKELY
+            anchor.evidence = values.LIKELY
         if names.is_on_host(name):
             anchor.basis = "held"
         value = anchored(anchor) if "*" in parameter.kind else _annotated(types, anchor)
@@ -127,11 +117,11 @@ def _annotated(types: set[str], anchor: Anchor) -> Value:
             return _without_place(anchor, "array", MANY)
         return anchored(anchor, rank=GIVEN)
     if not others:
-        anchor.evidence = CERTAIN
+        anchor.evidence = values.CERTAIN
         return anchored(anchor, "tensor", GIVEN)
     # A list of tensors and a choice of a list or a tensor look alike here, so both stay open.
     holds = others <= _SEQUENCES or (others & _MAPPINGS and others - _MAPPINGS <= {"str"})
     if holds or others == {"ndarray"}:
-        anchor.evidence = LIKELY
+        anchor.evidence = values.LIKELY
     value = anchored(anchor, rank=None if others & _NUMBERS else GIVEN)
     return value if holds else doubted(value)

@@ -3,46 +3,32 @@
 from __future__ import annotations
 
 from devlint import ir
+from devlint.flow import values
 from devlint.flow.joins import join_all, mapping, sequence
 from devlint.flow.substitution import Binding
 from devlint.flow.summary import Call, Calls, Summary, Test
 from devlint.flow.transfer import devices, meetings, placing, symbols, updates, weights
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import (
-    ARRAY_LIKE,
-    LIKELY,
-    NUMBER,
-    PLAIN,
-    UNKNOWN,
-    UNSHOWN,
-    Anchor,
-    Operand,
-    Origin,
-    Value,
-    derive,
-    leaves,
-    map_leaves,
-    variable,
-)
+from devlint.flow.values import ARRAY_LIKE, LIKELY, UNKNOWN, UNSHOWN, Anchor, Operand, Origin, Value
 from devlint.knowledge import names
 from devlint.project.symbols import Function
 
-_PLAIN_RESULTS = {"bool": NUMBER, "int": NUMBER, "str": PLAIN, "None": UNKNOWN}
+_PLAIN_RESULTS = {"bool": values.NUMBER, "int": values.NUMBER, "str": values.PLAIN, "None": UNKNOWN}
 
 
 def match(function: Function, call: Call, receiver: Value | None) -> list[Value | None]:
     """A call's arguments by parameter. One that it leaves out is None."""
-    values, keywords = call.values, call.keywords
+    args, keywords = call.values, call.keywords
     if function.takes_receiver and (receiver or not function.takes_self):
-        values = [receiver or UNKNOWN, *values]
+        args = [receiver or UNKNOWN, *args]
     matched: list[Value | None] = []
     missing = UNKNOWN if call.starred or call.options else None
     parameters = function.code.parameters
     for name, kind, _, _ in parameters:
-        if not kind and len(matched) < len(values):
-            matched.append(values[len(matched)])
+        if not kind and len(matched) < len(args):
+            matched.append(args[len(matched)])
         elif kind == "*":
-            rest = values[sum(not each.kind for each in parameters) :]
+            rest = args[sum(not each.kind for each in parameters) :]
             matched.append(UNKNOWN if call.starred else sequence(rest))
         elif kind == "**":
             extra = {} if call.options else {key: given.value for key, given in keywords.items()}
@@ -103,9 +89,9 @@ def _result(frame: Frame, summary: Summary, binding: Binding, event: Calls) -> V
             results.append(binding(value))
     value = join_all(results)
     if value.kind == "unknown" and value.anchors and not value.ref:  # Its uses will say more.
-        ref = derive(value.anchors, max(value.evidence, UNSHOWN))
+        ref = values.derive(value.anchors, max(value.evidence, UNSHOWN))
         value = value._replace(anchors=(ref,), ref=ref)
-    return variable(value)
+    return values.variable(value)
 
 
 def _default(frame: Frame, summary: Summary, number: int) -> Value:
@@ -142,7 +128,8 @@ def _feasible(
     def change(leaf: Value) -> Value:
         return leaf._replace(origins=tuple(filter(keeps, leaf.origins))) if leaf.origins else leaf
 
-    return map_leaves(value, change) if any(leaf.origins for leaf in leaves(value)) else value
+    has_origins = any(leaf.origins for leaf in values.leaves(value))
+    return values.map_leaves(value, change) if has_origins else value
 
 
 def _needs_other_type(binding: Binding, test: Test) -> bool:

@@ -5,23 +5,12 @@ from __future__ import annotations
 from functools import cache
 
 from devlint import ir
+from devlint.flow import values
 from devlint.flow.joins import sequence
 from devlint.flow.transfer import devices
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.objects import Summaries, without_settled
-from devlint.flow.values import (
-    UNBOUND,
-    UNKNOWN,
-    Anchor,
-    Kind,
-    Origin,
-    QualifiedName,
-    Value,
-    leaves,
-    map_leaves,
-    union,
-    variable,
-)
+from devlint.flow.values import UNBOUND, UNKNOWN, Anchor, Kind, Origin, QualifiedName, Value
 from devlint.knowledge import factories, operations
 from devlint.project.symbols import Class, Function, Module, Symbol, Variable
 
@@ -84,12 +73,12 @@ def imported(frame: Frame, op: ir.Import) -> Value:
 def global_value(solver: Summaries, module: Module, name: str) -> Value:
     """A global variable, as a function that runs at some later time sees it."""
     top = solver.summary(module.function(0))
-    value = without_settled(variable(top.stores.get(name, UNKNOWN)), top)
+    value = without_settled(values.variable(top.stores.get(name, UNKNOWN)), top)
     changes = changes_of(module).get(name, ())
     if "=" in changes:
         return UNKNOWN
     if value.is_container:
-        is_tracked = any(leaf.origins or leaf.anchors for leaf in leaves(value))
+        is_tracked = any(leaf.origins or leaf.anchors for leaf in values.leaves(value))
         return value if is_tracked and not changes else sequence([UNKNOWN], False, value.kind)
     if value.kind != "module":
         return value._replace(ref=None) if value.ref else value
@@ -134,11 +123,11 @@ def localized(frame: Frame, value: Value) -> Value:
                 name, role = (origin.name, origin.role) if origin.cause == "view" else ("", "")
                 first = origin if origin.name or not origin.source else origin.source
                 kept.append(frame.origin(origin.cause, name, role, first))
-        return union((), kept)
+        return values.union((), kept)
 
     def change(leaf: Value) -> Value:
         if not leaf.origins and not leaf.marks:
             return leaf
         return leaf._replace(origins=localize(leaf.origins), marks=localize(leaf.marks))
 
-    return map_leaves(value, change)
+    return values.map_leaves(value, change)

@@ -5,21 +5,12 @@ from __future__ import annotations
 from itertools import chain
 
 from devlint import ir
+from devlint.flow import values
 from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings, placing, project_calls, weights
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import loaders, optimizers
-from devlint.flow.values import (
-    MANY,
-    MAX_DEPTH,
-    MODULE,
-    UNKNOWN,
-    UNSHOWN,
-    Anchor,
-    Operand,
-    Value,
-    union,
-)
+from devlint.flow.values import MAX_DEPTH, MODULE, UNKNOWN, UNSHOWN, Anchor, Operand, Value, union
 from devlint.knowledge import layers, names
 from devlint.project import roles
 from devlint.project.symbols import Class
@@ -63,7 +54,7 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
     parts = weights.unmoved_parts(frame, call.leaves)
     meetings.hand_over(frame, call)
     frame.settle(value for value in call.everything if value.kind == "device" and value.origins)
-    module = Value("module", rank=MANY, data=known)
+    module = Value("module", rank=values.MANY, data=known)
     traits = frame.solver.summary(constructor).traits if constructor else set()
     inherited = {"weights", "places"} if frame.phase == "building" else {"weights"}
     frame.traits.update(traits & inherited)
@@ -115,10 +106,10 @@ def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
         made = made._replace(anchors=(Anchor("chosen"),) if is_placed else anchors)
         if not is_placed:
             return made
-    constructor, values = known.method("__init__"), call.everything
-    if not any(v.anchors or v.origins or v.items or v.on_cpu or v.kind == "loader" for v in values):
+    constructor, args = known.method("__init__"), call.everything
+    if not any(v.anchors or v.origins or v.items or v.on_cpu or v.kind == "loader" for v in args):
         return made
-    depth = 1 + max([value.depth for value in values])
+    depth = 1 + max([value.depth for value in args])
     if profile.moves_itself or depth > MAX_DEPTH or call.starred or call.options:
         return made
     if constructor:

@@ -3,24 +3,14 @@
 from __future__ import annotations
 
 from devlint import ir
-from devlint.flow import paths
+from devlint.flow import paths, values
 from devlint.flow.joins import join_all, mapping, mixture, sequence
 from devlint.flow.substitution import decide
 from devlint.flow.summary import Call
 from devlint.flow.transfer import conditions, elements, symbols, updates
 from devlint.flow.transfer.frame import Frame, constant
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import (
-    NONE,
-    NUMBER,
-    PLAIN,
-    REFUTED,
-    UNKNOWN,
-    Operand,
-    Value,
-    doubted,
-    leaves,
-)
+from devlint.flow.values import NONE, NUMBER, PLAIN, UNKNOWN, Operand, Value, doubted, leaves
 from devlint.knowledge import libraries, operations, words
 
 _RANGE, _EMPTY = sequence([NUMBER], exact=False), mapping([])
@@ -64,7 +54,7 @@ def _function(frame: Frame, call: Call, qualified: str) -> Value | None:
     name, first = qualified[9:], call.value(0)
     if name == "range":
         for value in call.values:
-            value.observe(REFUTED)
+            value.observe(values.REFUTED)
         return _RANGE
     if name == "str":
         return first._replace(exact=False) if first.kind == "device" else PLAIN

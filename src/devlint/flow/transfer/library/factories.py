@@ -5,23 +5,13 @@ from __future__ import annotations
 from typing import Literal
 
 from devlint import ir
+from devlint.flow import values
 from devlint.flow.joins import join_all
 from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import (
-    ARRAY_LIKE,
-    CERTAIN,
-    LIKELY,
-    MANY,
-    REFUTED,
-    UNKNOWN,
-    UNSHOWN,
-    FactoryRole,
-    Value,
-    leaves,
-)
+from devlint.flow.values import ARRAY_LIKE, CERTAIN, LIKELY, MANY, REFUTED, UNKNOWN, UNSHOWN, Value
 from devlint.knowledge import factories, libraries
 
 
@@ -104,7 +94,7 @@ def _placement(frame: Frame, call: Call, name: str, first: Value) -> Value:
     return Value(origins=(frame.origin("factory", name, _role(frame, call, name, first)),))
 
 
-def _role(frame: Frame, call: Call, name: str, first: Value) -> FactoryRole | Literal[""]:
+def _role(frame: Frame, call: Call, name: str, first: Value) -> values.FactoryRole | Literal[""]:
     """What the arguments say about the tensor's purpose."""
     parameters = range(-len(frame.summary.parameters), 0)
     is_given = first.ref or any(each in parameters for each in call.registers)
@@ -115,7 +105,7 @@ def _role(frame: Frame, call: Call, name: str, first: Value) -> FactoryRole | Li
         return "refusing"  # It raises for a tensor on a GPU, before any move could help.
     if name == "randperm" or (name == "from_numpy" and is_given):
         return "suits cpu"  # An order to index by, or the caller's array.
-    sizes = [leaf.data for value in call.values for leaf in leaves(value)]
+    sizes = [leaf.data for value in call.values for leaf in values.leaves(value)]
     if name in factories.SIZED or (name in factories.LEGACY and first.rank == 0):
         return "empty" if 0 in sizes else "single" if {*sizes} == {1} else ""
     if name not in factories.WRAPPING:
@@ -167,7 +157,7 @@ def _dtype(call: Call, name: str, first: Value) -> str | None:
     if first.dtype == "double" and (name in factories.FROM_DATA or name == "from_numpy"):
         return None if call.options or call.values[1:] else "double"
     if name in factories.FROM_DATA:
-        kinds = {type(leaf.data) for leaf in leaves(first)}
+        kinds = {type(leaf.data) for leaf in values.leaves(first)}
         return "bool" if kinds == {bool} else "int" if kinds == {int} else None
     if name == "arange":
         return "int" if len(call.everything) == 1 else None

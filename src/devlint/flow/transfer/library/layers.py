@@ -3,29 +3,14 @@
 from __future__ import annotations
 
 from devlint import ir
-from devlint.flow import paths
+from devlint.flow import paths, values
 from devlint.flow.joins import join_all, mapping, sequence
 from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings, placing, project_calls, updates, views, weights
 from devlint.flow.transfer.attributes import add_layer
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model, building, models, moves
-from devlint.flow.values import (
-    CERTAIN,
-    LIKELY,
-    MANY,
-    MODULE,
-    NONE,
-    PARAMETER,
-    PLAIN,
-    UNKNOWN,
-    Layer,
-    Operand,
-    Value,
-    anchored,
-    derive,
-    union,
-)
+from devlint.flow.values import MANY, MODULE, NONE, PARAMETER, PLAIN, UNKNOWN, Layer, Operand, Value
 from devlint.knowledge import ecosystem, layers, libraries, operations
 
 _METRICS = {task + name for task in ecosystem.METRIC_TASKS for name in ecosystem.METRICS}
@@ -51,7 +36,7 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
     is_container = name in layers.SEQUENCES or name in layers.MAPPINGS
     parts = call.leaves
     if name in layers.LOSSES:  # Its class weights are buffers, which move only when it does.
-        held = union((), [o for part in parts if part.rank != 0 for o in part.cpu_origins])
+        held = values.union((), [o for part in parts if part.rank != 0 for o in part.cpu_origins])
         return Value("module", origins=held, rank=MANY, data=Layer(name))
     if name in layers.PARALLEL:
         return _parallel(frame, call, name)
@@ -177,14 +162,15 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
     module, first = callee.value, call.value(0, "input")
     name = module.layer.name
     if name in layers.PARALLEL:
-        return anchored(derive(module.anchors, LIKELY)) if module.follows_device else UNKNOWN
+        anchor = module.follows_device and values.derive(module.anchors, values.LIKELY)
+        return values.anchored(anchor) if anchor else UNKNOWN
     if name == "Sequential" and not starts_with_weights(module):
         return models.run_opaque(frame, call, callee)
     if name in layers.RECURRENT:
         if state := call.get(1, "hx"):
             views.use_as_state(frame, state, module.layer.states)
     elif name != "Identity":
-        first.observe(CERTAIN)
+        first.observe(values.CERTAIN)
     if module.layer.has_weights or name == "Sequential":
         if name.startswith("Embedding"):
             meetings.need_dtype(frame, first, "int")

@@ -2,22 +2,11 @@
 
 from __future__ import annotations
 
+from devlint.flow import values
 from devlint.flow.summary import Call, Calls
 from devlint.flow.transfer import meetings, project_calls, views
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import (
-    LIKELY,
-    UNKNOWN,
-    UNSEEN,
-    UNSHOWN,
-    Anchor,
-    Operand,
-    Value,
-    anchored,
-    derive,
-    leaves,
-    union,
-)
+from devlint.flow.values import UNKNOWN, Anchor, Operand, Value, anchored, derive, leaves, union
 from devlint.knowledge import ecosystem, layers, names
 from devlint.project import roles
 
@@ -33,7 +22,7 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
         value = value._replace(origins=(), anchors=())
     found = project_calls.enter(frame, call, method, value)
     is_blank = found.kind in ("unknown", "object") and not (found.origins or found.marks)
-    is_blank = is_blank and not found.on_cpu and found.evidence < LIKELY
+    is_blank = is_blank and not found.on_cpu and found.evidence < values.LIKELY
     return output_of(frame, call, value) if is_blank and value.kind == "module" else found
 
 
@@ -56,17 +45,17 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
     is_loss = names.is_loss(frame.function.callee_name(frame.call)) and len(call.values) > 1
     if is_loss and not model.cpu_origins and first.may_be_placed:
         is_run = first.has_basis("chosen") or any(each.is_guessed for each in first.roots)
-        first.observe(LIKELY if is_run else UNSHOWN)
+        first.observe(values.LIKELY if is_run else values.UNSHOWN)
         met = meetings.meet(frame, (), meetings.batched(call.positional[:2])) if is_run else UNKNOWN
         if met.follows_device:
-            return anchored(derive(met.anchors, LIKELY), rank=0)
+            return anchored(derive(met.anchors, values.LIKELY), rank=0)
     named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
     path = model.alias
     is_method = path and path.step[:1] == ("attribute",) and path.parent is not frame.receiver
     is_placed = model.kind == "module" or model.has_basis("chosen") or (path and not is_method)
     if holder := _moved_holder(frame) or _own_part(frame, model):
         # Its method may move the argument itself, so the meeting rests on unseen code.
-        unseen = Value(anchors=(derive((*holder.anchors, UNSEEN), LIKELY),))
+        unseen = Value(anchors=(derive((*holder.anchors, values.UNSEEN), values.LIKELY),))
         inputs = _inputs(frame, call, unseen)
         meetings.meet(frame, [Operand(frame.at, unseen), *inputs], (), "opaque")
     is_placed = is_placed and not _is_custom_method(frame)
@@ -135,7 +124,7 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
     is_fed_cpu = False
     for value in call.everything:
         for leaf in leaves(value) if value.items else (value,):
-            if leaf.anchors and leaf.follows_device and leaf.evidence > UNSHOWN:
+            if leaf.anchors and leaf.follows_device and leaf.evidence > values.UNSHOWN:
                 anchors = union(anchors, leaf.anchors)
             elif leaf.on_cpu or leaf.cpu_origins:
                 is_fed_cpu = True
@@ -145,7 +134,7 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
     # The methods of an unknown object may return anything.
     is_method = holder.kind == "unknown" and name and name not in ecosystem.MODEL_METHODS
     if is_placed and not is_method and not (model.kind == "unknown" and model.ref is None):
-        return anchored(derive(anchors, LIKELY)) if anchors else UNKNOWN
+        return anchored(derive(anchors, values.LIKELY)) if anchors else UNKNOWN
     if model.kind == "unknown":
         if model.alias and is_given and not is_placed:  # Other code may show where it is.
             anchors = union(anchors, model.anchors if model.alias.basis == "held" else ())
@@ -158,7 +147,7 @@ def output_of(frame: Frame, call: Call, model: Value) -> Value:
     if not anchors:
         return UNKNOWN
     # What is handed in and called is a model or a loss. Any other code may move its result.
-    return anchored(derive(anchors if is_given or gives_weights else (*anchors, UNSEEN)))
+    return anchored(derive(anchors if is_given or gives_weights else (*anchors, values.UNSEEN)))
 
 
 def _is_named_as_model(frame: Frame, is_used_as_one: bool) -> bool:

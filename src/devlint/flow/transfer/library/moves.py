@@ -3,29 +3,13 @@
 from __future__ import annotations
 
 from devlint import ir
-from devlint.flow import paths
+from devlint.flow import paths, values
 from devlint.flow.placement import is_placed
 from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, project_calls, updates, weights
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import (
-    ARRAY_LIKE,
-    ASSUMED,
-    CERTAIN,
-    LIKELY,
-    MANY,
-    PARAMETER,
-    UNKNOWN,
-    UNSHOWN,
-    Anchor,
-    Kind,
-    Operand,
-    Value,
-    derive,
-    is_parallel,
-    union,
-)
+from devlint.flow.values import UNKNOWN, Anchor, Kind, Operand, Value, derive, is_parallel, union
 from devlint.knowledge import factories, names, operations, training
 from devlint.project.symbols import Class
 
@@ -67,13 +51,13 @@ def destination(frame: Frame, call: Call, name: str, receiver: Value) -> Value |
     if is_builtin or value.kind in ("dtype", "none"):
         return None
     if name == "type_as":
-        value.observe(CERTAIN)
+        value.observe(values.CERTAIN)
         return _cast_destination(frame, call, receiver, value)
     if name == "type":
         return _type_destination(frame, call, receiver, given)
     if value.kind == "unknown" and names.is_dtype(frame.function.spelling(given.register)):
         return None
-    if value.kind == "unknown" and not value.origins and value.evidence > UNSHOWN:
+    if value.kind == "unknown" and not value.origins and value.evidence > values.UNSHOWN:
         return Value(anchors=value.anchors)
     if _is_taken_for_device(frame, call, receiver, given):
         device = devices.assumed(frame, frame.slot_behind(given.register), value)
@@ -152,7 +136,7 @@ def move(frame: Frame, call: Call, operand: Operand, name: str) -> Value:
     dtype = dtypes[0] if dtypes else receiver.dtype if keeps_dtype else None
     to = destination(frame, call, name, receiver)
     if to is None:
-        receiver.observe(LIKELY)
+        receiver.observe(values.LIKELY)
         return receiver._replace(dtype=dtype, ref=None, alias=None, data=None, marks=())
     marks, moved = to.marks, receiver.moved
     if receiver.origins or receiver.marks or receiver.alias:
@@ -166,21 +150,21 @@ def move(frame: Frame, call: Call, operand: Operand, name: str) -> Value:
         project_calls.note_move(frame, receiver, to)
         weights.settle_whole(frame, register)
     is_fresh = isinstance(frame.function.op(register), ir.Call)
-    if receiver.data is PARAMETER and is_fresh and name in operations.SENDING and to.anchors:
+    if receiver.data is values.PARAMETER and is_fresh and name in operations.SENDING and to.anchors:
         marks += (frame.origin("moved parameter"),)
-    is_tensor = receiver.evidence >= ARRAY_LIKE or name in ("type", "type_as")
+    is_tensor = receiver.evidence >= values.ARRAY_LIKE or name in ("type", "type_as")
     kind: Kind = "packed" if receiver.kind == "packed" else "tensor" if is_tensor else "unknown"
-    rank = receiver.rank if receiver.anchors or is_tensor else MANY
-    if rank is not None and rank < MANY and not to.on_cpu:
-        rank = ASSUMED  # Its anchors no longer lead to the argument that had the rank.
+    rank = receiver.rank if receiver.anchors or is_tensor else values.MANY
+    if rank is not None and rank < values.MANY and not to.on_cpu:
+        rank = values.ASSUMED  # Its anchors no longer lead to the argument that had the rank.
     made = Value(kind, to.anchors, to.origins, rank, dtype, marks, moved, to.on_cpu)
     if to.on_cpu and not to.origins and is_placed(receiver) and frame.makes_cpu_tensors:
-        rank = rank if rank is None or rank >= MANY else None  # A scalar works anywhere.
+        rank = rank if rank is None or rank >= values.MANY else None  # A scalar works anywhere.
         made = made._replace(origins=(frame.origin("brought back"),), rank=rank)
     if is_parallel(receiver):
         made = made._replace(data=receiver.data)
     if kind == "unknown" and to.anchors:
-        ref = derive(to.anchors, LIKELY)
+        ref = derive(to.anchors, values.LIKELY)
         made = made._replace(anchors=(ref,), ref=ref)
     return made
 

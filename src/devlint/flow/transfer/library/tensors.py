@@ -2,29 +2,13 @@
 
 from __future__ import annotations
 
+from devlint.flow import values
 from devlint.flow.joins import sequence
 from devlint.flow.summary import Call, Same
 from devlint.flow.transfer import devices, elements, meetings, operators, updates, views
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model, factories, moves
-from devlint.flow.values import (
-    ARRAY,
-    ASSUMED,
-    CERTAIN,
-    LIKELY,
-    MANY,
-    NUMBER,
-    PARAMETER,
-    PLAIN,
-    SHAPE,
-    UNSHOWN,
-    Operand,
-    Value,
-    derive,
-    doubted,
-    leaves,
-    made_from,
-)
+from devlint.flow.values import ASSUMED, CERTAIN, LIKELY, MANY, PARAMETER, UNSHOWN, Operand, Value
 from devlint.knowledge import declared
 from devlint.knowledge import factories as known_factories
 from devlint.knowledge import operations as ops
@@ -41,7 +25,7 @@ def model(qualified: str) -> Model | None:
     if namespace not in declared.OPERATIONS or namespace == "torch.Tensor":
         return None
     if name in ops.TO_PYTHON:
-        return lambda frame, call, _: NUMBER
+        return lambda frame, call, _: values.NUMBER
     if not (known := operation(namespace, name)):
         return None
     takes_many = "+" in known.parameters[0].marks or "*" in known.parameters[0].marks
@@ -78,7 +62,7 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
         return None
     if not in_place:
         if name not in ops.ONLY_TENSORS:
-            return made_from(found, value)
+            return values.made_from(found, value)
         return found._replace(kind="tensor", ref=None) if found.kind == "unknown" else found
     if known.name in ops.RESIZING:
         frame.note("written", value)
@@ -92,18 +76,18 @@ def _irregular_method(frame: Frame, call: Call, receiver: Operand, name: str) ->
     value = receiver.value
     if name in ops.TO_PYTHON:
         is_shape = name == "size" and not call.everything
-        return SHAPE if is_shape else PLAIN if name == "tolist" else NUMBER
+        return values.SHAPE if is_shape else values.PLAIN if name == "tolist" else values.NUMBER
     if name in moves.MOVES:
         return moves.move(frame, call, receiver, name)
     if name == "numpy":
         if "force" not in call.keywords or call.value(None, "force").data is False:
             meetings.require_cpu(frame, receiver, "`.numpy()`")
-        return ARRAY._replace(on_cpu=True)  # If a branch converts, the other had no tensor.
+        return values.ARRAY._replace(on_cpu=True)  # If a branch converts, the other had no tensor.
     if name in ops.CPU_ONLY:
         frame.note("needs cpu", value)
         return value
     if name == "get_device":
-        return doubted(devices.of(frame, value))
+        return values.doubted(devices.of(frame, value))
     if name in known_factories.NEW:
         shape = call.value(0, "size")
         rank = None if name == "new_tensor" else 0 if shape.exact and not shape.items else MANY
@@ -155,7 +139,7 @@ def _others(rest: Call, known: Operation) -> list[tuple[Parameter, Operand]]:
 
 
 def _shows_tensor(value: Value) -> bool:
-    return any(leaf.evidence > LIKELY for leaf in leaves(value))
+    return any(leaf.evidence > LIKELY for leaf in values.leaves(value))
 
 
 def _of_several(
@@ -226,7 +210,7 @@ def _of_one_tensor(frame: Frame, call: Call, value: Value, known: Operation) -> 
     rank = value.rank if known.result == "Pointwise" else _rank(call, value, name)
     made = value.placed_like("unknown" if value.kind == "unknown" else "tensor", rank, dtype)
     if value.kind == "unknown" and value.anchors and value.evidence <= UNSHOWN:
-        made = made._replace(anchors=(derive(value.anchors, LIKELY),))
+        made = made._replace(anchors=(values.derive(value.anchors, LIKELY),))
     if value.marks or name in views.MAKING:
         made = made._replace(marks=views.after_method(frame, call, value, name))
     if value.alias and name in ops.KEEPS_STRIDES:
@@ -251,7 +235,7 @@ def _whole_result(made: Value, known: Operation, call: Call) -> Value | None:
     if result == "Tensor" or result == "Pointwise" or known.name in ops.INDICES_WITH_DIM:
         return made
     if result == "Python":
-        return NUMBER
+        return values.NUMBER
     if result == "List":
         return sequence([made], exact=False)
     if result != "Varies":
