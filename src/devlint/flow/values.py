@@ -145,7 +145,7 @@ class Origin(NamedTuple):
 
     @property
     def identity(self) -> Origin:
-        """A module moves in place, so all that is known of one is settled together."""
+        """For a module, the origin that built it: one `.to()` in place moves all its aliases."""
         return self.source or self if self.cause in ("layer", "early") else self
 
     @property
@@ -196,8 +196,8 @@ class Value(NamedTuple):
     origins: tuple[Origin, ...] = ()  # What ties it to the CPU or to one fixed device.
     rank: Rank = None
     dtype: Dtype = None
-    marks: tuple[Origin, ...] = ()
-    moved: tuple[Origin | Anchor, ...] = ()  # What a move has put right.
+    marks: tuple[Origin, ...] = ()  # Origins that say nothing of its device, such as a view.
+    moved: tuple[Origin | Anchor, ...] = ()  # Where it was before a move.
     on_cpu: bool = False  # Put there on purpose.
     doubtful: bool = False  # It may be unbound, None, or of another kind.
     ref: Anchor | None = None  # Its uses are evidence about this anchor.
@@ -364,7 +364,7 @@ def doubted(value: Value, doubtful: bool = True) -> Value:
 
 
 def made_from(result: Value, *operands: Value) -> Value:
-    """What arrays can do too gives a tensor for sure only if one of its operands is one."""
+    """`a + b` or `a[0]` works on arrays too, so it is surely a tensor only if an operand is."""
     is_mixed = any(each.data is MIXED and each.doubtful for each in operands)
     if is_mixed and result.kind == "tensor" and not any(each.is_tensor for each in operands):
         return result._replace(doubtful=True, data=MIXED)

@@ -92,7 +92,7 @@ def _narrow_by(frame: Frame, op: ir.Compare | ir.Call, holds: bool) -> tuple[Any
         return None
     subject, other = _current(frame, left), frame.registers[right]
     if other.kind == "none":
-        _narrow(frame, left, (lambda old: NONE) if is_equal else _if_present)
+        _narrow(frame, left, (lambda old: NONE) if is_equal else _not_none)
         return subject, "none", None, is_equal
     sides = [each for side in (left, right) for each in _placement_asked(frame, side)]
     if is_equal and (len(sides) == 2 or subject.kind == "device" == other.kind):
@@ -188,7 +188,7 @@ def _without_cpu_origins(value: Value) -> Value:
     return value._replace(origins=()) if value.kind == "tensor" and value.cpu_origins else value
 
 
-def _if_present(value: Value) -> Value:
+def _not_none(value: Value) -> Value:
     is_traced = value.kind != "unknown" or value.ref or value.origins
     is_sure = value.doubtful and is_traced and value.data is not MIXED
     return values.doubted(value, False) if is_sure else value

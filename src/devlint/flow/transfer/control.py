@@ -130,7 +130,7 @@ def loop(frame: Frame, op: ir.Loop) -> int:
 
 
 def _drop_starting_values(frame: Frame, before: Changes, exits: list[Changes]) -> None:
-    """A loop is taken to run, so a CPU tensor that a full pass replaces doesn't outlast it."""
+    """A loop is assumed to run, so `h = torch.zeros(n)` is gone if every pass assigns `h`."""
     for slot, old in before.items():
         if old.cpu_origins and all(slot in each for each in exits):
             left = {origin for each in exits for origin in each[slot].origins}

@@ -43,7 +43,7 @@ def literal(frame: Frame, op: ir.Device) -> Value:
 
 
 def _deciding_test(frame: Frame) -> tuple[str, bool]:
-    """The variable of the only test that leads here, and whether it just asks for a GPU."""
+    """The `use_gpu` of a sole `if use_gpu:` around this, and whether it is `is_available()`."""
     function, context, tests = frame.function, frame.context, list[int]()
     while context:
         tests += context.guard[:1] if context.guard else ()
@@ -115,10 +115,8 @@ def assumed(frame: Frame, slot: int, value: Value) -> Value:
 def placed_origins(frame: Frame, device: Operand) -> tuple[Origin, ...]:
     """Each use of a fixed device is an origin of its own, at the expression that names it."""
     return tuple(
-        frame.origin(origin.cause, "", "placed", origin, device.register)
-        if origin.names_device
-        else origin
-        for origin in device.value.origins
+        frame.origin(each.cause, "", "placed", each, device.register) if each.names_device else each
+        for each in device.value.origins
     )
 
 

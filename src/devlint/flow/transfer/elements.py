@@ -134,7 +134,7 @@ def element(frame: Frame, whole: Value) -> Value:
 
 
 def next_of(frame: Frame, whole: Value) -> Value:
-    """The element that a loop takes. This is where a batch gets its origin."""
+    """The result of `next(iter(whole))`. This is where a loader's batch gets its origin."""
 
     def take(value: Value) -> Value:
         if value.kind != "loader" or not value.exact:

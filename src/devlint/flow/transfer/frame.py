@@ -223,8 +223,5 @@ class Frame:
 
 def settling(origins: Iterable[Origin]) -> list[Origin]:
     """The origins that are no longer a fault once a value with these has moved in place."""
-    return [
-        origin.identity
-        for origin in origins
-        if origin.is_cpu or origin.cause in ("early", "placed attribute")
-    ]
+    movable = ("early", "placed attribute")
+    return [origin.identity for origin in origins if origin.is_cpu or origin.cause in movable]

@@ -30,7 +30,7 @@ def flatten(frame: Frame, operands: Iterable[Operand]) -> list[Operand]:
 
 
 def batched(operands: Iterable[Operand]) -> list[Operand]:
-    """The arguments of a loss, of which a CPU tensor has dimensions unless it is shown not to."""
+    """The arguments of a loss. A CPU tensor of unknown rank is taken not to be 0-dim."""
     return [
         Operand(at, value._replace(rank=MANY) if value.rank is None and value.origins else value)
         for at, value in operands

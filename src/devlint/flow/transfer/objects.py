@@ -92,6 +92,7 @@ class Objects:
         return self.held(holder, name)
 
     def held(self, holder: Value, name: str) -> Value:
+        """`holder.name` as a path from a parameter, with nothing assumed about its device."""
         path, step = holder.path, ("attribute", name)
         return values.anchored(paths.extend(self.known, path, step, "held")) if path else UNKNOWN
 
@@ -147,14 +148,13 @@ class Objects:
                 given: list[Value | None] = [UNKNOWN] * len(builder.code.parameters)
                 given[: len(holder.items) * has_arguments] = holder.items * has_arguments
                 given[0] = holder
-                value = Binding(builder, given, self.known, partial(self._read_in_init, holder))(
-                    value
-                )
+                read = partial(self._read_in_init, holder)
+                value = Binding(builder, given, self.known, read)(value)
             return values.variable(value)
         return None
 
     def _read_in_init(self, built: Value, holder: Value, name: str) -> Value:
-        """What a constructor reads from its own object before storing it stays a path."""
+        """In `self.b = self.a`, the `self.a` stays a path, and its value isn't looked up."""
         return (self.held if holder.data is built.data else self.attribute)(holder, name)
 
 

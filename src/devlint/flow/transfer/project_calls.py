@@ -45,7 +45,7 @@ def operand_of(call: Call, value: Value) -> Operand:
 
 
 def enter(frame: Frame, call: Call, function: Function, *held: Value) -> Value:
-    """A method may hold its receiver, and a closure the arguments of the call that made it."""
+    """Call a function. `held` is a method's receiver, or the arguments that a closure captured."""
     is_closure = function.outermost is not function
     around = held if is_closure and function.outermost is not frame.function.outermost else ()
     summary = placing.summary_of(frame, function)
@@ -158,9 +158,8 @@ def move_module(frame: Frame, module: Operand, to: Value) -> Value:
     fixed = tuple([origin for origin in to.origins if not origin.is_cpu])
     if value.cpu_origins:
         frame.note("moved", value, to)
-        frame.settle_origins(
-            whole for part in value.origins for whole in frame.parent_models.get(part, ())
-        )
+        for part in value.origins:
+            frame.settle_origins(frame.parent_models.get(part, ()))
     if frame.phase == "building":
         weights.note(frame, to)
     moved = value._replace(anchors=to.anchors, origins=fixed, on_cpu=to.on_cpu)

@@ -33,14 +33,14 @@ def built(frame: Frame, module: Value, name: str, device: Operand | None = None)
 
 
 def from_library(frame: Frame, call: Call, module: Value, name: str) -> Value:
-    """One whose constructor takes a `device`, which unknown options may hold."""
+    """A library's module, whose constructor takes a `device` that may be in `**options`."""
     if call.options and "device" not in call.keywords:
         return built_anywhere(frame, module, name)
     return built(frame, module, name, call.keywords.get("device"))
 
 
 def built_anywhere(frame: Frame, module: Value, name: str) -> Value:
-    """Its weights may have been given a device. It still has to be registered."""
+    """A new module whose weights may be on any device. It still has to be registered."""
     frame.traits.add("weights")
     if frame.context.default_device or frame.context.no_gpu:
         return module

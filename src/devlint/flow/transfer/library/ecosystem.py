@@ -47,7 +47,7 @@ def _array_function(frame: Frame, call: Call, qualified: str) -> Value:
 
 
 def _array_dtype(frame: Frame, call: Call, qualified: str) -> Dtype:
-    """Only float64 is told from the rest."""
+    """Whether a NumPy function gives float64. Other dtypes are unknown."""
     name, is_maker = qualified.rpartition(".")[2], qualified in porting.DOUBLE_MAKERS
     is_copy = name in porting.ARRAY_COPIES
     if qualified in porting.RANDOM_SIZES and not call.get(porting.RANDOM_SIZES[qualified], "size"):
@@ -72,7 +72,7 @@ def array_method(call: Call, array: Value, name: str) -> Value:
 
 
 def _elements(frame: Frame, container: Operand) -> list[Operand]:
-    """Each tensor in it is converted, whatever its rank. A comprehension spells its element out."""
+    """The `a` and `b` of `np.array([a, b])`, each of which is converted whatever its rank."""
     op, items = frame.function.op(container.register), container.value.items
     given = Operand(op.element, items[0]) if isinstance(op, ir.Collect) and items else container
     return [

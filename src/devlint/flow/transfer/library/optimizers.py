@@ -20,7 +20,7 @@ def model(qualified: str) -> Model | None:
 
 
 def built(frame: Frame, call: Call, makes_state: bool) -> Value:
-    """It remembers the weights that were still on the CPU when it got them."""
+    """A new optimizer, which is marked with those of its weights that are still on the CPU."""
     marks = [mark for leaf in call.leaves for mark in leaf.marks if mark.cause == "weights"]
     made = Value(marks=union((), marks))
     if makes_state:
