@@ -33,8 +33,8 @@ def manual() -> str:
 <!-- Generated from the rules' docstrings by `make docs`. -->
 
 An **error** has been traced to an operation that raises. A **warning** ties the code to one
-placement without such a trace, or has one that
-[rests on a guess](accuracy.md#errors-and-warnings).
+placement without such a trace, or has one that rests on a guess. [Excuses](excuses.md) lists those
+guesses, and every reason for which a finding is dropped.
 **Model code** is a module's `forward`, Lightning's step and batch hooks, a metric's `update` and
 `compute`, and whatever they call.
 

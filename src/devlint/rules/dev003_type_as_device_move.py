@@ -26,8 +26,8 @@ class TypeAsDeviceMove(Rule):
     A dtype cast of a tensor that is 0-dim, or already on the device, isn't reported.
 
     The two differ in a traced graph: `type_as(x)` goes on following `x`, while `.to(x)` freezes
-    the example's device and dtype. So a working `type_as` isn't reported in a project that traces
-    or exports its models. If other people trace yours, ignore this rule.
+    the example's device and dtype. So a working `type_as` isn't reported if its package, or a
+    script that loads it, traces or exports models. If other people trace yours, ignore this rule.
 
     ### Wrong
 

@@ -158,10 +158,10 @@ def _named_for_gpu(frame: Frame, register: int) -> bool | None:
     if isinstance(op, ir.Compare):
         found = _named_for_gpu(frame, op.operands[0])
         other, name = frame.registers[op.operands[1]], frame.function.path(op.operands[0])
-        is_zero = other.data == 0 and op.operator in ("Eq", "NotEq")
+        is_zero = (op.operator, other.data) in (("Eq", 0), ("NotEq", 0), ("Lt", 1))
         if found is None or (is_zero and names.is_index(name)):
             return None  # GPU 0 is a GPU.
-        is_absent = other.kind == "none" or (other.kind == "plain" and other.data in (0, -1))
+        is_absent = other.kind == "none" or is_zero or (other.kind == "plain" and other.data in (0, -1))
         return found != (is_absent and op.operator in ("Is", "Eq", "Lt", "LtE"))
     if isinstance(op, ir.Item):
         key = frame.registers[op.indices[0]].data

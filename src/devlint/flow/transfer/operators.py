@@ -105,7 +105,7 @@ def compare(frame: Frame, op: ir.Compare) -> Value:
                 return NUMBER
             return devices.flag(named.text.startswith("cuda") != differs, devices.subject(subject))
     if left.kind == "flag":
-        is_zero = operator in ("Eq", "Is") and right.data in (0, False)
+        is_zero = (operator, right.data) in (("Eq", 0), ("Is", False), ("LtE", 0), ("Lt", 1))
         return left._replace(data=left.data != is_zero)
     if operator in ("Is", "IsNot", "In", "NotIn") or left.is_container or right.is_container:
         return NUMBER
