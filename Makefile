@@ -24,6 +24,7 @@ lint: $(VENV)/.dev $(VENV)/.torch
 
 docs: $(VENV)/.installed
 	$(BIN)/devlint rule --all > docs/rules.md
+	$(BIN)/python scripts/list_excuses.py > docs/excuses.md
 	$(BIN)/python scripts/screenshot.py
 
 tables: $(VENV)/.dev $(VENV)/.torch

@@ -1,6 +1,7 @@
 import doctest
 import re
 import shutil
+import sys
 
 import ports
 from support import ROOT, cli
@@ -16,6 +17,18 @@ def test_readme_shows_real_output():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     shown = re.search(r"\$ devlint check (\S+)\n(.*?)```", readme, re.DOTALL)
     assert cli("check", "--no-cache", shown[1], cwd=ROOT).stdout == shown[2]
+
+
+def test_list_of_excuses_is_current():
+    script = [sys.executable, ROOT / "scripts" / "list_excuses.py"]
+    page = (ROOT / "docs" / "excuses.md").read_text(encoding="utf-8")
+    assert page == cli(command=script).stdout, "run `make docs`"
+
+
+def test_explanation_is_real_output():
+    page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    shown = re.search(r"\$ devlint explain (\S+)\n(.*?)```", page, re.DOTALL)
+    assert cli("explain", shown[1], cwd=ROOT).stdout == shown[2]
 
 
 def test_links_between_pages():

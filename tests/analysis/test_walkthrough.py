@@ -47,6 +47,17 @@ def test_adding_a_rule(project):
     assert "randn(4).to(x.device)" in cli("fix", "--select=DEV190", "model.py", **run).stdout
 
 
+def test_adding_an_excuse(project):
+    package, run = extended_copy()
+    write({"model.py": BUG.replace("return", "if self.debug:\n            return")})
+    assert "error[DEV001]" in cli("check", "-n", "model.py", **run).stdout
+    with open(package / "verdicts" / "excuses" / "branches.py", "a") as file:
+        file.write(block("Adding an excuse"))
+    told = cli("explain", "model.py:8", **run).stdout
+    assert "warning[DEV001]" in told
+    assert "model.py:7:12: it is no error because of debug-only" in told
+
+
 def test_adding_a_signature(project):
     package, run = extended_copy()
     call = "ourlib.ops.attend(x, torch.ones(4), 0.5).to(x.device)"
