@@ -13,7 +13,7 @@ from devlint.project.symbols import Function, Module
 
 
 class Binding(NamedTuple):
-    """A `bind` or a `store`."""
+    """An assignment: `x = ...` or `self.x = ...`."""
 
     function: Function
     at: int
@@ -39,20 +39,14 @@ class Binding(NamedTuple):
 
 def qualified(function: Function, register: int) -> str:
     """The name of what a register or a call's callee stands for, if that is in a library."""
-    spelled = function.spelling(register)
-    first = spelled.partition(".")[0]
-    op = function.op(register)
-    if isinstance(op, ir.Call) and not function.path(op.callee):
+    spelled, op = function.spelling(register), function.op(register)
+    if not spelled or (isinstance(op, ir.Call) and not function.path(op.callee)):
         return ""
-    found = function.module.resolve(spelled) if spelled else None
+    found, first = function.module.resolve(spelled), spelled.partition(".")[0]
     if not isinstance(found, str):
         return ""
-    is_local = function.index and function.hides(first)
-    return (
-        ""
-        if is_local and not isinstance(function.module.code.names.get(first, "?"), ir.Import)
-        else found
-    )
+    is_imported = isinstance(function.module.code.names.get(first), ir.Import)
+    return "" if function.index and not is_imported and function.hides(first) else found
 
 
 def in_function(function: Function, path: str) -> list[Binding]:
@@ -92,11 +86,8 @@ def _of_global(module: Module, name: str, seen: set[Module]) -> list[Binding]:
         changing = (f for f in module.functions()[1:] if (name, "=") in f.code.changes)
         return [each for f in (module.function(0), *changing) for each in in_function(f, name)]
     for source in [entry] if entry else reversed(module.code.star_imports):
-        if isinstance(source, ir.Import):
-            home = module.imported(ir.Import(source.module, "", source.level))
-            if isinstance(home, Module) and (
-                found := _of_global(home, source.member or name, seen)
-            ):
+        if isinstance(source, ir.Import) and (home := module.find(source.module, source.level)):
+            if found := _of_global(home, source.member or name, seen):
                 return found
     return []
 
@@ -135,33 +126,22 @@ def readers(binding: Binding) -> Iterator[tuple[Function, int]]:
         ops = function.code.ops
         for register, users in function.users.items():
             if function.path(register) == name and binding in of(function, register):
-                reads = (
-                    at
-                    for at in users
-                    if not isinstance(op := ops[at], ir.Bind) or op.value == register
-                )
-                yield from ((function, at) for at in reads)
+                for at in users:
+                    if not isinstance(op := ops[at], ir.Bind) or op.value == register:
+                        yield function, at
         for at, op in enumerate(ops if isinstance(binding.op, ir.Store) else ()):
-            if (
-                isinstance(op, (ir.Attribute, ir.Call))
-                and ir.member(op) == name
-                and _may_hold(function, op, binding)
-            ):
+            if name and ir.member(op) == name and _may_hold(function, op, binding):
                 users = function.users.get(at, [at]) if isinstance(op, ir.Attribute) else [at]
                 yield from ((function, each) for each in users)
 
 
 def _may_hold(function: Function, read: ir.Op, binding: Binding) -> bool:
-    """Whether the holder of an attribute may be the one that a binding stores into."""
+    """Whether the `a` of a read `a.mask` may be the `b` of a binding `b.mask = ...`."""
     path, method = f"{function.path(ir.base(read))}.{ir.member(read)}", function.outermost
     if isinstance(function.module.resolve(path), str):
         return False
-    if (
-        method.owner
-        and method.own_attributes([path]) == [ir.member(read)]
-        and binding.function.owner
-    ):
-        own, other = method.owner, binding.function.owner
+    own, other = method.owner, binding.function.owner
+    if own and other and method.own_attributes([path]) == [ir.member(read)]:
         return own in other.ancestors or other in own.ancestors
     return True
 

@@ -28,9 +28,8 @@ def searches(project: Project, function: Function) -> Iterator[Search]:
     if function.outermost is not function:
         yield Search(function.module, "")
         return
-    for module in project.users(
-        owner or function, *[function.name] * bool(owner and not is_implicit)
-    ):
+    words = [function.name] if owner and not is_implicit else []
+    for module in project.users(owner or function, *words):
         yield Search(module, "" if is_implicit else function.name)
 
 
@@ -52,27 +51,21 @@ def prepares_data(project: Project, symbol: Function | Class) -> bool:
     for word in ("collate_fn", "transform", *ecosystem.COMPOSING):
         for module in project.users(symbol, word):
             for function in module.mentioning(symbol.name):
-                for register in (r for op in function.code.ops for r in _data_code(function, op)):
-                    if module.resolve(function.spelling(register)) is symbol:
-                        return True
+                given = (n for op in function.code.ops for n in _data_code(function, op))
+                if any(module.resolve(function.spelling(n)) is symbol for n in given):
+                    return True
     return False
 
 
 def _data_code(function: Function, op: ir.Op) -> list[int]:
     """The operands that this operation will run on the rows of a dataset."""
     if isinstance(op, ir.Mapping):
-        constants = function.constants
-        return [
-            v
-            for k, v in zip(op.keys, op.values, strict=True)
-            if constants.get(k or 0) == "collate_fn"
-        ]
+        pairs = zip(op.keys, op.values, strict=True)
+        return [value for key, value in pairs if function.constants.get(key or 0) == "collate_fn"]
     if not isinstance(op, ir.Call):
         return []
     given = [register for name, register in op.keywords if name in ecosystem.DATA_ARGUMENTS]
     if function.callee_name(op) in ecosystem.COMPOSING and op.arguments:
         given = function.subtree(op.arguments[0])
-    binds = function.code.ops if given else ()
-    return given + [
-        each.value for each in binds if isinstance(each, ir.Bind) and each.slot in given
-    ]
+    binds = function.ops(ir.Bind) if given else ()
+    return given + [bind.value for _, bind in binds if bind.slot in given]

@@ -1,4 +1,4 @@
-"""Where `torch.set_default_device` and its kin are in force."""
+"""Where `torch.set_default_device` and similar calls are in force."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from devlint.project.symbols import Class, Function, Module
 
 
 class Setting(NamedTuple):
+    """A call such as `torch.set_default_device("cuda")`."""
+
     function: Function
     at: int
     is_cpu: bool
@@ -27,34 +29,29 @@ def settings(module: Module) -> list[Setting]:
 def _settings(module: Module) -> Iterator[Setting]:
     for function in module.mentioning(*factories.DEFAULT_DEVICE_SETTERS):
         outer = function.outermost
-        is_run = (
-            not outer.index or outer.owner or outer.code.decorators or module.mentioning(outer.name)
-        )
+        may_be_entry = not outer.index or outer.owner or outer.code.decorators
         used = map(module.resolve, outer.code.mentions)
-        starts = any(isinstance(each, Function | Class) for each in used)
+        starts_program = any(isinstance(each, Function | Class) for each in used)
+        is_run = bool(may_be_entry or starts_program or module.mentioning(outer.name))
         for call in function.calls(factories.DEFAULT_DEVICE_SETTERS):
-            given = next(iter([*call.arguments, *dict(call.keywords).values()]), 0)
+            given = next(iter(call.given), 0)
             spelled = function.constants.get(given, function.path(given))
             is_cpu = spelled is None or str(spelled).removeprefix("torch.") in factories.LEGACY
             is_cpu = is_cpu or function.op(given) == ir.Device("cpu")
-            yield Setting(function, function.code.ops.index(call), is_cpu, bool(is_run or starts))
+            yield Setting(function, function.code.ops.index(call), is_cpu, is_run)
 
 
 def in_force(function: Function) -> list[Setting]:
     """Those of its own file that may have run before it."""
-    return [
-        s
-        for s in settings(function.module)
-        if s.is_run or s.function.outermost is function.outermost
-    ]
+    own, outer = settings(function.module), function.outermost
+    return [each for each in own if each.is_run or each.function.outermost is outer]
 
 
 def set_from_elsewhere(project: Project, module: Module) -> Setting | None:
     """Another file calls this one's setter, or a script at the top or beside it has its own."""
     for each in settings(module):
-        if not (each.is_cpu or each.is_run) and any(
-            callers.possible_callers(project, each.function)
-        ):
+        needs_caller = not (each.is_cpu or each.is_run)
+        if needs_caller and any(callers.possible_callers(project, each.function)):
             return each
     for script in project.holding(module, sorted(factories.DEFAULT_DEVICE_SETTERS)):
         is_beside = os.path.dirname(script.path) == os.path.dirname(module.path)

@@ -40,7 +40,7 @@ class Files(ABC):
         """Where an operation is, or a part of it as in `Layout.find`."""
 
     def remember(self, table: dict[Any, Any], key: object, compute: Callable[[], T]) -> T:
-        """Compute once, but depend on the same answers each time."""
+        """Compute once. Each later call marks the same questions as used, for the cache."""
         known: tuple[T, int] | None = table.get(key)
         if known is None:
             outer, self.used = self.used, 0

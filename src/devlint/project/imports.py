@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from devlint.ir.code import ModuleCode
 from devlint.knowledge import ecosystem
 from devlint.project.files import Files
+from devlint.project.iteration import breadth_first
 from devlint.project.symbols import Class, Function, Module, member
 
 T = TypeVar("T")
@@ -43,12 +44,9 @@ class Project:
                 self.keep_only([])
 
     def keep_only(self, modules: list[Module]) -> None:
-        """Forget all but these, and those that they have led to."""
-        self._imports = Counter(module.path for module in modules)
-        for module in modules:
-            new = [each for each in module.found if each.path not in self._imports]
-            self._imports.update(each.path for each in new)
-            modules += new
+        """Forget all but these, and those that their imports have led to."""
+        kept = breadth_first(modules, lambda module: module.found)
+        self._imports = Counter(module.path for module in kept)
         self._memo.clear()
         self._forget(self._modules.keys() - self._imports.keys())
 

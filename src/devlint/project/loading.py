@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
 from devlint import ir
 from devlint.project.imports import Project
+from devlint.project.iteration import breadth_first
 from devlint.project.symbols import Module
 
 MAX_GROUP = 150
@@ -18,38 +18,29 @@ Spelling = tuple[str, int]  # A module's name in an import, and the number of do
 
 def imports(module: Module, surely: bool = False) -> list[tuple[Module, Spelling]]:
     """With `surely`, only those that come with every import of the module."""
-    compute = partial(_imports, module, surely)
-    return module.remember((imports, surely), compute)
+    return module.remember((imports, surely), lambda: _imports(module, surely))
 
 
 def _imports(module: Module, surely: bool) -> list[tuple[Module, Spelling]]:
     code, found = module.code, []
     entries = code.sure_imports if surely else (*code.names.values(), *code.star_imports)
     for entry in (each for each in entries if isinstance(each, ir.Import)):
-        level = entry.level
         for spelled in dict.fromkeys([f"{entry.module}.{entry.member}".strip("."), entry.module]):
-            if isinstance(other := module.imported(ir.Import(spelled, "", level)), Module):
-                found.append((other, (spelled, level)))
+            if other := module.find(spelled, entry.level):
+                found.append((other, (spelled, entry.level)))
     return found
 
 
 def loaded_by(*scripts: Module, surely: bool = False) -> Iterator[Module]:
     """What else they import, directly or not."""
-    found, seen = [*scripts], {*scripts}
-    for module in found:
-        for each, _ in imports(module, surely):
-            if each not in seen:
-                seen.add(each)
-                found.append(each)
-                yield each
+    found = breadth_first(scripts, lambda module: (each for each, _ in imports(module, surely)))
+    return islice(found, len({*scripts}), None)
 
 
 def used_by(module: Module) -> Iterator[Module]:
     """The other files whose names its code uses, and all that those load."""
     symbols = map(module.resolve, module.mentions)
-    homes = (
-        each if isinstance(each, Module) else getattr(each, "module", None) for each in symbols
-    )
+    homes = (s if isinstance(s, Module) else getattr(s, "module", None) for s in symbols)
     used = [each for each in dict.fromkeys(homes) if each and each is not module]
     return chain(used, loaded_by(*used))
 
@@ -90,7 +81,7 @@ def importers(project: Project, module: Module) -> list[Module] | None:
 
 
 def near(project: Project, module: Module, *phrases: str) -> Iterable[Module]:
-    """Those that may be loaded along with it, among which are all that hold one of the phrases."""
+    """The files that may be loaded with it. If there are too many, those that hold a phrase."""
     around = import_group(project, module)
     return around.family if around.is_whole else chain([module], project.holding(module, phrases))
 
@@ -103,14 +94,8 @@ def takers(project: Project, module: Module, name: str) -> Iterator[Module]:
 
 def may_take(importer: Module, name: str) -> bool:
     """Whether it may get a global of this name from a file of the project."""
-    entries = (
-        each
-        for each in importer.code.names.values()
-        if isinstance(each, ir.Import) and each.member == name
-    )
-    if any(
-        isinstance(importer.imported(ir.Import(e.module, "", e.level)), Module) for e in entries
-    ):
+    entries = (each for each in importer.code.names.values() if isinstance(each, ir.Import))
+    if any(each.member == name and importer.find(each.module, each.level) for each in entries):
         return True
     users = importer.mentioning(name)
     paths = [path for each in users for path in each.code.slots]
@@ -126,7 +111,7 @@ def spelling(module: Module, other: Module, importer: Module) -> str | None:
     for name, level in (spelled for known, spelled in imports(importer) if known is other):
         options = _respelled(module, other) if level and importer is not module else [(name, level)]
         for text, dots in options:
-            if module.imported(ir.Import(text, "", dots)) is other:
+            if module.find(text, dots) is other:
                 return "." * dots + text
     return None
 
@@ -138,9 +123,8 @@ def _respelled(module: Module, other: Module) -> Iterator[Spelling]:
     yield from ((".".join(parts[at:]), 0) for at, part in enumerate(parts) if part in tops)
     steps = os.path.relpath(other.stem, folder).split(os.sep)
     above = (os.path.join(folder, *[os.pardir] * n) for n in range(steps.count(os.pardir) + 1))
-    if all(
-        module.files.exists(os.path.normpath(os.path.join(each, "__init__.py"))) for each in above
-    ):
+    packages = (os.path.normpath(os.path.join(each, "__init__.py")) for each in above)
+    if all(map(module.files.exists, packages)):
         yield ".".join(each for each in steps if each.strip(".")), steps.count(os.pardir) + 1
 
 
@@ -155,11 +139,6 @@ def sibling_spelling(files: Sequence[Module], other: Module, is_script: bool) ->
     # Its folder has to be on the path, which it is if the file goes by its bare name.
     spellings = {s for each in files for known, s in imports(each) if known is module}
     is_bare = spellings <= {(os.path.basename(module.stem), 0)}
-    is_known = (
-        bool(spellings)
-        or is_script
-        or any(not s[1] and "." not in s[0] for _, s in imports(module))
-    )
-    return (
-        name if is_bare and is_known and module.imported(ir.Import(name, "", 0)) is other else None
-    )
+    own_bare = (not level and "." not in text for _, (text, level) in imports(module))
+    is_known = spellings or is_script or any(own_bare)
+    return name if is_bare and is_known and module.find(name, 0) is other else None

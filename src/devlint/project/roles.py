@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from devlint import ir
 from devlint.ir.code import Defined, operands
 from devlint.knowledge import ecosystem, layers, names, operations, training, words
+from devlint.project.iteration import breadth_first, grouped
 from devlint.project.symbols import Class, Function
 
 # model: `forward`, a step or batch hook, or something that they call.
@@ -56,33 +57,31 @@ class Profile:
             self.traits.add("module")
         self.is_module = "module" in self.traits
         # A map-style dataset needs no base class.
-        is_dataset = any(each.endswith("Dataset") for each in family) and known.method(
-            "__getitem__"
-        )
+        is_named = any(each.endswith("Dataset") for each in family)
+        is_dataset = is_named and known.method("__getitem__")
         self.is_data = "data" in self.traits or bool(is_dataset and not self.is_module)
         if "unknown" in self.traits and not self.is_data and known.module.uses_torch:
             self.is_module = self.is_module or any(map(known.method, _ENTRIES))
 
     @cached_property
     def moves_itself(self) -> bool:
+        """Whether it overrides a method such as `to` or `cuda`."""
         return any(map(self.known.method, layers.MOVING_METHODS))
 
     @cached_property
     def may_move_anything(self) -> bool:
-        """Whether its own way of moving reaches further than the attributes that it names."""
+        """Whether such an override may move more than the attributes that it names."""
         for method in filter(None, map(self.known.method, layers.MOVING_METHODS)):
             is_dynamic = (_LOOKING_UP | {"setattr"}).intersection(method.code.mentions)
-            passes_self = any(
-                -1 in op.arguments and method.callee(op) != "super"
-                for op in method.calls_by_operand.get(-1, ())
-            )
+            calls = method.calls_by_operand.get(-1, ())
+            passes_self = any(-1 in op.arguments and method.callee(op) != "super" for op in calls)
             if is_dynamic or method.code.own_calls or passes_self:
                 return True
         return False
 
     @cached_property
     def named_in_moves(self) -> set[str]:
-        """What its own ways of moving mention."""
+        """The names that such overrides mention."""
         methods = filter(None, map(self.known.method, layers.MOVING_METHODS))
         return {name for method in methods for name in method.code.mentions}
 
@@ -124,21 +123,18 @@ class Profile:
         found = set(layers.BUILDING_METHODS).union(*(base.building for base in self.bases))
         if "lightning" in self.traits:
             found |= ecosystem.LIGHTNING_BUILDING_HOOKS
-        pending = [*filter(None, map(self.known.method, found & self.known.code.methods.keys()))]
-        for method in pending:
-            for name in set(method.code.own_calls) - found if method.takes_self else ():
-                found.add(name)
-                pending += filter(None, [self.known.method(name)])
-        return found
+
+        def helpers(name: str) -> set[str]:
+            method = self.known.method(name)
+            return set(method.code.own_calls) - found if method and method.takes_self else set()
+
+        return found | {*breadth_first(found & self.known.code.methods.keys(), helpers)}
 
     @cached_property
     def own_writers(self) -> dict[str, list[Function]]:
-        found: dict[str, list[Function]] = {}
-        for method in self.known.methods:
-            if method.code.changes:
-                for name in dict.fromkeys(method.own_attributes(dict(method.code.changes))):
-                    found.setdefault(name, []).append(method)
-        return found
+        methods = (each for each in self.known.methods if each.code.changes)
+        changed = ((each, each.own_attributes(dict(each.code.changes))) for each in methods)
+        return grouped((name, each) for each, found in changed for name in dict.fromkeys(found))
 
     @cached_property
     def _tables(self) -> list[dict[str, list[Function]]]:
@@ -162,7 +158,7 @@ class Profile:
         return None if None in inherited else found.union(*filter(None, inherited))
 
     def is_same_to(self, base: Profile) -> bool:
-        """Whether a base's methods find the same members in its instances as in their own."""
+        """Whether it overrides and assigns nothing that the base's methods read from `self`."""
         below, reads = self, base.reads
         while reads is not None and below is not base and len(below.bases) == 1:
             code = below.known.code
@@ -178,8 +174,7 @@ class Profile:
         for method in self.known.methods:
             if not layers.REGISTERING_TENSORS.isdisjoint(method.code.own_calls):
                 for op in method.calls(layers.REGISTERING_TENSORS):
-                    given = op.arguments[0] if op.arguments else dict(op.keywords).get("name", 0)
-                    found.add(str(method.constants.get(given, "")))
+                    found.add(str(method.constants.get(op.argument(0, "name") or 0, "")))
         return found
 
     @cached_property
@@ -189,10 +184,8 @@ class Profile:
         if method is None:
             return "device" in self.traits and not self.writers("device")
         # A property that only returns a stored device is as stale as that device.
-        last = method.code.ops[-1:]
-        is_stored = any(
-            isinstance(op, ir.Return) and method.path(op.value).count(".") == 1 for op in last
-        )
+        last = method.code.ops[-1] if method.code.ops else None
+        is_stored = isinstance(last, ir.Return) and method.path(last.value).count(".") == 1
         return method.is_property and (not is_stored or self.moves_itself)
 
     @cached_property
@@ -210,9 +203,8 @@ class Profile:
 def _is_lookup(op: ir.Op) -> bool:
     """Whether it has `self` before a dot, and nowhere else."""
     is_stored = isinstance(op, ir.Store) and op.holder == -1
-    return (is_stored or (ir.base(op) == -1 and bool(ir.member(op)))) and operands(op).count(
-        -1
-    ) == 1
+    is_read = ir.base(op) == -1 and bool(ir.member(op))
+    return (is_stored or is_read) and operands(op).count(-1) == 1
 
 
 def _tensors_in(op: ir.Op) -> Sequence[int]:
@@ -258,9 +250,7 @@ def builds(function: Function, extensions: Extensions) -> bool:
 
 def phase(function: Function, extensions: Extensions) -> Phase:
     module, owner = function.module, function.owner and profile(function.owner, extensions)
-    if function.name in ecosystem.LIGHTNING_DATA_HOOKS:
-        return "data"
-    if owner and owner.is_data:
+    if function.name in ecosystem.LIGHTNING_DATA_HOOKS or (owner and owner.is_data):
         return "data"
 
     def model_code() -> set[Function]:
@@ -268,30 +258,23 @@ def phase(function: Function, extensions: Extensions) -> Phase:
         named = (n for n, code in enumerate(module.code.functions) if code.name in hooks)
         return reachable(each for each in map(module.function, named) if is_entry(each, extensions))
 
-    if function.name != "__init__":
-        if function in module.remember(("model",), model_code):
-            return "model"
+    if function.name != "__init__" and function in module.remember(("model",), model_code):
+        return "model"
     return "building" if owner and owner.is_module and function.name in owner.building else "other"
 
 
 def reachable(starts: Iterable[Function]) -> set[Function]:
     """These functions, and those of their files that they mention, directly or not."""
-    pending = list(starts)
-    found = set(pending)
-    while pending:
-        function = pending.pop()
-        module, outer = function.module, function.outermost
-        defined, slots = module.code.names, function.code.slots
-        near = list(function.code.closures)
-        named = map(defined.get, defined.keys() & slots)
-        near += [each.index for each in named if isinstance(each, Defined) and not each.is_class]
-        callees = [*map(module.function, near)]
-        if outer.owner:
-            methods = map(outer.owner.method, outer.own_attributes(slots))
-            callees += [method for method in methods if method and method.module is module]
-        pending += [callee for callee in callees if callee not in found]
-        found.update(callees)
-    return found
+    return {*breadth_first(starts, _mentioned_by)}
+
+
+def _mentioned_by(function: Function) -> list[Function]:
+    module, outer, slots = function.module, function.outermost, function.code.slots
+    named = map(module.code.names.get, module.code.names.keys() & slots)
+    defined = [each.index for each in named if isinstance(each, Defined) and not each.is_class]
+    found = [*map(module.function, (*function.code.closures, *defined))]
+    methods = map(outer.owner.method, outer.own_attributes(slots)) if outer.owner else ()
+    return found + [method for method in methods if method and method.module is module]
 
 
 def is_test_code(function: Function) -> bool:
@@ -305,13 +288,12 @@ def is_test_code(function: Function) -> bool:
 
 
 def _is_test(function: Function) -> bool:
-    is_in_suite = function.owner is None or "test" in names.split(
-        function.owner.name.removesuffix("s")
-    )
+    owner = function.owner
+    is_in_suite = owner is None or "test" in names.split(owner.name.removesuffix("s"))
     return names.is_test(function.name) and is_in_suite
 
 
 def runs_model(function: Function) -> bool:
-    """Whether it trains or evaluates one."""
+    """Whether it trains or evaluates a model."""
     decorators = (each.rpartition(".")[2] for each in function.code.decorators)
     return not training.RUNNING.isdisjoint((*function.code.mentions, *decorators))

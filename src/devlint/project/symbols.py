@@ -1,6 +1,6 @@
 """Modules, classes and functions, and the lookup of names among them.
 
-Whoever obtains one of these has come to depend on its file, and for a class on its bases' files.
+Looking one up makes the cached result depend on its file, and for a class on its bases' files.
 """
 
 from __future__ import annotations
@@ -148,10 +148,13 @@ class Module:
                 return f"{source}.{name}"
         return None
 
+    def find(self, name: str, level: int) -> Module | None:
+        """The project's module that an import here would load. `level` counts its leading dots."""
+        return self._find(self, name, level)
+
     def imported(self, entry: ir.Import, seen: set[Variable] | None = None) -> Symbol:
-        found = self._find(self, entry.module, entry.level) or (
-            None if entry.level else entry.module
-        )
+        outside = None if entry.level else entry.module
+        found = self._find(self, entry.module, entry.level) or outside
         return member(found, entry.member, seen) if entry.member else found
 
     def member(self, name: str, seen: set[Variable]) -> Symbol:
@@ -172,12 +175,8 @@ class Module:
 
     @cached_property
     def _aliases(self) -> dict[str, str]:
-        entries = self.code.names.items()
-        return {
-            name: e.member
-            for name, e in entries
-            if isinstance(e, ir.Import) and e.member not in ("", name)
-        }
+        imports = [(name, e) for name, e in self.code.names.items() if isinstance(e, ir.Import)]
+        return {name: entry.member for name, entry in imports if entry.member not in ("", name)}
 
     @cached_property
     def _type_aliases(self) -> dict[str, str]:
@@ -212,7 +211,7 @@ class Function:
         return f"{self.owner.name}.{self.name}" if self.owner else self.name
 
     def op(self, register: int | None) -> ir.Op:
-        """The operation that a register is the result of. For a slot, one without a name."""
+        """The operation that a register is the result of. For a slot, `NO_OPERATION`."""
         return self.code.ops[register] if register is not None and register >= 0 else NO_OPERATION
 
     def ops(self, kind: type[Op]) -> list[tuple[int, Op]]:
@@ -220,7 +219,7 @@ class Function:
         return [(at, op) for at, op in enumerate(self.code.ops) if type(op) is kind]
 
     def consumer(self, register: int) -> ir.Op:
-        """The first operation that has it as an operand, or one without a name."""
+        """The first operation that has it as an operand, or `NO_OPERATION`."""
         return self.op(self.user(register))
 
     def test(self, at: int) -> int:
@@ -272,18 +271,15 @@ class Function:
 
     @cached_property
     def split_batches(self) -> set[int]:
-        """The results of which some part, and not the whole, is sent to a device."""
+        """Each `batch` of which only a part is sent to a device, as in `batch["x"].to(device)`."""
         found: set[int] = set()
         bound: dict[int, tuple[Any, ...]] = {}  # The wholes that each register is a part of.
         sources: dict[int, Any] = {}
-        for at, op in (
-            enumerate(self.code.ops) if operations.SENDING & {*self.code.mentions} else ()
-        ):
+        is_sending = not operations.SENDING.isdisjoint(self.code.mentions)
+        for at, op in enumerate(self.code.ops if is_sending else ()):
             if isinstance(op, ir.Bind):
-                bound[op.slot], sources[op.slot] = (
-                    bound.get(op.value, ()),
-                    sources.get(op.value, op.value),
-                )
+                bound[op.slot] = bound.get(op.value, ())
+                sources[op.slot] = sources.get(op.value, op.value)
             elif isinstance(op, (ir.Unpack, ir.Item, ir.Attribute)):
                 whole = op.source if isinstance(op, ir.Unpack) else op.holder
                 bound[at] = (sources.get(whole, whole), *bound.get(whole, ())[:2])
@@ -306,11 +302,9 @@ class Function:
         """The tests, with their parts, that are asserted or that decide whether to raise."""
         ops = self.code.ops
         tests = [op.test for op in ops if isinstance(op, ir.Assume)]
-        tests += [
-            op.test
-            for op in ops
-            if isinstance(op, ir.If) and ir.Raise() in (ops[op.otherwise - 1], ops[op.end - 1])
-        ]
+        for _, op in self.ops(ir.If):
+            if ir.Raise() in (ops[op.otherwise - 1], ops[op.end - 1]):
+                tests.append(op.test)
         return {part for test in tests for part in self.subtree(test)}
 
     def user(self, register: int) -> int | None:
@@ -363,7 +357,7 @@ class Function:
     def callee(self, op: ir.Call) -> str:
         """The dotted name that a call is made through. For other receivers, the method's name."""
         path = self.path(op.callee)
-        return f"{path}.{op.method}" if path and op.method else path or str(op.method)
+        return f"{path}.{op.method}" if path and op.method else path or op.method
 
     def spelling(self, register: int | None) -> str:
         """Its dotted name, or that of what was called to get it."""
@@ -371,14 +365,14 @@ class Function:
         return self.callee(op) if isinstance(op, ir.Call) else self.path(register)
 
     def callee_name(self, op: ir.Call) -> str:
-        return str(op.method or self.path(op.callee).rpartition(".")[2])
+        return op.method or self.path(op.callee).rpartition(".")[2]
 
     def calls(self, names: frozenset[str]) -> Iterator[ir.Call]:
         """The calls whose callee's last name is one of these."""
-        ops = [op for op in self.code.ops if isinstance(op, ir.Call)]
-        return (
-            op for op in ops if (op.method or self.module.original(self.path(op.callee))) in names
-        )
+        for op in self.code.ops:
+            if type(op) is ir.Call:
+                if (op.method or self.module.original(self.path(op.callee))) in names:
+                    yield op
 
     def subtree(self, register: int) -> list[int]:
         """The register, and those of all the operands that it is computed from."""
@@ -441,7 +435,7 @@ class Class:
 
     @cached_property
     def methods(self) -> list[Function]:
-        """Its own."""
+        """Those that it defines itself, and doesn't inherit."""
         return [self.module.function(index) for index in self.code.methods.values()]
 
 

@@ -12,39 +12,41 @@ from devlint.project.symbols import Class, Function, Module
 
 
 def uses(project: Project, module: Module, tool: Tool) -> bool:
-    entries = [entry.split() for entry in TOOLS[tool]]
-    phrases = [entry.replace(".", " ") for entry in TOOLS[tool]]
-    found = (_uses(each, entries) for each in project.holding(module, phrases))
-    return _uses(module, entries) or project.remember(module, tool, lambda: any(found))
+    found = (_uses(each, tool) for each in _files_naming(project, module, tool))
+    return _uses(module, tool) or project.remember(module, tool, lambda: any(found))
 
 
-def _uses(module: Module, entries: list[list[str]]) -> bool:
+def _files_naming(project: Project, module: Module, tool: Tool) -> Iterator[Module]:
+    return project.holding(module, [entry.replace(".", " ") for entry in TOOLS[tool]])
+
+
+def _functions_naming(module: Module, tool: Tool) -> list[Function]:
+    return module.mentioning(*[entry.split()[0].rpartition(".")[2] for entry in TOOLS[tool]])
+
+
+def _uses(module: Module, tool: Tool) -> bool:
     groups = [[*each.bases, *each.decorators] for each in module.code.classes]
     groups += [[*each.decorators] for each in module.code.functions if each.decorators]
-    for function in module.mentioning(*[parts[0].rpartition(".")[2] for parts in entries]):
+    for function in _functions_naming(module, tool):
         groups.append([*map(function.spelling, range(len(function.code.ops)))])
-    return any(_matches(module, group, entries) for group in groups)
+    return any(_matches(module, group, tool) for group in groups)
 
 
 def users_of(project: Project, module: Module, tool: Tool) -> Iterator[Function]:
     """The functions that call it."""
-    names = [entry.split()[0].rpartition(".")[2] for entry in TOOLS[tool]]
-    for each in chain(
-        [module], project.holding(module, [e.replace(".", " ") for e in TOOLS[tool]])
-    ):
-        yield from (function for function in each.mentioning(*names) if is_used_by(function, tool))
+    for each in chain([module], _files_naming(project, module, tool)):
+        yield from (user for user in _functions_naming(each, tool) if is_used_by(user, tool))
 
 
 def is_used_by(function: Function, tool: Tool) -> bool:
-    spellings = [function.callee(op) for op in function.code.ops if isinstance(op, ir.Call)]
-    return _matches(function.module, spellings, [entry.split() for entry in TOOLS[tool]])
+    return _matches(function.module, [function.callee(op) for _, op in function.ops(ir.Call)], tool)
 
 
-def _matches(module: Module, spellings: list[str], entries: list[list[str]]) -> bool:
+def _matches(module: Module, spellings: list[str], tool: Tool) -> bool:
+    """Whether they have all the dotted names in one of the tool's entries."""
     names = [f".{_qualified(module, name)}" for name in set(spellings) if name]
-    return any(
-        all(any(n.endswith(f".{part}") for n in names) for part in parts) for parts in entries
-    )
+    entries = map(str.split, TOOLS[tool] if names else ())
+    return any(all(any(n.endswith(f".{part}") for n in names) for part in e) for e in entries)
 
 
 def _qualified(module: Module, name: str) -> str:
@@ -58,7 +60,5 @@ def classes_defining(project: Project, module: Module, method: str) -> Iterator[
 
 
 def defines_method(project: Project, module: Module, method: str) -> bool:
-    def compute() -> bool:
-        return any(classes_defining(project, module, method))
-
-    return module.remember(("defines", method), compute)
+    classes = classes_defining(project, module, method)
+    return module.remember(("defines", method), lambda: any(classes))
