@@ -1,4 +1,4 @@
-"""Repairs for a fixed device: the live one takes its place, or that of each of its uses."""
+"""Repairs for a hard-coded device: write one such as `x.device` in its place, or at each use."""
 
 from __future__ import annotations
 
@@ -19,11 +19,8 @@ def _device_for(trace: Trace, origin: Origin) -> Device | None:
     if found := moves.device_at_birth(trace, origin, avoid):
         return found
     guess = spelling.guess(trace, point, avoid)
-    return (
-        guess
-        if guess and all(spelling.is_bound(p, guess.code) for p in trace.births(origin))
-        else None
-    )
+    is_usable = guess and all(spelling.is_bound(p, guess.code) for p in trace.births(origin))
+    return guess if is_usable else None
 
 
 def uses(trace: Trace, placements: list[Origin]) -> tuple[Span, ...]:
@@ -53,16 +50,10 @@ def _sole_value(origin: Origin, placements: list[Origin]) -> int | None:
     closures = (function.module.code.functions[index] for index in function.code.closures)
     is_captured = any(function.path(slot) in code.slots for code in closures)
     first, *uses = [op for op in function.code.ops if slot in operands(op)]
-    if (
-        is_captured
-        or len(uses) != len(placements)
-        or not isinstance(first, ir.Bind)
-        or first.slot != slot
-    ):
+    if is_captured or len(uses) != len(placements) or not isinstance(first, ir.Bind):
         return None
-    return (
-        None if first.value < 0 or isinstance(function.op(first.value), ir.Unpack) else first.value
-    )
+    is_computed = first.value >= 0 and not isinstance(function.op(first.value), ir.Unpack)
+    return first.value if first.slot == slot and is_computed else None
 
 
 def replace_variable(trace: Trace, origin: Origin, placements: list[Origin]) -> Repair:
@@ -74,9 +65,9 @@ def replace_variable(trace: Trace, origin: Origin, placements: list[Origin]) -> 
 
 
 def device_instead(trace: Trace, origin: Origin, placements: list[Origin]) -> Device | None:
-    """The live device, as it can be written in place of the expression that gives the fixed one."""
+    """A device such as `x.device`, to write in place of the expression for the fixed one."""
     point, calls = trace.birth(origin), [trace.birth(each) for each in placements]
-    sent = (p for p in calls if isinstance(p.op, ir.Call) and p.op.method in ("to", "cuda"))
+    sent = (p for p in calls if ir.method(p.op) in ("to", "cuda"))
     avoid = next((each.function.path(each.call.callee) for each in sent), "")
     failures = survey.mismatches_of(trace, placements)[:1]
     devices, uses = moves.devices_at(trace, origin, failures, avoid), [p.at for p in placements]
@@ -89,12 +80,11 @@ def device_instead(trace: Trace, origin: Origin, placements: list[Origin]) -> De
 
 
 def replace_uses(trace: Trace, placements: list[Origin]) -> Repair:
-    """Write the live device wherever the fixed one is used."""
+    """Write a device such as `x.device` wherever the fixed one is used."""
     found: list[Rewrite] = []
     for placement in placements:
-        device = (
-            _device_for(trace, placement) if placement.function.module is trace.module else None
-        )
+        is_here = placement.function.module is trace.module
+        device = _device_for(trace, placement) if is_here else None
         if device is None or not _spans(trace, placement):
             return ()
         found += [Rewrite(span, "replace", device) for span in _spans(trace, placement)]

@@ -53,20 +53,17 @@ def _is_needed_on_cpu(trace: Trace, origin: Origin) -> bool:
     for other in (each.other for each in trace.uses(origin, "companion") if each.other.rank != 0):
         if other.kind == "array" or (other.on_cpu and not other.origins):
             return True
-        if any(
-            each.cause != "factory" or not mismatches(trace, each) for each in other.cpu_origins
-        ):
+        if not all(o.cause == "factory" and mismatches(trace, o) for o in other.cpu_origins):
             return True
     return False
 
 
 def device_at_birth(trace: Trace, origin: Origin, avoid: str = "") -> Device | None:
-    """Where the value should be from the start."""
+    """The device to create the value on."""
     birth = trace.birth(origin)
     safety = edits.rebinding if isinstance(birth.op, ir.Bind) else edits.placing
-    return best(
-        devices_at(trace, origin, mismatches(trace, origin), avoid), lambda: safety(trace, birth)
-    )
+    devices = devices_at(trace, origin, mismatches(trace, origin), avoid)
+    return best(devices, lambda: safety(trace, birth))
 
 
 def best(devices: Iterator[Device], safety: Callable[[], edits.Safety]) -> Device | None:
@@ -80,18 +77,17 @@ def best(devices: Iterator[Device], safety: Callable[[], edits.Safety]) -> Devic
 
 
 def devices_at(trace: Trace, origin: Origin, met: list[Mismatch], avoid: str) -> Iterator[Device]:
-    """Those of what it meets, as they can be written where it is made, whoever the caller is.
+    """The devices of the tensors that it meets, spelled for where it is made, in every call.
 
-    A meeting that always comes has the first say.
+    Within one calling function, an operation that is always reached takes precedence.
     """
     points = ((trace.birth(origin, each.point), each) for each in met)
     pairs = sorted(points, key=lambda pair: not pair[0].always_reaches(pair[1].point, True))
     births = trace.births(origin)
     for point, mismatch in {pair[0].frame.root: pair for pair in reversed(pairs)}.values():
-        options = spelling.candidates(trace, point, mismatch, avoid)
-        yield from (
-            each for each in options if all(spelling.is_bound(p, each.code) for p in births)
-        )
+        for device in spelling.candidates(trace, point, mismatch, avoid):
+            if all(spelling.is_bound(each, device.code) for each in births):
+                yield device
 
 
 def at_use(trace: Trace, origin: Origin) -> Repair:
@@ -116,7 +112,7 @@ def doubt_of_cpu(trace: Trace, failure: CpuOnly) -> str:
 
 
 def _is_relayed(mismatch: Mismatch, call: Point, operand: Operand) -> bool:
-    """Whether an argument is only handed on. The ends of the chain know as much about it."""
+    """Whether a function between the first caller and the failure just passes its parameter on."""
     is_link = call is not mismatch.point and call.frame.caller is not None
     return is_link and parameter_in(call, operand.register) is not None
 
@@ -124,47 +120,33 @@ def _is_relayed(mismatch: Mismatch, call: Point, operand: Operand) -> bool:
 def _move_at(
     trace: Trace, origin: Origin, mismatch: Mismatch, point: Point, operand: Operand
 ) -> Repair:
-    devices, register = spelling.candidates(trace, point, mismatch), operand.register
-    if register is None:
-        device = next(devices, None)
-    else:
-        device = best(devices, lambda: edits.moving(trace, point, register))
-    return tuple(_move_operand(trace, origin, mismatch, point, operand, device)) if device else ()
-
-
-def _move_operand(
-    trace: Trace, origin: Origin, mismatch: Mismatch, point: Point, operand: Operand, device: Device
-) -> list[Rewrite]:
-    register, value = operand
+    (register, value), is_direct = operand, point is mismatch.point
     if value.kind not in ("tensor", "unknown") or value.doubtful:
-        return []
-    op, is_direct = point.op, point is mismatch.point
-    if register is None:  # Both halves of an LSTM's state, given as one tuple.
-        layers = (getattr(other.value.data, "name", "") for other in mismatch.others)
-        is_lstm = (
-            is_direct
-            and isinstance(op, ir.Call)
-            and any(name.startswith("LSTM") for name in layers)
-        )
-        if not (
-            is_lstm
-            and isinstance(op, ir.Call)
-            and op.arguments[1:]
-            and point.function.path(op.arguments[1])
-        ):
-            return []
-        state = point.value(op.arguments[1])
-        is_pair = not state.doubtful and any(origin in half.origins for half in state.items)
-        return [
-            Rewrite(span, "halves", device)
-            for span in trace.spans(point, op.arguments[1])
-            if is_pair
-        ]
+        return ()
+    if register is None:
+        return _move_lstm_state(trace, origin, mismatch) if is_direct else ()
+    devices = spelling.candidates(trace, point, mismatch)
+    device = best(devices, lambda: edits.moving(trace, point, register))
+    if device is None:
+        return ()
     is_written = any(seen.other == mismatch.point.at for seen in trace.uses(origin, "written"))
     if not (mismatch.in_place or is_written):
-        return [Rewrite(span, "result", device) for span in trace.spans(point, register)]
-    name = point.function.path(register) if isinstance(op, ir.Augment) and is_direct else ""
-    return [Rewrite(trace.span(point), "before", device, name)] if name else []
+        return tuple(Rewrite(span, "result", device) for span in trace.spans(point, register))
+    name = point.function.path(register) if isinstance(point.op, ir.Augment) and is_direct else ""
+    return (Rewrite(trace.span(point), "before", device, name),) if name else ()
+
+
+def _move_lstm_state(trace: Trace, origin: Origin, mismatch: Mismatch) -> Repair:
+    """Both halves of the tuple in `lstm(x, state)`."""
+    point, layers = mismatch.point, (getattr(v.data, "name", "") for v in mismatch.other_values)
+    register = point.op.argument(1) if isinstance(point.op, ir.Call) else None
+    if register is None or not point.function.path(register):
+        return ()
+    state, is_lstm = point.value(register), any(name.startswith("LSTM") for name in layers)
+    if not is_lstm or state.doubtful or not any(origin in half.origins for half in state.items):
+        return ()
+    device = next(spelling.candidates(trace, point, mismatch), None)
+    return tuple(Rewrite(at, "halves", device) for at in trace.spans(point, register) if device)
 
 
 def _places(trace: Trace, origin: Origin, mismatch: Mismatch) -> list[tuple[Point, Operand]]:

@@ -29,12 +29,10 @@ _WITHOUT_DEVICE = ("none", "plain", "array", "sequence", "mapping")
 
 
 def candidates(trace: Trace, point: Point, mismatch: Mismatch, avoid: str = "") -> Iterator[Device]:
-    """Each way to write that device, starting with the one that a reader would expect."""
+    """Each way to write the other operands' device, the most natural first."""
     targets = same_device(*(operand.value for operand in mismatch.others))
     has_fixed_target = any(operand.value.origins for operand in mismatch.others)
-    others = [
-        part for operand in mismatch.others for part in operands.spellings(mismatch.point, operand)
-    ]
+    others = [part for each in mismatch.others for part in operands.spellings(mismatch.point, each)]
     met = {there.function.path(operand.register) for there, operand in others}
     if point.is_default:
         return
@@ -67,7 +65,7 @@ def candidates(trace: Trace, point: Point, mismatch: Mismatch, avoid: str = "") 
 
 
 def live(trace: Trace, point: Point) -> Device | None:
-    """`self.device`, where the class has one that follows it."""
+    """`self.device`, where the class has one that changes when the module is moved."""
     function, name = point.function.outermost, _self_name(point)
     if not (name and function.owner) or point.phase == "building":
         return None
@@ -112,9 +110,9 @@ def own_result(point: Point, avoid: str) -> Device | None:
 
 def own_weights(trace: Trace, point: Point) -> Device | None:
     for path, value in _built_attributes(trace, point):
-        witness = None if value.rank == 0 else _witness(value)  # A scalar may be left on the CPU.
-        if witness is not None and value.has_basis("owner") and not value.origins:
-            return Device(f"{path}{witness}.device", f"`{path}` is a guess at what to follow")
+        weight = None if value.rank == 0 else _weight_path(value)  # A scalar may stay on the CPU.
+        if weight is not None and value.has_basis("owner") and not value.origins:
+            return Device(f"{path}{weight}.device", f"`{path}` is a guess at what to follow")
     return None
 
 
@@ -128,7 +126,7 @@ def chosen(trace: Trace, point: Point) -> Device | None:
 
 
 def is_bound(point: Point, code: str) -> bool:
-    """Whether a spelling from one call of a function also holds in another."""
+    """Whether the `x` of `x.device`, found in one call of a function, has a device in this one."""
     slot = point.slot(code.partition(".")[0].partition("[")[0])
     value = slot and point.value(slot)
     return not value or not (value.doubtful or value.kind in _WITHOUT_DEVICE)
@@ -136,8 +134,7 @@ def is_bound(point: Point, code: str) -> bool:
 
 def moved_variable(point: Point) -> str:
     """The `x` of `x.to(...)`. Following it would make the move do nothing."""
-    op = point.op
-    return point.function.path(op.callee) if isinstance(op, ir.Call) and op.method else ""
+    return point.function.path(ir.base(point.op)) if ir.method(point.op) else ""
 
 
 def code_of(function: Function, register: int) -> str:
@@ -146,10 +143,8 @@ def code_of(function: Function, register: int) -> str:
     if not isinstance(op, ir.Call):
         return function.path(register)
     given = [str(function.constants.get(n, function.path(n))) for n in op.arguments]
-    is_plain = (
-        not (op.method or op.keywords or op.starred) and function.path(op.callee) and all(given)
-    )
-    return f"{function.callee(op)}({', '.join(given)})" if is_plain else ""
+    is_plain = function.path(op.callee) and not (op.method or op.keywords or op.starred)
+    return f"{function.callee(op)}({', '.join(given)})" if is_plain and all(given) else ""
 
 
 def _is_tensor(point: Point, value: Value, is_operand: bool) -> bool:
@@ -191,12 +186,9 @@ def _globals(trace: Trace, point: Point) -> Iterator[tuple[str, Value]]:
     if not point.function.index:
         return
     top = trace.solver.summary(module.function(0))
-    ops = top.function.code.ops
-    callees = (
-        (at, top.value(op.callee, at).data) for at, op in enumerate(ops) if isinstance(op, ir.Call)
-    )
+    callees = ((at, top.value(op.callee, at).data) for at, op in top.function.ops(ir.Call))
     own = (at for at, callee in callees if getattr(callee, "module", None) is module)
-    first_call = next(own, len(ops))
+    first_call = next(own, len(top.function.code.ops))
     for slot in top.device_slots:
         name, value = top.function.path(slot), top.value(slot, first_call)
         is_constant = top.stores.get(name) is value and name not in symbols.changes_of(module)
@@ -244,34 +236,34 @@ def _of_operand(
         spelled = (f"{base[0]}.{there.call.method}", base[1])
     if spelled is None or register is None or value.doubtful:
         return None
-    code, name = spelled[0], there.function.path(spelled[1])
-    if name != _self_name(point) or name != _self_name(there):
-        slot, other = point.slot(name), there.slot(name)
-        if slot and other and point.function is there.function:
-            now = point.frame.summary.value(slot, point.at)
-            is_same = now is there.frame.summary.value(slot, there.at)
-        elif slot and other:
-            is_same = point.value(slot) == there.value(other)
-        else:
-            is_global = not (slot or other) and there.function.outermost is there.function
-            is_same = is_global and there.function.module is point.function.module
-        if not is_same:
-            return None
-    else:
-        owner = point.function.outermost.owner
-        if not owner or there.function.outermost.owner not in owner.ancestors:
-            return None
+    code = spelled[0]
+    if not _is_same_variable(there.function.path(spelled[1]), point, there):
+        return None
     writes = point.frame.summary.by_slot.get(point.slot(code), ())
     if "." in code and any(at >= point.at for at, _, _ in writes):
         return None
     if value.kind == "module" or mismatch.opaque:
-        witness = _witness(value)
-        if witness is not None and not _may_lack_weight(trace, point.function.outermost, code):
-            return Device(f"{code}{witness}.device")
+        weight = _weight_path(value)
+        if weight is not None and not _may_lack_weight(trace, point.function.outermost, code):
+            return Device(f"{code}{weight}.device")
         doubt = "`parameters()` is empty in `DataParallel` replicas and in modules without weights"
         return Device(f"next({code}.parameters()).device", doubt)
     is_tensor = value.kind in ("tensor", "unknown") and value.evidence >= LIKELY
     return Device(f"{code}.device") if is_tensor else None
+
+
+def _is_same_variable(name: str, point: Point, there: Point) -> bool:
+    """Whether the name has the same value at both points."""
+    if name == _self_name(point) == _self_name(there):
+        owner = point.function.outermost.owner
+        return owner is not None and there.function.outermost.owner in owner.ancestors
+    slot, other, summary = point.slot(name), there.slot(name), point.frame.summary
+    if slot and other and point.function is there.function:
+        return summary.value(slot, point.at) is there.frame.summary.value(slot, there.at)
+    if slot and other:
+        return point.value(slot) == there.value(other)
+    is_global = not (slot or other) and there.function.outermost is there.function
+    return is_global and there.function.module is point.function.module
 
 
 def _may_lack_weight(trace: Trace, function: Function, layer: str) -> bool:
@@ -281,8 +273,8 @@ def _may_lack_weight(trace: Trace, function: Function, layer: str) -> bool:
     return bool(is_reworked) or trace.project_uses("layer surgery")
 
 
-def _witness(value: Value) -> str | None:
-    """The path from a module or parameter to a tensor that it is sure to have."""
+def _weight_path(value: Value) -> str | None:
+    """What leads from a layer to a tensor that it is sure to have, such as `[0].weight`."""
     if value.data is PARAMETER:
         return ""
     if type(value.data) is not Layer:
@@ -290,6 +282,6 @@ def _witness(value: Value) -> str | None:
     if value.data.name in layers.DEVICE_WITNESS:
         return "." + layers.DEVICE_WITNESS[value.data.name]
     for index, item in enumerate(value.items if value.exact else ()):
-        if path := _witness(item):
+        if path := _weight_path(item):
             return f"[{index}]{path}"
     return None

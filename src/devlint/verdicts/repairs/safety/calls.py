@@ -9,8 +9,7 @@ from devlint.knowledge import declared, factories, operations, porting, safety
 from devlint.knowledge.entries import Operation, operation
 from devlint.knowledge.signatures import SIGNATURES
 from devlint.verdicts.repairs.safety import torch_layers
-from devlint.verdicts.repairs.safety.state import State
-from devlint.verdicts.repairs.safety.symbols import Symbol
+from devlint.verdicts.repairs.safety.state import State, Symbol
 from devlint.verdicts.repairs.safety.torch_layers import TorchLayer
 
 Keywords = dict[str, int]
@@ -23,9 +22,8 @@ def evaluate(state: State, op: ir.Call) -> Symbol | None:
         return None
     if qualified := torch_layers.library_name(state.summary, state.at):
         return _function(state, qualified, positional, named)
-    path = state.function.callee(op) if state.function.path(callee) else ""
-    if layer := path and torch_layers.named(state.trace, state.summary, path):
-        return _layer(state, layer, path, positional, named)
+    if layer := torch_layers.called(state.trace, state.summary, op):
+        return _layer(state, layer, state.function.callee(op), positional, named)
     if method in operations.CHAINING and torch_layers.built(state.summary, state.at):
         is_sent = method == "to" and len(positional) == 1
         return Symbol(moved_to=_destination(state, positional[0]) if is_sent else None)
@@ -81,7 +79,7 @@ def _has_known_rank(state: State) -> bool:
 
 
 def _placed(state: State, result: Symbol, register: int | None) -> Symbol:
-    """Only a device or a tensor shows a place. Another destination may be a dtype, or None."""
+    """The result of `x.to(d)` is on `d` only if that is shown to be a device or a tensor."""
     return result if register is None else state.require(result, [_destination(state, register)])
 
 
@@ -169,9 +167,8 @@ def _result(state: State, known: Operation, operands: list[Symbol]) -> Symbol:
         return Symbol(has_device=are_tensors, holds_tensors=are_tensors)
     kept = operands if is_broadcast else operands[:1] if name in operations.SAME_RANK else []
     has_dimensions = any(each.is_tensor and each.has_dimensions for each in kept)
-    return Symbol(
-        True, has_dimensions or name in safety.ADDING_DIMENSIONS or _has_known_rank(state)
-    )
+    has_dimensions = has_dimensions or name in safety.ADDING_DIMENSIONS
+    return Symbol(True, has_dimensions or _has_known_rank(state))
 
 
 def _layer(state: State, layer: TorchLayer, path: str, given: list[int], named: Keywords) -> Symbol:

@@ -12,8 +12,7 @@ from devlint.facts import Device
 from devlint.knowledge import safety
 from devlint.project.symbols import Function
 from devlint.verdicts.repairs.safety import evaluation, refutations, torch_layers
-from devlint.verdicts.repairs.safety.state import State
-from devlint.verdicts.repairs.safety.symbols import Symbol
+from devlint.verdicts.repairs.safety.state import State, Symbol
 from devlint.verdicts.tracing import Point, Trace
 
 Safety = Callable[[Device], Device]  # Gives the device back with the doubt about using it.
@@ -28,7 +27,7 @@ def placing(trace: Trace, point: Point, placements: Sequence[int] = ()) -> Safet
     The new tensor always goes on to meet `x`, and no unknown code runs in between. So in a run
     that worked, it was on that device. `placements` are the calls that use a device from `point`.
     """
-    state = evaluation.evaluate(trace, point.frame.summary, point.at)
+    state = evaluation.evaluate(trace, point)
     each = [_safety(state, point, at, _sole_use(point, at)) for at in placements or [point.at]]
     return lambda device: max((judge(device) for judge in each), key=lambda d: bool(d.doubt))
 
@@ -40,22 +39,21 @@ def moving(trace: Trace, operation: Point, register: int) -> Safety:
     operand itself. A CPU scalar is the exception, and then only this operation sees the copy.
     """
     start = register if register >= 0 else operation.function.first_operation(operation.at)
-    state = evaluation.evaluate(trace, operation.frame.summary, start)
+    state = evaluation.evaluate(trace, operation.to(start))
     sole_use = None if isinstance(operation.op, ir.Augment) else operation.at
     judge = _safety(state, operation, register, sole_use)
 
     def unless_traced(device: Device) -> Device:
-        is_traced = not (device.doubt or state.at_edit(register).on_cpu) and trace.project_uses(
-            "trace"
-        )
-        return device._replace(doubt=TRACED) if is_traced else device
+        device = judge(device)
+        freezes = not (device.doubt or state.at_edit(register).on_cpu)
+        return device._replace(doubt=TRACED) if freezes and trace.project_uses("trace") else device
 
-    return lambda device: unless_traced(judge(device))
+    return unless_traced
 
 
 def rebinding(trace: Trace, binding: Point) -> Safety:
     """`batch = batch.to(x.device)` after the statement that binds it. As for `placing`."""
-    state = evaluation.evaluate(trace, binding.frame.summary, binding.at)
+    state = evaluation.evaluate(trace, binding)
     assert isinstance(binding.op, ir.Bind)
     return _safety(state, binding, binding.op.slot, None)
 
@@ -65,13 +63,13 @@ def calling_method(trace: Trace, operation: Point, register: int) -> str:
 
     On a tensor they give what a run that worked had. Other objects may lack them.
     """
-    state = evaluation.evaluate(trace, operation.frame.summary, operation.at)
+    state = evaluation.evaluate(trace, operation)
     return _if_noticed(trace, operation) if state.at_edit(register).is_tensor else NO_TENSOR
 
 
 def copying_state(trace: Trace, call: Point, register: int) -> str:
     """`.contiguous()` on the state, at the layer's call. Nothing but that layer sees the copy."""
-    if not _runs_torch_layer(trace, call):
+    if not torch_layers.called(trace, call.frame.summary, call.call):
         return "the callee may rely on the view"
     function, given = call.function, [*call.call.arguments, *dict(call.call.keywords).values()]
     first = next((n for n, each in enumerate(given) if register in function.subtree(each)), None)
@@ -86,7 +84,7 @@ def copying_state(trace: Trace, call: Point, register: int) -> str:
 def _may_write(function: Function, registers: Iterable[int]) -> bool:
     ops = map(function.op, registers)
     acting = (op for op in ops if isinstance(op, (ir.Call, ir.Augment, ir.StoreItem, ir.Yield)))
-    return any(not isinstance(op, ir.Call) or op.method not in safety.ONLY_READING for op in acting)
+    return any(ir.method(op) not in safety.ONLY_READING for op in acting)
 
 
 def copying_view(trace: Trace, view: Point, calls: Sequence[Point]) -> str:
@@ -98,8 +96,7 @@ def copying_view(trace: Trace, view: Point, calls: Sequence[Point]) -> str:
     function, base = view.function, view.at
     while isinstance(op := function.op(base), ir.Item):
         base = op.holder
-    is_fresh = isinstance(op, ir.Call) and op.method == "index_select"
-    if is_fresh and not calling_method(trace, view.to(base), base):
+    if ir.method(op) == "index_select" and not calling_method(trace, view.to(base), base):
         return ""
     is_sole_call = len({each.at for each in calls}) == 1 and calls[0].function is function
     if is_sole_call and _goes_only_to(view, calls[0].at):
@@ -118,11 +115,6 @@ def _goes_only_to(view: Point, call: int) -> bool:
     return user == call and is_alike and is_quiet and order.follows(view.at, call)
 
 
-def _runs_torch_layer(trace: Trace, call: Point) -> bool:
-    path = call.function.path(call.call.callee) and call.function.callee(call.call)
-    return bool(path and torch_layers.named(trace, call.frame.summary, path))
-
-
 def _if_noticed(trace: Trace, point: Point) -> str:
     """Why a run may notice even an edit that does nothing, or a failure that is gone."""
     order, summary = point.function.order, point.frame.summary
@@ -134,17 +126,17 @@ def _if_noticed(trace: Trace, point: Point) -> str:
 
 def _safety(state: State, point: Point, register: int, sole_use: int | None) -> Safety:
     trace, moved = state.trace, state.at_edit(register)
-    same = state.constraints.same_device(_followed(state, moved, sole_use)) - {moved}
-    has_witness = any(each.is_tensor or each.has_device for each in same & state.named())
+    same = state.same_device(_followed(state, moved, sole_use)) - {moved}
+    is_device_shown = any(each.is_tensor or each.has_device for each in same & state.named())
 
     def doubt(code: str) -> str:
         name = code.removesuffix(".device")
-        witness = state.weights.get(name) or state.variable(name)
+        target = state.weights.get(name) or state.variable(name)
         if not moved.is_tensor:
             return NO_TENSOR
-        if not has_witness:
+        if not is_device_shown:
             return "this function doesn't show which device every run needs"
-        if witness not in same or witness.is_tensor != (name != code):
+        if target not in same or target.is_tensor != (name != code):
             return TRY_ANOTHER
         return _if_noticed(trace, point)
 
@@ -152,11 +144,11 @@ def _safety(state: State, point: Point, register: int, sole_use: int | None) -> 
 
 
 def _followed(state: State, moved: Symbol, sole_use: int | None) -> list[Symbol]:
-    """The value, and what it may follow even if it is a scalar, as it has no other use."""
+    """The value, and the other operands of its only use, which even a 0-dim tensor may follow."""
     constraint = state.constraint_at.get(sole_use) if sole_use is not None else None
     if constraint is None or moved not in constraint.lenient:
         return [moved]
-    is_on_cpu = any(each.on_cpu for each in state.constraints.same_device([moved]))
+    is_on_cpu = any(each.on_cpu for each in state.same_device([moved]))
     if is_on_cpu and len(constraint.lenient) == 2 and not constraint.strict:
         return [moved, *constraint.lenient]
     return [moved, *constraint.on_its_device()]

@@ -5,28 +5,32 @@ Each handler gives the result of an operation, or None for one that may run unkn
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from devlint import ir
 from devlint.flow.summary import Summary
 from devlint.ir.code import operands as operands_of
+from devlint.ir.order import EXITS
 from devlint.knowledge import operations, safety
-from devlint.verdicts.repairs.safety import calls, straight_line, torch_layers
-from devlint.verdicts.repairs.safety.state import State
-from devlint.verdicts.repairs.safety.symbols import Symbol
-from devlint.verdicts.tracing import Trace
+from devlint.project.symbols import Function
+from devlint.verdicts.repairs.safety import calls, torch_layers
+from devlint.verdicts.repairs.safety.state import State, Symbol
+from devlint.verdicts.tracing import Point, Trace
 
 _COMPARISONS = ("Eq", "NotEq", "Lt", "LtE", "Gt", "GtE")
+# Operations on each side, so that a long function with many findings takes linear time.
+_REACH = 200
 
 
-def evaluate(trace: Trace, summary: Summary, edit: int) -> State:
+def evaluate(trace: Trace, point: Point) -> State:
     """What is known at an operation, from those before it and those that always follow.
 
     Unknown code may move any tensor, so no constraint reaches across it.
     """
+    summary, edit = point.frame.summary, point.at
     function, state = summary.function, State(trace, summary, edit)
-    steps, managed_until = [*straight_line.around(function, edit)], 0
+    steps, managed_until = [*_around(function, edit)], 0
     for number in range(len(function.code.parameters)):
         if steps and not function.is_bound_before(~number, steps[0][0]):
             state.symbols[~number].parameter = number
@@ -35,10 +39,8 @@ def evaluate(trace: Trace, summary: Summary, edit: int) -> State:
         if isinstance(op, ir.With) and has_unknown_manager(summary, op):
             managed_until = max(managed_until, op.end)
         state.at, state.is_sure = at, is_sure and at >= managed_until
-        result = _HANDLERS.get(type(op), _harmless)(state, op)
-        state.symbols[at] = result or Symbol(
-            is_view=isinstance(op, ir.Call) and op.method in safety.VIEWS
-        )
+        result = _HANDLERS[type(op)](state, op) if type(op) in _HANDLERS else Symbol()
+        state.symbols[at] = result or Symbol(is_view=ir.method(op) in safety.VIEWS)
         if result is None or at < managed_until:
             if at > edit:
                 break
@@ -46,16 +48,28 @@ def evaluate(trace: Trace, summary: Summary, edit: int) -> State:
     return state
 
 
-def has_unknown_manager(summary: Summary, op: ir.Op) -> bool:
-    """Whether it is a `with` that may move a tensor, or swallow an error."""
-    managers = op.managers if isinstance(op, ir.With) else ()
-    return any(
-        torch_layers.library_name(summary, each) not in safety.GRAD_MODES for each in managers
-    )
+def _around(function: Function, at: int) -> Iterator[tuple[int, bool]]:
+    """Each operation, and whether it runs whenever the one at `at` does.
+
+    It ends where the run may leave: at a `return` or an `assert`, or with this pass of a loop.
+    """
+    ops, order = function.code.ops, function.order
+    for index in range(max(at - _REACH, function.code.start), at):
+        yield index, order.precedes(index, at)
+    blocks = [*order.blocks(at)]
+    end = min([at + _REACH, len(ops), *(each.end for each in blocks if each.kind != "branch")])
+    other_sides = [range(each.end, order.end_of(each.head)) for each in blocks]
+    for index in range(at, end):
+        if not any(index in side for side in other_sides):
+            if isinstance(ops[index], EXITS):
+                return
+            block = next(order.blocks(index), None)
+            yield index, block is None or at in block
 
 
-def _harmless(state: State, op: ir.Op) -> Symbol:
-    return Symbol()
+def has_unknown_manager(summary: Summary, op: ir.With) -> bool:
+    """Whether the `with` may move a tensor, or swallow an error."""
+    return any(torch_layers.library_name(summary, n) not in safety.GRAD_MODES for n in op.managers)
 
 
 def _bind(state: State, op: ir.Bind) -> Symbol:
@@ -63,28 +77,22 @@ def _bind(state: State, op: ir.Bind) -> Symbol:
     if isinstance(source, ir.Choose) and op.value < state.edit < source.end:
         value = state.symbols[source.results[state.edit >= source.otherwise]]
     elif isinstance(source, ir.Choose):  # As in `"cuda" if has_gpu else "cpu"`.
-        value.has_device = all(
-            isinstance(state.function.op(each), ir.Device) for each in source.results
-        )
+        value.has_device = all(isinstance(state.function.op(n), ir.Device) for n in source.results)
     is_mutable = isinstance(source, ir.Sequence) and source.kind != "tuple"
     state.bind(op.slot, Symbol() if is_mutable else value)
     return value
 
 
 def _loop(state: State, op: ir.Loop | ir.Collect) -> Symbol:
-    """From its second pass on, it starts from what the pass before has left."""
+    """Forget the variables that it assigns, as a later pass starts with their new values."""
     if isinstance(op, ir.Collect) and op.kind == "generator" and state.at < state.edit < op.end:
         state.symbols.clear()  # It runs later, when any variable may have changed.
     for each in state.function.code.ops[state.at : op.end]:
-        slot = (
-            each.slot
-            if isinstance(each, ir.Bind)
-            else each.left
-            if isinstance(each, ir.Augment)
-            else 0
-        )
-        if slot < 0 and (isinstance(each, ir.Bind) or not state.symbols[slot].is_tensor):
-            state.bind(slot, Symbol())
+        match each:
+            case ir.Bind(slot) if slot < 0:
+                state.bind(slot, Symbol())
+            case ir.Augment(left=slot) if slot < 0 and not state.symbols[slot].is_tensor:
+                state.bind(slot, Symbol())
     if state.at < state.edit < op.end:
         state.forget()
     return Symbol()
@@ -107,9 +115,7 @@ def _attribute(state: State, op: ir.Attribute) -> Symbol:
 
 def _item(state: State, op: ir.Item) -> Symbol:
     holder = state.symbols[op.holder]
-    indices = [
-        state.function.constants.get(each, ...) for each in op.indices
-    ]  # A slice is a tuple.
+    indices = [state.function.constants.get(n, ...) for n in op.indices]  # A slice is a tuple.
     first = type(indices[0])
     if len(indices) > 1:
         state.needs_array(holder)
@@ -132,6 +138,7 @@ def _unpack(state: State, op: ir.Unpack) -> Symbol:
 
 
 def _part(state: State, results: Symbol) -> Symbol:
+    """One of several results on one device, as in `values, indices = x.max(0)`."""
     return state.require(Symbol(results.holds_tensors, has_device=True), [results])
 
 
@@ -147,9 +154,8 @@ def _sequence(state: State, op: ir.Sequence) -> Symbol:
 def _operate(state: State, op: ir.Operate | ir.Unary | ir.Compare) -> Symbol:
     is_comparison = isinstance(op, ir.Compare)
     registers = operands_of(op)
-    if op.operator == "Not" or (
-        is_comparison and (op.operator not in _COMPARISONS or len(registers) > 2)
-    ):
+    is_numeric = not is_comparison or (op.operator in _COMPARISONS and len(registers) <= 2)
+    if op.operator == "Not" or not is_numeric:
         return Symbol()
     operands = calls.without_numbers(state, registers)
     for each in operands if not any(each.items for each in operands) else ():

@@ -1,4 +1,4 @@
-"""What the files that can name a function may show against a fix in it."""
+"""What makes a fix unsafe in the function's own file, or in one that can import the function."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def _interference(module: Module) -> str:
     if any(each.method("__exit__") for each in classes) or any(map(_handles_failure, functions)):
         return "other code may handle the failure today"
     bases = (base for each in classes for base in each.library_bases)
-    if any(map(_patches_torch, functions)) or any(map(safety.OVERRIDING.__contains__, bases)):
+    if any(map(_patches_torch, functions)) or any(each in safety.OVERRIDING for each in bases):
         return "the project changes what torch's operations do"
     if any(map(default_devices.may_be_set_in, functions)):
         return "it may run under a default device"
@@ -62,10 +62,8 @@ def _handles_failure(function: Function) -> bool:
 def _patches_torch(function: Function) -> bool:
     """As `torch.zeros = ...` and `mock.patch("torch.zeros")` do."""
     paths = [path for path, how in function.code.changes if how == "=" and "." in path]
-    for op in function.calls(safety.PATCHING):
-        paths += [
-            str(function.constants.get(each) or function.path(each)) for each in op.arguments[:1]
-        ]
+    targets = (each for op in function.calls(safety.PATCHING) for each in op.arguments[:1])
+    paths += [str(function.constants.get(each) or function.path(each)) for each in targets]
     names = (str(function.module.resolve(each) or each) for each in paths)
     return any(f"{name}.".startswith("torch.") and ".backends." not in name for name in names)
 

@@ -29,10 +29,9 @@ PARAMETER = TorchLayer("", False)
 def library_name(summary: Summary, at: int) -> str:
     """The qualified name that a call goes to, if that is outside the project."""
     op = summary.function.op(at)
-    callee = summary.value(op.callee, at) if isinstance(op, ir.Call) else None
-    if callee is None or callee.kind != "library":
-        return ""
-    return f"{callee.data}.{ir.member(op)}" if ir.member(op) else str(callee.data)
+    if isinstance(op, ir.Call) and (callee := summary.value(op.callee, at)).kind == "library":
+        return f"{callee.data}.{op.method}" if op.method else str(callee.data)
+    return ""
 
 
 def built(summary: Summary, register: int) -> TorchLayer | None:
@@ -65,11 +64,14 @@ def named(trace: Trace, summary: Summary, path: str) -> TorchLayer | None:
         found = _in_attribute(trace, function.owner, name) if function.takes_self else None
     else:
         found = _in_variable(summary, name) if name == path else None
-    return (
-        None
-        if not found or trace.project_uses("hooks") or trace.project_uses("layer surgery")
-        else found
-    )
+    is_changed = found and (trace.project_uses("hooks") or trace.project_uses("layer surgery"))
+    return None if is_changed else found
+
+
+def called(trace: Trace, summary: Summary, op: ir.Call) -> TorchLayer | None:
+    """The layer that `layer(x)` or `self.layer(x)` runs."""
+    function = summary.function
+    return named(trace, summary, function.callee(op)) if function.path(op.callee) else None
 
 
 def _in_variable(summary: Summary, name: str) -> TorchLayer | None:
@@ -92,8 +94,8 @@ def _in_attribute(trace: Trace, owner: Class, name: str) -> TorchLayer | None:
         found = {
             built(trace.solver.summary(writer), op.value) if writer.name == "__init__" else None
             for writer in trace.profile(owner).writers(name)
-            for op in writer.code.ops
-            if isinstance(op, ir.Store) and op.name == name
+            for _, op in writer.ops(ir.Store)
+            if op.name == name
         }
         layer = found.pop() if len(found) == 1 else None
         return None if layer and may_be_reworked(trace, owner, name, layer is PARAMETER) else layer
@@ -122,12 +124,8 @@ def _reworked(module: Module, name: str, is_parameter: bool) -> set[Class | None
         if any(name in (*each.code.methods, *each.code.variables) for each in (known, *mixins)):
             found.update(known.ancestors)
     for function in () if is_parameter else module.mentioning(name):
-        for at, op in enumerate(function.code.ops):
-            if (
-                isinstance(op, ir.Attribute)
-                and op.name == name
-                and not refutations.is_only_run(function, at)
-            ):
+        for at, op in function.ops(ir.Attribute):
+            if op.name == name and not refutations.is_only_run(function, at):
                 found.update(_holders(function, function.path(at)))
     return found
 
