@@ -13,6 +13,7 @@ from devlint.flow.values import UNKNOWN, Anchor, Value
 from devlint.project import roles, usage
 from devlint.project.callers import Search, searches
 from devlint.project.imports import Project
+from devlint.project.iteration import grouped
 from devlint.project.symbols import Class, Function, Module
 
 Parameter = tuple[Function, int]
@@ -26,11 +27,10 @@ class Callers:
     def calls(self, function: Function) -> Iterator[tuple[Summary, Calls]]:
         for search in searches(self.project, function):
             if search not in self._calls:
-                found = self._calls[search] = {}
-                for outer in map(self.solver.summary, search.functions()):
-                    for summary, event in ((s, e) for s in outer.with_closures() for e in s.events):
-                        if isinstance(event, Calls) and event.given is not None:
-                            found.setdefault(event.callee.function, []).append((summary, event))
+                outers = map(self.solver.summary, search.functions())
+                events = ((s, e) for o in outers for s in o.with_closures() for e in s.events)
+                calls = ((s, e) for s, e in events if isinstance(e, Calls) and e.given is not None)
+                self._calls[search] = grouped((e.callee.function, (s, e)) for s, e in calls)
             yield from self._calls[search].get(function, ())
 
     def arguments(self, parameter: Parameter) -> Iterator[tuple[Summary, Value]]:
@@ -56,13 +56,12 @@ class Callers:
         """Each call that builds the class, with what each parameter gets there."""
         known, defaults = constructor.owner, self.solver.summary(constructor).defaults
         for module in self.project.users(known) if known else ():
-            built = module.remember(("built",), partial(_built_in, module))
+            built = module.remember(("built",), partial(_constructor_calls, module))
             for function, at, op in built.get(known, ()):
                 if caller := self.solver.finished(function):
                     call = Call.of(op, partial(caller.value, at=at))
-                    given = zip(
-                        project_calls.match(constructor, call, UNKNOWN), defaults, strict=True
-                    )
+                    matched = project_calls.match(constructor, call, UNKNOWN)
+                    given = zip(matched, defaults, strict=True)
                     yield caller, at, [each or default or UNKNOWN for each, default in given]
 
     def effects(self, functions: list[Function], effect: Effect) -> Iterator[tuple[Summary, Does]]:
@@ -89,7 +88,7 @@ class Callers:
         return is_named and not self.is_sent_to_gpu(Value(anchors=rest))
 
     def has_moved(self, root: Anchor) -> bool:
-        """A module hasn't while it is built or exported, or if its callers keep it on the CPU."""
+        """False for a module that is being built or exported, or that callers keep on the CPU."""
         function = root.function if root.basis == "owner" else None
         phase = roles.phase(function, self.solver.extensions) if function else "model"
         if function is None or phase != "other":
@@ -100,10 +99,8 @@ class Callers:
         return not given or not all(value.on_cpu for value in given)
 
 
-def _built_in(module: Module) -> dict[object, list[tuple[Function, int, ir.Call]]]:
-    found: dict[object, list[tuple[Function, int, ir.Call]]] = {}
-    for function in module.functions():
-        for at, op in enumerate(function.code.ops):
-            if type(op) is ir.Call and type(known := module.resolve(function.callee(op))) is Class:
-                found.setdefault(known, []).append((function, at, op))
-    return found
+def _constructor_calls(module: Module) -> dict[object, list[tuple[Function, int, ir.Call]]]:
+    """The file's calls of the project's classes, by class."""
+    calls = ((each, at, op) for each in module.functions() for at, op in each.ops(ir.Call))
+    resolved = ((module.resolve(each.callee(op)), (each, at, op)) for each, at, op in calls)
+    return grouped(pair for pair in resolved if type(pair[0]) is Class)

@@ -31,7 +31,7 @@ class At(NamedTuple):
 
 
 class CallFrame:
-    """A root has no caller, and keeps what is assumed about its parameters."""
+    """One call of a function. A root has no caller, so its parameters are as assumed."""
 
     def __init__(
         self, summary: Summary, binding: Binding | None, caller: Point | None, event: Calls | None
@@ -95,7 +95,7 @@ class Point(NamedTuple):
 
     @property
     def entry_phase(self) -> Phase:
-        """That of the outermost function on the way here."""
+        """The phase of the outermost function on the way here."""
         return self.frame.root.summary.phase
 
     @property
@@ -105,7 +105,7 @@ class Point(NamedTuple):
 
     @property
     def result(self) -> Value:
-        """That of its operation, in its own function's terms."""
+        """The value of its operation, in its own function's terms."""
         return self.frame.summary.values[self.at]
 
     def to(self, at: int) -> Point:
@@ -116,7 +116,7 @@ class Point(NamedTuple):
         return self.frame.bound(self.frame.summary.value(register, self.at))
 
     def slot(self, name: str) -> int:
-        """That of a variable or path which the function binds, or 0."""
+        """The slot of a variable or path which the function binds, or 0."""
         slots = self.function.code.slots
         slot = ~slots.index(name) if name in slots else 0
         return slot if slot in self.frame.summary.by_slot else 0
@@ -139,13 +139,13 @@ class Point(NamedTuple):
         return {(each.function, *guard) for each in self.stack() for guard in each.own_guards()}
 
     def _beside(self, other: Point) -> tuple[Point | None, int]:
-        """Where it is in the innermost frame that both are in or under, and where the other is."""
+        """The positions of both points in the innermost frame that their call stacks share."""
         there = {point.frame: point.at for point in other.stack()}
         shared = next((point for point in self.stack() if point.frame in there), None)
         return shared, there[shared.frame] if shared else -1
 
     def precedes(self, later: Point) -> bool:
-        """Whether it has run, in the function that both are in or under, when the other does."""
+        """Whether it has run when the other does, judged in the innermost frame of both."""
         shared, there = self._beside(later)
         return bool(shared and shared.function.order.precedes(shared.at, there))
 
@@ -164,8 +164,8 @@ class Point(NamedTuple):
         if shared is None or shared.at == there or other.may_precede(self):
             return False
         # In a loop around both, a branch may leave this one for a later pass.
-        kinds = [(b.kind, there in b) for b in shared.function.order.blocks(shared.at)]
-        is_skipped = any(kind == "branch" and not has_both for kind, has_both in kinds)
+        blocks = shared.function.order.blocks(shared.at)
+        is_skipped = any(block.kind == "branch" and there not in block for block in blocks)
         outer = (block for call in shared.stack() for block in call.function.order.blocks(call.at))
         return not (is_skipped and any(block.kind == "loop" for block in outer))
 
@@ -198,7 +198,7 @@ class SolvedObjects(Objects):
 
 
 def _as_stored(value: Value) -> Value:
-    """That one method's argument may be on a GPU says too little about another method."""
+    """Drop the device of `x` in `self.cache = x`, unless it is a model's input or was moved."""
     follows_input = value.kind != "module"  # A layer that is sent to each input suits them all.
     is_input = follows_input and any(root.model_input for root in value.roots)
     is_placed = is_input or any(root.basis in ("chosen", "owner") for root in value.roots)

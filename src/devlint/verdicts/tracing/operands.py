@@ -13,7 +13,7 @@ OWNER = "owner"  # Stands for every method's `self`.
 
 
 def same_device(*values: Value) -> set[object]:
-    """The anchors that are on the same device as these."""
+    """The anchors (unknown devices, such as an argument's) that these values are on."""
     found: set[object] = set()
     for anchor in (anchor for value in values for anchor in value.anchors):
         is_placed = anchor.basis in ("chosen", "owner") or anchor.peers or not anchor.function
@@ -44,7 +44,7 @@ def spellings(point: Point, operand: Operand) -> Iterator[tuple[Point, Operand]]
 
 
 def in_caller(failure: CpuOnly) -> CpuOnly | None:
-    """The same at the argument that leads there. The receiver comes last."""
+    """The same failure, at the caller's argument that causes it, or else at the receiver."""
     frame = failure.point.frame
     call, event = frame.caller, frame.event
     if not (call and event and event.given and frame.is_called):

@@ -15,6 +15,7 @@ from devlint.ir.layout import CALLEE
 from devlint.knowledge.tools import Tool
 from devlint.project import roles, usage
 from devlint.project.imports import Project
+from devlint.project.iteration import grouped
 from devlint.project.symbols import Class, Function, Module
 from devlint.verdicts.tracing import operands, training_loops
 from devlint.verdicts.tracing.callers import Callers
@@ -51,7 +52,7 @@ class Trace(Tracer):
 
     @cached()
     def of(self, module: Module) -> Trace:
-        """That of another file."""
+        """The trace of another file."""
         return Trace(self.project, self.solver, module)
 
     @cached()
@@ -68,19 +69,13 @@ class Trace(Tracer):
     @cached_property
     def _origins(self) -> dict[Cause, list[Origin]]:
         made = [origin for summary in self.summaries for origin in summary.origins]
-        found: dict[Cause, list[Origin]] = {}
-        for origin in dict.fromkeys([*made, *self.records]):
-            if origin.function.module is self.module:
-                if self.mismatches(origin) or not self.is_moved_in_place(origin):
-                    found.setdefault(origin.cause, []).append(origin)
-        return found
+        own = (o for o in dict.fromkeys([*made, *self.records]) if o.function.module is self.module)
+        unmoved = (o for o in own if self.mismatches(o) or not self.is_moved_in_place(o))
+        return grouped((each.cause, each) for each in unmoved)
 
     def by_operation(self, cause: Cause) -> list[list[Origin]]:
         """One operation has several origins if it has several values, as from another file."""
-        found: dict[object, list[Origin]] = {}
-        for origin in self.origins(cause):
-            found.setdefault((origin.function, origin.at), []).append(origin)
-        return [*found.values()]
+        return [*grouped(((o.function, o.at), o) for o in self.origins(cause)).values()]
 
     def is_moved_in_place(self, origin: Origin) -> bool:
         """Whether it, or a value that it holds, is moved or registered by the time it is made."""
@@ -114,11 +109,8 @@ class Trace(Tracer):
 
     @cached_property
     def _placements(self) -> dict[Origin | None, list[Origin]]:
-        found: dict[Origin | None, list[Origin]] = {}
-        for origin, record in self.records.items():
-            if origin.role == "placed" and record.having("placed"):
-                found.setdefault(origin.source, []).append(origin)
-        return found
+        placed = (each for each in self.records if each.role == "placed")
+        return grouped((each.source, each) for each in placed if self.uses(each, "placed"))
 
     def cpu_only_groups(self, kind: type[C]) -> list[list[C]]:
         """By the operation of this file that they are reported at, the most direct first."""
@@ -130,16 +122,14 @@ class Trace(Tracer):
             if here:
                 each.reported = here
                 groups.setdefault((here.point.function, here.point.at), []).append(each)
-        return [
-            sorted(g, key=lambda each: each.reported.point.frame.depth) for g in groups.values()
-        ]
+        return [sorted(g, key=lambda f: f.reported.point.frame.depth) for g in groups.values()]
 
     def is_shown(self, mismatch: Mismatch) -> bool:
         """Whether the other side is on a GPU by more than an assumption about an argument."""
         return any(map(self.callers.is_sent_to_gpu, mismatch.other_values))
 
     def is_assumed(self, failure: Failure) -> bool:
-        """Whether it rests on a guess from the start, so that a mere hint may outweigh it."""
+        """Whether the failure rests on a guess, so that a name or a path may silence it."""
         if isinstance(failure, Mismatch):
             return self.first(failure.origin).role == "assumed"
         if isinstance(failure, CpuOnly):

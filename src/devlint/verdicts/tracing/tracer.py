@@ -10,17 +10,7 @@ from typing import Any
 from devlint import ir
 from devlint.flow.placement import WITHOUT_DEVICE, follows_caller
 from devlint.flow.solver import Solver
-from devlint.flow.summary import (
-    Call,
-    Calls,
-    Contiguous,
-    Does,
-    Effect,
-    Event,
-    OnCpu,
-    Same,
-    Summary,
-)
+from devlint.flow.summary import Call, Calls, Contiguous, Does, Effect, Event, OnCpu, Same, Summary
 from devlint.flow.transfer import meetings, objects, project_calls
 from devlint.flow.transfer.frame import settling
 from devlint.flow.transfer.library.layers import starts_with_weights
@@ -31,8 +21,8 @@ from devlint.project.symbols import Class, Function, Module
 from devlint.verdicts.tracing.failures import ESCAPES, Conversion, CpuOnly, Mismatch, Packing, Use
 from devlint.verdicts.tracing.frames import CallFrame, Point, SolvedObjects
 
-# The traits by which a function has something to ask of its callers' values.
-_ASKING = frozenset({"needs cpu", "rnn", "origin"})
+# A function with one of these traits can fail on what its callers pass.
+_MAY_FAIL = frozenset({"needs cpu", "rnn", "origin"})
 _PACKING = "`pack_padded_sequence`"
 
 
@@ -55,7 +45,7 @@ class Tracer:
         self.settled: set[Origin] = set()
         self.frames: dict[Function, CallFrame] = {}  # The shallowest of each function.
         self._handed_over: dict[Origin, list[Point]] = {}  # Where a model may be moved.
-        self._leading: set[Function] = set()  # Through these, other files call into this one.
+        self._entry_chain: set[Function] = set()  # Through these, other files call into this one.
         self._visited: set[object] = set()
         self._pending: deque[CallFrame] = deque()
         roots = [solver.summary(each) for each in module.functions() if each.outermost is each]
@@ -70,7 +60,7 @@ class Tracer:
             self.trace(summary)
 
     def is_settled(self, origin: Origin, point: Point) -> bool:
-        """Whether it was put right in place, everywhere or by the calls that lead to this point."""
+        """Whether it was moved or registered in place, everywhere or on the way to this point."""
         known = origin.identity
         if known in self.settled:
             return True
@@ -91,7 +81,7 @@ class Tracer:
     def trace_callers(self, chain: set[Function], callers: list[Summary]) -> None:
         """Follow other files' calls into these functions, for the sake of this file's values."""
         own = len(self.cpu_only)
-        self._leading |= chain
+        self._entry_chain |= chain
         for summary in callers:
             self.trace(summary)
         del self.cpu_only[own:]  # They are reported at the caller's argument.
@@ -108,27 +98,27 @@ class Tracer:
                 binding = SolvedObjects(self.solver, {}, summary).bind(summary.function, given)
             frame = self.frames[summary.function] = CallFrame(summary, binding, None, None)
             for each in summary.with_closures()[1:]:
-                self.frames.setdefault(
-                    each.function, CallFrame(each, binding, Point(frame, 0), None)
-                )
+                closure = CallFrame(each, binding, Point(frame, 0), None)
+                self.frames.setdefault(each.function, closure)
         return self.frames[function]
 
     def trace(self, summary: Summary) -> None:
-        """Most constructors have no origin left, and most events involve none."""
+        """Follow a function and its calls. For speed, skip what involves no origin."""
         has_late = bool(summary.late_reads) and self._reads_late_origins(summary)
-        is_loose = summary.closures or summary.origins.keys() - summary.settled - self.settled
-        if summary.phase == "building" and not (has_late or is_loose or summary.traits & _ASKING):
+        has_unmoved = summary.closures or summary.origins.keys() - summary.settled - self.settled
+        is_relevant = has_late or has_unmoved or summary.traits & _MAY_FAIL
+        if summary.phase == "building" and not is_relevant:
             return
         frame = self.root(summary.function)
         for event in summary.events:
-            if has_late or self._is_concrete(event):
-                self._happen(Point(frame, event.at), event)
+            if has_late or self._matters_alone(event):
+                self._visit(Point(frame, event.at), event)
         while self._pending:
             frame = self._pending.popleft()
             for event in frame.summary.events:
-                self._happen(Point(frame, event.at), event)
+                self._visit(Point(frame, event.at), event)
 
-    def _is_concrete(self, event: Event) -> bool:
+    def _matters_alone(self, event: Event) -> bool:
         """Whether it can matter without a caller."""
         if isinstance(event, Same):
             values: Sequence[Any] = [value for _, value in (*event.strict, *event.lenient)]
@@ -138,39 +128,40 @@ class Tracer:
             values = event.call.everything
         else:
             function, values = event.callee.function, event.given
-            if function in self._leading:
+            is_followed = function in self._entry_chain or function.outermost is not function
+            if is_followed or _MAY_FAIL & self.solver.summary(function).traits:
                 return True
-            if function.outermost is not function or _ASKING & self.solver.summary(function).traits:
-                return True
-            if any(each and self._is_asking_callback(each) for each in values):
+            if any(each and self._is_risky_callback(each) for each in values):
                 return True
         return any(map(_has_origin, values))
 
-    def _is_asking_callback(self, value: Value) -> bool:
+    def _is_risky_callback(self, value: Value) -> bool:
         function = value.function if value.kind == "function" else None
         is_own = function and function.module is self.module and function.outermost is function
-        return bool(function and is_own and _ASKING & self.solver.summary(function).traits)
+        return bool(function and is_own and _MAY_FAIL & self.solver.summary(function).traits)
 
     def _reads_late_origins(self, summary: Summary) -> bool:
-        owner = summary.function.owner
-        for name in sorted(summary.late_reads) if owner else ():
-            for writer in objects.member(self.solver, owner, name).late_writers if owner else ():
+        """Whether it reads an attribute in which another method stores a value to follow."""
+        if (owner := summary.function.owner) is None:
+            return False
+        for name in sorted(summary.late_reads):
+            for writer in objects.member(self.solver, owner, name).late_writers:
                 if writer.module is self.module and writer is not summary.function:
                     value = self.solver.summary(writer).stores.get(name, UNKNOWN)
-                    if self._is_notable(value, summary):
+                    if self._is_tracked(value, summary):
                         return True
         return False
 
-    def _is_notable(self, value: Value, callee: Summary) -> bool:
+    def _is_tracked(self, value: Value, callee: Summary) -> bool:
         if value.kind == "loader" or any(o.identity not in self.settled for o in value.origins):
             return True
-        if self._is_asking_callback(value):
+        if self._is_risky_callback(value):
             return True
         if any(mark.cause != "view" or "rnn" in callee.traits for mark in value.marks):
             return True
-        return any(self._is_notable(item, callee) for item in value.items if value.kind != "module")
+        return any(self._is_tracked(item, callee) for item in value.items if value.kind != "module")
 
-    def _happen(self, point: Point, event: Event) -> None:
+    def _visit(self, point: Point, event: Event) -> None:
         frame = point.frame
         if frame.caller and frame.binding and frame.binding.decide(point.context.tests) is None:
             return
@@ -179,17 +170,17 @@ class Tracer:
         elif isinstance(event, Calls):
             self._call(point, event)
         elif isinstance(event, Does):
-            self._do(point, event.effect, frame.operand(event.operand), event.other)
+            self._use(point, event.effect, frame.operand(event.operand), event.other)
         elif isinstance(event, Contiguous):
-            self._do(point, "state", frame.operand(event.operand), event.states)
+            self._use(point, "state", frame.operand(event.operand), event.states)
         else:
             operand = frame.operand(event.operand)
-            self._do(point, "needs cpu", operand, None)
+            self._use(point, "needs cpu", operand, None)
             if operand.value.follows_device:
                 kind = Packing if event.consumer == _PACKING else Conversion
                 self.cpu_only.append(kind(point, operand, event.consumer, event.operand.value))
 
-    def _do(self, point: Point, effect: Effect, operand: Operand, other: Any) -> None:
+    def _use(self, point: Point, effect: Effect, operand: Operand, other: Any) -> None:
         frame = point.frame
         if effect == "returned" and frame.is_called:
             return
@@ -224,7 +215,7 @@ class Tracer:
             return
         if form == "drawn":
             if first.value.kind == "generator":
-                self._compare(point, first, operands[1:])
+                self._compare(point, first, operands[1:], form, may_be_scalar=False)
             return
         if form == "opaque":
             model = first.value
@@ -242,17 +233,11 @@ class Tracer:
         for operand, is_strict in parts:
             others = [other for other, _ in parts if other is not operand]
             may_be_scalar = not operand.value.rank and not is_strict
-            in_place = form == "written" and operand == first
-            self._compare(point, operand, others, may_be_scalar, in_place, form == "opaque")
+            own_form = "" if form == "written" and operand != first else form
+            self._compare(point, operand, others, own_form, may_be_scalar)
 
     def _compare(
-        self,
-        point: Point,
-        operand: Operand,
-        others: list[Operand],
-        may_be_scalar: bool = False,
-        in_place: bool = False,
-        opaque: bool = False,
+        self, point: Point, operand: Operand, others: list[Operand], form: str, may_be_scalar: bool
     ) -> None:
         """Record what one operand meets. A 0-dim CPU tensor goes with any device."""
         devices = [o for o in others if o.value.follows_device and o.value.may_be_placed]
@@ -275,9 +260,9 @@ class Tracer:
                 rest = (o.value for o in others if o not in against and not o.value.cpu_origins)
                 record.uses += [Use("companion", point, operand, value) for value in rest]
             if against:
-                record.mismatches.append(
-                    Mismatch(point, origin, operand, against, in_place, opaque)
-                )
+                in_place, opaque = form == "written", form == "opaque"
+                found = Mismatch(point, origin, operand, against, in_place, opaque)
+                record.mismatches.append(found)
 
     def _call(self, point: Point, event: Calls) -> None:
         frame, call = point.frame, event.call
@@ -288,17 +273,14 @@ class Tracer:
             self._meet(point, Same(point.at, operands, (), "opaque"))
         function, receiver = callee.data, next(iter(callee.items), None)
         if type(function) is Class and callee.kind != "class":
-            named = (
-                function.method(ir.member(point.op))
-                if ir.member(point.op) in ecosystem.MODEL_METHODS
-                else None
-            )
+            method = ir.member(point.op)
+            named = function.method(method) if method in ecosystem.MODEL_METHODS else None
             # Weights that are on the CPU fail at the call, and not again at each layer.
             receiver = callee._replace(origins=(), anchors=()) if callee.cpu_origins else callee
             function = named or function.call_method
         if type(function) is not Function or not (inner := self.solver.finished(function)):
             for operand in map(frame.operand, call.operands):
-                self._do(point, "passed", operand, None)
+                self._use(point, "passed", operand, None)
                 moved = meetings.moved_in_place(operand.value, frame.root.summary.phase)
                 self._settle([] if event.callee is meetings.NOT_MOVING else moved, point)
             return
@@ -312,10 +294,11 @@ class Tracer:
             event = event._replace(given=[each or UNKNOWN for each in matched])
         is_nested = function.outermost is not function
         known = [value for value in (*given, *callee.items * is_nested) if value]
-        is_notable = any(self._is_notable(value, inner) for value in known)
-        if is_notable or is_nested or function in self._leading or self._asks_about(inner, known):
+        is_tracked = any(self._is_tracked(value, inner) for value in known)
+        is_followed = is_tracked or is_nested or function in self._entry_chain
+        if is_followed or self._may_fail_on(inner, known):
             site = (point.function, point.at) if frame.caller else point  # A fix may go at each.
-            key = (function, *map(signature, self._as_base(function, known)), is_notable and site)
+            key = (function, *map(signature, self._as_base(function, known)), is_tracked and site)
             if key not in self._visited or (is_nested and not frame.caller):
                 self._visited.add(key)
                 self._pending.append(self.enter(point, event, inner, given))
@@ -328,7 +311,7 @@ class Tracer:
         own, base = (roles.profile(each, self.solver.extensions) for each in (known, method.owner))
         return [given[0]._replace(data=method.owner), *given[1:]] if own.is_same_to(base) else given
 
-    def _asks_about(self, callee: Summary, given: list[Value]) -> bool:
+    def _may_fail_on(self, callee: Summary, given: list[Value]) -> bool:
         """Whether the callee has something that these arguments could make fail."""
         if "needs cpu" not in callee.traits:
             if "origin" not in callee.traits or callee.function.module is not self.module:
@@ -351,7 +334,10 @@ class Tracer:
 
 
 def _is_opaque_model(model: Value, is_fed_cpu: bool) -> bool:
-    """A module's own unseen parts may well take CPU tensors, but hardly those of a fixed GPU."""
+    """Whether a model whose code isn't known is taken to need its input on its own device.
+
+    A module's own unseen parts may well take CPU tensors, but hardly those of a fixed GPU.
+    """
     if model.kind in ("module", "unknown") and any(o.cause == "layer" for o in model.origins):
         return not is_parallel(model)
     if model.kind == "module" and model.cpu_origins:
