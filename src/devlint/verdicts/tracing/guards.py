@@ -10,6 +10,7 @@ from devlint import ir
 from devlint.facts import Span
 from devlint.flow.substitution import decide
 from devlint.flow.summary import Calls
+from devlint.ir.order import Block
 from devlint.knowledge import names, porting, training
 from devlint.project import bindings
 from devlint.project.symbols import Function
@@ -27,11 +28,12 @@ _INDEX_TESTS: dict[tuple[str, object], bool] = {
     **dict.fromkeys([("GtE", 0), ("Gt", -1), ("NotEq", -1)], True),
     **dict.fromkeys([("Lt", 0), ("Eq", -1)], False),
 }
+_AT_LEAST_ONE = (("Gt", 0), ("GtE", 1))
 _CAUGHT = frozenset({"assertionerror", "runtimeerror", "exception", "baseexception"})
 
 
 def own(trace: Trace, point: Point) -> Guard:
-    """The one in its own function."""
+    """The guard that protects an operation within its own function."""
     function, context = point.function, point.context
     if _is_skipped(function.outermost):
         return "skipped"
@@ -48,14 +50,16 @@ def own(trace: Trace, point: Point) -> Guard:
         return "hardware" if "hardware" in context.gpu else "flag"
     if _is_switched_off(point) or any(_has_index(function, *each) for each in point.own_guards()):
         return "flag"
-    if any(_speaks_of(point, test, porting.ACCELERATORS) for test in _unread_tests(point)):
-        return "flag"
+    for test, _ in point.own_guards():  # Those that the flow hasn't read as being for or against.
+        if point.value(test).kind != "flag" and names.means_gpu(function.spelling(test)) is None:
+            if _mentions(function, test, porting.ACCELERATORS):
+                return "flag"
     selections = _selections(trace, function)
     return "selected" if any(function.order.precedes(at, point.at) for at in selections) else ""
 
 
 def of(trace: Trace, point: Point) -> Guard:
-    """Its own, or else one that every caller has passed."""
+    """The guard in its own function, or else one that every caller has passed."""
     guard = own(trace, point)
     if guard or not point.function.index:
         return guard
@@ -77,10 +81,10 @@ def _of_callers(trace: Trace, function: Function) -> Guard:
 
 @cached(recursive=())
 def _selections(trace: Trace, function: Function) -> Sequence[int]:
-    """The calls that are sure to choose a process's GPU. A constant is no process's rank."""
+    """The calls that are sure to run `torch.cuda.set_device(rank)`. A constant isn't a rank."""
     found, summary = [], trace.solver.finished(function)
-    for at, op in enumerate(function.code.ops):
-        if isinstance(op, ir.Call) and function.callee_name(op) == "set_device":
+    for at, op in function.ops(ir.Call):
+        if function.callee_name(op) == "set_device":
             is_rank = function.constants.keys().isdisjoint(op.arguments)
             found += [at] * (is_rank and bindings.qualified(function, at) == porting.SELECTING)
     for event in summary.events if summary and trace.project_uses("selecting") else ():
@@ -92,10 +96,9 @@ def _selections(trace: Trace, function: Function) -> Sequence[int]:
 
 
 def _is_skipped(function: Function) -> bool:
-    around = function.owner.code.decorators if function.owner else ()
-    return any(
-        d.startswith("skip ") and names.means_gpu(d) for d in function.code.decorators + around
-    )
+    of_class = function.owner.code.decorators if function.owner else ()
+    decorators = function.code.decorators + of_class
+    return any(each.startswith("skip ") and names.means_gpu(each) for each in decorators)
 
 
 def _has_index(function: Function, test: int, holds: bool) -> bool:
@@ -110,13 +113,18 @@ def _has_index(function: Function, test: int, holds: bool) -> bool:
 
 def _is_switched_off(point: Point) -> bool:
     """Whether a constant keeps its branch from running."""
-    for block in point.function.order.blocks(point.at):
-        head = point.to(block.head)
-        if isinstance(head.op, (ir.If, ir.Choose)):
-            known = decide(head.value(head.op.test), "true", None)
-            if known is not None and known != (block.start == head.at + 1):
-                return True
+    for block, test in branches(point.function, point.at):
+        known = decide(point.to(block.head).value(test), "true", None)
+        if known is not None and known != (block.start == block.head + 1):
+            return True
     return False
+
+
+def branches(function: Function, at: int) -> Iterator[tuple[Block, int]]:
+    """The `if` and `else` branches around an operation, innermost first, each with its test."""
+    for block in function.order.blocks(at):
+        if isinstance(op := function.op(block.head), (ir.If, ir.Choose)):
+            yield block, op.test
 
 
 def _has_fallback(point: Point) -> bool:
@@ -147,23 +155,14 @@ def _only_probes(function: Function, at: int) -> bool:
     return isinstance(op, (ir.Global, ir.Attribute, ir.Device, ir.Gpu, ir.Sequence, ir.Discard))
 
 
-def _unread_tests(point: Point) -> Iterator[int]:
-    """The guards that the flow hasn't taken as showing either that a GPU is in use, or isn't."""
-    for test, _ in point.own_guards():
-        spelled = point.function.spelling(test)
-        if point.value(test).kind != "flag" and names.means_gpu(spelled) is None:
-            yield test
-
-
-def _speaks_of(point: Point, test: int, kinds: frozenset[str]) -> bool:
+def _mentions(function: Function, test: int, kinds: frozenset[str]) -> bool:
     """Whether a test names one of these, as `name.startswith("cuda")` does, or their backend."""
-    function, said = point.function, set[str]()
+    said = set[str]()
     for part in function.subtree(test):
         op, text = function.op(part), function.constants.get(part)
-        if not (isinstance(op, ir.Call) and op.method in porting.MOVING_METHODS):
-            said.update(
-                names.split(op.text if isinstance(op, ir.Device) else function.spelling(part))
-            )
+        if ir.method(op) not in porting.MOVING_METHODS:
+            spelled = op.text if isinstance(op, ir.Device) else function.spelling(part)
+            said.update(names.split(spelled))
         said.update(names.split(text) if type(text) is str else ())
     return not said.isdisjoint(kinds | {"accelerator", porting.COLLECTIVE_BACKEND})
 
@@ -185,12 +184,12 @@ def open_test(point: Point) -> Point | None:
 
 
 def is_tested_for(point: Point, kind: str) -> bool:
-    """Whether a guard speaks of another accelerator, such as MPS."""
-    return any(_speaks_of(point, test, frozenset({kind})) for test, _ in point.own_guards())
+    """Whether a guard names another accelerator, as `if torch.backends.mps.is_available()` does."""
+    return any(_mentions(point.function, test, frozenset({kind})) for test, _ in point.own_guards())
 
 
 def compares_devices(point: Point) -> bool:
-    """Whether a guard has found a device or a tensor to be on CUDA, and so is right anywhere."""
+    """Whether it is under `if x.is_cuda` or `if device.type == "cuda"`, and so right anywhere."""
     function = point.function
     parts = (function.op(n) for test, _ in gpu_tests(point) for n in function.subtree(test))
     return "input" in point.context.gpu or any(isinstance(op, ir.Device) for op in parts)
@@ -206,14 +205,11 @@ def gpu_tests(point: Point) -> Iterator[tuple[int, bool]]:
 
 
 def whole_test(function: Function, part: int, before: int) -> int | None:
-    """The latest `if` or conditional expression that has this test as all of its own."""
-    ops = function.code.ops
+    """The latest `if` or conditional expression whose whole test is `part` or `not part`."""
     forms = {part, *(at for at in function.users.get(part, ()) if function.negated(at) is not None)}
     users = (at for each in forms for at in function.users.get(each, ()) if at < before)
-    heads = (
-        at for at in users if isinstance(ops[at], (ir.If, ir.Choose)) and function.test(at) in forms
-    )
-    return max(heads, default=None)
+    heads = (at for at in users if isinstance(function.op(at), (ir.If, ir.Choose)))
+    return max((at for at in heads if function.test(at) in forms), default=None)
 
 
 def test_span(trace: Trace, head: Point) -> Span | None:
@@ -223,20 +219,19 @@ def test_span(trace: Trace, head: Point) -> Span | None:
 def asks_for_cuda(trace: Trace, function: Function, register: int) -> bool:
     """Whether a test is true on every machine with CUDA, and on no other."""
     function, register = bindings.expression(trace.project, function, register)
-    op, constants = function.op(register), function.constants
-    if isinstance(op, ir.Choose) and (
-        constants.get(op.results[0]),
-        constants.get(op.results[1]),
-    ) == (True, False):
-        return asks_for_cuda(trace, function, op.test)
-    if isinstance(op, ir.Compare) and (op.operator, constants.get(op.operands[1])) in (
-        ("Gt", 0),
-        ("GtE", 1),
-    ):
-        return is_count(trace, function, op.operands[0])
-    return (
-        isinstance(op, ir.Call) and bindings.qualified(function, register) in training.AVAILABILITY
-    )
+    constant = function.constants.get
+    match function.op(register):
+        case ir.Choose(test, results=results) if [*map(constant, results)] == [True, False]:
+            return asks_for_cuda(trace, function, test)
+        case ir.Compare(sign, (left, right, *_)) if (sign, constant(right)) in _AT_LEAST_ONE:
+            return is_count(trace, function, left)
+    return library_call(function, register) in training.AVAILABILITY
+
+
+def library_call(function: Function, register: int) -> str:
+    """The `torch.device` of `torch.device(...)`. It is empty for all but a call of a library."""
+    is_call = isinstance(function.op(register), ir.Call)
+    return bindings.qualified(function, register) if is_call else ""
 
 
 def is_count(trace: Trace, function: Function, register: int) -> bool:
@@ -259,17 +254,16 @@ def asked_tensor(trace: Trace, function: Function, register: int) -> str:
     op = home.op(register)
     if compared := compared_with_cuda(home, register):
         path, ending = compared, ".device.type"
-    elif isinstance(op, ir.Attribute) and _may_be_tensor(trace, Point(trace.root(home), register)):
+    elif type(op) is ir.Attribute and _may_be_tensor(trace, trace.point(home, register), op.holder):
         path, ending = home.path(register), ".is_cuda"
     else:
         return ""
     return path.removesuffix(ending) if path.endswith(ending) and home is function else ""
 
 
-def _may_be_tensor(trace: Trace, read: Point) -> bool:
+def _may_be_tensor(trace: Trace, read: Point, holder: int) -> bool:
     """Models, settings and packed sequences may have an `is_cuda` too, but no `device`."""
-    assert isinstance(read.op, ir.Attribute)
-    holder, name = read.value(read.op.holder), read.function.path(read.op.holder).rpartition(".")[2]
-    given = trace.callers.given(holder.path) if holder.path else ()
-    is_other = any(each.kind not in ("tensor", "unknown", "none") for each in (holder, *given))
+    value, name = read.value(holder), read.function.path(holder).rpartition(".")[2]
+    given = trace.callers.given(value.path) if value.path else ()
+    is_other = any(each.kind not in ("tensor", "unknown", "none") for each in (value, *given))
     return not (is_other or names.is_settings(name) or names.is_model(name))
