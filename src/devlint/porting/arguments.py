@@ -15,55 +15,47 @@ from devlint.verdicts.tracing import Trace
 
 
 def role(trace: Trace, site: Site) -> Literal["index", "device", ""]:
-    """What a computed argument is. It matters, since `to` does nothing when it is given None."""
+    """Whether the `n` of `.cuda(n)` is an index or a device. `.to(None)` would do nothing."""
     if site.number is None:
         return "device"
     function, value = site.function, site.point.value(site.number)
     given = [value, *(trace.callers.given(value.path) if value.path else ())]
     if any(each.kind == "plain" and each.rank == 0 for each in given):
         return "index"
-    if value.kind == "device":
-        return "device" if _is_never_none(value) else ""
     if any(each.kind == "device" for each in given):
-        return (
-            "device"
-            if all(each.kind == "device" and _is_never_none(each) for each in given[1:])
-            else ""
-        )
+        deciding = [value] if value.kind == "device" else given[1:]
+        return "device" if all(map(_is_always_device, deciding)) else ""
     is_named = any(names.is_gpu_index(function.spelling(n)) for n in function.subtree(site.number))
     return "index" if is_named or value.kind == "none" else ""
 
 
-def _is_never_none(device: Value) -> bool:
-    is_shown = (
-        each.named or each.basis != "chosen" or (each.function and not each.depth)
-        for each in device.roots
-    )
-    return not device.doubtful and (device.exact or all(is_shown))
+def _is_always_device(value: Value) -> bool:
+    """Whether it is a device that can't be None."""
+    roots = (each for each in value.roots if each.basis == "chosen" and not each.named)
+    is_known = value.exact or all(each.function and not each.depth for each in roots)
+    return value.kind == "device" and not value.doubtful and is_known
 
 
 def own_move(trace: Trace, site: Site) -> Literal["differs", "doubtful", ""]:
     """Whether the receiver may have a `cuda` or a `to` of its own, so that the two aren't alike."""
-    point, name = site.point, site.point.call.method
-    summary = point.frame.summary
-    value = summary.value(point.call.callee, point.at)
-    if type(value.data) is Class:
-        classes = [value.data]
-    elif value.kind in ("unknown", "module") and value.data is None:
-        if value.kind == "unknown" and not edits.calling_method(trace, point, point.call.callee):
-            return ""
-        found = usage.classes_defining(trace.project, trace.module, name)
-        if value.kind == "module":
-            classes = [each for each in found if trace.profile(each).is_module]
-        elif _is_used_as_model(site):
-            classes = [*found]
-        else:
-            classes = [each for each in found if not trace.profile(each).is_module]
-    else:
-        return ""
+    point, name, receiver = site.point, site.point.call.method, site.point.call.callee
+    value = point.frame.summary.value(receiver, point.at)
+    classes = [value.data] if type(value.data) is Class else []
+    if value.data is None and value.kind in ("unknown", "module"):
+        is_module = value.kind == "module"
+        if is_module or edits.calling_method(trace, point, receiver):
+            classes = [*usage.classes_defining(trace.project, trace.module, name)]
+        if classes and (is_module or not _is_used_as_model(site)):
+            classes = [each for each in classes if trace.profile(each).is_module == is_module]
     if any(each.method(name) and not each.method("to") for each in classes):
         return "differs"
     return "doubtful" if any(each.method(name) or each.method("to") for each in classes) else ""
+
+
+def methods_called_on(function: Function, register: int) -> set[str]:
+    """Their names. The empty one stands for calling the object itself."""
+    calls = function.calls_by_operand.get(register, ())
+    return {op.method for op in calls if op.callee == register}
 
 
 def _is_used_as_model(site: Site) -> bool:
@@ -71,10 +63,8 @@ def _is_used_as_model(site: Site) -> bool:
     function, at, receiver = site.function, site.point.at, site.point.call.callee
     user = function.consumer(at)
     held = {at, receiver, user.slot if isinstance(user, ir.Bind) else at}
-    calls = (
-        op for each in held for op in function.calls_by_operand.get(each, ()) if op.callee == each
-    )
-    is_run = any(op.method in ("", "forward") or op.method in operations.OF_MODULES for op in calls)
+    methods = (name for each in held for name in methods_called_on(function, each))
+    is_run = any(name in ("", "forward") or name in operations.OF_MODULES for name in methods)
     is_named = names.is_model(function.spelling(receiver).rpartition(".")[2])
     return is_run or is_named or isinstance(user, ir.Discard)
 
@@ -82,11 +72,11 @@ def _is_used_as_model(site: Site) -> bool:
 def is_storage(site: Site) -> bool:
     """Whether it is a storage that is moved, whose `to` isn't that of a tensor."""
     spelled = site.function.spelling(site.point.call.callee)
-    return names.split(spelled)[-1:] == ("storage",) or bool(mapping_of(site))
+    return names.split(spelled)[-1:] == ("storage",) or bool(as_map_location(site))
 
 
-def mapping_of(site: Site) -> tuple[Function, int] | None:
-    """Where its function is made, if `torch.load` calls that with a storage and not a tensor."""
+def as_map_location(site: Site) -> tuple[Function, int] | None:
+    """Where its function is passed, as in `torch.load(path, lambda storage, _: storage.cuda())`."""
     function = site.function
     for user in function.module.mentioning("load"):
         for op in user.calls(words("load")):

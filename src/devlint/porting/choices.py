@@ -13,12 +13,15 @@ from devlint.ir.code import Assigned, Defined
 from devlint.knowledge import names, words
 from devlint.project import roles
 from devlint.project.symbols import Function, Module
+from devlint.verdicts.cuda import sites
 from devlint.verdicts.tracing import Point, Trace, guards
 
 _COMPILING = words("script to_torchscript")
 
 
 class Choice(NamedTuple):
+    """A global such as `device = "cuda" if ... else "cpu"`, or a function that returns that."""
+
     name: str
     is_function: bool
     gpu: str | None = ""  # The one that it names, or None if it takes any.
@@ -28,23 +31,20 @@ class Choice(NamedTuple):
 
 def is_same_gpu(trace: Trace, a: str | None, b: str | None) -> bool:
     """The first GPU is the current one, unless the project selects another."""
-    return (a == b and a is not None) or (
-        {a, b} == {"", "0"} and not trace.project_uses("selecting")
-    )
+    if {a, b} == {"", "0"}:
+        return not trace.project_uses("selecting")
+    return a == b and a is not None
 
 
 def names_other_gpu(module: Module) -> bool:
-    """Whether it gives a GPU's index, and that may not be 0."""
+    """Whether it has `"cuda:1"`, `.cuda(n)` or `torch.device("cuda", n)`, and that may not be 0."""
     for function in module.mentioning("cuda", "device", "to"):
         for op in function.code.ops:
-            is_text = isinstance(op, ir.Device) and op.text.partition(":")[2] not in ("", "0")
-            start = {"cuda": 0, "device": 1}.get(op.method) if isinstance(op, ir.Call) else None
-            indices = op.arguments[start:] if isinstance(op, ir.Call) and start is not None else ()
-            if (
-                is_text
-                or isinstance(op, ir.Gpu)
-                or any(function.constants.get(n) != 0 for n in indices)
-            ):
+            if isinstance(op, ir.Call) and op.method in ("cuda", "device"):
+                indices = op.arguments if op.method == "cuda" else op.arguments[1:]
+                if any(function.constants.get(n) != 0 for n in indices):
+                    return True
+            elif type(op) is ir.Gpu or sites.device_name(op).partition(":")[2] not in ("", "0"):
                 return True
     return False
 
@@ -93,13 +93,11 @@ def is_decided_by(function: Function, test: int, device: Value, code: str) -> bo
         asked = compared.removesuffix(".type")
         is_chosen = any(each.named for each in device.anchors)
         return asked == code or (is_chosen and names.is_device(asked.rpartition(".")[2]))
-    return bool(flag) and any(
-        each.flag == flag for each in device.anchors if each.named[:4] == "cuda"
-    )
+    return bool(flag) and flag in (each.flag for each in device.anchors if each.named[:4] == "cuda")
 
 
 def made_by(trace: Trace, module: Module) -> Iterator[Choice]:
-    """Those at the top of a file."""
+    """The choices at the top of a file."""
     for name, entry in module.code.names.items():
         if isinstance(entry, Assigned) and name not in symbols.changes_of(module):
             value = trace.solver.summary(module.function(0)).stores.get(name)
@@ -114,9 +112,7 @@ def _as_function(trace: Trace, function: Function) -> Iterator[Choice]:
     summary, parameters = trace.solver.summary(function), function.code.parameters
     results = [value for _, value in summary.results]
     is_simple = not function.code.decorators and "print" not in function.code.mentions
-    if not (
-        is_simple and all(v.kind == "device" and not (v.origins or v.doubtful) for v in results)
-    ):
+    if not is_simple or any(v.kind != "device" or v.origins or v.doubtful for v in results):
         return
     gpus, is_text = {*map(gpu_of, results)} - {None}, not all(each.exact for each in results)
     if not parameters and gpus and all(is_automatic(v) or v.on_cpu for v in results):
@@ -132,10 +128,7 @@ def is_scripted(trace: Trace, point: Point) -> bool:
     function, module = point.function.outermost, point.function.module
     if not function.index or not trace.project_uses("script"):
         return False
-    marked = (
-        f for f in module.functions() if any("jit" in _resolved(f, d) for d in f.code.decorators)
-    )
-    if function in roles.reachable(marked):
+    if function in roles.reachable(filter(_has_jit_decorator, module.functions())):
         return True
     bases = function.owner.library_bases if function.owner else ()
     is_compiled = any(each.endswith("ScriptModule") for each in bases)
@@ -144,5 +137,6 @@ def is_scripted(trace: Trace, point: Point) -> bool:
     return is_compiled or (point.phase == "model" and any(calls))
 
 
-def _resolved(function: Function, decorator: str) -> list[str]:
-    return str(function.module.resolve(decorator)).split(".")
+def _has_jit_decorator(function: Function) -> bool:
+    decorators = map(function.module.resolve, function.code.decorators)
+    return any("jit" in str(each).split(".") for each in decorators)

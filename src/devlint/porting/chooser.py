@@ -17,7 +17,7 @@ from devlint.porting.choices import Choice
 from devlint.project import bindings, loading
 from devlint.project.symbols import Function, Module, Symbol, Variable
 from devlint.verdicts.repairs import spelling
-from devlint.verdicts.tracing import Point, Trace
+from devlint.verdicts.tracing import At, Point, Trace
 
 _VARIABLES, _FUNCTIONS = ("device", "DEVICE", "default_device"), ("pick_device", "choose_device")
 _ADDED = "it adds a choice of device, which may be MPS or the CPU"
@@ -25,10 +25,10 @@ _FOLLOWED = "the project's device may be MPS or the CPU"
 
 
 class Need(NamedTuple):
-    """A place with nothing else to follow."""
+    """A place that needs the file's device, as no tensor or variable near it has one."""
 
     point: Point
-    gpu: str | None  # As a site has it.
+    gpu: str | None  # As `Site.gpu` gives it.
     may_stay: bool = False  # It names a device, so the choice can be written in its place.
 
     @property
@@ -56,22 +56,21 @@ class Chooser:
         return Device(code, doubt, found.may_be_text, found.definition, argument is None)
 
     def in_place(self, point: Point) -> Device | None:
-        """Stands for a choice that is written at a site, if a GPU may be asked for there."""
-        function, blocks = point.function, point.function.order.blocks(point.at)
-        is_on_import = point.is_default or not (
-            function.index or any(startup.is_main(function, b) for b in blocks)
-        )
-        runs_in = self.module.function(0) if point.is_default else point.function
+        """Stands for a new choice written at the site itself, if CUDA may be queried there."""
+        function = point.function
+        is_later = function.index or startup.is_under_main(function, point.at)
+        is_on_import = point.is_default or not is_later
+        runs_in = self.module.function(0) if point.is_default else function
         is_early = any(point.is_default or at > point.at for at in startup.settings_in(runs_in))
-        if is_early or (is_on_import and self._is_sensitive):
+        if is_early or (is_on_import and self._forbids_query):
             return None
-        sharers = () if point.function.index else self._sharers
+        sharers = () if function.index else self._sharers
         return Device("", _ADDED, False, Definition("in place", "", "", None, sharers))
 
-    def twin(self, name: str, gpu: str | None, is_text: bool) -> Device | None:
+    def equal_import(self, name: str, gpu: str | None, is_text: bool) -> Device | None:
         """Another file's choice that can be imported in place of a global of this name."""
         for choice, other, source in self._elsewhere:
-            if choice[:4] == (name, False, gpu, is_text) and not self._is_too_early(choice, other):
+            if choice[:4] == (name, False, gpu, is_text) and not self._is_too_early(other):
                 return Device(name, _FOLLOWED, is_text, Definition("import", name, source))
         return None
 
@@ -104,10 +103,6 @@ class Chooser:
     def _group(self) -> loading.ImportGroup:
         return loading.import_group(self.trace.project, self.module)
 
-    @property
-    def _loaders(self) -> list[Module]:
-        return self._group.loaders
-
     @cached_property
     def _loaded(self) -> set[Module]:
         found = loading.loaded_by(self.module, surely=True)
@@ -115,40 +110,40 @@ class Chooser:
         return set(found if self._group.is_whole else direct)
 
     @cached_property
-    def _is_sensitive(self) -> bool:
-        project, around = self.trace.project, self._group
-        if not around.is_whole:  # Any file of the project may be loaded along with it.
-            return any(
-                project.files_holding(
-                    self.module, [porting.VISIBLE_DEVICES, *porting.FORKING_PACKAGES]
-                )
-            )
-        return startup.forbids_asking_on_import(self.module, around.family)
+    def _forbids_query(self) -> bool:
+        """Whether `torch.cuda.is_available()` on import could break a later fork or setting."""
+        if self._group.is_whole:
+            return startup.forbids_asking_on_import(self.module, self._group.family)
+        # Any file of the project may be loaded along with it.
+        phrases = [porting.VISIBLE_DEVICES, *porting.FORKING_PACKAGES]
+        return any(self.trace.project.files_holding(self.module, phrases))
 
     @property
     def _sharers(self) -> tuple[str, ...]:
         folder = () if startup.is_script(self.module) else (os.path.dirname(self.module.path),)
-        return (*(each.path for each in self._loaders), *folder)
+        return (*(each.path for each in self._group.loaders), *folder)
 
     @cached_property
     def _elsewhere(self) -> list[tuple[Choice, Module, str]]:
         """The choices of other files, each with its file and how to name that."""
-        seen, found = set(self._loaders), []
+        seen, found = set(self._group.loaders), []
         for other, source in self._importable():
-            if other not in seen and source and (other in self._loaded or startup.is_quiet(other)):
+            if other in seen or not source:
+                continue
+            if other in self._loaded or startup.only_defines(other):
                 seen.add(other)
                 found += [(each, other, source) for each in choices.made_by(self.trace, other)]
         return found
 
     def _importable(self) -> Iterator[tuple[Module, str | None]]:
         """The files that are loaded along with this one, and then those beside it."""
-        module = self.module
+        module, loaders = self.module, self._group.loaders
         if not self._group.is_whole:  # Any new import might close a cycle.
             known = (each for each, _ in loading.imports(module, surely=True))
             choosing = (each for each in known if "is_available" in each.mentions)
             yield from ((each, loading.spelling(module, each, module)) for each in choosing)
             return
-        group = [*self._loaders, *loading.loaded_by(*self._loaders, surely=True)]
+        group = [*loaders, *loading.loaded_by(*loaders, surely=True)]
         for importer in group:
             for other, _ in loading.imports(importer, surely=True):
                 if "is_available" in other.mentions:
@@ -158,26 +153,23 @@ class Chooser:
         for other in self.trace.project.holding(module, ["cuda is_available"]):
             is_beside = os.path.dirname(other.path) == os.path.dirname(module.path)
             if is_beside and other.packages <= present and not startup.is_script(other):
-                yield (
-                    other,
-                    loading.sibling_spelling(self._loaders, other, startup.is_script(module)),
-                )
+                yield other, loading.sibling_spelling(loaders, other, startup.is_script(module))
 
     def _imported(self, choice: Choice, other: Module, source: str) -> Choice | None:
         known = self.module.resolve(choice.name)
         is_same = known == Variable(other, choice.name) or getattr(known, "module", 0) is other
         if is_same and not (self._is_local_import(choice.name) or self._may_be_withheld(choice)):
             return choice
-        if not (
-            is_same or self._is_free(choice.name, other.resolve(choice.name))
-        ) or self._is_too_early(choice, other):
+        is_usable = is_same or self._is_free(choice.name, other.resolve(choice.name))
+        if not is_usable or self._is_too_early(other):
             return None
         return choice._replace(definition=Definition("import", choice.name, source))
 
-    def _is_too_early(self, choice: Choice, other: Module) -> bool:
-        is_sensitive = self._is_sensitive or startup.settings_in(self.module.function(0))
+    def _is_too_early(self, other: Module) -> bool:
+        """Whether a new import of it would query CUDA before that is allowed."""
+        is_forbidden = self._forbids_query or startup.settings_in(self.module.function(0))
         asks_on_import = any(not each.is_function for each in choices.made_by(self.trace, other))
-        return bool(is_sensitive and asks_on_import and other not in self._loaded)
+        return bool(is_forbidden and asks_on_import and other not in self._loaded)
 
     def _may_be_withheld(self, choice: Choice) -> bool:
         """Whether it would come through `import *`, past an `__all__`."""
@@ -193,11 +185,11 @@ class Chooser:
         module = self.module
         if name in module.code.names or module.resolve(name) or name in module.code.unlowered:
             return False
-        for other in (each for each in self._loaders if each.code.star_imports):
+        for other in (each for each in self._group.loaders if each.code.star_imports):
             if other.resolve(name) not in (None, meaning) and not _outlasts_stars(other, name):
                 return False
         reads = (op for f in module.mentioning(name) for op in f.code.ops if not f.hides(name))
-        if any((isinstance(op, ir.Global) and op.name == name) for op in reads):
+        if any(isinstance(op, ir.Global) and op.name == name for op in reads):
             return False
         return not any(each.point.function.hides(name) for each in self.needs)
 
@@ -207,29 +199,23 @@ class Chooser:
         top, gpus = self.module.function(0), sorted({each.gpu for each in self.needs}, key=str)
         gpu = gpus[0] if all(choices.is_same_gpu(self.trace, gpus[0], n) for n in gpus) else None
         setting = max(startup.settings_in(top), default=None)
-        is_late = setting is not None and self._may_be_needed_by(
-            startup.statement_end(top, setting)
-        )
-        is_function = gpu is None or is_late or self._is_sensitive
-        is_function = is_function or any(map(_names_gpus, self._loaders[1:]))
+        is_late = setting is not None and self._may_be_needed_by(setting)
+        is_function = gpu is None or is_late or self._forbids_query
+        is_function = is_function or any(map(_names_gpus, self._group.loaders[1:]))
         name = next(filter(self._is_free, _FUNCTIONS if is_function else _VARIABLES), None)
         if name is None:
             return None
-        is_after = setting is not None and not is_late
-        after = self.trace.span(self.trace.point(top, setting or 0)) if is_after else None
-        if is_function:
-            return Choice(
-                name, True, None, False, Definition("function", name, "", after, self._sharers)
-            )
-        return Choice(
-            name, False, gpu, False, Definition("variable", name, gpu or "", after, self._sharers)
-        )
+        after = None if setting is None or is_late else self.trace.span(At(top, setting))
+        gpu = None if is_function else gpu
+        added = Definition("function" if is_function else "variable", name, gpu or "", after)
+        return Choice(name, is_function, gpu, definition=added._replace(sharers=self._sharers))
 
-    def _may_be_needed_by(self, end: int) -> bool:
-        """Whether the device may be read before the top level has got this far."""
+    def _may_be_needed_by(self, at: int) -> bool:
+        """Whether the device may be read before the top-level statement around `at` has ended."""
         top, points = self.module.function(0), [each.point for each in self.needs]
+        end = startup.statement_end(top, at)
         is_direct = any(p.is_default or (p.function is top and p.at <= end) for p in points)
-        return is_direct or any(startup.calls_project(top, at) for at in range(end))
+        return is_direct or any(startup.calls_project(top, each) for each in range(end))
 
 
 def _outlasts_stars(module: Module, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""What a site can take its device from, short of the project's choice."""
+"""Finds a tensor, a model or a variable near a site whose device it can take."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from devlint.facts import MAY_BE_NOTICED, Definition, Device
 from devlint.flow.transfer import symbols
 from devlint.flow.values import Origin, Tag, Value, leaves
 from devlint.knowledge import operations, porting
-from devlint.porting import choices, startup
+from devlint.porting import arguments, choices, startup
 from devlint.project import bindings, loading
 from devlint.project.symbols import Function
 from devlint.verdicts.cuda.sites import Site
@@ -24,38 +24,33 @@ def device(trace: Trace, site: Site, placed: Origin | None) -> Device | None:
     point, user = site.point, site.function.user(site.point.at)
     moved = spelling.moved_variable(point.to(user or 0) if site.form == "literal" else point)
     met = moves.device_at_birth(trace, placed, moved) if placed else None
-    if (
-        placed
-        and met
-        and (_meets_scalars(trace, placed) or _is_ahead_of_model(trace, point, placed, met))
-    ):
+    if placed and met and _is_misleading(trace, point, placed, met):
         met = None
     if site.gpu not in ("", "0"):  # The code chose its GPU, which only a sure meeting outranks.
         is_sure = placed and met and not met.doubt and moves.always_fails(trace, placed)
         return met if is_sure else variable(trace, site)
     if met and not met.doubt:
         return met
-    if site.gpu == "" and (tested := asked(trace, point, moved)):
+    if site.gpu == "" and (tested := tested_tensor(trace, point, moved)):
         return tested
     if met and point.phase == "model":
         return (_own_parameters(point, moved) if met.code.startswith("next(") else None) or met
     # Outside a model, a network doesn't go to its input, nor a batch to `next(...).device`.
     is_direct = placed and not any(each.opaque for each in mismatches(trace, placed))
     found = variable(trace, site) or (met if met and is_direct and "(" not in met.code else None)
-    options = (each for each in _likely(trace, site, placed, moved) if each)
     births = trace.births(placed) if placed else [point]
-    return found or next(
-        (o for o in options if all(spelling.is_bound(p, o.code) for p in births)), None
-    )
+    guesses = filter(None, _likely(trace, site, placed, moved))
+    usable = (each for each in guesses if all(spelling.is_bound(p, each.code) for p in births))
+    return found or next(usable, None)
 
 
-def _meets_scalars(trace: Trace, placed: Origin) -> bool:
-    """Those work from the CPU, and so don't show a device."""
-    return all(value.rank == 0 for each in mismatches(trace, placed) for _, value in each.others)
+def _is_misleading(trace: Trace, point: Point, placed: Origin, met: Device) -> bool:
+    """Whether what the value meets may be on the CPU in a run that works.
 
-
-def _is_ahead_of_model(trace: Trace, point: Point, placed: Origin, met: Device) -> bool:
-    """Whether it would follow weights that some caller hasn't moved, in a run that may work."""
+    That goes for 0-dim tensors, and for weights that some caller hasn't moved yet.
+    """
+    if all(value.rank == 0 for each in mismatches(trace, placed) for _, value in each.others):
+        return True
     is_own = point.function.outermost.own_attributes([met.code.removeprefix("next(")])
     may_work = met.doubt or trace.uses(placed, "returned", "stored")
     return bool(is_own and may_work) and _runs_before_move(trace, point.function.outermost)
@@ -69,7 +64,7 @@ def _runs_before_move(trace: Trace, method: Function) -> bool:
     return False
 
 
-def asked(trace: Trace, point: Point, moved: str) -> Device | None:
+def tested_tensor(trace: Trace, point: Point, moved: str) -> Device | None:
     """The device of the tensor whose `is_cuda` leads here."""
     for test, holds in guards.gpu_tests(point):
         name = guards.asked_tensor(trace, point.function, test)
@@ -81,16 +76,14 @@ def asked(trace: Trace, point: Point, moved: str) -> Device | None:
 def _is_rebound(point: Point, name: str, test: int) -> bool:
     function = point.function
     start = test if test >= 0 else function.sole_bindings.get(test) or 0
-    ops = function.code.ops[start : point.at]
-    return any(
-        isinstance(op, ir.Bind) and function.path(op.slot) == name.partition(".")[0] for op in ops
-    )
+    binds = (op for op in function.code.ops[start : point.at] if isinstance(op, ir.Bind))
+    return any(function.path(op.slot) == name.partition(".")[0] for op in binds)
 
 
 def variable(trace: Trace, site: Site) -> Device | None:
     """A device that the function, its object or its file has chosen already."""
     found = sorted(chosen_devices(trace, site.point), key=lambda each: bool(_doubt(*each)))
-    return next(filter(None, (_graded(trace, site, *each) for each in found)), None)
+    return next(filter(None, (_if_suitable(trace, site, *each) for each in found)), None)
 
 
 def chosen_devices(trace: Trace, point: Point) -> Iterator[tuple[str, Value]]:
@@ -103,28 +96,22 @@ def chosen_devices(trace: Trace, point: Point) -> Iterator[tuple[str, Value]]:
 
 
 def _script_devices(trace: Trace, point: Point) -> Iterator[tuple[str, Value]]:
-    """Those that a file which nothing imports binds, on its way to running this function."""
+    """The global devices that a script, which nothing imports, sets before this function runs."""
     module, function = point.function.module, point.function
     top = trace.solver.summary(module.function(0))
     for name in map(top.function.path, top.device_slots if function.index else ()):
         found = bindings.of_path(top.function, name)
-        if (
-            len(found) != 1
-            or "." in name
-            or function.hides(name)
-            or name in symbols.changes_of(module)
-        ):
+        is_global = "." not in name and not function.hides(name)
+        if len(found) != 1 or not is_global or name in symbols.changes_of(module):
             continue
         at, is_imported = found[0].at, loading.importers(trace.project, module) != []
         is_sure = all(startup.is_main(top.function, b) for b in top.function.order.blocks(at))
         if is_sure and not (is_imported or startup.may_run_before(top.function, at, function)):
-            yield (
-                name,
-                top.value(found[0].op.slot, at + 1)._replace(ref=None, data=Tag.SCRIPT_GLOBAL),
-            )
+            value = top.value(found[0].op.slot, at + 1)
+            yield name, value._replace(ref=None, data=Tag.SCRIPT_GLOBAL)
 
 
-def _graded(trace: Trace, site: Site, name: str, value: Value) -> Device | None:
+def _if_suitable(trace: Trace, site: Site, name: str, value: Value) -> Device | None:
     function, gpu = site.function, choices.gpu_of(value)
     wanted = function.path(site.number) or None if site.gpu is None else site.gpu
     is_unknown = gpu is None and wanted == "" and not any(a.named for a in value.anchors)
@@ -141,9 +128,8 @@ def _graded(trace: Trace, site: Site, name: str, value: Value) -> Device | None:
 def _doubt(name: str, value: Value) -> str:
     if value.origins or not choices.is_automatic(value):
         return f"`{name}` may not be the current GPU"
-    return f"code that imports the file may not find `{name}` set" * (
-        value.data is Tag.SCRIPT_GLOBAL
-    )
+    is_late = value.data is Tag.SCRIPT_GLOBAL
+    return f"code that imports the file may not find `{name}` set" if is_late else ""
 
 
 def _is_own_name(site: Site, name: str) -> bool:
@@ -153,15 +139,17 @@ def _is_own_name(site: Site, name: str) -> bool:
 
 
 def _likely(trace: Trace, site: Site, placed: Origin | None, moved: str) -> Iterator[Device | None]:
-    point, function = site.point, site.function
-    phase = point.phase
-    if phase in ("building", "data") or point.is_default:
+    """The devices of the model and of the function's arguments, the likeliest first."""
+    point, method, in_model = site.point, site.function.outermost, site.point.phase == "model"
+    if point.phase in ("building", "data") or point.is_default:
         return
-    if not _moves_own_parts(function.outermost) and _has_been_moved(trace, point, placed):
+    # Outside `forward`, what is stored may be made before the model is moved.
+    is_stored = not in_model and (placed is None or trace.uses(placed, "stored"))
+    if not (_moves_own_parts(method) or is_stored or _runs_before_move(trace, method)):
         yield spelling.live(trace, point)
-        yield spelling.own_result(point, moved) if phase == "model" else None
+        yield spelling.own_result(point, moved) if in_model else None
         yield spelling.own_weights(trace, point)
-        yield _own_parameters(point, moved) if phase == "model" else None
+        yield _own_parameters(point, moved) if in_model else None
     if not _moves_arguments(point):
         for value, found in spelling.arguments(point, moved):
             if _is_placed(trace, point, value):
@@ -169,11 +157,14 @@ def _likely(trace: Trace, site: Site, placed: Origin | None, moved: str) -> Iter
 
 
 def _own_parameters(point: Point, moved: str) -> Device | None:
-    """For an input to a layer that may have no weights. A replica has none, and leaves it be."""
+    """`next(self.parameters(), x).device`, which leaves `x` alone where there are no weights.
+
+    That is so in a layer without any, and in a replica of `DataParallel`.
+    """
     function, owner = point.function, point.function.owner
     if not (moved and owner and function.takes_self):
         return None
-    called = {op.method for op in function.calls_by_operand.get(~0, ()) if op.callee == ~0}
+    called = arguments.methods_called_on(function, ~0)
     if not _is_fed(point, ~0, {name for name in called if not owner.method(name)}):
         return None
     code = f"next({function.path(~0)}.parameters(), {moved}).device"
@@ -183,14 +174,6 @@ def _own_parameters(point: Point, moved: str) -> Device | None:
 def _moves_own_parts(method: Function) -> bool:
     sent = (f"{path}." for path, how in method.code.changes if how in operations.SENDING)
     return bool(method.own_attributes(sent))
-
-
-def _has_been_moved(trace: Trace, point: Point, placed: Origin | None) -> bool:
-    """Whether the method's module is on its device by the time that the method runs."""
-    is_kept = placed is None or trace.uses(placed, "stored")
-    if is_kept and point.phase != "model":
-        return False
-    return not _runs_before_move(trace, point.function.outermost)
 
 
 def _moves_arguments(point: Point) -> bool:
@@ -213,27 +196,22 @@ def _is_placed(trace: Trace, point: Point, value: Value) -> bool:
     return point.phase == "model" and path.parameter == function.takes_receiver
 
 
-def models_own(trace: Trace, point: Point) -> Device | None:
+def model_device(trace: Trace, point: Point) -> Device | None:
     """A new local variable with the device of the model that the function feeds."""
     function, summary = point.function, point.frame.summary
     if summary.phase != "other" or "device" in function.code.slots or point.is_default:
         return None
     for number, parameter in enumerate(function.code.parameters):
-        calls = function.calls_by_operand.get(~number, ())
-        methods = {op.method for op in calls if op.callee == ~number}
+        methods = arguments.methods_called_on(function, ~number)
         is_module = methods & operations.OF_MODULES or "module" in parameter.types
-        is_kept = not (methods & operations.MOVES or _is_bound_again(function, number))
-        is_given = is_module and is_kept and not summary.defaults[number]
+        is_changed = methods & operations.MOVES or bindings.in_function(function, parameter.name)
+        is_given = is_module and not is_changed and not summary.defaults[number]
         if is_given and _is_fed(point, ~number, {"", "forward"}):
             source = f"next({parameter.name}.parameters()).device"
             doubt = f"it takes the device of `{parameter.name}`'s first parameter"
             start = trace.span(point.to(function.code.start))
             return Device("device", doubt, False, Definition("local", "device", source, start))
     return None
-
-
-def _is_bound_again(function: Function, number: int) -> bool:
-    return any((isinstance(op, ir.Bind) and op.slot == ~number) for op in function.code.ops)
 
 
 def _is_fed(point: Point, slot: int, methods: set[str]) -> bool:

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from devlint.facts import CudaCall, CudaTest, Verdict
-from devlint.porting import cuda_tests, flags, following, ports, site_verdicts
+from devlint import facts
+from devlint.facts import CudaCall, CudaTest, Device, Repair, Rewrite, Verdict
+from devlint.porting import choices, cuda_tests, following, ports, rewrites
 from devlint.porting.chooser import Need
+from devlint.project import bindings
 from devlint.verdicts.checks import dev002_hard_coded_cuda, dev101_cuda_only_code
 from devlint.verdicts.cuda import survey
 from devlint.verdicts.cuda.calls import CudaUse
 from devlint.verdicts.cuda.sites import Site
-from devlint.verdicts.tracing import Trace
+from devlint.verdicts.cuda.survey import TracedSite
+from devlint.verdicts.grading import Grade, grade
+from devlint.verdicts.repairs import fixed_devices
+from devlint.verdicts.tracing import Point, Trace, guards
+
+Ported = Sequence[tuple[TracedSite, Grade, Repair]]
 
 
 def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:
@@ -21,11 +28,11 @@ def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:
     graded += dev101_cuda_only_code.guarded_sites(trace) if is_porting else ()
     uses = dev101_cuda_only_code.cuda_calls(trace) if is_porting else ()
     calls = [(use.point, _with_near_device(trace, use)) for use in uses]
-    questions = [*flags.deciding(trace)] if is_porting else []
+    flags = [*cuda_tests.flags(trace)] if is_porting else []
 
-    tries = [ports.first_try(trace, site) for site, _ in graded]
+    tries = [ports.local_repair(trace, site) for site, _ in graded]
     points = [point for point, call in calls if _needs_device(call)]
-    points += [point for point, is_portable in questions if is_portable]
+    points += [point for point, is_portable in flags if is_portable]
     needs = [each for each in tries if isinstance(each, Need)]
     shared = ports.SharedDevice(trace, needs + [Need(point, "") for point in points])
     devices = {point: shared.device(Need(point, "")) for point in points}
@@ -34,20 +41,18 @@ def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:
         for (site, found), tried in zip(graded, tries, strict=True)
     ]
 
-    yield from site_verdicts.of(trace, ported)
+    yield from _of_sites(trace, ported)
     others: list[Verdict] = [replace(c, device=c.device or devices.get(p)) for p, c in calls]
-    for point, is_portable in questions:
-        others.append(
-            CudaTest(
-                trace.span(point), role="flag", is_portable=is_portable, device=devices.get(point)
-            )
-        )
+    for point, is_portable in flags:
+        at, device = trace.span(point), devices.get(point)
+        others.append(CudaTest(at, role="flag", is_portable=is_portable, device=device))
     if is_porting:
         fixed = {site.point for site, _, repair in ported if repair}
         fixed.update(point for point, call in calls if call.neutral)
-        tied = {point: point in fixed for point in survey.tied(trace)}
-        others += [*cuda_tests.requirements(trace, tied), *cuda_tests.around_moves(trace, tied)]
-        others += flags.unused(trace)
+        cuda_only = {point: point in fixed for point in survey.needing_cuda(trace)}
+        others += cuda_tests.requirements(trace, cuda_only)
+        others += cuda_tests.around_moves(trace, cuda_only)
+        others += cuda_tests.unused(trace)
     yield from (("DEV101", each) for each in others)
 
 
@@ -56,7 +61,94 @@ def _needs_device(call: CudaCall) -> bool:
 
 
 def _with_near_device(trace: Trace, use: CudaUse) -> CudaCall:
-    site = Site(use.point, "default")
-    return replace(
-        use.call, device=following.device(trace, site, None) if _needs_device(use.call) else None
+    if not _needs_device(use.call):
+        return use.call
+    return replace(use.call, device=following.device(trace, Site(use.point, "default"), None))
+
+
+def _of_sites(trace: Trace, ported: Ported) -> Iterator[tuple[str, Verdict]]:
+    for entry, found, port in ported:
+        is_private, users = _has_private_alias(trace, entry), [entry]
+        if entry.site.form == "alias":
+            port, users = _drop_alias(trace, entry, ported) if is_private else ((), [])
+            failures = [failure for each in users for failure in each.failures]
+            found = grade(trace, found.candidate._replace(failures=failures)) if failures else found
+        if entry.site.form == "alias" or not is_private:
+            yield found.candidate.rule, _verdict(trace, entry, found, port, users)
+
+
+def _has_private_alias(trace: Trace, entry: TracedSite) -> bool:
+    """Whether it has an alias that is this file's alone, so that one finding covers all uses."""
+    return entry.alias is not None and all(
+        each.function.module is trace.module and not bindings.is_exported(trace.project, each)
+        for each in entry.alias.bindings
     )
+
+
+def _drop_alias(trace: Trace, entry: TracedSite, ported: Ported) -> tuple[Repair, list[TracedSite]]:
+    """Removes an alias if every read of it can be rewritten. Also gives the sites that read it."""
+    found = entry.alias.bindings if entry.alias else []
+    through = ((e, port) for e, _, port in ported if e.alias and e.alias.bindings == found)
+    uses = [(each, port) for each, port in through if each.site.form != "alias"]
+    covered = {(each.site.function, each.site.point.at) for each, _ in uses}
+    reads = {each for binding in found for each in bindings.readers(binding)}
+    whole = [rewrite for _, port in uses for rewrite in port]
+    whole += [Rewrite(trace.span(trace.point(*each)), "remove", Device("")) for each in found]
+    is_whole = reads <= covered and all(port for _, port in uses)
+    return tuple(whole) * is_whole, [each for each, _ in uses]
+
+
+def _verdict(
+    trace: Trace, entry: TracedSite, found: Grade, port: Repair, users: list[TracedSite]
+) -> Verdict:
+    site, frame = entry.site, entry.site.point.frame
+    failures = trace.described([failure for each in users for failure in each.failures])
+    uses = tuple(trace.span(each.site.point) for each in users if each is not entry)
+    if site.origin and site.origin.names_device:
+        uses += fixed_devices.uses(trace, entry.placed)
+    head = _redundant_test(trace, entry, port[0].device) if port else None
+    test = None if head is None else guards.test_span(trace, Point(frame, head))
+    is_bare = head is not None or not any(guards.gpu_tests(site.point))
+    merged = rewrites.merged(trace, site, port[0].device, head) if port and is_bare else ()
+    is_name = site.form in ("literal", "variable", "default", "choice")
+    at = trace.span(Point(frame, site.inner) if is_name and site.inner is not None else site.point)
+    return facts.Site(
+        at,
+        found.severity or "warning",
+        failures,
+        None,
+        (port,) if port else (),
+        form=site.form,
+        name=site.name,
+        fails_on=_fails_on(site),
+        uses=uses,
+        test=test,
+        merged=merged,
+    )
+
+
+def _redundant_test(trace: Trace, entry: TracedSite, device: Device) -> int | None:
+    """The `if` around a site, if the device is the CPU wherever that test fails."""
+    site, function = entry.site, entry.site.function
+    test, _ = next(guards.gpu_tests(site.point), (None, True))
+    if test is None or test in function.validations or site.form in ("alias", "choice"):
+        return None
+    is_machine = guards.asks_for_cuda(trace, function, test)
+    if value := dict(following.chosen_devices(trace, site.point)).get(device.code):
+        is_automatic = choices.is_automatic(value) and not value.origins
+        is_decided = choices.is_decided_by(function, test, value, device.code)
+        is_pointless = (is_machine and is_automatic) or is_decided
+    else:
+        is_met = entry.failures or site.point.phase == "model"
+        is_asked = device.code == f"{guards.asked_tensor(trace, function, test)}.device"
+        is_pointless = is_machine or is_asked or bool(is_met and device.code.endswith(".device"))
+    return guards.whole_test(function, test, site.point.at) if is_pointless else None
+
+
+def _fails_on(site: Site) -> facts.Elsewhere:
+    point = site.point
+    if point.context.gpu - {"hardware"}:  # That there is a GPU doesn't say that it is in use.
+        return "gpu"
+    # A tensor type leaves a tensor on the GPU that it is on.
+    stays = site.form == "cast" and point.value(point.call.callee).follows_device
+    return "cpu" if stays else "both"

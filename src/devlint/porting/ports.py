@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from devlint import ir
 from devlint.facts import MAY_BE_NOTICED, Device, Repair, Rewrite
 from devlint.knowledge import words
-from devlint.porting import arguments, choices, fallbacks, following, rewrites
+from devlint.porting import arguments, choices, following, rewrites
 from devlint.porting.chooser import Chooser, Need
 from devlint.project import bindings, loading
 from devlint.verdicts.cuda.sites import Site
@@ -20,19 +20,20 @@ _OWN_MOVE = "the object may have a `cuda` or `to` method of its own"
 _NAMING = ("variable", "default", "choice")
 
 
-def first_try(trace: Trace, entry: TracedSite) -> Repair | Need:
-    """The port of a site that can do without the project's choice of device."""
+def local_repair(trace: Trace, entry: TracedSite) -> Repair | Need:
+    """The repair of a site that can do without the file's shared device, or else its need of it."""
     site = entry.site
     if not _is_rewritable(trace, entry):
         return ()
     if site.form in ("method", "following") and site.gpu is None:
         role = "device" if site.form == "following" else arguments.role(trace, site)
         if role != "index":
-            return _given_device(trace, site) if role and not arguments.mapping_of(site) else ()
-    if site.form == "choice" and fallbacks.asks_machine(site):
-        return fallbacks.with_mps(trace, site)
+            is_known = role and not arguments.as_map_location(site)
+            return _given_device(trace, site) if is_known else ()
+    if site.form == "choice" and rewrites.asks_machine(site):
+        return rewrites.with_mps(trace, site)
     if site.form in _NAMING:
-        return _of_name(trace, entry) or _need(site)
+        return _follow_operands(trace, entry) or _need(site)
     found = following.device(trace, site, next(iter(entry.placed), None))
     if found is None and site.kind == "xpu" and site.form == "method":
         name = f'"xpu:{site.gpu}"' if site.gpu else '"xpu"'  # That gets its alternatives next.
@@ -43,12 +44,11 @@ def first_try(trace: Trace, entry: TracedSite) -> Repair | Need:
 
 
 def _may_be_on_other_gpu(trace: Trace, site: Site) -> bool:
-    """A tensor type leaves a tensor there, where `to` would bring it to the current one."""
+    """`x.type(torch.cuda.FloatTensor)` leaves `x` on its GPU, where `to` would move it."""
     if site.point.value(site.point.call.callee).cpu_origins or trace.project_uses("selecting"):
         return False
-    return any(
-        map(choices.names_other_gpu, loading.import_group(trace.project, trace.module).loaders)
-    )
+    loaders = loading.import_group(trace.project, trace.module).loaders
+    return any(map(choices.names_other_gpu, loaders))
 
 
 def _is_rewritable(trace: Trace, entry: TracedSite) -> bool:
@@ -64,7 +64,7 @@ def _is_rewritable(trace: Trace, entry: TracedSite) -> bool:
     if site.form == "default type":
         return site.name == "FloatTensor" and not _uses_default_type(trace)
     if site.form == "cast":
-        return len(site.point.call.arguments) + len(site.point.call.keywords) == 1
+        return len(site.point.call.given) == 1
     return site.form not in ("alias", "type test")
 
 
@@ -73,7 +73,7 @@ def _is_replaceable_mapping(site: Site) -> bool:
     code = site.function.code
     is_whole = code.name == "<lambda>" and code.ops[-1] == ir.Return(site.point.at)
     has_index = site.gpu is not None or spelling.code_of(site.function, site.number or 0)
-    return bool(is_whole and has_index and arguments.mapping_of(site))
+    return bool(is_whole and has_index and arguments.as_map_location(site))
 
 
 def _uses_default_type(trace: Trace) -> bool:
@@ -89,7 +89,7 @@ def _need(site: Site) -> Need:
 
 
 def _keeps_name(site: Site) -> bool:
-    """Whether no shared choice can stand for it."""
+    """Whether it names XPU or a computed GPU, for which no shared choice can stand."""
     return site.gpu is None or site.kind == "xpu"
 
 
@@ -106,16 +106,11 @@ def _given_device(trace: Trace, site: Site) -> Repair:
     return (Rewrite(at, "rename", device),)
 
 
-def _of_name(trace: Trace, entry: TracedSite) -> Repair:
-    """Has a variable, or its uses, follow what the tensors that it places go on to meet."""
-    site, origin, placed, function = (
-        entry.site,
-        entry.site.origin,
-        entry.placed,
-        entry.site.function,
-    )
-    if site.form == "choice" and (asked := following.asked(trace, site.point, "")):
-        return fallbacks.instead_of_choice(trace, site, asked)
+def _follow_operands(trace: Trace, entry: TracedSite) -> Repair:
+    """Replaces `device = "cuda"`, or its uses, with the device of what its tensors meet."""
+    site, origin, placed, function = entry.site, entry.site.origin, entry.placed, entry.function
+    if site.form == "choice" and (asked := following.tested_tensor(trace, site.point, "")):
+        return rewrites.instead_of_choice(trace, site, asked)
     if site.form != "variable" or not (origin and placed):
         return ()
     options = [fixed_devices.replace_variable(trace, origin, placed)]
@@ -151,31 +146,34 @@ class SharedDevice:
         self.trace, self.chooser = trace, Chooser(trace, needs)
         self._is_alone = len(needs) == 1
         self._has_models = all(
-            not need.may_stay and need.gpu == "" and following.models_own(trace, need.point)
+            not need.may_stay and need.gpu == "" and following.model_device(trace, need.point)
             for need in needs
         )
 
     def device(self, need: Need) -> Device | None:
-        found = self.chooser.device(need, may_add=not self._has_models)
-        return found or (following.models_own(self.trace, need.point) if self._has_models else None)
+        if not self._has_models:
+            return self.chooser.device(need)
+        found = self.chooser.device(need, may_add=False)
+        return found or following.model_device(self.trace, need.point)
 
     def port(self, entry: TracedSite, need: Need) -> Repair:
         trace, site, chooser = self.trace, entry.site, self.chooser
         if not need.may_stay:
             found = self.device(need)
             return _written(trace, entry, found) if found else ()
-        if need.is_global and (twin := self._twin(site)):
-            return (Rewrite(trace.span(site.point), "remove", twin),)
+        if need.is_global and (imported := self._import_instead(site)):
+            return (Rewrite(trace.span(site.point), "remove", imported),)
         found = chooser.device(need, may_add=not (self._is_alone or need.is_global))
         if found and not _keeps_name(site):
             return _written(trace, entry, found)
         own = chooser.in_place(site.point)
-        return fallbacks.after(trace, site, found or own) if own else ()
+        return rewrites.with_fallback(trace, site, found or own) if own else ()
 
-    def _twin(self, site: Site) -> Device | None:
+    def _import_instead(self, site: Site) -> Device | None:
+        """Another file's choice that can replace this file's only `device = "cuda"`."""
         user, *others = site.function.users[site.point.at]
         binding = bindings.Binding(site.function, user)
         is_sole = not others and bindings.of_path(site.function, binding.path) == [binding]
         if not (is_sole and site.kind == "cuda" and any(bindings.readers(binding))):
             return None
-        return self.chooser.twin(binding.path, site.gpu, site.wants_text)
+        return self.chooser.equal_import(binding.path, site.gpu, site.wants_text)

@@ -1,18 +1,22 @@
-"""How each form of site is written for a given device."""
+"""How each form of site is written for a given device, or gets other devices to fall back on."""
 
 from __future__ import annotations
 
 from devlint import ir
-from devlint.facts import Device, Repair, Rewrite
+from devlint.facts import Device, Repair, Rewrite, RewriteForm
+from devlint.ir.order import Block
 from devlint.knowledge import porting
 from devlint.porting import arguments
 from devlint.project import bindings
-from devlint.verdicts.cuda import tensor_types
+from devlint.project.symbols import Function
+from devlint.verdicts.cuda import sites, tensor_types
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.repairs import spelling
-from devlint.verdicts.tracing import Point, Trace
+from devlint.verdicts.tracing import Point, Trace, guards
 
-_SETTLING = frozenset({"device", "out", "pin_memory", "requires_grad", ""})
+# A factory that has one of these, or `**options`, can't simply be given `device=`.
+_BLOCKING_KEYWORDS = frozenset({"device", "out", "pin_memory", "requires_grad", ""})
+_MPS = Device("", "a Mac runs it on MPS, and not on the CPU")
 
 
 def for_device(trace: Trace, site: Site, device: Device) -> Repair:
@@ -35,7 +39,7 @@ def for_device(trace: Trace, site: Site, device: Device) -> Repair:
 
 def _move(trace: Trace, site: Site, device: Device) -> Repair:
     point, at = site.point, trace.span(site.point)
-    if mapping := arguments.mapping_of(site):
+    if mapping := arguments.as_map_location(site):
         index = spelling.code_of(site.function, site.number or 0) if device.takes_index else ""
         whole = device._replace(code=f"{device.code}({index})" if index else device.code)
         return (Rewrite(trace.span(trace.point(*mapping)), "replace", whole),)
@@ -51,10 +55,8 @@ def _constructor(trace: Trace, site: Site, device: Device) -> Repair:
     point, function = site.point, site.function
     form, user = tensor_types.construction(point), function.user(point.at)
     op = function.op(user)
-    is_output = (
-        isinstance(op, ir.Call) and dict(op.keywords) == {"out": point.at} and form == "sized"
-    )
-    if user is not None and is_output:
+    is_output = isinstance(op, ir.Call) and dict(op.keywords) == {"out": point.at}
+    if user is not None and is_output and form == "sized":
         if bindings.qualified(function, user).removeprefix("torch.") in porting.EXACT_FACTORIES:
             dtype = porting.TENSOR_TYPES[site.name]
             return (Rewrite(trace.span(point.to(user)), "creation", device, dtype),)
@@ -64,7 +66,7 @@ def _constructor(trace: Trace, site: Site, device: Device) -> Repair:
 def _creation(trace: Trace, point: Point, device: Device) -> Repair:
     """Has a new tensor made on the device at once, where that gives it the same values."""
     function, op = point.function, point.function.op(point.at)
-    if not isinstance(op, ir.Call) or _SETTLING.intersection(dict(op.keywords)):
+    if not isinstance(op, ir.Call) or _BLOCKING_KEYWORDS.intersection(dict(op.keywords)):
         return ()
     name = bindings.qualified(function, point.at)
     if name in porting.WRAPPERS and len(op.arguments) == 1:
@@ -78,11 +80,10 @@ def _creation(trace: Trace, point: Point, device: Device) -> Repair:
         form = tensor_types.construction(point)
         is_known = form == "sized" or (form == "filled" and short != "Tensor")
         is_alias = bindings.of_path(function, function.callee(op))
-        made = Rewrite(at, form, _as_legacy(device), short) if form else None
-        return (made,) if made and is_known and not is_alias else ()
-    has_steps = short == "arange" and any(
-        type(function.constants.get(n)) is float for n in op.arguments
-    )
+        is_rewritable = is_known and not is_alias
+        return (Rewrite(at, form, _as_legacy(device), short),) if form and is_rewritable else ()
+    constants = map(function.constants.get, op.arguments)
+    has_steps = short == "arange" and float in map(type, constants)
     is_exact = short in porting.EXACT_FACTORIES and name != short and not has_steps
     return (Rewrite(at, "creation", device),) if is_exact else ()
 
@@ -94,40 +95,103 @@ def _as_legacy(device: Device) -> Device:
 def _may_be_double(point: Point) -> bool:
     """Such a tensor has to be cast before it goes to MPS."""
     is_wrapped = point.function.callee_name(point.call) in ("tensor", "as_tensor")
-    is_listed = (
-        is_wrapped
-        and point.call.arguments
-        and point.value(point.call.arguments[0]).kind == "sequence"
-    )
-    made = point.result
-    return made.dtype == "double" or (is_wrapped and not is_listed and made.dtype is None)
+    if is_wrapped and point.result.dtype is None:  # An array may hold doubles, unlike a list.
+        return not any(point.value(n).kind == "sequence" for n in point.call.arguments[:1])
+    return point.result.dtype == "double"
 
 
 def merged(trace: Trace, site: Site, device: Device, head: int | None) -> Repair:
     """For `x = x.cuda()` straight after the factory that makes `x`, or alone in an `if` there."""
-    function, at, op = site.function, site.point.at, site.point.op
-    if site.form not in ("method", "following") or not isinstance(op, ir.Call):
+    if site.form not in ("method", "following") or device.takes_index:
         return ()
-    if device.takes_index or op.callee >= 0:
-        return ()
-    if function.code.ops[at + 1 : at + 2] != (ir.Bind(op.callee, at),):
+    function, at, variable = site.function, site.point.at, site.point.call.callee
+    if variable >= 0 or function.code.ops[at + 1 : at + 2] != (ir.Bind(variable, at),):
         return ()
     start = function.first_operation(at)
     if head is not None:
-        test = function.op(head)
-        if not isinstance(test, ir.If) or (head + 1, test.otherwise, test.end) != (
-            start,
-            at + 2,
-            at + 2,
-        ):
+        test = function.test(head)
+        if head + 1 != start or function.op(head) != ir.If(test, at + 2, at + 2):
             return ()
-        start = min(head, *(n if n >= 0 else head for n in function.subtree(test.test)))
+        start = min(n for n in (head, *function.subtree(test)) if n >= 0)
     before, blocks = function.op(start - 1), function.order.blocks
-    if not isinstance(before, ir.Bind) or before.slot != op.callee:
+    if not isinstance(before, ir.Bind) or before.slot != variable:
         return ()
-    if function.users.get(before.value) != [start - 1]:
-        return ()
-    if next(blocks(start - 1), None) is not next(blocks(start), None):
+    is_same_block = next(blocks(start - 1), None) is next(blocks(start), None)
+    if not is_same_block or function.users.get(before.value) != [start - 1]:
         return ()
     made = _creation(trace, site.point.to(before.value), device)
     return (*made, Rewrite(trace.span(site.point), "remove", device)) if made else ()
+
+
+def with_fallback(trace: Trace, site: Site, device: Device) -> Repair:
+    """The site keeps its device where that exists. An empty `device` stands for all the others."""
+    is_text = site.number is None and (site.wants_text or not device.code)
+    point = site.point.to(site.inner or 0) if is_text else site.point
+    form: RewriteForm = "fall back as text" if is_text else "fall back"
+    return (Rewrite(trace.span(point), form, device, site.kind),)
+
+
+def instead_of_choice(trace: Trace, site: Site, device: Device) -> Repair:
+    """Writes the device in place of all of `"cuda" if x.is_cuda else "cpu"`."""
+    function, user = site.function, site.function.user(site.point.at)
+    if user is None or not isinstance(function.op(user), ir.Choose):
+        return ()
+    whole = sites.wrapped(function, user)[0]
+    is_bare = whole == user and not isinstance(function.consumer(whole), ir.Call)
+    form: RewriteForm = "text" if site.wants_text and is_bare else "replace"
+    return (Rewrite(trace.span(site.point.to(whole)), form, device),)
+
+
+def asks_machine(site: Site) -> bool:
+    """Whether a choice depends on there being a GPU, and not on a setting alone."""
+    contexts = map(site.point.frame.summary.context, sites.alternatives(site))
+    is_overruled = not site.point.context.gpu and any(each.no_gpu for each in contexts)
+    return site.kind == "cuda" and ("hardware" in site.point.context.gpu or is_overruled)
+
+
+def with_mps(trace: Trace, site: Site) -> Repair:
+    """Puts MPS before the CPU, on the side of a choice that is taken for want of CUDA."""
+    function, others, at = site.function, sites.alternatives(site), site.point.at
+    blocks = function.order.blocks
+    for block, test in (each for n in (at, *others) for each in guards.branches(function, n)):
+        if _availability_test(trace, function, test):
+            # The CPU is on the other side, or is what the variable holds if this side isn't taken.
+            opposite = [n for n in others if _is_opposite(site.point.to(n), at, block)]
+            outer = [n for n in others if next(blocks(n), None) is block.parent]
+            found = opposite or outer * (block is next(blocks(at), None))
+            return _mps_before_cpu(trace, site, block, found[0]) if len(found) == 1 else ()
+    return ()
+
+
+def _is_opposite(other: Point, at: int, block: Block) -> bool:
+    """Whether a test leads to it, by a branch or an early return, and not to the site."""
+    parts = other.function.subtree(other.function.test(block.head))
+    is_tested = any(test in parts for test, _ in other.own_guards())
+    return is_tested and (other.at in block) != (at in block)
+
+
+def _mps_before_cpu(trace: Trace, site: Site, block: Block, cpu: int) -> Repair:
+    function, frame = site.function, site.point.frame
+    test, at = function.test(block.head), trace.span(Point(frame, cpu))
+    home, whole, asking = _availability_test(trace, function, test) or (function, test, test)
+    if whole == asking or home.op(whole) == ir.Unary("Not", asking):
+        return (Rewrite(at, "add mps", _MPS),)
+    # After `args.cuda = args.cuda and ...`, what the user asked for is lost.
+    is_narrowed = whole != test and function.path(test) in map(home.path, home.subtree(whole))
+    if home is not function or is_narrowed:
+        return ()
+    user = next(n for n in home.subtree(whole) if n in home.users[asking])
+    spans = trace.span(Point(frame, whole)), trace.spans(Point(frame, user), asking)[0]
+    holds = (block.start == block.head + 1) == (site.point.at in block)
+    return (Rewrite(at, "add mps", _MPS, "", (*spans, holds)),)
+
+
+def _availability_test(
+    trace: Trace, function: Function, test: int
+) -> tuple[Function, int, int] | None:
+    """Where a test is written out, its register there, and that of the part that asks for CUDA."""
+    if guards.asks_for_cuda(trace, function, test):
+        return function, test, test
+    home, whole = bindings.expression(trace.project, function, test)
+    asking = (n for n in home.subtree(whole) if guards.asks_for_cuda(trace, home, n))
+    return next(((home, whole, each) for each in asking), None)

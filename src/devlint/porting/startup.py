@@ -21,15 +21,13 @@ def settings_in(function: Function) -> list[int]:
     ops, name = function.code.ops, porting.VISIBLE_DEVICES
     slots = (slot for slot, text in function.code.constants if text == name)
     found = [at for slot in slots for at in function.users.get(slot, ())]
-    found += [
-        at for at, op in enumerate(ops) if isinstance(op, ir.Call) and name in dict(op.keywords)
-    ]
+    found += [at for at, op in function.ops(ir.Call) if name in dict(op.keywords)]
     writes = (at for at in found if not isinstance(ops[at], (ir.Item, ir.Compare)))
     return [at for at in writes if ir.member(ops[at]) not in ("get", "getenv")]
 
 
 def forbids_asking_on_import(module: Module, family: Sequence[Module]) -> bool:
-    """Apart from what the module's own top level does."""
+    """Whether these files fork, or set the visible devices late, outside `module`'s top level."""
     for each in family:
         after_imports, in_function = each.remember(_late_settings, partial(_late_settings, each))
         if in_function or (after_imports and each is not module):
@@ -55,18 +53,15 @@ def statement_end(top: Function, at: int) -> int:
 
 def calls_project(top: Function, at: int) -> bool:
     op = top.op(at)
-    return isinstance(op, ir.Call) and isinstance(
-        top.module.resolve(top.callee(op)), Function | Class
-    )
+    callee = top.module.resolve(top.callee(op)) if isinstance(op, ir.Call) else None
+    return isinstance(callee, Function | Class)
 
 
 def may_run_before(top: Function, end: int, function: Function) -> bool:
     """Whether the top level may get to a function of its file before this operation."""
     module, found = top.module, list[Function]()
-    named = {
-        top.callee(op).partition(".")[0] for op in top.code.ops[:end] if isinstance(op, ir.Call)
-    }
-    named.update(op.name for op in top.code.ops[:end] if isinstance(op, ir.Global))
+    named = {top.callee(op).partition(".")[0] for at, op in top.ops(ir.Call) if at < end}
+    named.update(op.name for at, op in top.ops(ir.Global) if at < end)
     pending = sorted(named)
     for name in pending:
         symbol = module.resolve(name) if name in module.code.names else None
@@ -84,30 +79,25 @@ def is_main(top: Function, block: Block) -> bool:
     return isinstance(op, ir.If) and "__name__" in map(top.path, top.subtree(op.test))
 
 
+def is_under_main(top: Function, at: int) -> bool:
+    return any(is_main(top, block) for block in top.order.blocks(at))
+
+
 def is_script(module: Module) -> bool:
-    return "__main__" in module.function(0).constants.values() or not is_quiet(module)
+    return "__main__" in module.function(0).constants.values() or not only_defines(module)
 
 
-def is_quiet(module: Module) -> bool:
-    """Whether importing it, or doing so earlier than today, does nothing but define things."""
+def only_defines(module: Module) -> bool:
+    """Whether importing it does nothing but define things, so that it is safe to import early."""
     top = module.function(0)
-    for at, op in enumerate(top.code.ops):
-        is_skipped = any(is_main(top, block) for block in top.order.blocks(at))
-        if not is_skipped and (isinstance(op, ir.Loop) or _has_effect(top, at)):
-            return False
-    return True
+    running = (at for at in range(len(top.code.ops)) if not is_under_main(top, at))
+    return not any(_has_effect(top, at) for at in running)
 
 
 def _has_effect(top: Function, at: int) -> bool:
-    op = top.op(at)
-    if not isinstance(op, ir.Call):
-        return isinstance(op, (ir.Store, ir.StoreItem))
-    return at not in top.users or calls_project(top, at) or not _only_builds(top, at)
-
-
-def _only_builds(top: Function, at: int) -> bool:
-    name = bindings.qualified(top, at)
-    return (
-        name.startswith(porting.INERT_CALLS)
-        or top.spelling(at).rpartition(".")[2] == "is_available"
-    )
+    if not isinstance(op := top.op(at), ir.Call):
+        return isinstance(op, (ir.Loop, ir.Store, ir.StoreItem))
+    if at not in top.users or calls_project(top, at):
+        return True
+    is_inert = bindings.qualified(top, at).startswith(porting.INERT_CALLS)
+    return not is_inert and top.callee_name(op) != "is_available"

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from devlint import ir
-from devlint.facts import CudaCall
+from devlint.facts import CudaCall, Topic
 from devlint.flow.values import Tag
 from devlint.knowledge import factories, porting
 from devlint.project import bindings
 from devlint.project.symbols import Function
 from devlint.verdicts.tracing import Point, Trace, cached, guards
 
-_CUDA = "torch.cuda."
 _DIVISIONS = ("Div", "FloorDiv", "Mod")
 
 
@@ -27,67 +24,55 @@ class CudaUse(NamedTuple):
 
 @cached()
 def found_in(trace: Trace) -> list[CudaUse]:
-    return [CudaUse(point.function, point.at, point, call) for point, call in _calls(trace)]
-
-
-def _calls(trace: Trace) -> Iterator[tuple[Point, CudaCall]]:
     """Guarded or not. Of a package of kernels, a function's first call stands for the rest."""
-    seen = set()
+    found, seen = [], set()
     for point in trace.points(trace.module.functions()):
-        name = bindings.qualified(point.function, point.at) if isinstance(point.op, ir.Call) else ""
+        name = guards.library_call(point.function, point.at)
         package = name.partition(".")[0]
+        call = _of_torch(trace, point, name) if package == "torch" else None
         if package in porting.KERNEL_PACKAGES and (point.function, package) not in seen:
             seen.add((point.function, package))
-            yield point, CudaCall(trace.span(point), topic="kernel")
-        elif package == "torch" and (found := _of_torch(trace, point, name)):
-            yield point, found
-        elif isinstance(point.op, (ir.Call, ir.Bind, ir.Store)) and _names_backend(point):
-            yield point, CudaCall(trace.span(point), topic="backend")
-        elif _divides_by_count(trace, point):
-            yield point, CudaCall(trace.span(point), topic="count")
-        elif isinstance(point.op, ir.Attribute) and _is_kept_package(point):
-            yield point, CudaCall(trace.span(point), topic="package")
+            call = CudaCall(trace.span(point), topic="kernel")
+        elif not call and (topic := _other_topic(trace, point)):
+            call = CudaCall(trace.span(point), topic=topic)
+        if call:
+            found.append(CudaUse(point.function, point.at, point, call))
+    return found
 
 
-def _divides_by_count(trace: Trace, point: Point) -> bool:
-    match point.op:
-        case ir.Operate(operator, _, divisor) | ir.Augment(operator, _, divisor):
-            return operator in _DIVISIONS and guards.is_count(trace, point.function, divisor)
-    return False
-
-
-def _is_kept_package(point: Point) -> bool:
-    """For the `torch.cuda` of `types = torch.cuda if use_cuda else torch`."""
-    function = point.function
-    is_kept = isinstance(function.consumer(point.at), (ir.Choose, ir.Bind, ir.Store))
-    return (
-        is_kept
-        and ir.member(point.op) == "cuda"
-        and bindings.qualified(function, point.at) == _CUDA[:-1]
-    )
+def _other_topic(trace: Trace, point: Point) -> Topic | None:
+    """For `"nccl"`, a division by the number of GPUs, and `torch.cuda` kept in a variable."""
+    function, op, constant = point.function, point.op, point.function.constants.get
+    if isinstance(op, ir.Call) and porting.COLLECTIVE_BACKEND in map(constant, op.given):
+        return "backend"
+    if isinstance(op, (ir.Bind, ir.Store)) and constant(op.value) == porting.COLLECTIVE_BACKEND:
+        path = function.path(op.slot)
+        return None if path and bindings.in_function(function, path)[1:] else "backend"
+    if isinstance(op, (ir.Operate, ir.Augment)) and op.operator in _DIVISIONS:
+        return "count" if guards.is_count(trace, function, op.right) else None
+    if isinstance(op, ir.Attribute) and op.name == "cuda":
+        # As in `types = torch.cuda if use_cuda else torch`.
+        if isinstance(function.consumer(point.at), (ir.Choose, ir.Bind, ir.Store)):
+            return "package" if bindings.qualified(function, point.at) == "torch.cuda" else None
+    return None
 
 
 def _of_torch(trace: Trace, point: Point, name: str) -> CudaCall | None:
     function, op, keywords = point.function, point.call, dict(point.call.keywords)
-    short, is_spelled_out = name.removeprefix(_CUDA), not (op.starred or "" in keywords)
+    short, is_spelled_out = name.removeprefix("torch.cuda."), not (op.starred or "" in keywords)
     if name in porting.CUDA_AMP:
-        return CudaCall(
-            trace.span(point), topic="precision", neutral=porting.CUDA_AMP[name] * is_spelled_out
-        )
+        neutral = porting.CUDA_AMP[name] * is_spelled_out
+        return CudaCall(trace.span(point), topic="precision", neutral=neutral)
     if name in porting.NEUTRAL_AMP:
         kind = next(iter(op.arguments), keywords.get("device_type", keywords.get("device")))
+        if function.op(kind) != ir.Device("cuda"):
+            return None
         neutral = porting.NEUTRAL_AMP[name] * is_spelled_out
-        is_cuda = function.op(kind) == ir.Device("cuda")
-        return (
-            CudaCall(trace.span(point), topic="precision", neutral=neutral, has_device_type=True)
-            if is_cuda
-            else None
-        )
+        return CudaCall(trace.span(point), topic="precision", neutral=neutral, has_device_type=True)
     if name in porting.KERNEL_BUILDERS:
         return CudaCall(trace.span(point), topic="kernel")
-    if name.endswith(porting.REPLICATING) and isinstance(
-        function.op(keywords.get("device_ids")), ir.Sequence
-    ):
+    lists_gpus = isinstance(function.op(keywords.get("device_ids")), ir.Sequence)
+    if name.endswith(porting.REPLICATING) and lists_gpus:
         return CudaCall(trace.span(point), topic="replicas")
     if short == name or short in porting.HARMLESS or short in factories.LEGACY:
         return None
@@ -97,30 +82,17 @@ def _of_torch(trace: Trace, point: Point, name: str) -> CudaCall | None:
 
 
 def _command(trace: Trace, point: Point, name: str) -> CudaCall:
-    is_statement = point.at not in point.function.users and not point.call.starred
-    found = CudaCall(
-        trace.span(point), topic="command", neutral=porting.COMMANDS[name] * is_statement
-    )
-    head = enclosing_test(point)
-    if head is None:
-        return found
-    is_only_question = guards.asks_for_cuda(trace, point.function, point.function.test(head.at))
-    return replace(
-        found, is_guarded=True, test=guards.test_span(trace, head) if is_only_question else None
-    )
-
-
-def _names_backend(point: Point) -> bool:
-    function, op = point.function, point.op
-    given = op.given if isinstance(op, ir.Call) else [bindings.Binding(function, point.at).value]
-    if porting.COLLECTIVE_BACKEND not in map(function.constants.get, given):
-        return False
-    path = "" if isinstance(op, ir.Call) else bindings.Binding(function, point.at).path
-    return not (path and bindings.in_function(function, path)[1:])
+    """For a call such as `torch.cuda.synchronize()`, which is made for its effect."""
+    function, at, head = point.function, trace.span(point), enclosing_test(point)
+    is_statement = point.at not in function.users and not point.call.starred
+    neutral, test = porting.COMMANDS[name] * is_statement, None
+    if head and guards.asks_for_cuda(trace, function, function.test(head.at)):
+        test = guards.test_span(trace, head)
+    return CudaCall(at, topic="command", neutral=neutral, is_guarded=bool(head), test=test)
 
 
 def enclosing_test(point: Point) -> Point | None:
-    """The `if` around it that has found CUDA on the machine."""
+    """The `if` around it whose test includes `torch.cuda.is_available()` or the like."""
     function = point.function
     heads = [point.to(block.head) for block in function.order.blocks(point.at)]
     for test, _ in guards.gpu_tests(point):

@@ -11,10 +11,10 @@ from devlint.facts import SiteForm
 from devlint.flow.summary import Calls
 from devlint.flow.transfer import devices
 from devlint.flow.values import Origin
-from devlint.knowledge import ecosystem, factories, names, porting, words
+from devlint.knowledge import factories, names, porting, words
 from devlint.project import bindings, loading
 from devlint.project.symbols import Class, Function, Module
-from devlint.verdicts.tracing import Point, Trace
+from devlint.verdicts.tracing import Point, Trace, guards
 
 
 class Site(NamedTuple):
@@ -44,19 +44,15 @@ class Site(NamedTuple):
 
     @property
     def origin(self) -> Origin | None:
-        """What the flow knows it by, if it ties values to the current GPU."""
+        """Its origin in the flow analysis, if it puts values on the current GPU."""
         places = (self.point.at, self.inner)
         made = self.point.frame.summary.origins
         own = (o for o in made if o.cause == "cuda" and o.function is self.function)
         return next((o for o in own if o.at in places and o.role != "placed"), None)
 
 
-def is_for_torch(trace: Trace) -> bool:
-    """Other frameworks have `.cuda()` too."""
-    return trace.module.uses_torch or not trace.module.packages & ecosystem.OTHER_FRAMEWORKS
-
-
 def moves(trace: Trace) -> Iterator[Site]:
+    """The calls of `.cuda()` and `.xpu()`."""
     for point in trace.points(trace.module.mentioning(*porting.MOVING_METHODS)):
         op = point.op
         if not isinstance(op, ir.Call) or op.method not in porting.MOVING_METHODS:
@@ -69,9 +65,8 @@ def moves(trace: Trace) -> Iterator[Site]:
         index = op.argument(0, "device")
         given = None if index is None else point.value(index)
         is_following = given and given.kind == "device" and devices.subject(given).anchors
-        is_named = index is not None and _named(point.function, index)
-        if is_named and given and given.kind == "device":
-            yield Site(point, "method", is_named)
+        if given and given.kind == "device" and (name := _accelerator(point.function.op(index))):
+            yield Site(point, "method", name)
         else:
             yield Site(point, "following" if is_following else "method", op.method, number=index)
 
@@ -80,16 +75,13 @@ def _passes_move_on(method: Function) -> bool:
     return method.name in method.code.mentions and "is_available" not in method.code.mentions
 
 
-def _named(function: Function, register: int) -> str:
-    """The accelerator that an operation names."""
-    op = function.op(register)
-    return (
-        "cuda:"
-        if isinstance(op, ir.Gpu)
-        else op.text
-        if isinstance(op, ir.Device) and op.text[:3] != "cpu"
-        else ""
-    )
+def device_name(op: ir.Op) -> str:
+    """The device that a string names, which is "cuda:" for `f"cuda:{rank}"`."""
+    return "cuda:" if isinstance(op, ir.Gpu) else op.text if isinstance(op, ir.Device) else ""
+
+
+def _accelerator(op: ir.Op) -> str:
+    return "" if (name := device_name(op)).startswith("cpu") else name
 
 
 def omissions(trace: Trace) -> Iterator[Site]:
@@ -105,7 +97,7 @@ def literals(trace: Trace) -> Iterator[Site]:
     if not (naming and (_uses_torch(module) or _holds_settings(trace))):
         return
     for point in trace.points([*map(module.function, naming)]):
-        if name := _named(point.function, point.at):
+        if name := _accelerator(point.op):
             whole, index = wrapped(point.function, point.at)
             site = Site(point.to(whole), "literal", name, point.at, index)
             if found := _by_use(trace, site._replace(wants_text=whole == point.at)):
@@ -117,7 +109,7 @@ def _uses_torch(module: Module) -> bool:
 
 
 def _holds_settings(trace: Trace) -> bool:
-    """Whether it imports no library that could take the device, and torch's users import it."""
+    """Whether it imports no library that could take the device, and torch code imports it."""
     module = trace.module
     if not module.packages <= sys.stdlib_module_names | porting.SETTINGS_PACKAGES:
         return False
@@ -129,40 +121,35 @@ def wrapped(function: Function, name: int) -> tuple[int, int | None]:
     for at in function.users.get(name, ()):
         op = function.op(at)
         if isinstance(op, ir.Call) and bindings.qualified(function, at) == "torch.device":
-            given = [*op.arguments, *(register for _, register in op.keywords)]
-            return at, next((each for each in given if each != name), None)
+            return at, next((each for each in op.given if each != name), None)
     return name, None
 
 
 def _by_use(trace: Trace, site: Site) -> Site | None:
-    """The site, as what is done with the device makes it. A comparison makes none."""
+    """The site with the form that its use gives it, or None if it isn't used as a device."""
     function, whole = site.function, site.point.at
-    if any(each.default == whole for each in function.code.parameters):
-        name = next(each.name for each in function.code.parameters if each.default == whole)
+    if name := next((each.name for each in function.code.parameters if each.default == whole), ""):
         is_device = not site.wants_text or names.is_device(name) or name in porting.DEVICE_KEYWORDS
         is_device = is_device or _is_given_as_device(function, name)
         return site._replace(form="default") if is_device else None
-    user = function.user(whole)
-    op = function.op(user)
-    if user is None or isinstance(op, ir.Compare):
+    if (user := function.user(whole)) is None:
         return None
-    if isinstance(op, ir.Call):
-        return _as_argument(trace, site, site.point.to(user))
-    if isinstance(op, ir.Choose):
-        outer = site.point.to(wrapped(function, user)[0])
-        is_text = site.wants_text and outer.at == user
-        used = _by_use(trace, site._replace(point=outer, wants_text=is_text))
-        return used and site._replace(form="choice")
-    if isinstance(op, (ir.Or, ir.Mapping)):
-        keys = (
-            (k or 0 for k, v in zip(op.keys, op.values, strict=True) if v == whole)
-            if isinstance(op, ir.Mapping)
-            else ()
-        )
-        is_device = any(function.constants.get(key) in porting.DEVICE_KEYWORDS for key in keys)
-        return site._replace(form="default") if is_device or isinstance(op, ir.Or) else None
-    if isinstance(op, (ir.Bind, ir.Store, ir.Return)):
-        return _as_variable(trace, site, user)
+    match op := function.op(user):
+        case ir.Call():
+            return _as_argument(trace, site, site.point.to(user))
+        case ir.Choose():
+            outer = site.point.to(wrapped(function, user)[0])
+            is_text = site.wants_text and outer.at == user
+            used = _by_use(trace, site._replace(point=outer, wants_text=is_text))
+            return used and site._replace(form="choice")
+        case ir.Or():
+            return site._replace(form="default")
+        case ir.Mapping():
+            keys = (k or 0 for k, v in zip(op.keys, op.values, strict=True) if v == whole)
+            is_device = any(function.constants.get(key) in porting.DEVICE_KEYWORDS for key in keys)
+            return site._replace(form="default") if is_device else None
+        case ir.Bind() | ir.Store() | ir.Return():
+            return _as_variable(trace, site, user)
     return site if isinstance(op, ir.With) else None
 
 
@@ -184,8 +171,7 @@ def _as_argument(trace: Trace, site: Site, call: Point) -> Site | None:
     texts = (function.constants.get(each) for each in op.arguments)
     is_for_device = any(type(each) is str and names.is_device(each.strip("-")) for each in texts)
     if keyword == "default" and function.is_class_body:  # As in `field(default="cuda")`.
-        user = function.user(call.at)
-        bind = function.op(user)
+        bind = function.consumer(call.at)
         is_for_device = isinstance(bind, ir.Bind) and names.is_device(function.path(bind.slot))
     if is_for_device and (keyword == "default" or name in ("get", "pop", "getenv", "getattr")):
         return site._replace(form="default")
@@ -215,9 +201,9 @@ def _as_variable(trace: Trace, site: Site, user: int) -> Site | None:
     if site.wants_text and not (is_placing or names.is_device(name) or ":" in site.name):
         return None
     is_parameter = any(each.name == name for each in function.code.parameters)
-    if not is_returned and (is_parameter or _holds_fields(function)):
-        return site._replace(form="choice" if alternatives(site) else "default")
-    return site._replace(form="choice" if alternatives(site) else "variable")
+    is_default = not is_returned and (is_parameter or _holds_fields(function))
+    form: SiteForm = "default" if is_default else "variable"
+    return site._replace(form="choice" if alternatives(site) else form)
 
 
 def _holds_fields(function: Function) -> bool:
@@ -229,52 +215,35 @@ def _holds_fields(function: Function) -> bool:
 
 def alternatives(site: Site) -> list[int]:
     """The registers of what a device's variable, or its function's result, is on other paths."""
-    function, whole, found = site.function, site.point.at, []
-    while True:
-        whole = wrapped(function, whole)[0]
-        op = function.op(user := function.user(whole))
-        if user is None or not isinstance(op, ir.Choose):
-            break
+    function, found = site.function, []
+    whole = wrapped(function, site.point.at)[0]
+    while isinstance(op := function.consumer(whole), ir.Choose):
         found += [each for each in op.results if each != whole]
-        whole = user
-    if user is not None and isinstance(op, ir.Return):
-        found += [
-            each.value
-            for each in function.code.ops
-            if isinstance(each, ir.Return) and each.value != whole
-        ]
-    elif user is not None and isinstance(op, (ir.Bind, ir.Store)):
-        others = bindings.in_function(function, bindings.Binding(function, user).path)
-        is_conditional = {at: any(function.order.blocks(at)) for _, at in others}
-        found += [
-            each.value
-            for each in others
-            if each.at != user and (is_conditional[user] or is_conditional[each.at])
-        ]
+        whole = wrapped(function, function.users[whole][0])[0]
+    if isinstance(op, ir.Return):
+        found += [each.value for _, each in function.ops(ir.Return) if each.value != whole]
+    elif isinstance(op, (ir.Bind, ir.Store)):
+        user, blocks = function.users[whole][0], function.order.blocks
+        for other in bindings.in_function(function, function.path(op.slot)):
+            if other.at != user and (any(blocks(user)) or any(blocks(other.at))):
+                found.append(other.value)
     return [leaf for register in found for leaf in _options(function, register)]
 
 
 def _options(function: Function, register: int) -> list[int]:
-    op = function.op(register)
-    if (
-        isinstance(op, ir.Call)
-        and op.arguments
-        and bindings.qualified(function, register) == "torch.device"
-    ):
-        return _options(function, op.arguments[0])
-    return (
-        [n for each in op.results for n in _options(function, each)]
-        if isinstance(op, ir.Choose)
-        else [register]
-    )
+    """The names in `torch.device("cuda" if ... else "cpu")` and the like."""
+    match function.op(register):
+        case ir.Call(_, _, (name, *_)) if bindings.qualified(function, register) == "torch.device":
+            return _options(function, name)
+        case ir.Choose(results=(first, second)):
+            return _options(function, first) + _options(function, second)
+    return [register]
 
 
 def current_devices(trace: Trace) -> Iterator[Site]:
-    """Where the number of the current GPU is given as a device."""
+    """Where `torch.cuda.current_device()` is given as a device."""
     for point in trace.points(trace.module.mentioning("current_device")):
-        if bindings.qualified(point.function, point.at) == porting.CURRENT and isinstance(
-            point.op, ir.Call
-        ):
+        if guards.library_call(point.function, point.at) == porting.CURRENT:
             whole = point.to(wrapped(point.function, point.at)[0])
             found = _by_use(trace, Site(whole, "literal", wants_text=whole == point))
             if found and found.form == "literal" and not found.wants_text:

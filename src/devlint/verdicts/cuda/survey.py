@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from devlint import ir
 from devlint.flow.values import Origin
-from devlint.knowledge import names
+from devlint.knowledge import ecosystem, names
 from devlint.project.symbols import Function
 from devlint.verdicts.cuda import calls, sites, tensor_types
 from devlint.verdicts.cuda.sites import Site
@@ -19,8 +19,8 @@ class TracedSite(NamedTuple):
     function: Function
     at: int
     site: Site
-    alias: Alias | None  # The one that it defines or goes through.
-    placed: list[Origin]  # Those of the values that it puts on its device.
+    alias: Alias | None  # The alias of a tensor type that it defines or goes through.
+    placed: list[Origin]  # The origins of the values that it puts on its device.
     failures: list[Mismatch]  # Theirs, apart from the excused ones.
 
     @property
@@ -30,33 +30,28 @@ class TracedSite(NamedTuple):
 
 @cached()
 def sites_in(trace: Trace) -> list[TracedSite]:
-    if not sites.is_for_torch(trace):
-        return []
+    if not trace.module.uses_torch and trace.module.packages & ecosystem.OTHER_FRAMEWORKS:
+        return []  # They have `.cuda()` too.
     finders = (sites.moves, sites.literals, sites.omissions, sites.current_devices)
-    found = []
-    for site, alias in (
-        *((s, None) for find in finders for s in find(trace)),
-        *tensor_types.found_in(trace),
-    ):
-        origin = site.origin
-        placed = (
-            [] if origin is None else trace.placements(origin) if origin.names_device else [origin]
-        )
+    direct, found = [(site, None) for find in finders for site in find(trace)], []
+    for site, alias in (*direct, *tensor_types.found_in(trace)):
+        placed = []
+        if origin := site.origin:
+            placed = trace.placements(origin) if origin.names_device else [origin]
         found.append(traced(trace, site, alias, placed))
     return found
 
 
 def traced(trace: Trace, site: Site, alias: Alias | None, placed: list[Origin]) -> TracedSite:
-    return TracedSite(
-        site.function, site.point.at, site, alias, placed, mismatches_of(trace, placed)
-    )
+    failures = mismatches_of(trace, placed)
+    return TracedSite(site.function, site.point.at, site, alias, placed, failures)
 
 
 def mismatches_of(trace: Trace, origins: list[Origin]) -> list[Mismatch]:
     return [failure for each in origins for failure in mismatches(trace, each)]
 
 
-def tied(trace: Trace) -> list[Point]:
+def needing_cuda(trace: Trace) -> list[Point]:
     """All that would fail on another accelerator, if a test for CUDA let that pass."""
     found = [each.point for each in sites_in(trace) if each.site.kind == "cuda"]
     found += [each.point for each in calls.found_in(trace)]
@@ -66,11 +61,7 @@ def tied(trace: Trace) -> list[Point]:
 def other_kinds(choice: Site) -> set[str]:
     """The kinds of device on the other paths of a choice. An unknown one is empty."""
     ops = map(choice.function.op, sites.alternatives(choice))
-    named = (
-        "cuda" if isinstance(op, ir.Gpu) else op.text if isinstance(op, ir.Device) else ""
-        for op in ops
-    )
-    return {each.partition(":")[0] for each in named}
+    return {sites.device_name(op).partition(":")[0] for op in ops}
 
 
 def is_optional(trace: Trace, traced: TracedSite) -> bool:
@@ -78,11 +69,8 @@ def is_optional(trace: Trace, traced: TracedSite) -> bool:
     site = traced.site
     if site.form != "choice":
         is_query = site.form == "literal" and site.inner is None  # `torch.cuda.current_device()`.
-        return (
-            site.form in ("default", "type test")
-            or is_query
-            or bool(traced.alias and traced.alias.is_chosen)
-        )
+        has_cpu_type = bool(traced.alias and traced.alias.is_chosen)
+        return site.form in ("default", "type test") or is_query or has_cpu_type
     kinds, guard = other_kinds(site), guards.of(trace, site.point)
     if kinds == {"cpu"}:  # `"cuda" if x.is_cuda else "cpu"` chooses the wrong GPU.
         return not (guard == "input" and site.origin)
@@ -94,7 +82,7 @@ def is_optional(trace: Trace, traced: TracedSite) -> bool:
 
 
 def is_guarded(trace: Trace, traced: TracedSite) -> bool:
-    """Whether a guard keeps it from failing. None shows that a tensor is on the current GPU."""
+    """Whether a guard keeps it from failing. No guard shows which GPU another tensor is on."""
     point = traced.point
     if traced.site.form == "choice" or not guards.of(trace, point):
         return False
@@ -127,6 +115,5 @@ def _meets_argument(trace: Trace, traced: TracedSite) -> bool:
         return False
     made = (each for each in point.value(point.call.callee).origins if each.function is function)
     own = (f for f in traced.failures if not f.opaque and f.point.frame.root.function is function)
-    return any(o.is_creation for o in made) and any(
-        v.is_tensor for f in own for v in f.other_values
-    )
+    met = (value for failure in own for value in failure.other_values)
+    return any(each.is_creation for each in made) and any(each.is_tensor for each in met)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from devlint import ir
@@ -18,6 +18,8 @@ _CUDA = "torch.cuda."
 
 
 class Alias(NamedTuple):
+    """As in `Tensor = torch.cuda.FloatTensor if use_cuda else torch.FloatTensor`."""
+
     name: str  # Of the tensor type.
     bindings: list[Binding]
     is_chosen: bool  # On some path it is the CPU's type.
@@ -36,7 +38,7 @@ def spelled(function: Function, register: int) -> str:
 
 
 def alias(trace: Trace, function: Function, path: str) -> Alias | None:
-    """What a name stands for, if that is one CUDA type, or else the CPU's twin of it."""
+    """What a name stands for, if that is one CUDA type, or on some paths its CPU counterpart."""
     own = found = bindings.of_path(function, path)
     seen = {*own}
     while len(found) == 1 and (inner := bindings.of(found[0].function, found[0].value)):
@@ -58,8 +60,8 @@ def _chosen_among(trace: Trace, function: Function, found: list[Binding]) -> Ali
     if len(cuda) == len(options):
         return Alias(name, found, False, "")
     at = register if register >= 0 else next(b.at for b in found if b.value == register)
-    around = [*Point(trace.root(home), at).own_guards()]
-    tests = [test for test, _ in guards.gpu_tests(Point(trace.root(home), at))]
+    point = trace.point(home, at)
+    around, tests = [*point.own_guards()], [test for test, _ in guards.gpu_tests(point)]
     if len(tests) != 1 or len(cuda) != 1:
         return Alias(name, found, True, None)
     if guards.asks_for_cuda(trace, home, tests[0]):
@@ -79,32 +81,30 @@ def _options(binding: Binding) -> tuple[int, ...]:
 
 def found_in(trace: Trace) -> Iterator[tuple[Site, Alias | None]]:
     """Each site, with the alias that it defines or goes through."""
-    module = trace.module
-    aliases = {
-        Binding(function, at).name
-        for function in _naming(trace)
-        for at in function.assignments
-        if any(spelled(function, r).startswith(_CUDA) for r in _options(Binding(function, at)))
-    }
+    module, naming = trace.module, _naming(trace)
+    aliases = {each.name for each in _assignments(naming) if any(_cuda_types(each))}
     imported = (name for name in module.mentions if names.may_be_tensor_type(name))
     aliases.update(name for name in imported if _may_be_imported(trace, name))
     pending = sorted(aliases)
     for name in pending:
-        named = (
-            Binding(f, at)
-            for f in {*_naming(trace), *module.mentioning(name)}
-            for at in f.assignments
-        )
-        others = {each.name for each in named if _last(each.function, each.value) == name}
+        assigned = _assignments({*naming, *module.mentioning(name)})
+        others = {b.name for b in assigned if b.function.path(b.value).rpartition(".")[2] == name}
         pending += sorted(others - aliases)
         aliases |= others
-    functions = dict.fromkeys([*_naming(trace), *module.mentioning(*aliases)])
+    functions = dict.fromkeys([*naming, *module.mentioning(*aliases)])
     for point in trace.points([*functions]):
         yield from _at(trace, point, aliases)
 
 
-def _last(function: Function, register: int) -> str:
-    return function.path(register).rpartition(".")[2]
+def _assignments(functions: Iterable[Function]) -> Iterator[Binding]:
+    return (Binding(function, at) for function in functions for at in function.assignments)
+
+
+def _cuda_types(binding: Binding) -> Iterator[tuple[int, str]]:
+    """The CUDA types that it may assign, each as a register and a name such as `FloatTensor`."""
+    for register in _options(binding):
+        if (written := spelled(binding.function, register)).startswith(_CUDA):
+            yield register, written[len(_CUDA) :]
 
 
 def _naming(trace: Trace) -> list[Function]:
@@ -138,11 +138,9 @@ def _at(trace: Trace, point: Point, aliases: set[str]) -> Iterator[tuple[Site, A
 
     if isinstance(op, (ir.Bind, ir.Store)):
         binding = Binding(function, point.at)
-        for register in _options(binding):
-            if (written := spelled(function, register)).startswith(_CUDA):
-                at = point.to(register if register >= 0 else point.at)
-                known = alias(trace, function, binding.path)
-                yield Site(at, "alias", written[len(_CUDA) :], point.at), known
+        for register, name in _cuda_types(binding):
+            at = point.to(register if register >= 0 else point.at)
+            yield Site(at, "alias", name, point.at), alias(trace, function, binding.path)
         name, known = meaning(function.path(binding.value), "")
         if known:  # It is another name for an alias.
             yield Site(point, "alias", name, point.at), alias(trace, function, binding.path)
@@ -184,9 +182,8 @@ def construction(point: Point) -> RewriteForm | None:
     is_shape = last == "shape" or (last == "size" and isinstance(made, ir.Call))
     if is_shape or (given.kind == "plain" and given.rank == 0):
         return "sized"
-    is_list = given.kind == "sequence" and (
-        isinstance(made, (ir.Sequence, ir.Collect)) or given.data == "list"
-    )
+    is_literal = isinstance(made, (ir.Sequence, ir.Collect))
+    is_list = given.kind == "sequence" and (is_literal or given.data == "list")
     is_array = given.kind == "array" and (given.rank or last not in porting.REDUCTIONS)
     if (is_list or is_array or last == "tolist") and not given.doubtful:
         return "filled"
