@@ -10,6 +10,7 @@ from devlint.knowledge import names, operations, words
 from devlint.project import usage
 from devlint.project.symbols import Class, Function
 from devlint.verdicts.cuda.sites import Site
+from devlint.verdicts.repairs import spelling
 from devlint.verdicts.repairs.safety import edits
 from devlint.verdicts.tracing import Trace
 
@@ -69,10 +70,18 @@ def _is_used_as_model(site: Site) -> bool:
     return is_run or is_named or isinstance(user, ir.Discard)
 
 
-def is_storage(site: Site) -> bool:
-    """Whether it is a storage that is moved, whose `to` isn't that of a tensor."""
-    spelled = site.function.spelling(site.point.call.callee)
-    return names.split(spelled)[-1:] == ("storage",) or bool(as_map_location(site))
+def can_use_to(trace: Trace, site: Site) -> bool:
+    """Whether `.to(device)`, or in `torch.load` a device alone, can replace a `.cuda(...)`."""
+    function, op = site.function, site.point.call
+    if len(op.arguments) > 1 or op.starred or "" in dict(op.keywords):
+        return False
+    if as_map_location(site):  # A device replaces the lambda, so that must do nothing else.
+        is_whole = function.name == "<lambda>" and function.code.ops[-1] == ir.Return(site.point.at)
+        has_index = site.gpu is not None or spelling.code_of(function, site.number or 0)
+        return is_whole and bool(has_index)
+    # The `to` of a storage isn't that of a tensor.
+    is_storage = names.split(function.spelling(op.callee))[-1:] == ("storage",)
+    return not is_storage and own_move(trace, site) != "differs"
 
 
 def as_map_location(site: Site) -> tuple[Function, int] | None:

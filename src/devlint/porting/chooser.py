@@ -6,16 +6,17 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from devlint import ir
 from devlint.facts import Definition, Device
 from devlint.ir.code import Assigned
 from devlint.knowledge import ecosystem, porting
-from devlint.porting import choices, startup
+from devlint.porting import choices, following, startup
 from devlint.porting.choices import Choice
 from devlint.project import bindings, loading
 from devlint.project.symbols import Function, Module, Symbol, Variable
+from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.repairs import spelling
 from devlint.verdicts.tracing import At, Point, Trace
 
@@ -40,10 +41,23 @@ class Need(NamedTuple):
 
 
 class Chooser:
-    def __init__(self, trace: Trace, needs: Sequence[Need]) -> None:
-        self.trace, self.module, self.needs = trace, trace.module, needs
+    """The one device for all the sites of a file that have nothing nearer to follow."""
 
-    def device(self, need: Need, may_add: bool = True) -> Device | None:
+    def __init__(self, trace: Trace, needs: Sequence[Need]) -> None:
+        self.trace, self.module = trace, trace.module
+        self.needs = [each for each in needs if not each.is_global]
+        self._has_models = all(
+            not need.may_stay and need.gpu == "" and following.model_device(trace, need.point)
+            for need in self.needs
+        )
+
+    def device(self, need: Need) -> Device | None:
+        """No choice is added if each site that needs one can follow a model instead."""
+        if not self._has_models:
+            return self.choice(need, may_add=True)
+        return self.choice(need, may_add=False) or following.model_device(self.trace, need.point)
+
+    def choice(self, need: Need, may_add: bool) -> Device | None:
         if choices.is_scripted(self.trace, need.point):
             return None
         found = next((each for each in self._existing if self._suits(each, need)), None)
@@ -67,11 +81,16 @@ class Chooser:
         sharers = () if function.index else self._sharers
         return Device("", _ADDED, False, Definition("in place", "", "", None, sharers))
 
-    def equal_import(self, name: str, gpu: str | None, is_text: bool) -> Device | None:
-        """Another file's choice that can be imported in place of a global of this name."""
-        for choice, other, source in self._elsewhere:
-            if choice[:4] == (name, False, gpu, is_text) and not self._is_too_early(other):
-                return Device(name, _FOLLOWED, is_text, Definition("import", name, source))
+    def import_instead(self, site: Site) -> Device | None:
+        """Another file's choice that can replace this file's only `device = "cuda"`."""
+        user, *others = site.function.users[site.point.at]
+        binding = bindings.Binding(site.function, user)
+        name, is_text = binding.path, site.wants_text
+        is_sole = not others and bindings.of_path(site.function, name) == [binding]
+        if is_sole and site.kind == "cuda" and any(bindings.readers(binding)):
+            for choice, other, source in self._elsewhere:
+                if choice[:4] == (name, False, site.gpu, is_text) and not self._is_too_early(other):
+                    return Device(name, _FOLLOWED, is_text, Definition("import", name, source))
         return None
 
     def _suits(self, choice: Choice, need: Need) -> bool:
@@ -207,8 +226,9 @@ class Chooser:
             return None
         after = None if setting is None or is_late else self.trace.span(At(top, setting))
         gpu = None if is_function else gpu
-        added = Definition("function" if is_function else "variable", name, gpu or "", after)
-        return Choice(name, is_function, gpu, definition=added._replace(sharers=self._sharers))
+        form: Literal["function", "variable"] = "function" if is_function else "variable"
+        added = Definition(form, name, gpu or "", after, self._sharers)
+        return Choice(name, is_function, gpu, definition=added)
 
     def _may_be_needed_by(self, at: int) -> bool:
         """Whether the device may be read before the top-level statement around `at` has ended."""

@@ -54,7 +54,9 @@ def around_moves(trace: Trace, cuda_only: CudaOnly) -> Iterator[CudaTest]:
             if head is not None and is_excluding and test not in function.validations:
                 guarded.setdefault(point.to(head), []).append((point, device))
     for point, moves in guarded.items():
-        under = [has_fix for each, has_fix in cuda_only.items() if _is_under(each, point)]
+        parts = {*point.function.subtree(point.function.test(point.at))}
+        here = (each for each in cuda_only if each.function is point.function)
+        under = [cuda_only[p] for p in here if any(n in parts for n, _ in guards.gpu_tests(p))]
         if not any(under) and (span := guards.test_span(trace, point)):  # Those go first.
             spans = tuple(trace.span(move) for move, _ in moves)
             device = next(filter(None, (each for _, each in moves)), None)
@@ -102,12 +104,6 @@ def _tested_device(trace: Trace, move: Point, given: int | None, test: int) -> D
     return Device(code, "", not value.exact) if is_same and may_be_mps(trace, value) else None
 
 
-def _is_under(point: Point, head: Point) -> bool:
-    function = head.function
-    parts = function.subtree(function.test(head.at))
-    return point.function is function and any(each in parts for each, _ in guards.gpu_tests(point))
-
-
 def unused(trace: Trace) -> Iterator[CudaTest]:
     """The variables that keep `torch.cuda.is_available()` and are never read."""
     for point, _, binding in _kept_answers(trace):
@@ -125,7 +121,8 @@ def flags(trace: Trace) -> Iterator[tuple[Point, bool]]:
             others = (m for m in family if m is not trace.module and "cuda" in m.mentions)
             traces = (trace, *map(trace.of, others))
             points = (each for traced in traces for each in survey.needing_cuda(traced))
-            yield point, not any(map(_is_under_setting, points))
+            tests = ((p.function, test) for p in points for test, _ in guards.gpu_tests(p))
+            yield point, not any(_is_setting(f, n) for f, test in tests for n in f.subtree(test))
 
 
 def _kept_answers(trace: Trace) -> Iterator[tuple[Point, str, Binding | None]]:
@@ -177,11 +174,6 @@ def _decides_move(trace: Trace, module: Module, name: str) -> bool:
                 if not guards.asks_for_cuda(trace, function, part):  # That is fixed at its `if`.
                     return True
     return False
-
-
-def _is_under_setting(point: Point) -> bool:
-    parts = (part for test, _ in guards.gpu_tests(point) for part in point.function.subtree(test))
-    return any(_is_setting(point.function, each) for each in parts)
 
 
 def _is_setting(function: Function, register: int) -> bool:

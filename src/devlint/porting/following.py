@@ -116,7 +116,9 @@ def _if_suitable(trace: Trace, site: Site, name: str, value: Value) -> Device | 
     wanted = function.path(site.number) or None if site.gpu is None else site.gpu
     is_unknown = gpu is None and wanted == "" and not any(a.named for a in value.anchors)
     is_global = not site.point.slot(name) and "." not in name
-    if not (is_unknown or choices.is_same_gpu(trace, gpu, wanted)) or _is_own_name(site, name):
+    users = map(function.op, function.users.get(site.point.at, ()))
+    is_set_here = any(isinstance(op, ir.Bind) and function.path(op.slot) == name for op in users)
+    if not (is_unknown or choices.is_same_gpu(trace, gpu, wanted)) or is_set_here:
         return None
     if is_global and choices.is_scripted(trace, site.point):
         return None
@@ -130,12 +132,6 @@ def _doubt(name: str, value: Value) -> str:
         return f"`{name}` may not be the current GPU"
     is_late = value.data is Tag.SCRIPT_GLOBAL
     return f"code that imports the file may not find `{name}` set" if is_late else ""
-
-
-def _is_own_name(site: Site, name: str) -> bool:
-    """Whether the site is what gives that variable its value."""
-    ops = (site.function.op(at) for at in site.function.users.get(site.point.at, ()))
-    return any(isinstance(op, ir.Bind) and site.function.path(op.slot) == name for op in ops)
 
 
 def _likely(trace: Trace, site: Site, placed: Origin | None, moved: str) -> Iterator[Device | None]:
@@ -172,6 +168,7 @@ def _own_parameters(point: Point, moved: str) -> Device | None:
 
 
 def _moves_own_parts(method: Function) -> bool:
+    """As `self.encoder.cuda()` does."""
     sent = (f"{path}." for path, how in method.code.changes if how in operations.SENDING)
     return bool(method.own_attributes(sent))
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from devlint import facts
 from devlint.facts import CudaCall, CudaTest, Device, Repair, Rewrite, Verdict
 from devlint.porting import choices, cuda_tests, following, ports, rewrites
-from devlint.porting.chooser import Need
+from devlint.porting.chooser import Chooser, Need
 from devlint.project import bindings
 from devlint.verdicts.checks import dev002_hard_coded_cuda, dev101_cuda_only_code
 from devlint.verdicts.cuda import survey
@@ -23,7 +23,7 @@ Ported = Sequence[tuple[TracedSite, Grade, Repair]]
 
 
 def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:
-    """Each after its rule's code. DEV101 is left out unless the user is porting."""
+    """Each verdict with its rule's code. DEV101 is left out unless the user is porting."""
     graded = [*dev002_hard_coded_cuda.failing_sites(trace)]
     graded += dev101_cuda_only_code.guarded_sites(trace) if is_porting else ()
     uses = dev101_cuda_only_code.cuda_calls(trace) if is_porting else ()
@@ -34,12 +34,12 @@ def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:
     points = [point for point, call in calls if _needs_device(call)]
     points += [point for point, is_portable in flags if is_portable]
     needs = [each for each in tries if isinstance(each, Need)]
-    shared = ports.SharedDevice(trace, needs + [Need(point, "") for point in points])
-    devices = {point: shared.device(Need(point, "")) for point in points}
-    ported = [
-        (site, found, shared.port(site, tried) if isinstance(tried, Need) else tried)
-        for (site, found), tried in zip(graded, tries, strict=True)
-    ]
+    chooser = Chooser(trace, needs + [Need(point, "") for point in points])
+    devices = {point: chooser.device(Need(point, "")) for point in points}
+    ported = []
+    for (site, found), tried in zip(graded, tries, strict=True):
+        repair = ports.shared_repair(chooser, site, tried) if isinstance(tried, Need) else tried
+        ported.append((site, found, repair))
 
     yield from _of_sites(trace, ported)
     others: list[Verdict] = [replace(c, device=c.device or devices.get(p)) for p, c in calls]
@@ -68,7 +68,12 @@ def _with_near_device(trace: Trace, use: CudaUse) -> CudaCall:
 
 def _of_sites(trace: Trace, ported: Ported) -> Iterator[tuple[str, Verdict]]:
     for entry, found, port in ported:
-        is_private, users = _has_private_alias(trace, entry), [entry]
+        # If an alias is this file's alone, one finding covers all its uses.
+        is_private = entry.alias is not None and all(
+            each.function.module is trace.module and not bindings.is_exported(trace.project, each)
+            for each in entry.alias.bindings
+        )
+        users = [entry]
         if entry.site.form == "alias":
             port, users = _drop_alias(trace, entry, ported) if is_private else ((), [])
             failures = [failure for each in users for failure in each.failures]
@@ -77,20 +82,12 @@ def _of_sites(trace: Trace, ported: Ported) -> Iterator[tuple[str, Verdict]]:
             yield found.candidate.rule, _verdict(trace, entry, found, port, users)
 
 
-def _has_private_alias(trace: Trace, entry: TracedSite) -> bool:
-    """Whether it has an alias that is this file's alone, so that one finding covers all uses."""
-    return entry.alias is not None and all(
-        each.function.module is trace.module and not bindings.is_exported(trace.project, each)
-        for each in entry.alias.bindings
-    )
-
-
 def _drop_alias(trace: Trace, entry: TracedSite, ported: Ported) -> tuple[Repair, list[TracedSite]]:
     """Removes an alias if every read of it can be rewritten. Also gives the sites that read it."""
     found = entry.alias.bindings if entry.alias else []
     through = ((e, port) for e, _, port in ported if e.alias and e.alias.bindings == found)
     uses = [(each, port) for each, port in through if each.site.form != "alias"]
-    covered = {(each.site.function, each.site.point.at) for each, _ in uses}
+    covered = {(each.function, each.at) for each, _ in uses}
     reads = {each for binding in found for each in bindings.readers(binding)}
     whole = [rewrite for _, port in uses for rewrite in port]
     whole += [Rewrite(trace.span(trace.point(*each)), "remove", Device("")) for each in found]
@@ -103,7 +100,7 @@ def _verdict(
 ) -> Verdict:
     site, frame = entry.site, entry.site.point.frame
     failures = trace.described([failure for each in users for failure in each.failures])
-    uses = tuple(trace.span(each.site.point) for each in users if each is not entry)
+    uses = tuple(trace.span(each.point) for each in users if each is not entry)
     if site.origin and site.origin.names_device:
         uses += fixed_devices.uses(trace, entry.placed)
     head = _redundant_test(trace, entry, port[0].device) if port else None
@@ -116,8 +113,7 @@ def _verdict(
         at,
         found.severity or "warning",
         failures,
-        None,
-        (port,) if port else (),
+        repairs=(port,) if port else (),
         form=site.form,
         name=site.name,
         fails_on=_fails_on(site),

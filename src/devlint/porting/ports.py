@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from devlint import ir
 from devlint.facts import MAY_BE_NOTICED, Device, Repair, Rewrite
 from devlint.knowledge import words
 from devlint.porting import arguments, choices, following, rewrites
 from devlint.porting.chooser import Chooser, Need
-from devlint.project import bindings, loading
+from devlint.project import loading
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.cuda.survey import TracedSite
-from devlint.verdicts.repairs import fixed_devices, moves, spelling
+from devlint.verdicts.repairs import fixed_devices, moves
 from devlint.verdicts.repairs.safety import edits
 from devlint.verdicts.tracing import Trace
 
@@ -37,10 +35,10 @@ def local_repair(trace: Trace, entry: TracedSite) -> Repair | Need:
     found = following.device(trace, site, next(iter(entry.placed), None))
     if found is None and site.kind == "xpu" and site.form == "method":
         name = f'"xpu:{site.gpu}"' if site.gpu else '"xpu"'  # That gets its alternatives next.
-        return () if site.gpu is None else _written(trace, entry, Device(name, "it names XPU"))
+        return () if site.gpu is None else _with_device(trace, entry, Device(name, "it names XPU"))
     if found is None and site.form == "cast" and _may_be_on_other_gpu(trace, site):
         return ()
-    return _written(trace, entry, found) if found else _need(site)
+    return _with_device(trace, entry, found) if found else _need(site)
 
 
 def _may_be_on_other_gpu(trace: Trace, site: Site) -> bool:
@@ -56,24 +54,12 @@ def _is_rewritable(trace: Trace, entry: TracedSite) -> bool:
     if entry.alias and entry.alias.flag is None:
         return False
     if site.form in ("method", "following"):
-        op = site.point.call
-        is_plain = len(op.arguments) < 2 and not op.starred and "" not in dict(op.keywords)
-        if arguments.is_storage(site):
-            return is_plain and _is_replaceable_mapping(site)
-        return is_plain and arguments.own_move(trace, site) != "differs"
+        return arguments.can_use_to(trace, site)
     if site.form == "default type":
         return site.name == "FloatTensor" and not _uses_default_type(trace)
     if site.form == "cast":
         return len(site.point.call.given) == 1
     return site.form not in ("alias", "type test")
-
-
-def _is_replaceable_mapping(site: Site) -> bool:
-    """Whether it is all of a lambda that `torch.load` is given, so that a device would do."""
-    code = site.function.code
-    is_whole = code.name == "<lambda>" and code.ops[-1] == ir.Return(site.point.at)
-    has_index = site.gpu is not None or spelling.code_of(site.function, site.number or 0)
-    return bool(is_whole and has_index and arguments.as_map_location(site))
 
 
 def _uses_default_type(trace: Trace) -> bool:
@@ -127,7 +113,7 @@ def _follow_operands(trace: Trace, entry: TracedSite) -> Repair:
     return rewrites.for_device(trace, site, found._replace(doubt=doubt))
 
 
-def _written(trace: Trace, entry: TracedSite, device: Device) -> Repair:
+def _with_device(trace: Trace, entry: TracedSite, device: Device) -> Repair:
     if (alias := entry.alias) and alias.tensor:
         device = Device(f"{alias.tensor}.device", "the tensor may be on another GPU")
     elif alias and alias.flag:
@@ -138,42 +124,16 @@ def _written(trace: Trace, entry: TracedSite, device: Device) -> Repair:
     return rewrites.for_device(trace, entry.site, device)
 
 
-class SharedDevice:
-    """The one device for all the sites of a file that have nothing nearer to follow."""
-
-    def __init__(self, trace: Trace, needs: Sequence[Need]) -> None:
-        needs = [each for each in needs if not each.is_global]
-        self.trace, self.chooser = trace, Chooser(trace, needs)
-        self._is_alone = len(needs) == 1
-        self._has_models = all(
-            not need.may_stay and need.gpu == "" and following.model_device(trace, need.point)
-            for need in needs
-        )
-
-    def device(self, need: Need) -> Device | None:
-        if not self._has_models:
-            return self.chooser.device(need)
-        found = self.chooser.device(need, may_add=False)
-        return found or following.model_device(self.trace, need.point)
-
-    def port(self, entry: TracedSite, need: Need) -> Repair:
-        trace, site, chooser = self.trace, entry.site, self.chooser
-        if not need.may_stay:
-            found = self.device(need)
-            return _written(trace, entry, found) if found else ()
-        if need.is_global and (imported := self._import_instead(site)):
-            return (Rewrite(trace.span(site.point), "remove", imported),)
-        found = chooser.device(need, may_add=not (self._is_alone or need.is_global))
-        if found and not _keeps_name(site):
-            return _written(trace, entry, found)
-        own = chooser.in_place(site.point)
-        return rewrites.with_fallback(trace, site, found or own) if own else ()
-
-    def _import_instead(self, site: Site) -> Device | None:
-        """Another file's choice that can replace this file's only `device = "cuda"`."""
-        user, *others = site.function.users[site.point.at]
-        binding = bindings.Binding(site.function, user)
-        is_sole = not others and bindings.of_path(site.function, binding.path) == [binding]
-        if not (is_sole and site.kind == "cuda" and any(bindings.readers(binding))):
-            return None
-        return self.chooser.equal_import(binding.path, site.gpu, site.wants_text)
+def shared_repair(chooser: Chooser, entry: TracedSite, need: Need) -> Repair:
+    """The repair of a site that needs the file's shared device."""
+    trace, site = chooser.trace, entry.site
+    if not need.may_stay:
+        found = chooser.device(need)
+        return _with_device(trace, entry, found) if found else ()
+    if need.is_global and (imported := chooser.import_instead(site)):
+        return (Rewrite(trace.span(site.point), "remove", imported),)
+    found = chooser.choice(need, may_add=len(chooser.needs) != 1 and not need.is_global)
+    if found and not _keeps_name(site):
+        return _with_device(trace, entry, found)
+    own = chooser.in_place(site.point)
+    return rewrites.with_fallback(trace, site, found or own) if own else ()

@@ -154,7 +154,7 @@ def with_mps(trace: Trace, site: Site) -> Repair:
     function, others, at = site.function, sites.alternatives(site), site.point.at
     blocks = function.order.blocks
     for block, test in (each for n in (at, *others) for each in guards.branches(function, n)):
-        if _availability_test(trace, function, test):
+        if _cuda_query(trace, function, test):
             # The CPU is on the other side, or is what the variable holds if this side isn't taken.
             opposite = [n for n in others if _is_opposite(site.point.to(n), at, block)]
             outer = [n for n in others if next(blocks(n), None) is block.parent]
@@ -173,7 +173,7 @@ def _is_opposite(other: Point, at: int, block: Block) -> bool:
 def _mps_before_cpu(trace: Trace, site: Site, block: Block, cpu: int) -> Repair:
     function, frame = site.function, site.point.frame
     test, at = function.test(block.head), trace.span(Point(frame, cpu))
-    home, whole, asking = _availability_test(trace, function, test) or (function, test, test)
+    home, whole, asking = _cuda_query(trace, function, test) or (function, test, test)
     if whole == asking or home.op(whole) == ir.Unary("Not", asking):
         return (Rewrite(at, "add mps", _MPS),)
     # After `args.cuda = args.cuda and ...`, what the user asked for is lost.
@@ -186,9 +186,7 @@ def _mps_before_cpu(trace: Trace, site: Site, block: Block, cpu: int) -> Repair:
     return (Rewrite(at, "add mps", _MPS, "", (*spans, holds)),)
 
 
-def _availability_test(
-    trace: Trace, function: Function, test: int
-) -> tuple[Function, int, int] | None:
+def _cuda_query(trace: Trace, function: Function, test: int) -> tuple[Function, int, int] | None:
     """Where a test is written out, its register there, and that of the part that asks for CUDA."""
     if guards.asks_for_cuda(trace, function, test):
         return function, test, test

@@ -58,8 +58,10 @@ def moves(trace: Trace) -> Iterator[Site]:
         if not isinstance(op, ir.Call) or op.method not in porting.MOVING_METHODS:
             continue
         receiver = point.value(op.callee)
-        has_own = receiver.data.method(op.method) if type(receiver.data) is Class else None
-        is_handled = has_own and receiver.kind == "object" and not _passes_move_on(has_own)
+        own = receiver.data.method(op.method) if type(receiver.data) is Class else None
+        # An object's own `cuda` counts if it calls another one without asking if there is a GPU.
+        is_relay = own and own.name in own.code.mentions and "is_available" not in own.code.mentions
+        is_handled = own and receiver.kind == "object" and not is_relay
         if receiver.kind in ("library", "namespace") or is_handled:
             continue
         index = op.argument(0, "device")
@@ -69,10 +71,6 @@ def moves(trace: Trace) -> Iterator[Site]:
             yield Site(point, "method", name)
         else:
             yield Site(point, "following" if is_following else "method", op.method, number=index)
-
-
-def _passes_move_on(method: Function) -> bool:
-    return method.name in method.code.mentions and "is_available" not in method.code.mentions
 
 
 def device_name(op: ir.Op) -> str:

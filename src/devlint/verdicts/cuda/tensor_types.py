@@ -10,7 +10,7 @@ from devlint.facts import RewriteForm
 from devlint.knowledge import factories, names, porting
 from devlint.project import bindings
 from devlint.project.bindings import Binding
-from devlint.project.symbols import Function
+from devlint.project.symbols import Function, Module
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.tracing import Point, Trace, guards
 
@@ -27,7 +27,7 @@ class Alias(NamedTuple):
     tensor: str = ""  # The one whose `is_cuda` is that setting.
 
 
-def spelled(function: Function, register: int) -> str:
+def _spelled(function: Function, register: int) -> str:
     """The qualified name of a tensor type that is written out, as a name or in a string."""
     text = function.constants.get(register)
     if type(text) is not str:
@@ -51,7 +51,7 @@ def alias(trace: Trace, function: Function, path: str) -> Alias | None:
 
 def _chosen_among(trace: Trace, function: Function, found: list[Binding]) -> Alias | None:
     options = [(each.function, register) for each in found for register in _options(each)]
-    types = [spelled(*each) for each in options]
+    types = [_spelled(*each) for each in options]
     short = {name.rpartition(".")[2].replace("Tensor", "") or "Float" for name in types if name}
     cuda = [each for each, name in zip(options, types, strict=True) if name.startswith(_CUDA)]
     if not (cuda and all(types) and len(short) == 1):
@@ -81,10 +81,10 @@ def _options(binding: Binding) -> tuple[int, ...]:
 
 def found_in(trace: Trace) -> Iterator[tuple[Site, Alias | None]]:
     """Each site, with the alias that it defines or goes through."""
-    module, naming = trace.module, _naming(trace)
+    module, naming = trace.module, _naming(trace.module)
     aliases = {each.name for each in _assignments(naming) if any(_cuda_types(each))}
     imported = (name for name in module.mentions if names.may_be_tensor_type(name))
-    aliases.update(name for name in imported if _may_be_imported(trace, name))
+    aliases.update(name for name in imported if _may_be_imported(module, name))
     pending = sorted(aliases)
     for name in pending:
         assigned = _assignments({*naming, *module.mentioning(name)})
@@ -103,29 +103,25 @@ def _assignments(functions: Iterable[Function]) -> Iterator[Binding]:
 def _cuda_types(binding: Binding) -> Iterator[tuple[int, str]]:
     """The CUDA types that it may assign, each as a register and a name such as `FloatTensor`."""
     for register in _options(binding):
-        if (written := spelled(binding.function, register)).startswith(_CUDA):
+        if (written := _spelled(binding.function, register)).startswith(_CUDA):
             yield register, written[len(_CUDA) :]
 
 
-def _naming(trace: Trace) -> list[Function]:
-    module = trace.module
+def _naming(module: Module) -> list[Function]:
+    """The functions that name a tensor type or an accelerator."""
     named = {n for name in porting.TENSOR_TYPES for n in module.mentions.get(name, ())}
     named.update(n for n, code in enumerate(module.code.functions) if code.names_accelerator)
     return [*map(module.function, sorted(named))]
 
 
-def _may_be_imported(trace: Trace, name: str) -> bool:
-    module = trace.module
-    entry = module.code.names.get(name)
-    if entry:
+def _may_be_imported(module: Module, name: str) -> bool:
+    """Whether a name such as `Tensor` may come from a file of the project, and not from torch."""
+    if entry := module.code.names.get(name):
         return isinstance(entry, ir.Import) and not entry.module.startswith("torch")
-    return name.endswith("Tensor") and (name != "Tensor" or _has_project_code(trace))
-
-
-def _has_project_code(trace: Trace) -> bool:
-    """Whether `Tensor` may be something else than torch's, going by how it is reached."""
-    paths = (path for each in trace.module.mentioning("Tensor") for path in each.code.slots)
-    return any(p.endswith("Tensor") and not p.startswith("torch.") for p in paths)
+    if name != "Tensor":
+        return name.endswith("Tensor")
+    paths = (path for each in module.mentioning(name) for path in each.code.slots)
+    return any(path.endswith(name) and not path.startswith("torch.") for path in paths)
 
 
 def _at(trace: Trace, point: Point, aliases: set[str]) -> Iterator[tuple[Site, Alias | None]]:
@@ -149,12 +145,12 @@ def _at(trace: Trace, point: Point, aliases: set[str]) -> Iterator[tuple[Site, A
         if name:
             yield Site(point, "constructor", name), known
         for register in op.given:
-            name, known = meaning(function.path(register), spelled(function, register))
+            name, known = meaning(function.path(register), _spelled(function, register))
             if name and (site := _as_argument(Site(point, "cast", name, register), known)):
                 yield site, known
     elif isinstance(op, ir.Compare):
         for register in (each for each in op.operands if each >= 0):
-            if (written := spelled(function, register)).startswith(_CUDA):
+            if (written := _spelled(function, register)).startswith(_CUDA):
                 yield Site(point.to(register), "type test", written[len(_CUDA) :]), None
 
 

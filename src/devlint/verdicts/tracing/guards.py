@@ -50,7 +50,7 @@ def own(trace: Trace, point: Point) -> Guard:
         return "hardware" if "hardware" in context.gpu else "flag"
     if _is_switched_off(point) or any(_has_index(function, *each) for each in point.own_guards()):
         return "flag"
-    for test, _ in point.own_guards():  # Those that the flow hasn't read as being for or against.
+    for test, _ in point.own_guards():  # For tests that the flow analysis couldn't interpret.
         if point.value(test).kind != "flag" and names.means_gpu(function.spelling(test)) is None:
             if _mentions(function, test, porting.ACCELERATORS):
                 return "flag"
@@ -72,9 +72,8 @@ def _of_callers(trace: Trace, function: Function) -> Guard:
     calls = ((summary, event.at) for summary, event in trace.callers.calls(function))
     built = trace.callers.constructions(function) if function.name == "__init__" else ()
     places = chain(calls, (each[:2] for each in built))
-    found = (
-        of(trace, trace.point(s.function, at)) for s, at in places if s.function is not function
-    )
+    others = (trace.point(s.function, at) for s, at in places if s.function is not function)
+    found = (of(trace, each) for each in others)
     first: Guard = next(found, "")
     return first if first and all(found) else ""
 
