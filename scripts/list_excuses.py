@@ -17,11 +17,11 @@ says which made an error a warning.
 |---|---|---|
 | Proof | What the code is sure to do | Silences |
 | Habit | How code is usually written, [right nine times in ten](accuracy.md#excuses) | Silences |
-| Weak habit | The same, but right less often | Makes an error a warning |
-| Hint | A name, a path or an import | Makes an error a warning. It silences only what is itself assumed |
+| Weak habit | That too, but right less often | Makes an error a warning |
+| Hint | A name, a path or an import | The same, and silences what is only assumed |
 
-Each heading below names a file in `src/devlint/verdicts`. `tests/fixtures/excuses` has a program that
-each excuse spares, and a bug that it leaves alone."""
+Each heading below names a file in `src/devlint/verdicts`. `tests/fixtures/excuses` has a program
+that each excuse spares, and a bug that it leaves alone."""
 
 
 def file_of(excuse):

@@ -6,11 +6,11 @@ import marshal
 import cases
 import programs
 import pytest
+from printed_ir import show
 
 from devlint import ir
 from devlint.ir.code import from_plain, to_plain
 from devlint.ir.lowering import lower
-from devlint.ir.printing import show
 
 SNAPSHOTS = programs.load("ir.txt")
 SOURCES = [each.files["m.py"] for each in SNAPSHOTS] + [case.source for case in cases.ALL]

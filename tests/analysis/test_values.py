@@ -6,10 +6,10 @@ import re
 import programs
 import pytest
 from cases import name_of
+from printed_summary import show_summary, show_value
 from support import write
 
 from devlint import check_paths, ir
-from devlint.flow.printing import show_summary, show_value
 from devlint.flow.values import MAX_DEPTH, MAX_SET, widenings
 
 

@@ -8,11 +8,11 @@ import sys
 from pathlib import Path
 
 import programs
+from printed_ir import show
+from printed_summary import show_summary
 from support import BUG, ROOT, cli, write
 
-from devlint.flow.printing import show_summary
 from devlint.ir.lowering import lower
-from devlint.ir.printing import show
 
 PAGE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
 

@@ -115,7 +115,10 @@ def _history(trace: Trace, origin: Origin) -> Iterator[Step]:
 def _following(trace: Trace, point: Point, register: int, root: Anchor) -> Iterator[Step]:
     if register >= 0 and (root.function is None or isinstance(point.op, ir.Call)):
         is_device = point.value(register).kind == "device"
-        yield trace.span(point), "the device is chosen here" if is_device else "it is placed here"
+        yield (
+            trace.span(point),
+            "the device is chosen here" if is_device else "it gets its device here",
+        )
         given = (each for each in operands(point.op) if point.value(each).kind == "device")
         for device in () if is_device or root.function else islice(given, 1):
             there, first = provenance.earliest(trace, point, device, _follows(root))

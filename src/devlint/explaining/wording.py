@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from devlint.flow.printing import show_anchor
 from devlint.flow.values import LIKELY, Anchor, Cause, Kind, Origin, Value, leaves
 
 _WITH_DEVICE: tuple[Kind, ...] = (
@@ -70,12 +69,22 @@ def _places(value: Value) -> list[str]:
 def _device_of(root: Anchor) -> str:
     if root.function:
         is_own = root.basis == "owner"
-        return (
-            "the module's device" if is_own else f"the device of the caller's `{show_anchor(root)}`"
-        )
+        return "the module's device" if is_own else f"the device of the caller's `{path_of(root)}`"
     if root.basis == "chosen":
         return "the device that the code chose" + f", such as `{root.named}`" * bool(root.named)
     return "the device of a model or tensor from elsewhere"
+
+
+def path_of(anchor: Anchor) -> str:
+    """Such as `batch["mask"]`."""
+    if anchor.function is None:
+        return "a chosen device" if anchor.basis == "chosen" else "some input"
+    if anchor.parent is None:
+        return anchor.function.code.parameters[anchor.parameter].name
+    step, operand = (*anchor.step, None)[:2]
+    key = "*" if operand is None or step == "each" else repr(operand)
+    suffixes = {"attribute": f".{operand}", "item": f"[{key}]", "each": "[*]"}
+    return path_of(anchor.parent) + suffixes.get(str(step), "")
 
 
 def about(origin: Origin) -> str:
@@ -92,7 +101,7 @@ def about(origin: Origin) -> str:
 
 def assumption(root: Anchor) -> str:
     """What is taken for granted about a parameter."""
-    name = show_anchor(root)
+    name = path_of(root)
     if root.basis == "owner":
         return f"`{name}` goes wherever the module is moved"
     if root.is_batch:

@@ -41,8 +41,8 @@ def names_other_gpu(module: Module) -> bool:
     for function in module.mentioning("cuda", "device", "to"):
         for op in function.code.ops:
             if isinstance(op, ir.Call) and op.method in ("cuda", "device"):
-                indices = op.arguments if op.method == "cuda" else op.arguments[1:]
-                if any(function.constants.get(n) != 0 for n in indices):
+                index = op.argument(0, "device") if op.method == "cuda" else op.argument(1, "index")
+                if index is not None and function.constants.get(index) != 0:
                     return True
             elif type(op) is ir.Gpu or sites.device_name(op).partition(":")[2] not in ("", "0"):
                 return True

@@ -161,7 +161,9 @@ def _named_for_gpu(frame: Frame, register: int) -> bool | None:
         is_zero = (op.operator, other.data) in (("Eq", 0), ("NotEq", 0), ("Lt", 1))
         if found is None or (is_zero and names.is_index(name)):
             return None  # GPU 0 is a GPU.
-        is_absent = other.kind == "none" or is_zero or (other.kind == "plain" and other.data in (0, -1))
+        is_absent = (
+            other.kind == "none" or is_zero or (other.kind == "plain" and other.data in (0, -1))
+        )
         return found != (is_absent and op.operator in ("Is", "Eq", "Lt", "LtE"))
     if isinstance(op, ir.Item):
         key = frame.registers[op.indices[0]].data

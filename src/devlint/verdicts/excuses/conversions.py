@@ -22,7 +22,7 @@ def plain_argument(trace: Trace, failure: CpuOnly) -> Shown:
     if failure.is_explicit and expectations.is_detached(here.point.function, here.operand.register):
         return None
     parameters = ((root.function, root.parameter) for root in value.roots if root.function)
-    return not (is_sent(value) or any(expectations.is_asked_for(trace, p) for p in parameters))
+    return not (is_sent(value) or any(expectations.minds_device(trace, p) for p in parameters))
 
 
 def _is_counted(trace: Trace, lengths: Value) -> bool:

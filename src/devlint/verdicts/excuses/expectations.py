@@ -113,11 +113,13 @@ def expects_cpu(trace: Trace, parameter: Parameter) -> bool:
 
 
 @cached(recursive=False)
-def is_asked_for(trace: Trace, parameter: Parameter) -> bool:
-    """Whether its function, or a caller that hands on its own argument, asks for its device."""
-    roots = (root for _, given in trace.callers.arguments(parameter) for root in given.roots)
-    outer = ((root.function, root.parameter) for root in roots if root.function)
-    return _is_followed(trace, parameter) or any(is_asked_for(trace, each) for each in outer)
+def minds_device(trace: Trace, parameter: Parameter) -> bool:
+    """Whether its function or some chain of callers asks for its device, or gives it one."""
+    given = [value for _, value in trace.callers.arguments(parameter)]
+    if _is_followed(trace, parameter) or any(each.has_basis("chosen") for each in given):
+        return True
+    roots = (root for each in given for root in each.roots)
+    return any(minds_device(trace, (r.function, r.parameter)) for r in roots if r.function)
 
 
 def _is_followed(trace: Trace, parameter: Parameter) -> bool:

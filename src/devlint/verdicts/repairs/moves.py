@@ -129,7 +129,8 @@ def _move_at(
     device = best(devices, lambda: edits.moving(trace, point, register))
     if device is None:
         return ()
-    is_written = any(seen.other == mismatch.point.at for seen in trace.uses(origin, "written"))
+    writes = ((use.point.function, use.other) for use in trace.uses(origin, "written"))
+    is_written = (mismatch.point.function, mismatch.point.at) in writes
     if not (mismatch.in_place or is_written):
         return tuple(Rewrite(span, "result", device) for span in trace.spans(point, register))
     name = point.function.path(register) if isinstance(point.op, ir.Augment) and is_direct else ""

@@ -52,7 +52,7 @@ def own(trace: Trace, point: Point) -> Guard:
         return "flag"
     for test, _ in point.own_guards():  # For tests that the flow analysis couldn't interpret.
         if point.value(test).kind != "flag" and names.means_gpu(function.spelling(test)) is None:
-            if _mentions(function, test, porting.ACCELERATORS):
+            if _mentions(function, test, porting.ACCELERATORS | {porting.COLLECTIVE_BACKEND}):
                 return "flag"
     selections = _selections(trace, function)
     return "selected" if any(function.order.precedes(at, point.at) for at in selections) else ""
@@ -84,7 +84,7 @@ def _selections(trace: Trace, function: Function) -> Sequence[int]:
     found, summary = [], trace.solver.finished(function)
     for at, op in function.ops(ir.Call):
         if function.callee_name(op) == "set_device":
-            is_rank = function.constants.keys().isdisjoint(op.arguments)
+            is_rank = function.constants.keys().isdisjoint(op.given)
             found += [at] * (is_rank and bindings.qualified(function, at) == porting.SELECTING)
     for event in summary.events if summary and trace.project_uses("selecting") else ():
         if isinstance(event, Calls) and event.given is not None:
@@ -155,7 +155,7 @@ def _only_probes(function: Function, at: int) -> bool:
 
 
 def _mentions(function: Function, test: int, kinds: frozenset[str]) -> bool:
-    """Whether a test names one of these, as `name.startswith("cuda")` does, or their backend."""
+    """Whether a test names one of these, as `name.startswith("cuda")` does."""
     said = set[str]()
     for part in function.subtree(test):
         op, text = function.op(part), function.constants.get(part)
@@ -163,7 +163,7 @@ def _mentions(function: Function, test: int, kinds: frozenset[str]) -> bool:
             spelled = op.text if isinstance(op, ir.Device) else function.spelling(part)
             said.update(names.split(spelled))
         said.update(names.split(text) if type(text) is str else ())
-    return not said.isdisjoint(kinds | {"accelerator", porting.COLLECTIVE_BACKEND})
+    return not said.isdisjoint(kinds | {"accelerator"})
 
 
 def open_test(point: Point) -> Point | None:

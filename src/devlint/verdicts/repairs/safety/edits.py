@@ -71,7 +71,7 @@ def copying_state(trace: Trace, call: Point, register: int) -> str:
     """`.contiguous()` on the state, at the layer's call. Nothing but that layer sees the copy."""
     if not torch_layers.called(trace, call.frame.summary, call.call):
         return "the callee may rely on the view"
-    function, given = call.function, [*call.call.arguments, *dict(call.call.keywords).values()]
+    function, given = call.function, call.call.given
     first = next((n for n, each in enumerate(given) if register in function.subtree(each)), None)
     later = [] if first is None else given[first + 1 :]
     # A write through `.data` still reaches a view that is saved for the backward pass.

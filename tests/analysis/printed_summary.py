@@ -1,9 +1,10 @@
-"""The printed form of values and summaries, for tests and for people."""
+"""The printed form of values and summaries."""
 
 from __future__ import annotations
 
+from devlint.explaining.wording import path_of
 from devlint.flow.summary import Calls, Contiguous, Does, Event, OnCpu, Summary, Test
-from devlint.flow.values import Anchor, Value
+from devlint.flow.values import Value
 
 
 def show_value(value: Value) -> str:
@@ -13,7 +14,7 @@ def show_value(value: Value) -> str:
         return f"({items})" if value.exact else f"[{items}]"
     places = ["cpu" if origin.is_cpu else origin.cause for origin in value.origins]
     places += ["cpu on purpose"] * (value.on_cpu and value.kind != "array")
-    roots = dict.fromkeys(map(show_anchor, value.roots))
+    roots = dict.fromkeys(map(path_of, value.roots))
     if roots and all(origin.is_cpu for origin in value.origins):
         places.append(f"like {' and '.join(roots)}")
     if not places:
@@ -24,22 +25,11 @@ def show_value(value: Value) -> str:
     return ", ".join([" or ".join(dict.fromkeys(places)), *rank, *kind, *marks])
 
 
-def show_anchor(anchor: Anchor) -> str:
-    if anchor.function is None:
-        return "a chosen device" if anchor.basis == "chosen" else "some input"
-    if anchor.parent is None:
-        return anchor.function.code.parameters[anchor.parameter].name
-    step, operand = (*anchor.step, None)[:2]
-    key = "*" if operand is None or step == "each" else repr(operand)
-    suffixes = {"attribute": f".{operand}", "item": f"[{key}]", "each": "[*]"}
-    return show_anchor(anchor.parent) + suffixes.get(str(step), "")
-
-
 def _guard(tests: tuple[Test, ...]) -> str:
     def shown(test: Test) -> str:
         operand = "|".join(sorted(test.operand)) if test.relation == "type" else repr(test.operand)
         relation = {"none": "None", "true": "true", "empty": "empty"}.get(test.relation, operand)
-        return f"{show_anchor(test.subject)} is {'' if test.holds else 'not '}{relation}"
+        return f"{path_of(test.subject)} is {'' if test.holds else 'not '}{relation}"
 
     return " if " + " and ".join(map(shown, tests)) if tests else ""
 

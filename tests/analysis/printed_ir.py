@@ -1,4 +1,4 @@
-"""The printed form of the IR, for tests and for people."""
+"""The printed form of the IR."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def _function(module: ModuleCode, code: FunctionCode) -> str:
     lines, ends = [f"{owner}{code.name or '<module>'}({parameters})"], list[int]()
     for index, op in enumerate(code.ops):
         ends, shown = [end for end in ends if end > index], [type(op).__name__]
-        for field in fields(op):  # type: ignore[arg-type]
+        for field in fields(op):
             given, kind = getattr(op, field.name), str(field.type)
             if "Register" in kind and given != ():
                 shown.append(register(given))
