@@ -15,6 +15,7 @@ _PATTERNS = {
     "DEV013": r"AttributeError: '\w+' object has no attribute 'device'",
     "DEV017": r"RuntimeError: (cannot pin a CUDA|(?s:.*)Cannot re-initialize CUDA in forked)",
     "DEV018": r"RuntimeError: Expected a 'cuda' device type for generator",
+    "DEV101": _NO_CUDA,
     "DEV019": r"TypeError: Cannot convert a MPS Tensor to float64",
 }
 

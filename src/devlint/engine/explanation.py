@@ -75,7 +75,7 @@ def _at(
     is_skipped = suppression.skips_file(document)
     found = [] if is_skipped else checker.findings(path, document, options, verdicts)
     found = [_with_reasons(each, excused) for each in found]
-    found += dict.fromkeys(listed(each) for each in excused if each.silences)
+    found += [listed(each) for each in excused if each.silences]
     here = (each for each in found if each.code in options.codes and _touches(each, row))
     distinct = {(each.expression, each.where): each for each in reversed(described)}
     return [*reversed(distinct.values())], [located(each, document) for each in here]
@@ -89,7 +89,7 @@ def _with_reasons(found: Diagnostic, excused: list[Excused]) -> Diagnostic:
         for each in lowering
         if each.at.start.row <= found.location.row <= each.at.end.row
     ]
-    return replace(found, related=(*found.related, *dict.fromkeys(reasons)))
+    return replace(found, related=(*found.related, *reasons))
 
 
 def _touches(found: Diagnostic, row: int) -> bool:

@@ -68,7 +68,7 @@ class Checker:
             excused = [*grading.excused(trace)] if options.show_excused else []
         found = self.findings(path, document, options, verdicts)
         dropped = (each for each in excused if each.silences and each.code in options.codes)
-        found = [located(each, document) for each in (*found, *dict.fromkeys(map(listed, dropped)))]
+        found = [located(each, document) for each in (*found, *map(listed, dropped))]
         found += [replace(unreadable(path, error), cell=cell) for cell, error in document.problems]
         return sorted(found, key=lambda each: (each.cell or 0, each.location, each.code))
 

@@ -100,10 +100,11 @@ class Order:
             return later in loop
         return raises or not isinstance(op, (ir.Raise, ir.Assume))
 
-    def is_fallback(self, at: int) -> bool:
-        """Whether it is in an `except` clause."""
-        ops, heads = self._ops, (b.head for b in self.blocks(at) if b.start > b.head + 1)
-        return any(type(ops[n]) is ir.Either and type(ops[n + 1]) is ir.Catch for n in heads)
+    def failed_attempts(self, at: int) -> Iterator[range]:
+        """The body of each `try` that has the operation in an `except` clause."""
+        for head in (block.head for block in self.blocks(at) if block.start > block.head + 1):
+            if type(self._ops[head]) is ir.Either and type(op := self._ops[head + 1]) is ir.Catch:
+                yield range(head + 2, op.end)
 
     def caught(self, at: int) -> set[str]:
         """The names, in lower case, of the errors that are handled around an operation."""

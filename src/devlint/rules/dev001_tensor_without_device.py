@@ -19,6 +19,7 @@ _LABEL = "created on the CPU"
 _ESCAPES = {
     "returned": "returned here",
     "stored": "stored here",
+    "put away": "kept here",
     "passed": "passed on here",
     "combined": "combined here with a value that may be on a GPU",
 }

@@ -132,12 +132,15 @@ def candidate_of(trace: Trace, rule: str, origin: Origin, is_plain: bool = False
 
 def excused(trace: Trace) -> Iterator[facts.Excused]:
     """For each candidate that isn't an error, each excuse that decided so."""
+    seen = set()
     for (code, pattern, failures, _), severity, _, applied in graded(trace):
         first = next((trace.span(each.point) for each in failures if each.raises), None)
         deciding = {a.excuse.name: a for a in reversed(applied) if a.silences != bool(severity)}
         for name, (each, place, _) in deciding.items():
             at, shown_at = trace.span(pattern), trace.span(place)
-            yield facts.Excused(code, at, name, each.sentence, shown_at, first, not severity)
+            if (code, at, name) not in seen:  # One statement may unpack several values.
+                seen.add((code, at, name))
+                yield facts.Excused(code, at, name, each.sentence, shown_at, first, not severity)
 
 
 Fields = tuple[Span, Severity, tuple[facts.Failure, ...], Span | None, tuple[Repair, ...]]

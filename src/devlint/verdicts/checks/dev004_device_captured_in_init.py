@@ -21,6 +21,7 @@ def check(trace: Trace) -> Iterator[Verdict]:
         uses = [(o, use.point) for o in trace.placements(origin) for use in trace.uses(o, "placed")]
         placed = [*{each: None for each, point in uses if point.entry_phase != "building"}]
         failures: list[Failure] = [*survey.mismatches_of(trace, placed)]
+        failures = failures or [each for made in placed for each in trace.mismatches(made)]
         failures += [StaleUse(p, origin) for _, p in uses if p.entry_phase == "model"]
         if failures and (found := grade(trace, Candidate("DEV004", origin, failures))):
             doubt = "it may be given a dtype, or a tensor" * _may_hold_dtype(trace, origin, placed)

@@ -51,7 +51,7 @@ def other_iterable(trace: Trace, origin: Origin) -> Shown:
 def placing_library(trace: Trace, origin: Origin) -> Shown:
     """The file uses Accelerate, Fabric, DeepSpeed or XLA, whose loaders move their batches."""
     users = (each for each in trace.module.functions() if each.mentions(ecosystem.PLACING_LOADERS))
-    return _given(trace, origin) is not None and next(map(At, users), None)
+    return _is_only_assumed(trace, origin) and next(map(At, users), None)
 
 
 @excuse("placing-dataset", Strength.HABIT, "DEV006")
@@ -71,11 +71,18 @@ def placing_dataset(trace: Trace, origin: Origin) -> Shown:
 @excuse("named-loader", Strength.WEAK_HABIT, "DEV006")
 def named_loader(trace: Trace, origin: Origin) -> Shown:
     """Only its name, or a move of one part of each element, suggests that it is a loader."""
-    given, first = _given(trace, origin), origin.source or origin
-    parameter = first.register and first.function.code.parameters[~first.register]
-    if given is None or (parameter and "dataloader" in trace.module.original_types(parameter)):
+    first = origin.source or origin
+    if not _is_only_assumed(trace, origin):
         return None
-    return not any(v.kind == "loader" and not (v.alias or v.data) for v in given) and first
+    parameter = first.register and first.function.code.parameters[~first.register]
+    return not (parameter and "dataloader" in trace.module.original_types(parameter)) and first
+
+
+def _is_only_assumed(trace: Trace, origin: Origin) -> bool:
+    """Whether no caller is seen to pass a plain `DataLoader`."""
+    given = _given(trace, origin)
+    loaders = (each for each in given or () if each.kind == "loader")
+    return given is not None and all(each.alias or each.data for each in loaders)
 
 
 def _move(trace: Trace, origin: Origin, device: Device) -> Repair:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint import facts
+from devlint import facts, ir
 from devlint.facts import MAY_BE_NOTICED, Device, Repair, Rewrite, Verdict
 from devlint.flow.values import Origin, leaves
 from devlint.knowledge import libraries, operations
@@ -50,31 +50,34 @@ def may_be_placed(trace: Trace, origin: Origin) -> Shown:
 
 @excuse("moved-by-weight", Strength.HABIT, "DEV009", "DEV015")
 def moved_by_weight(trace: Trace, origin: Origin) -> Shown:
-    """The code moves its parameters one by one."""
+    """The code moves its parameters one by one, as in `p.data = p.data.to(device)`."""
     weights = (each for each in trace.records if each.cause == "weights" and each.source == origin)
-    return next((use.point for each in weights for use in trace.uses(each, "moved")), None)
+    sent = (use.point for each in weights for use in trace.uses(each, "moved"))
+    return next((p for p in sent if isinstance(p.function.consumer(p.at), ir.Store)), None)
 
 
 @excuse("moved-by-another-file", Strength.HABIT, "DEV015")
 def moved_by_another_file(trace: Trace, origin: Origin) -> Shown:
-    """It is a global or an attribute, and a function elsewhere reads that and moves something."""
+    """It is a global or an attribute, and another file moves one of that name."""
     maker, stores = origin.function, trace.birth(origin).frame.summary.stores
     held = stores.items() if origin.role == "kept" or not maker.index else ()
     for name in (name for name, value in held if any(origin in e.origins for e in leaves(value))):
         others = (m for m in trace.project.holding(maker.module, [name]) if m is not maker.module)
         for function in (each for module in others for each in module.mentioning(name)):
-            if operations.SENDING & {*function.code.mentions} and _may_read(function, name, maker):
+            sent = (function.path(op.callee) for op in function.calls(operations.SENDING))
+            if any(_may_be(function, path, maker, name) for path in sent):
                 return At(function)
     return None
 
 
-def _may_read(function: Function, name: str, maker: Function) -> bool:
-    paths = [path for path in function.code.slots if path.rpartition(".")[2] == name]
+def _may_be(function: Function, path: str, maker: Function, name: str) -> bool:
     if maker.owner is None:
-        return any(function.module.resolve(each) == Variable(maker.module, name) for each in paths)
+        return function.module.resolve(path) == Variable(maker.module, name)
     user = function.outermost.owner
     is_related = user and (maker.owner in user.ancestors or user in maker.owner.ancestors)
-    return any("." in p for p in paths if is_related or function.own_attributes([p]) != [name])
+    return path.endswith(f".{name}") and bool(
+        is_related or function.own_attributes([path]) != [name]
+    )
 
 
 @excuse("unknown-builder", Strength.WEAK_HABIT, "DEV015")

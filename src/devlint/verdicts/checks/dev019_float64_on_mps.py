@@ -34,6 +34,10 @@ def check(trace: Trace) -> Iterator[Verdict]:
 def mps_handled(trace: Trace, point: Point) -> Shown:
     """It is behind a test for CUDA or MPS, or in a `try`, or its function compares with MPS."""
     function = point.function
+    for test, holds in point.own_guards():
+        match function.op(test):
+            case ir.Compare("Eq", (_, kind)) if holds and function.op(kind) == ir.Device("mps"):
+                return None
     for at, op in enumerate(function.code.ops):
         parts = map(function.op, function.subtree(at)) if isinstance(op, ir.Compare) else ()
         user = function.consumer(at)  # It may only choose one dtype.

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from devlint import ir
 from devlint.flow.values import leaves
 from devlint.ir.code import operands
-from devlint.knowledge import operations
+from devlint.knowledge import ecosystem, operations
 from devlint.project.symbols import Function
 from devlint.verdicts.grading import Shown, Strength, excuse
 from devlint.verdicts.tracing import Conversion, CpuOnly, Mismatch, Point, Trace, guards
@@ -25,11 +25,16 @@ def cpu_branch(trace: Trace, failure: Mismatch | CpuOnly | Point) -> Shown:
 
 @excuse("error-handler", Strength.HABIT)
 def error_handler(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
-    """It is in an `except` clause, which is most often a fallback for the CPU."""
-    return next((p for p in failure.point.stack() if p.function.order.is_fallback(p.at)), None)
+    """It is in an `except` clause, after an attempt to move the value or to use it as a tensor."""
+    for point in failure.point.stack():
+        for attempt in point.function.order.failed_attempts(point.at):
+            is_move = any(ir.member(point.function.op(n)) in operations.SENDING for n in attempt)
+            if is_move or isinstance(failure, CpuOnly):
+                return point.to(attempt.start - 1)
+    return None
 
 
-@excuse("caught", Strength.PROOF)
+@excuse("caught", Strength.HABIT)
 def caught(trace: Trace, failure: CpuOnly) -> Shown:
     """A `try` around it handles the `TypeError`."""
     return next((each for each in failure.point.stack() if each.context.catches_errors), None)
@@ -82,7 +87,9 @@ def test_rejects_it(trace: Trace, failure: Mismatch) -> Shown:
 @excuse("device-index-test", Strength.HABIT)
 def device_index_test(trace: Trace, failure: Mismatch) -> Shown:
     """A test reads `get_device()` or `device.index`, as older code does to tell the CPU apart."""
-    for part in _parts(failure.point) if failure.origin.is_cpu else ():
+    tests = [*_tests(failure.point)]
+    is_on_gpu = any(guards.finds_index(test.function, test.at) == holds for test, holds in tests)
+    for part in _parts(failure.point) if failure.origin.is_cpu and not is_on_gpu else ():
         match part.op:
             case ir.Call(method="get_device"):
                 return part
@@ -105,14 +112,21 @@ def empty_tensor(trace: Trace, failure: Mismatch) -> Shown:
 
 @excuse("type-test", Strength.HABIT)
 def type_test(trace: Trace, failure: Conversion) -> Shown:
-    """A test has found an array, or has put the value to a function that may keep tensors out."""
-    for test, holds in _tests(failure.point) if not failure.is_explicit else ():
+    """A test has found NumPy's or another framework's type, or may otherwise keep tensors out."""
+    for test, holds in _tests(failure.point):
         op = test.op
         if isinstance(op, ir.Call) and (given := [*map(test.value, op.arguments)]):
             if len(given) == 2 and test.function.callee(op) == "isinstance":
-                if holds and any(each.text == "numpy.ndarray" for each in leaves(given[1])):
+                homes = {each.text.partition(".")[0] for each in leaves(given[1])}
+                if (
+                    holds
+                    and "torch" not in homes
+                    and homes & {"numpy", *ecosystem.OTHER_FRAMEWORKS}
+                ):
                     return test
-            elif test.function.callee_name(op) not in operations.TENSOR_TESTS:
+            elif not (
+                failure.is_explicit or test.function.callee_name(op) in operations.TENSOR_TESTS
+            ):
                 if not set(given[0].roots).isdisjoint(failure.operand.value.roots):
                     return test
     return None

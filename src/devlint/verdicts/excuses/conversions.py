@@ -53,11 +53,12 @@ def sorted_lengths(trace: Trace, failure: Packing) -> Shown:
     return not (_is_counted(trace, value) or trace.callers.is_sent_to_gpu(value, by_model=False))
 
 
-@excuse("not-moved-yet", Strength.PROOF)
+@excuse("not-moved-yet", Strength.HABIT)
 def not_moved_yet(trace: Trace, failure: CpuOnly) -> Shown:
-    """It runs while the module is built, before anything can move that."""
-    root = failure.point.frame.root
-    return root.summary.phase == "building" and At(root.function)
+    """It runs while the module is built, before its user can move that."""
+    root, value = failure.point.frame.root, failure.operand.value
+    is_placed = value.origins or value.has_basis("chosen")
+    return root.summary.phase == "building" and not is_placed and At(root.function)
 
 
 @excuse("numpy-method", Strength.HABIT)
@@ -74,7 +75,8 @@ def other_framework(trace: Trace, failure: Conversion) -> Shown:
     entries = map(module.code.names.get, module.mentions)
     used = {each.module.partition(".")[0] for each in entries if isinstance(each, ir.Import)}
     is_foreign = (used if module.uses_torch else module.packages) & ecosystem.OTHER_FRAMEWORKS
-    return failure.is_explicit and bool(is_foreign) and not (value.kind == "tensor" or value.moved)
+    may_be_theirs = failure.is_explicit or any(root.is_guessed for root in value.roots)
+    return bool(is_foreign) and may_be_theirs and not (value.kind == "tensor" or value.moved)
 
 
 @excuse("batch-field", Strength.HABIT)

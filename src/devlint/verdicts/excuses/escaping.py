@@ -31,14 +31,6 @@ def suits_cpu(trace: Trace, escape: Escape) -> Shown:
     return made.role in suited and made
 
 
-@excuse("scalar", Strength.PROOF)
-def scalar(trace: Trace, escape: Escape) -> Shown:
-    """A 0-dim tensor works beside tensors on any device."""
-    origin = escape.origin
-    is_scalar = trace.birth(origin).frame.summary.values[origin.at].rank == 0
-    return is_scalar and escape.kind == "model" and not trace.uses(origin, "filled") and origin
-
-
 @excuse("special-case", Strength.HABIT)
 def special_case(trace: Trace, escape: Escape) -> Shown:
     """A function in another file makes it only on one branch."""

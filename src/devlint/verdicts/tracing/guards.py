@@ -103,11 +103,17 @@ def _is_skipped(function: Function) -> bool:
 def _has_index(function: Function, test: int, holds: bool) -> bool:
     """For `device >= 0` and the like, where -1 stands for the CPU."""
     op = function.op(test)
-    if not isinstance(op, ir.Compare):
+    if not isinstance(op, ir.Compare) or finds_index(function, test) != holds:
         return False
     name = function.path(op.operands[0]).rpartition(".")[2]
-    is_gpu = _INDEX_TESTS.get((op.operator, function.constants.get(op.operands[1])))
-    return is_gpu == holds and (names.is_device(name) or names.is_gpu_index(name))
+    return names.is_device(name) or names.is_gpu_index(name)
+
+
+def finds_index(function: Function, test: int) -> bool | None:
+    """Whether a test such as `index >= 0` holds for a GPU, or fails. None for any other test."""
+    if not isinstance(op := function.op(test), ir.Compare):
+        return None
+    return _INDEX_TESTS.get((op.operator, function.constants.get(op.operands[1])))
 
 
 def _is_switched_off(point: Point) -> bool:

@@ -155,5 +155,4 @@ def _is_named_as_model(frame: Frame, is_used_as_one: bool) -> bool:
     if names.MODELS.isdisjoint(parts[-2:]) or frame.phase not in ("model", "other"):
         return False
     holder = frame.registers[frame.slot_of[parts[0]]] if parts[0] in frame.slot_of else UNKNOWN
-    is_torch = frame.module.uses_torch or is_used_as_one
-    return bool(holder.ref and is_torch and not frame.module.packages & ecosystem.OTHER_FRAMEWORKS)
+    return bool(holder.ref) and (frame.module.uses_torch or is_used_as_one)
