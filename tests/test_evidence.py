@@ -417,3 +417,12 @@ def halve(x):
         return (x / 2).type(torch.cuda.LongTensor)
 """
     assert len(codes(source)) == expected
+
+
+@pytest.mark.parametrize(("index", "count"), [("0", 1), ("device=0", 1), ("device=rank", 0)])
+def test_only_a_computed_index_selects_a_process_gpu(index, count):
+    source = (
+        f"import torch\ndef main(rank, x):\n    torch.cuda.set_device({index})\n    x.cuda()[0]"
+    )
+    write({"m.py": source})
+    assert reported() == ["m.py:4 DEV002"] * count
