@@ -33,7 +33,8 @@ def deciding(trace, grade):
     rule, pattern, failures, is_plain = grade.candidate
     if grade:
         return {each.excuse.name for each in grade.excuses if not each.silences}
-    whole = silencing(trace, pattern, rule, grading.is_assumed(trace, grade.candidate, failures))
+    heeds_hints = grading.hints_may_silence(trace, grade.candidate, failures)
+    whole = silencing(trace, pattern, rule, heeds_hints)
     each = [silencing(trace, f, "", trace.is_assumed(f)) for f in failures] + [set()] * is_plain
     return {name for own in each if len(own | whole) == 1 for name in own | whole}
 

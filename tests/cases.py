@@ -1,4 +1,13 @@
-"""Loads the programs in `fixtures`: whole files, and the snippets in `snippets/*.txt`."""
+"""Loads the programs in `fixtures`: whole files, and the snippets in `snippets/*.txt`.
+
+A snippet starts with `== title`, which for a faulty one ends as in `[warning unsafe]`: its severity,
+and `safe`, `unsafe` or `advice` for its fix. Then comes a program, or just the body of a `forward`,
+with `# expect: CODE` on the faulty line. It gets the imports in `PRELUDE`, and is checked with the
+default rules and the one that its file is named after.
+
+A last line such as `>>> M(Model())(R(3, 4))` is its driver, which runs it and isn't checked. There `d`
+is the device, `M` moves a module, `R(3, 4)` is a random tensor on it, and `T([1, 2])` a given one.
+"""
 
 import json
 import re
@@ -34,6 +43,10 @@ class Case(NamedTuple):
     grade: str = ""  # For a snippet: its severity, and `safe`, `unsafe` or `advice`.
     failing_rows: tuple[int, ...] = ()  # Those marked `# fails here`.
 
+    @property
+    def select(self):
+        return ["DEV0", *re.findall(r"^DEV\d+", self.name.upper())]
+
 
 def _case(name, marked, driver, grade=""):
     rows = list(enumerate(marked.splitlines(), 1))
@@ -51,7 +64,6 @@ def _files():
 
 
 def _snippets():
-    """`== title [grade]`, a program or the body of `forward`, and perhaps `>>> driver`."""
     for path in sorted(FIXTURES.glob("snippets/*.txt")):
         for block in re.split(r"(?m)^== ", path.read_text())[1:]:
             heading, _, rest = block.partition("\n")

@@ -2,7 +2,8 @@
 
 Each starts with `== spared` or `== bug`, and has one line marked `# excused: CODE` or
 `# expect: CODE`. Other files of its project follow, each after `-- PATH`, and then `>>> driver`.
-The first file is `main.py`, unless it has a `-- PATH` too. Each gets the imports of the snippets.
+The first file is `main.py`, unless it has a `-- PATH` too. See `cpu-branch.txt` for an example,
+and `cases.py` for drivers and for the imports that each file gets.
 """
 
 import re

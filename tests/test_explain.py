@@ -106,6 +106,13 @@ def test_warning_says_why_it_is_no_error():
     assert "it is no error because of guessed-device" in cli("explain", "m.py:3").stdout
 
 
+def test_plain_warning_says_so_and_other_rules_can_be_added():
+    write({"m.py": "import torch\nx = torch.ones(4).cuda()\ntorch.cuda.synchronize()\n"})
+    assert "nothing that raises was traced" in cli("explain", "m.py:2").stdout
+    assert "DEV101" not in cli("explain", "m.py:3").stdout
+    assert "warning[DEV101]" in cli("explain", "m.py:3", "--extend-select", "DEV101").stdout
+
+
 def test_line_without_values():
     assert explained("m.py:2").endswith("Nothing on this line has a device.\n")
 

@@ -14,7 +14,7 @@ FAULTY = [case for case in cases.ALL if case.expected]
 
 @pytest.mark.parametrize("case", FAULTY, ids=cases.name_of)
 def test_faulty_code_is_reported(case):
-    found = check_source(case.source)
+    found = check_source(case.source, select=case.select)
     statements = LogicalLines(case.source.split("\n"))
     for row, code in case.expected.items():
         places = (p for each in found if each.code == code for p in (each, *each.related))
@@ -28,7 +28,7 @@ def test_faulty_code_is_reported(case):
 
 @pytest.mark.parametrize("case", [c for c in cases.ALL if not c.expected], ids=cases.name_of)
 def test_correct_look_alike_is_silent(case):
-    assert check_source(case.source) == []
+    assert check_source(case.source, select=case.select) == []
 
 
 @pytest.mark.parametrize("case", [c for c in cases.FILES if c in FAULTY], ids=cases.name_of)

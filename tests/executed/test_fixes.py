@@ -21,7 +21,6 @@ EXAMPLE_DRIVERS = {
     "DEV101": "predict(nn.Linear(4, 1), torch.rand(3, 4))",
     "DEV020": "fit(torch.rand(3, 4), d)",
 }
-EXAMPLES_WITHOUT_FIX = {"DEV017", "DEV020"}
 
 
 def machines_for(source):
@@ -44,7 +43,7 @@ def rows_that_may_raise(case, found):
 
 @pytest.mark.parametrize("case", RUNNABLE, ids=cases.name_of)
 def test_case(case):
-    found = check_source(case.source)
+    found = check_source(case.source, select=case.select)
     devices = machines_for(case.source)
     before = run_everywhere(case.source, case.driver, devices)
     for error in filter(failed, before):
@@ -53,13 +52,13 @@ def test_case(case):
     if any(each.severity == "error" for each in found):
         assert any(map(failed, before))
 
-    safely_fixed, after = fix_source(case.source), before
+    safely_fixed, after = fix_source(case.source, select=case.select), before
     if safely_fixed != case.source:
         after = run_everywhere(safely_fixed, case.driver, devices)
         assert_unharmed(before, after)
 
     if found and all(each.fix for each in found):
-        fixed = fix_source(case.source, unsafe_fixes=True)
+        fixed = fix_source(case.source, select=case.select, unsafe_fixes=True)
         assert fixed != case.source
         if fixed != safely_fixed:
             after = run_everywhere(fixed, case.driver, devices)
@@ -75,7 +74,8 @@ def test_documented_example(code, project):
     found = check_source(wrong, **selection)
     assert [each.code for each in found] == [code] * (1 + (code == "DEV101"))
     fixed = fix_source(wrong, unsafe_fixes=True, **selection)
-    assert fixed == (wrong if code in EXAMPLES_WITHOUT_FIX else right)
+    has_fix = "There is none" not in rules.explanation(code).partition("### Fix")[2]
+    assert fixed == (right if has_fix else wrong)
     assert check_source(right, **selection) == []
 
     driver, devices = EXAMPLE_DRIVERS.get(code, "M(Model())(R(3, 4))"), machines_for(right)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from typing import Any
 
 import click
 
@@ -22,20 +23,22 @@ _POSITION = re.compile(r"(.+?)(?::cell ?(\d{1,9}))?:(\d{1,9})(?::\d+)?:?", re.DO
 
 @click.command()
 @click.argument("position", metavar="FILE:LINE")
+@options.extend_select
 @options.config
 @options.isolated
-def explain(position: str, config: str | None, isolated: bool) -> None:
+def explain(position: str, **given: Any) -> None:
     """Say where each value on a line lives and why, and what was reported or excused there."""
     from devlint.engine import explanation  # It imports the analysis.
 
-    options.refuse_together({"config": config, "isolated": isolated}, "config", "isolated")
+    options.refuse_together(given, "config", "isolated")
     if not (parts := _POSITION.fullmatch(position)):
         raise UsageError(f"`{position}` names no line; give FILE:LINE, as in `model.py:12`")
     name, cell, row = parts.groups()
     path = os.path.abspath(name)
+    resolver = Resolver(given["config"], given["isolated"], options.overrides(given))
     try:
         data = disk.read(path)
-        chosen = Resolver(config, isolated).for_file(path).options_for(path)
+        chosen = resolver.for_file(path).options_for(path)
         text = decode(data, encoding_for(path, data))
         found = explanation.explain(path, text, chosen, int(cell) if cell else None, int(row))
     except SourceError as error:

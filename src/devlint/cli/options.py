@@ -29,12 +29,13 @@ def _list(name: str, metavar: str, text: str) -> Callable[[F], F]:
 
 
 cache_dir = click.option("--cache-dir", metavar="FOLDER", help="Where the cache is kept.")
+extend_select = _list("--extend-select", "RULES", "Run these rules too.")
 config = click.option("--config", metavar="FILE", help="Take the settings from FILE.")
 isolated = click.option("--isolated", is_flag=True, help="Ignore all settings files.")
 _SHARED: list[Callable[[Any], Any]] = [
     click.argument("paths", nargs=-1),
     _list("--select", "RULES", "Run only these rules: codes, prefixes or names, with commas."),
-    _list("--extend-select", "RULES", "Run these rules too."),
+    extend_select,
     _list("--ignore", "RULES", "Don't run these rules."),
     _list("--exclude", "PATTERNS", "Skip these files and folders instead of the usual ones."),
     _list("--extend-exclude", "PATTERNS", "Skip these files and folders too."),
@@ -76,7 +77,7 @@ def shared(command: F) -> F:
 
 def prepare(given: dict[str, Any]) -> tuple[Run, list[Task]]:
     refuse_together(given, "config", "isolated")
-    resolver = Resolver(given["config"], given["isolated"], _overrides(given))
+    resolver = Resolver(given["config"], given["isolated"], overrides(given))
     folder = store.location(resolver.for_folder(os.getcwd()).root, given["cache_dir"])
     run = Run(resolver, given["jobs"], None if given["no_cache"] else folder)
     if not reads_stdin(given):
@@ -110,19 +111,19 @@ def project_root() -> str:
     return git.repository_root(os.getcwd()) or os.getcwd()
 
 
-def _overrides(given: dict[str, Any]) -> dict[str, Any]:
+def overrides(given: dict[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name in (*_SELECTORS, *_PATTERNS):
-        if given[name]:
+        if given.get(name):
             where = "--" + name.replace("_", "-")
             items = [item.strip() for each in given[name] for item in _ITEM.findall(each)]
             parse = parse_selectors if name in _SELECTORS else parse_patterns
             found[name] = parse(filter(None, items), where)
     found |= {name: True for name in ("force_exclude", "show_excused") if given.get(name)}
     found |= {name: given[name] for name in _PLAIN if given.get(name) is not None}
-    if given["no_baseline"] or given.get("write_baseline"):
+    if given.get("no_baseline") or given.get("write_baseline"):
         found["baseline"] = None
-    elif given["baseline"]:
+    elif given.get("baseline"):
         found["baseline"] = given["baseline"]
     return found
 

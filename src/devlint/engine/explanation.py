@@ -82,13 +82,16 @@ def _at(
 
 
 def _with_reasons(found: Diagnostic, excused: list[Excused]) -> Diagnostic:
-    """Adds a step for each excuse that makes it a warning."""
+    """Adds why it is only a warning."""
     lowering = (e for e in excused if not e.silences and e.code == found.code)
     reasons = [
         Related(*each.shown_at, f"it is no error because of {each.name}: {each.sentence}")
         for each in lowering
         if each.at.start.row <= found.location.row <= each.at.end.row
     ]
+    if found.severity == "warning" and not reasons:
+        at = found.filename, found.location, found.end_location
+        reasons = [Related(*at, "it is no error, as nothing that raises was traced from it")]
     return replace(found, related=(*found.related, *reasons))
 
 

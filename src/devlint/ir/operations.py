@@ -58,6 +58,7 @@ class Call(Op):
         return (*self.arguments, *(register for _, register in self.keywords))
 
     def argument(self, position: int | None, keyword: str | None = None) -> Register | None:
+        """The one at this position, or else under this keyword."""
         is_positional = position is not None and position < len(self.arguments)
         named = (register for name, register in self.keywords if name == keyword)
         return self.arguments[position or 0] if is_positional else next(named, None)

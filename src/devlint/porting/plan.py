@@ -24,7 +24,7 @@ Ported = Sequence[tuple[TracedSite, Grade, Repair]]
 
 def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:
     """Each verdict with its rule's code. DEV101 is left out unless the user is porting."""
-    graded = [*dev002_hard_coded_cuda.failing_sites(trace)]
+    graded = [*dev002_hard_coded_cuda.graded_sites(trace)]
     graded += dev101_cuda_only_code.guarded_sites(trace) if is_porting else ()
     uses = dev101_cuda_only_code.cuda_calls(trace) if is_porting else ()
     calls = [(use.point, _with_near_device(trace, use)) for use in uses]

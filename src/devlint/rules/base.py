@@ -87,6 +87,10 @@ class Rule(cst.CSTVisitor):
         advice: str = "",
         sharers: tuple[str, ...] = (),
     ) -> None:
+        """`label` goes under the node, and `trace` has the other lines to show.
+
+        `advice` is the help where there is no fix. `sharers` is as in `facts.Definition`.
+        """
         at = self.editor.span(node)
         related: dict[Span, Related] = {}
         for step, text in trace:

@@ -48,7 +48,7 @@ class LoaderDeviceConflict(Rule):
     ### Fix
 
     For shuffling, it passes a generator on the default device. That is unsafe, because
-    `torch.manual_seed` then no longer sets the order. The other conflicts have no fix.
+    `torch.manual_seed` then no longer sets the order. There is none for the other conflicts.
     """
 
     def visit_Call(self, node: cst.Call) -> None:

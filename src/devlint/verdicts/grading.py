@@ -84,21 +84,22 @@ def grade(trace: Trace, candidate: Candidate) -> Grade:
     """An error needs a failure that raises, and that nothing excuses."""
     failures = standing(trace, candidate.failures)
     is_reported = bool(failures) or candidate.is_plain
-    pattern, is_weak = candidate.pattern, is_assumed(trace, candidate, failures)
-    whole = _first(trace, pattern, pattern, candidate.rule, is_weak) if is_reported else None
+    pattern, heeds_hints = candidate.pattern, hints_may_silence(trace, candidate, failures)
+    whole = _first(trace, pattern, pattern, candidate.rule, heeds_hints) if is_reported else None
     severity: Severity | None = "warning"
     if not is_reported or (whole and whole.silences):
         severity = None
     elif not whole and any(each.raises and not _excuse(trace, each) for each in failures):
         severity = "error"
     applied = [whole] if whole else [_excuse(trace, f) for f in failures or candidate.failures]
-    made = Grade(candidate, severity, failures, [*filter(None, applied)] * (severity != "error"))
+    excuses = [] if severity == "error" else [*filter(None, applied)]
+    made = Grade(candidate, severity, failures, excuses)
     graded(trace).append(made)
     return made
 
 
-def is_assumed(trace: Trace, candidate: Candidate, failures: Sequence[Failure]) -> bool:
-    """Whether a hint may silence it, as it is no core pattern and has no traced failure."""
+def hints_may_silence(trace: Trace, candidate: Candidate, failures: Sequence[Failure]) -> bool:
+    """They may if all its failures rest on guesses, unless it is a pattern of DEV001 to DEV005."""
     is_core = candidate.is_plain and candidate.rule in _CORE_RULES
     return not is_core and all(map(trace.is_assumed, failures))
 
@@ -147,7 +148,7 @@ Fields = tuple[Span, Severity, tuple[facts.Failure, ...], Span | None, tuple[Rep
 
 
 def fields(trace: Trace, found: Grade, *repairs: Repair) -> Fields:
-    """Those that every `facts.Verdict` has."""
+    """The first arguments of any verdict, as in `Verdict(*fields(trace, found))`."""
     pattern, severity = found.candidate.pattern, found.severity or "warning"
     first = trace.first(pattern) if isinstance(pattern, Origin) else pattern
     source = None if first is pattern else trace.span(first)
@@ -160,17 +161,17 @@ def _excuse(trace: Trace, failure: Failure) -> Applied | None:
     return _first(trace, failure, failure.point, "", trace.is_assumed(failure))
 
 
-def _first(trace: Trace, subject: Any, own: Place, rule: str, is_weak: bool) -> Applied | None:
+def _first(trace: Trace, subject: Any, own: Place, rule: str, heeds_hints: bool) -> Applied | None:
     """The first excuse that silences, or else the first that lowers."""
-    for each, silences in in_order(subject.__class__, rule, is_weak):
+    for each, silences in in_order(subject.__class__, rule, heeds_hints):
         if shown := each.test(trace, subject):
             return Applied(each, own if shown is True else shown, silences)
     return None
 
 
 @cache
-def in_order(kind: type, rule: str, is_weak: bool) -> list[tuple[Excuse, bool]]:
-    silencing = {Strength.PROOF, Strength.HABIT, *[Strength.HINT] * is_weak}
+def in_order(kind: type, rule: str, heeds_hints: bool) -> list[tuple[Excuse, bool]]:
+    silencing = {Strength.PROOF, Strength.HABIT, *[Strength.HINT] * heeds_hints}
     fitting = (e for e in EXCUSES if issubclass(kind, e.subject) and rule in (e.rules or [rule]))
     pairs = [(each, each.strength in silencing) for each in fitting]
     return sorted(pairs, key=lambda pair: not pair[1])

@@ -17,8 +17,8 @@ from devlint.verdicts.repairs import fixed_devices
 from devlint.verdicts.tracing import At, Trace, guards
 
 
-def failing_sites(trace: Trace) -> Iterator[tuple[TracedSite, Grade]]:
-    """`porting` makes their verdicts, since their repairs share one choice of device."""
+def graded_sites(trace: Trace) -> Iterator[tuple[TracedSite, Grade]]:
+    """Those to report. `porting` makes their verdicts, as their repairs share one device."""
     for site in survey.sites_in(trace):
         if found := grade(trace, Candidate("DEV002", site, site.failures, is_plain=True)):
             yield site, found

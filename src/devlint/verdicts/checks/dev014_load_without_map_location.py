@@ -22,7 +22,7 @@ def check(trace: Trace) -> Iterator[Verdict]:
 
 
 def _as_weights(trace: Trace, origin: Origin) -> list[Use]:
-    """Cached data is loaded and moved too, but is most often saved from the CPU."""
+    """The uses that show it to be weights. Cached data is most often saved from the CPU."""
     load, function = trace.birth(origin), origin.function
     parts = [each for path in load.call.arguments[:1] for each in function.subtree(path)]
     texts = [*map(function.path, parts), *map(function.constants.get, parts)]
@@ -30,7 +30,7 @@ def _as_weights(trace: Trace, origin: Origin) -> list[Use]:
     is_named = any(type(each) is str and names.is_weights(each) for each in texts)
     moved = (use for use in trace.uses(origin, "moved") if use.other and use.other.may_be_placed)
     uses = trace.uses(origin, "loaded") + [u for u in moved if is_named or _moves_model(u.point)]
-    return uses or trace.uses(origin, "returned", "stored") * is_named
+    return uses or (trace.uses(origin, "returned", "stored") if is_named else [])
 
 
 def _moves_model(move: Point) -> bool:

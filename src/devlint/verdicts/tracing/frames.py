@@ -91,6 +91,7 @@ class Point(NamedTuple):
 
     @property
     def phase(self) -> Phase:
+        """When its function runs: as "model" code, "building" a module, on "data", or "other"."""
         return self.frame.summary.phase
 
     @property
