@@ -1,12 +1,12 @@
 """Loads the programs in `fixtures`: whole files, and the snippets in `snippets/*.txt`.
 
-A snippet starts with `== title`, which for a faulty one ends as in `[warning unsafe]`: its severity,
-and `safe`, `unsafe` or `advice` for its fix. Then comes a program, or just the body of a `forward`,
+A snippet starts with `== title`. A faulty one's ends as in `[warning unsafe]`: its severity, and
+`safe`, `unsafe` or `advice` for its fix. Then comes a program, or just the body of a `forward`,
 with `# expect: CODE` on the faulty line. It gets the imports in `PRELUDE`, and is checked with the
 default rules and the one that its file is named after.
 
-A last line such as `>>> M(Model())(R(3, 4))` is its driver, which runs it and isn't checked. There `d`
-is the device, `M` moves a module, `R(3, 4)` is a random tensor on it, and `T([1, 2])` a given one.
+A last line such as `>>> M(Model())(R(3, 4))` is its driver, which runs it and isn't checked. There
+`d` is the device, `M` moves a module, `R(3, 4)` is a random tensor, and `T([1, 2])` a given one.
 """
 
 import json
