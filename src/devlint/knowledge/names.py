@@ -28,8 +28,8 @@ _COLLATING = words("collate collator collater collation collating")
 _HOST_CODE = words("""
     data dataset datasets dataio dataloader dataloaders datamodule datamodules preprocess
     preprocessing plot plots plotting plotly vis viz visualize visualizer visualization tests
-    transform transforms frontend frontends augmentations
 """)
+_TRANSFORMS = words("transform transforms frontend frontends augmentations")
 _SCORING = words("loss criterion metric matcher assigner")
 _LOSS_FUNCTIONS = [("loss", ending) for ending in ("fn", "fct", "func", "function", "f")]
 _HOST = words("cpu host np numpy")
@@ -96,6 +96,10 @@ def is_collating(name: str) -> bool:
 
 def is_data_class(name: str) -> bool:
     return name.endswith(_DATA_CLASSES) or is_collating(name)
+
+
+def is_transform(class_name: str) -> bool:
+    return not _TRANSFORMS.isdisjoint(split(class_name))
 
 
 def is_host_code(name: str) -> bool:

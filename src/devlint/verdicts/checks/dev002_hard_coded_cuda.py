@@ -36,28 +36,18 @@ def check(trace: Trace) -> Iterator[Verdict]:
                 )
 
 
-@excuse("skipped-test", Strength.PROOF, "DEV002", "DEV101")
-def skipped_test(trace: Trace, site: TracedSite | CudaUse) -> Shown:
-    """It is in a test that is skipped where there is no GPU."""
-    return guards.of(trace, site.point) == "skipped" and At(site.function.outermost)
+# They are tried in this order. `guards.of` searches the callers, so those that need it come last.
+@excuse("user-can-choose", Strength.HABIT, "DEV002")
+def user_can_choose(trace: Trace, site: TracedSite) -> Shown:
+    """CUDA is a default, or one side of a choice. DEV101 reports it."""
+    return survey.is_optional(trace, site)
 
 
-@excuse("cpu-fallback", Strength.HABIT, "DEV002", "DEV101")
-def cpu_fallback(trace: Trace, site: TracedSite | CudaUse) -> Shown:
-    """It is in a `try` whose handler goes on with the CPU, or that only asks if there is a GPU."""
-    return guards.of(trace, site.point) == "fallback"
-
-
-@excuse("move-override", Strength.PROOF, "DEV002", "DEV101")
-def move_override(trace: Trace, site: TracedSite | CudaUse) -> Shown:
-    """It is in the class's own `cuda` or `to`, whose caller asks for that device."""
-    method = site.function.outermost
-    own = site.site if isinstance(site, TracedSite) else None
-    is_handed_on = own and (own.gpu is None or own.form == "device type")
-    is_override = guards.of(trace, site.point) == "override"
-    return bool(is_override or (is_handed_on and method.name in layers.MOVING_METHODS)) and At(
-        method
-    )
+@excuse("device-name-in-test", Strength.HABIT, "DEV002", "DEV101")
+def device_name_in_test(trace: Trace, site: TracedSite) -> Shown:
+    """A unit test names the device, and no failure is traced from that."""
+    is_name = site.site.form in ("literal", "variable", "omitted", "default", "choice", "type test")
+    return is_name and not site.failures and roles.is_test_code(site.function)
 
 
 @excuse("other-accelerator", Strength.PROOF, "DEV002", "DEV101")
@@ -71,17 +61,27 @@ def other_accelerator(trace: Trace, site: TracedSite) -> Shown:
     return is_guarded or not kinds <= {"cuda", "cpu", ""} or site.site.kind != "cuda"
 
 
-@excuse("device-name-in-test", Strength.HABIT, "DEV002", "DEV101")
-def device_name_in_test(trace: Trace, site: TracedSite) -> Shown:
-    """A unit test names the device, and no failure is traced from that."""
-    is_name = site.site.form in ("literal", "variable", "omitted", "default", "choice", "type test")
-    return is_name and not site.failures and roles.is_test_code(site.function)
+@excuse("move-override", Strength.PROOF, "DEV002", "DEV101")
+def move_override(trace: Trace, site: TracedSite | CudaUse) -> Shown:
+    """It is in the class's own `cuda` or `to`, whose caller asks for that device."""
+    method = site.function.outermost
+    own = site.site if isinstance(site, TracedSite) else None
+    is_handed_on = own and (own.gpu is None or own.form == "device type")
+    if is_handed_on and method.name in layers.MOVING_METHODS:
+        return At(method)
+    return guards.of(trace, site.point) == "override" and At(method)
 
 
-@excuse("user-can-choose", Strength.HABIT, "DEV002")
-def user_can_choose(trace: Trace, site: TracedSite) -> Shown:
-    """CUDA is a default, or one side of a choice. DEV101 reports it."""
-    return survey.is_optional(trace, site)
+@excuse("skipped-test", Strength.PROOF, "DEV002", "DEV101")
+def skipped_test(trace: Trace, site: TracedSite | CudaUse) -> Shown:
+    """It is in a test that is skipped where there is no GPU."""
+    return guards.of(trace, site.point) == "skipped" and At(site.function.outermost)
+
+
+@excuse("cpu-fallback", Strength.HABIT, "DEV002", "DEV101")
+def cpu_fallback(trace: Trace, site: TracedSite | CudaUse) -> Shown:
+    """It is in a `try` whose handler goes on with the CPU, or that only asks if there is a GPU."""
+    return guards.of(trace, site.point) == "fallback"
 
 
 @excuse("gpu-guard", Strength.PROOF, "DEV002")

@@ -37,8 +37,9 @@ def named_for_data(trace: Trace, failure: _Any) -> Shown:
     classes = [each.name for each in function.owner.ancestors] if function.owner else []
     labels = [function.name, *classes, *trace.project.dotted_path(function.module)]
     is_batch = isinstance(failure, Mismatch) and failure.origin.cause == "batch"
-    is_named = any(map(names.is_host_code, labels)) and not is_batch
-    return is_named and not function.mentions(operations.NAMING_DEVICES) and At(function)
+    is_named = any(map(names.is_host_code, labels)) or any(map(names.is_transform, classes))
+    names_device = function.mentions(operations.NAMING_DEVICES)
+    return is_named and not (is_batch or names_device) and At(function)
 
 
 @excuse("cpu-only-test", Strength.HABIT)
