@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import marshal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from devlint.diagnostic import Location
 from devlint.engine import ir_files
@@ -38,8 +38,8 @@ def _lower(lines: list[str]) -> _Lowered:
         raise SourceError("Too deeply nested") from None
 
 
-def _meaning(code: ModuleCode) -> str:
-    return disk.digest(marshal.dumps(to_plain(code), 2))  # Later forms vary with sharing.
+def _meaning(plain: Any) -> str:
+    return disk.digest(marshal.dumps(plain, 2))  # Later forms vary with sharing.
 
 
 class ProjectFiles(Files):
@@ -93,7 +93,7 @@ class ProjectFiles(Files):
             return disk.digest(ascii(self._searches[question]).encode())
         code = self._load(subject) if kind == MEANING else None
         if code and not self._meanings[subject]:
-            self._meanings[subject] = _meaning(code)
+            self._meanings[subject] = _meaning(to_plain(code))
         return self._meanings[subject] if code else ""
 
     def _ask(self, question: str) -> None:
@@ -135,13 +135,15 @@ class ProjectFiles(Files):
             self._codes[path] = self._stored(path)
             with contextlib.suppress(SourceError):
                 if self._codes[path] is None:
-                    code = _lower(Document(self._read(path)).lines).code
-                    self._keep(path, code, _meaning(code))
+                    self._keep(
+                        path, _lower(Document(self._read(path)).lines).code, is_imported=True
+                    )
         return self._codes[path]
 
-    def _keep(self, path: str, code: ModuleCode, meaning: str = "") -> ModuleCode:
+    def _keep(self, path: str, code: ModuleCode, is_imported: bool = False) -> ModuleCode:
         """Most files are never imported, and do without a digest."""
         header, plain = ir_files.header(path, self._questions.stamp(path)), to_plain(code)
+        meaning = _meaning(plain) if is_imported else ""
         self._codes[path], self._meanings[path] = code, meaning
         self._store.write(ir_files.name(path), header + marshal.dumps((meaning, plain)))
         return code

@@ -32,10 +32,10 @@ class Assigned(Op):
 Name = Import | Defined | Assigned
 _KINDS: list[Any] = [k for k in vars(ir).values() if type(k) is type and k.__base__ is Op]
 _KINDS += [Defined, Assigned]
-_NAMES = {kind: [each.name for each in fields(kind)] for kind in _KINDS}
-_NUMBERS = {kind: number for number, kind in enumerate(_KINDS)}
-# With `__doc__` twice at the end, even an operation without fields gives a tuple.
-_READERS = {kind: attrgetter(*names, "__doc__", "__doc__") for kind, names in _NAMES.items()}
+for _number, _kind in enumerate(_KINDS):
+    _kind.number = _number
+# With the number twice, even an operation without fields gives a tuple.
+_READERS = {k: attrgetter("number", "number", *[f.name for f in fields(k)]) for k in _KINDS}
 _OPERANDS = {k: [each.name for each in fields(k) if "Register" in str(each.type)] for k in _KINDS}
 
 
@@ -135,8 +135,8 @@ def from_plain(data: Any) -> ModuleCode:
 
 
 def _plain(ops: Iterable[Op]) -> list[Any]:
-    return [(_NUMBERS[type(op)], _READERS[type(op)](op)[:-2]) for op in ops]
+    return [_READERS[type(op)](op) for op in ops]
 
 
 def _typed(plain: Iterable[Any]) -> tuple[Any, ...]:
-    return tuple([_KINDS[number](*given) for number, given in plain])
+    return tuple([_KINDS[each[0]](*each[2:]) for each in plain])

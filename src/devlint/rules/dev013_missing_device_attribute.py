@@ -14,7 +14,8 @@ class MissingDeviceAttribute(Rule):
 
         AttributeError: 'Model' object has no attribute 'device'
 
-    A class with a base or mixin that can't be resolved isn't reported.
+    A class with a base or mixin that can't be resolved isn't reported. It is only a warning if some
+    code assigns `model.device`, as a trainer may.
 
     ### Wrong
 

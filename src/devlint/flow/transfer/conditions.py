@@ -24,7 +24,7 @@ _SAME_PLACE = ("data", "device")
 def assume(frame: Frame, register: int, holds: bool) -> None:
     """Narrow the variables that the test is about, and note it as a guard."""
     op = frame.function.op(register)
-    if isinstance(op, ir.Unary) and op.operator == "Not":
+    if type(op) is ir.Unary and op.operator == "Not":
         assume(frame, op.operand, not holds)
         return
     is_logical = isinstance(op, (ir.And, ir.Or))
