@@ -144,7 +144,7 @@ class Contiguous(NamedTuple):
 
 Effect = Literal[
     "returned", "stored", "put away", "passed", "combined",  # It escapes.
-    "written", "moved", "settled", "needs cpu", "companion", "filled", "needs dtype", "placed",
+    "written", "moved", "settled", "needs cpu", "beside", "filled", "needs dtype", "placed",
     "cast", "loaded", "state", "guided", "assigned", "model moved", "added", "optimized",
 ]  # fmt: skip
 

@@ -82,7 +82,7 @@ class Grade(NamedTuple):
 
 def grade(trace: Trace, candidate: Candidate) -> Grade:
     """An error needs a failure that raises, and that nothing excuses."""
-    failures = standing(trace, candidate.failures)
+    failures = unsilenced(trace, candidate.failures)
     is_reported = bool(failures) or candidate.is_plain
     pattern, heeds_hints = candidate.pattern, hints_may_silence(trace, candidate, failures)
     whole = _first(trace, pattern, pattern, candidate.rule, heeds_hints) if is_reported else None
@@ -110,7 +110,7 @@ def graded(trace: Trace) -> list[Grade]:
     return []
 
 
-def standing(trace: Trace, failures: Sequence[F]) -> list[F]:
+def unsilenced(trace: Trace, failures: Sequence[F]) -> list[F]:
     """Those that no excuse silences."""
     return [f for f in failures if not ((found := _excuse(trace, f)) and found.silences)]
 
@@ -119,7 +119,7 @@ def standing(trace: Trace, failures: Sequence[F]) -> list[F]:
 def mismatches(trace: Trace, origin: Origin) -> list[Mismatch]:
     """Where the value fails, each place once. Those found from its own function come first."""
     found: dict[object, Mismatch] = {}
-    for each in standing(trace, trace.mismatches(origin)):
+    for each in unsilenced(trace, trace.mismatches(origin)):
         calls = ((point.function, point.at) for point in each.point.stack())
         found.setdefault((*calls, each.operand.register), each)
     own = origin.function.outermost

@@ -96,7 +96,7 @@ def _is_array(index: Value) -> bool:
 def _note_index(frame: Frame, index: Value, whole: Value) -> None:
     meetings.need_dtype(frame, index, "index")
     if index.origins or index.alias:
-        frame.note("companion", index, whole)
+        frame.note("beside", index, whole)
 
 
 def _check_indices(frame: Frame, register: int, indices: Sequence[int]) -> Value:

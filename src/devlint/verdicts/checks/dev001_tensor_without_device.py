@@ -71,7 +71,7 @@ def reported_elsewhere(trace: Trace, origin: Origin) -> Shown:
         return first
     home = trace.of(source.function.module)
     is_plain = source.cause == "factory" and not mismatches(trace, origin)
-    is_escaping = is_plain and grading.standing(home, escapes.of(home, source))
+    is_escaping = is_plain and grading.unsilenced(home, escapes.of(home, source))
     return bool(is_escaping or mismatches(home, source)) and source
 
 
@@ -97,5 +97,5 @@ def _place(trace: Trace, origin: Origin, device: Device) -> Repair:
 
 def _guessed(trace: Trace, origin: Origin) -> Repair:
     device = spelling.guess(trace, trace.birth(origin))
-    is_among_cpu = any(use.other.cpu_origins for use in trace.uses(origin, "companion"))
+    is_among_cpu = any(use.other.cpu_origins for use in trace.uses(origin, "beside"))
     return () if device is None or is_among_cpu else _place(trace, origin, device)

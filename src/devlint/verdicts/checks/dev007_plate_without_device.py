@@ -33,7 +33,7 @@ def _placed_plates(trace: Trace, guide: Origin) -> Iterator[tuple[Origin, Point]
     for model in (each for each in models if each.module is not trace.module):
         trace.trace(trace.solver.summary(model.outermost))
     for plate in (each for each in trace.records if each.cause == "placed plate"):
-        for _, point, _, _ in trace.uses(plate, "companion"):
+        for _, point, _, _ in trace.uses(plate, "beside"):
             if point.frame.root.function in models and not isinstance(point.op, ir.Item):
                 yield plate, point
 

@@ -8,7 +8,7 @@ from itertools import chain
 from devlint import facts, ir
 from devlint.facts import Device, Repair, Rewrite, Verdict
 from devlint.flow.values import LIKELY
-from devlint.verdicts.grading import Candidate, fields, grade, standing
+from devlint.verdicts.grading import Candidate, fields, grade, unsilenced
 from devlint.verdicts.repairs import moves
 from devlint.verdicts.tracing import Conversion, Point, Trace, operands
 
@@ -18,7 +18,7 @@ def check(trace: Trace) -> Iterator[Verdict]:
         tensors = [each for each in group if _is_tensor(trace, each)]
         found = tensors and grade(trace, Candidate("DEV011", tensors[0].reported.point, tensors))
         if found:
-            failing = standing(trace, tensors)
+            failing = unsilenced(trace, tensors)
             here = failing[0].reported
             caller = here.point.frame.caller if here.point.frame.is_called else None
             yield facts.CpuOnly(

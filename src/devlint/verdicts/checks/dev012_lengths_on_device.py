@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from devlint import facts
 from devlint.facts import Device, Rewrite, Verdict
-from devlint.verdicts.grading import Candidate, fields, grade, standing
+from devlint.verdicts.grading import Candidate, fields, grade, unsilenced
 from devlint.verdicts.repairs import moves
 from devlint.verdicts.tracing import Packing, Trace
 
@@ -15,7 +15,7 @@ from devlint.verdicts.tracing import Packing, Trace
 def check(trace: Trace) -> Iterator[Verdict]:
     for group in trace.cpu_only_groups(Packing):
         if found := grade(trace, Candidate("DEV012", group[0].reported.point, group)):
-            first = standing(trace, group)[0]
+            first = unsilenced(trace, group)[0]
             here, caller = first.reported, first.reported.point.frame.caller
             at = trace.operand_span(here.point, here.operand.register)
             doubt = moves.doubt_of_cpu(trace, first) if here is first else ""

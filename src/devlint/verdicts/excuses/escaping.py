@@ -18,7 +18,7 @@ def moved_later(trace: Trace, escape: Escape) -> Shown:
 @excuse("used-on-cpu", Strength.HABIT)
 def used_on_cpu(trace: Trace, escape: Escape) -> Shown:
     """The tensor also goes to NumPy, to a random draw, or among other CPU tensors."""
-    beside = trace.uses(escape.origin, "companion") if escape.kind != "filled" else ()
+    beside = trace.uses(escape.origin, "beside") if escape.kind != "filled" else ()
     found = [use for use in beside if use.other.cpu_origins or use.other.on_cpu]
     return next((use.point for use in found + trace.uses(escape.origin, "needs cpu")), None)
 
@@ -65,7 +65,7 @@ def callers_use_it(trace: Trace, escape: Escape) -> Shown:
         return None
     if escape.point.frame is not root or not roles.is_entry(root.function, trace.solver.extensions):
         return True
-    uses = trace.uses(escape.origin, "companion", *ESCAPES)
+    uses = trace.uses(escape.origin, "beside", *ESCAPES)
     taken = [use.point for use in uses if use.point.frame.root is not root]
     return all(isinstance(p.op, (ir.Item, ir.StoreItem)) for p in taken) and next(iter(taken), None)
 
@@ -89,6 +89,6 @@ def staging_buffer(trace: Trace, failure: Escape | Mismatch) -> Shown:
 
 
 def _is_staging(trace: Trace, buffer: Origin) -> bool:
-    beside = (use.other for use in trace.uses(buffer, "companion") if use.other.rank != 0)
+    beside = (use.other for use in trace.uses(buffer, "beside") if use.other.rank != 0)
     others = (origin for each in beside for origin in each.cpu_origins)
     return bool(trace.uses(buffer, "filled")) and any(not trace.uses(o, "filled") for o in others)

@@ -50,7 +50,7 @@ def _is_needed_on_cpu(trace: Trace, origin: Origin) -> bool:
     """Whether it shares an array's memory, or meets a CPU value that has no finding of its own."""
     if origin.name == "from_numpy" and trace.uses(origin, "written"):
         return True
-    for other in (each.other for each in trace.uses(origin, "companion") if each.other.rank != 0):
+    for other in (each.other for each in trace.uses(origin, "beside") if each.other.rank != 0):
         if other.kind == "array" or (other.on_cpu and not other.origins):
             return True
         if not all(o.cause == "factory" and mismatches(trace, o) for o in other.cpu_origins):

@@ -199,7 +199,7 @@ class Tracer:
             for origin in leaf.origins + leaf.marks:
                 record, is_scalar = self.record(origin), leaf.rank == 0 and origin.is_cpu
                 if is_scalar and effect in ESCAPES and not record.having("filled"):
-                    seen = Use("companion", point, operand, UNKNOWN)  # A scalar works anywhere.
+                    seen = Use("beside", point, operand, UNKNOWN)  # A scalar works anywhere.
                 else:
                     bound = frame.bound(other) if type(other) is Value else other
                     seen = Use(effect, point, operand, bound)
@@ -244,7 +244,7 @@ class Tracer:
         for mark in operand.value.marks:
             is_placed = mark.cause in ("placed plate", "cast")
             if is_placed and any(o.value.evidence > UNSHOWN for o in devices):
-                self.record(mark).uses.append(Use("companion", point, operand, UNKNOWN))
+                self.record(mark).uses.append(Use("beside", point, operand, UNKNOWN))
         for origin in operand.value.origins:
             record = self.record(origin)
             against = [other for other in devices if follows_caller(other.value)]
@@ -252,13 +252,13 @@ class Tracer:
                 against = [] if may_be_scalar else devices
                 for _, value in (other for other in others if other not in devices):
                     if value.origins != operand.value.origins:
-                        record.uses.append(Use("companion", point, operand, value))
+                        record.uses.append(Use("beside", point, operand, value))
                     is_unplaced = value.kind == "tensor" and not (value.origins or value.on_cpu)
                     if is_unplaced and not may_be_scalar:
                         record.uses.append(Use("combined", point, operand, None))
             else:
                 rest = (o.value for o in others if o not in against and not o.value.cpu_origins)
-                record.uses += [Use("companion", point, operand, value) for value in rest]
+                record.uses += [Use("beside", point, operand, value) for value in rest]
             if against:
                 in_place, opaque = form == "written", form == "opaque"
                 found = Mismatch(point, origin, operand, against, in_place, opaque)
