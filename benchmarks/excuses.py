@@ -30,7 +30,7 @@ def silencing(trace, subject, rule, is_assumed):
 
 def deciding(trace, grade):
     """The excuses without which the candidate would be reported, or would be an error."""
-    rule, pattern, failures, is_plain = grade.candidate
+    rule, pattern, failures, is_plain, _ = grade.candidate
     if grade:
         return {each.excuse.name for each in grade.excuses if not each.silences}
     heeds_hints = grading.hints_may_silence(trace, grade.candidate, failures)
@@ -45,7 +45,7 @@ def in_file(checker, path):
         verdicts_of(trace, OPTIONS)
         for grade in [*grading.graded(trace)]:
             for name in deciding(trace, grade):
-                rule, pattern, failures, _ = grade.candidate
+                rule, pattern, failures, *_ = grade.candidate
                 places = [trace.span(each) for each in (pattern, *(f.point for f in failures[:3]))]
                 at, *raising = (f"{each.path}:{each.start.row}" for each in places)
                 yield {"excuse": name, "hides": not grade, "code": rule, "at": at, "uses": raising}

@@ -37,7 +37,7 @@ def _program(text):
     first, *rest = re.split(r"(?m)^-- (\S+)\n", text)
     texts = {"main.py": first} if first else {}
     texts |= dict(zip(rest[::2], rest[1::2], strict=True))
-    files = {path: PRELUDE + each for path, each in texts.items()}
+    files = {path: PRELUDE * path.endswith(".py") + each for path, each in texts.items()}
     (mark,) = (
         (path, row, found[1])
         for path, each in files.items()

@@ -24,6 +24,7 @@ def test_full_format(project):
         "  = help: pass `device=x.device` (safe fix)",
         "",
         "Found 1 error.",
+        "1 fails on a GPU.",
         "1 fixable with `devlint fix --apply`.",
     ]
 
@@ -40,6 +41,7 @@ def test_json_format(project):
             "code": "DEV001",
             "name": "tensor-without-device",
             "severity": "error",
+            "fails_on": ["cuda", "multi-gpu", "mps"],
             "message": "`torch.ones` creates a CPU tensor that meets `x`",
             **place,
             **span(20, 33),

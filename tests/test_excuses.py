@@ -6,12 +6,10 @@ import excuse_programs
 import pytest
 from support import write
 
-from devlint import rules
 from devlint.engine.explanation import explain
-from devlint.settings import Options
+from devlint.settings import Resolver
 from devlint.verdicts import checks, grading
 
-OPTIONS = Options(tuple(rules.catalogue()))
 GRADES = (None, "warning", "error")
 # It holds whenever one of the finer excuses for an argument does.
 CATCH_ALL = "no-sign-of-gpu"
@@ -21,7 +19,8 @@ def verdict(program):
     """How the marked line is graded, and what devlint says of the excuses there."""
     write(program.files)
     path = os.path.abspath(program.path)
-    found = explain(path, program.files[program.path], OPTIONS, None, program.row).findings
+    options = Resolver(overrides={"extend_select": ("DEV",)}).for_file(path).options_for(path)
+    found = explain(path, program.files[program.path], options, None, program.row).findings
     own = [f for f in found if (f.code, f.location.row) == (program.code, program.row)]
     grade = max((each.severity for each in own if not each.excuse), key=GRADES.index, default=None)
     said = [place.message for each in own for place in (each, *each.related)]

@@ -26,7 +26,7 @@ def test_github(project):
     assert report("github", cwd="src") == (
         "::error title=devlint (DEV001),file=src/a%2Cb%3A 100%25%0Aé.py,"
         "line=7,endLine=7,col=20,endColumn=33::"
-        "DEV001 `torch.ones` creates a CPU tensor that meets `x`"
+        "src/a,b: 100%25%0Aé.py:7:20: DEV001 `torch.ones` creates a CPU tensor that meets `x`"
         "%0Asrc/a,b: 100%25%0Aé.py:7: raises here on a GPU\n"
     )
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 Severity = Literal["error", "warning", "excused"]  # The last is only for `--show-excused`.
+Target = Literal["cpu", "cuda", "multi-gpu", "mps"]  # A kind of machine that a project runs on.
+TARGETS: tuple[Target, ...] = get_args(Target)
 Applicability = Literal["safe", "unsafe"]
 
 
@@ -61,9 +63,11 @@ class Diagnostic:
     related: tuple[Related, ...] = ()
     fix: Fix | None = None
     cell: int | None = None
+    fails_on: tuple[Target, ...] = ()
     # The rest is internal: it serves the `full` format, baselines and fixing.
     label: str = ""
     advice: str = ""
+    caveat: str = ""  # Why it is no error.
     fingerprint: str = ""
     excuse: str = ""  # The name of the one that it is listed for.
     sharers: tuple[str, ...] = ()  # If its fix adds a choice of device, who could use that.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from devlint.diagnostic import Location, Severity
+from devlint.diagnostic import Location, Severity, Target
 
 MAY_BE_NOTICED = "other code may need the value where it is"
 
@@ -101,6 +101,16 @@ class Excused(NamedTuple):
     shown_at: Span
     failure: Span | None  # Where it would have raised.
     silences: bool
+    fails_on: tuple[Target, ...]
+
+
+class Rating(NamedTuple):
+    severity: Severity
+    fails_on: tuple[Target, ...]
+    caveat: str = ""  # Why it is no error.
+
+
+_ONLY_FOR_PORTING = Rating("warning", ("mps",))
 
 
 @dataclass(frozen=True)
@@ -108,7 +118,7 @@ class Verdict:
     """That the node at `at` is to be reported. Subclasses add what one rule's message needs."""
 
     at: Span
-    severity: Severity = "warning"
+    rating: Rating = _ONLY_FOR_PORTING
     failures: tuple[Failure, ...] = ()
     source: Span | None = None  # What the value was first made from.
     repairs: tuple[Repair, ...] = ()  # The best comes first.
@@ -127,7 +137,6 @@ SiteForm = Literal[
     "method", "following", "cast", "constructor", "alias", "default type", "type test",
     "literal", "variable", "omitted", "default", "choice", "device type",
 ]  # fmt: skip
-Elsewhere = Literal["cpu", "gpu", "both"]  # Which of the CPU and a second GPU.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,7 +145,6 @@ class Site(Verdict):
 
     form: SiteForm
     name: str  # The device, the tensor type, or the parameter that a call leaves out.
-    fails_on: Elsewhere
     uses: tuple[Span, ...]
     test: Span | None  # One that the repair makes pointless, if all that it guards is ported.
     merged: Repair  # The repair, if it can join the statement before it once that test has gone.

@@ -24,6 +24,7 @@ _POSITION = re.compile(r"(.+?)(?::cell ?(\d{1,9}))?:(\d{1,9})(?::\d+)?:?", re.DO
 @click.command()
 @click.argument("position", metavar="FILE:LINE")
 @options.extend_select
+@options.targets
 @options.config
 @options.isolated
 def explain(position: str, **given: Any) -> None:

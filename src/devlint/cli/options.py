@@ -15,11 +15,16 @@ from devlint.engine import git, store
 from devlint.engine.results import Task
 from devlint.engine.run import Run
 from devlint.patterns import Patterns
-from devlint.settings import SEVERITIES, Resolver, UsageError, check_patterns, parse_selectors
+from devlint.settings import (
+    SEVERITIES,
+    Resolver,
+    UsageError,
+    check_patterns,
+    parse_selectors,
+    parse_targets,
+)
 
 F = TypeVar("F", bound=Callable[..., Any])
-_SELECTORS = ("select", "extend_select", "ignore")
-_PATTERNS = ("exclude", "extend_exclude")
 _PLAIN = ("unsafe_fixes", "respect_gitignore", "fail_on")
 _ITEM = re.compile(r"(?:\{(?:[^{}]|\{[^{}]*\})*\}|[^,])+")  # A comma in braces separates nothing.
 
@@ -30,12 +35,14 @@ def _list(name: str, metavar: str, text: str) -> Callable[[F], F]:
 
 cache_dir = click.option("--cache-dir", metavar="FOLDER", help="Where the cache is kept.")
 extend_select = _list("--extend-select", "RULES", "Run these rules too.")
+targets = _list("--targets", "TARGETS", "Where the project runs: cpu, cuda, multi-gpu or mps.")
 config = click.option("--config", metavar="FILE", help="Take the settings from FILE.")
 isolated = click.option("--isolated", is_flag=True, help="Ignore all settings files.")
 _SHARED: list[Callable[[Any], Any]] = [
     click.argument("paths", nargs=-1),
     _list("--select", "RULES", "Run only these rules: codes, prefixes or names, with commas."),
     extend_select,
+    targets,
     _list("--ignore", "RULES", "Don't run these rules."),
     _list("--exclude", "PATTERNS", "Skip these files and folders instead of the usual ones."),
     _list("--extend-exclude", "PATTERNS", "Skip these files and folders too."),
@@ -113,11 +120,10 @@ def project_root() -> str:
 
 def overrides(given: dict[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    for name in (*_SELECTORS, *_PATTERNS):
+    for name, parse in _PARSERS.items():
         if given.get(name):
             where = "--" + name.replace("_", "-")
             items = [item.strip() for each in given[name] for item in _ITEM.findall(each)]
-            parse = parse_selectors if name in _SELECTORS else parse_patterns
             found[name] = parse(filter(None, items), where)
     found |= {name: True for name in ("force_exclude", "show_excused") if given.get(name)}
     found |= {name: given[name] for name in _PLAIN if given.get(name) is not None}
@@ -132,3 +138,10 @@ def parse_patterns(given: Iterable[str], where: str) -> tuple[str | Patterns, ..
     lines = [line for each in given for line in patterns.expanded(paths.with_slashes(each))]
     check_patterns(lines, where)
     return tuple(patterns.from_command_line(line, os.getcwd()) or line for line in lines)
+
+
+_PARSERS: dict[str, Callable[[Iterable[str], str], object]] = {
+    **dict.fromkeys(("select", "extend_select", "ignore"), parse_selectors),
+    **dict.fromkeys(("exclude", "extend_exclude"), parse_patterns),
+    "targets": parse_targets,
+}

@@ -53,7 +53,9 @@ def show_findings(
         if outcome.changes:
             styled.append((f"Fixed {_amount(outcome)}.\n", "bold green"))
         if found or not (outcome.changes or given.get("write_baseline")):
-            styled += summary.totals(found, bool(outcome.changes), any(t.unsafe for t in tasks))
+            is_unsafe = any(each.unsafe for each in tasks)
+            has_targets = all(each.options.targets for each in tasks)
+            styled += summary.totals(found, bool(outcome.changes), is_unsafe, has_targets)
     if is_filter and not file:
         output.note(styled)
     else:

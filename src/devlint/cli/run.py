@@ -139,7 +139,7 @@ class _Ending:
         closing += outcome.verdict(stopped_by, _WHY_IDLE.format(device=self._given["device"]))
         for_people = output_format in report.FOR_PEOPLE
         if for_people and found:
-            styled += summary.totals(found, after_fixing=False, is_unsafe=False)
+            styled += summary.totals(found, after_fixing=False, is_unsafe=False, has_targets=True)
         try:
             if for_people and not file:
                 output.note(styled)

@@ -146,6 +146,5 @@ def _diagnostic(data: dict[str, Any]) -> Diagnostic:
     if fix:
         fix = Fix(**fix | {"edits": tuple(Edit(**_placed(edit)) for edit in fix["edits"])})
     related = tuple(Related(**_placed(step)) for step in data["related"])
-    return Diagnostic(
-        **_placed({**data, "fix": fix, "related": related, "sharers": tuple(data["sharers"])})
-    )
+    lists = {name: tuple(data[name]) for name in ("sharers", "fails_on")}
+    return Diagnostic(**_placed({**data, **lists, "fix": fix, "related": related}))

@@ -89,9 +89,9 @@ def _with_reasons(found: Diagnostic, excused: list[Excused]) -> Diagnostic:
         for each in lowering
         if each.at.start.row <= found.location.row <= each.at.end.row
     ]
-    if found.severity == "warning" and not reasons:
+    if found.caveat and not reasons:
         at = found.filename, found.location, found.end_location
-        reasons = [Related(*at, "it is no error, as nothing that raises was traced from it")]
+        reasons = [Related(*at, f"it is no error, as {found.caveat}")]
     return replace(found, related=(*found.related, *reasons))
 
 

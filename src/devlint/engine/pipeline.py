@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from devlint import rules
-from devlint.diagnostic import Diagnostic, Fix, Related
+from devlint.diagnostic import TARGETS, Diagnostic, Fix, Related
 from devlint.engine import fingerprints, suppression
 from devlint.engine.files import ProjectFiles
 from devlint.engine.results import internal_error, unreadable
@@ -97,7 +97,8 @@ class Checker:
         project = Project(self.files)
         if is_saved:
             project = self._projects.setdefault(extensions, project)
-        trace = Trace(project, Solver(self.files, extensions), project.add(path, code))
+        module = project.add(path, code)
+        trace = Trace(project, Solver(self.files, extensions), module, options.targets)
         yield trace
         trace.memo.clear()  # It has cycles, and the garbage collector is off.
         if is_saved:
@@ -108,7 +109,8 @@ class Checker:
 
 def verdicts_of(trace: Trace, options: Options) -> dict[str, list[Verdict]]:
     verdicts = checks.run(trace)
-    for code, verdict in plan.verdicts(trace, rules.PORTING in options.codes):
+    is_porting = rules.PORTING in options.codes and "mps" in (options.targets or TARGETS)
+    for code, verdict in plan.verdicts(trace, is_porting):
         verdicts[code].append(verdict)
     return verdicts
 
@@ -121,7 +123,8 @@ def listed(excused: Excused) -> Diagnostic:
         places.setdefault(excused.failure, "it would raise here")
     steps = tuple(Related(*place, text) for place, text in places.items() if place != at)
     message, name = f"{excused.name}: {excused.sentence}", rules.catalogue()[code]
-    return Diagnostic(code, name, "excused", message, *at, steps, excuse=excused.name)
+    found = Diagnostic(code, name, "excused", message, *at, steps)
+    return replace(found, fails_on=excused.fails_on, excuse=excused.name)
 
 
 def _graded(found: Diagnostic, statements: LogicalLines) -> Diagnostic:

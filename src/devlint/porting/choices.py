@@ -13,7 +13,6 @@ from devlint.ir.code import Assigned, Defined
 from devlint.knowledge import names, words
 from devlint.project import roles
 from devlint.project.symbols import Function, Module
-from devlint.verdicts.cuda import sites
 from devlint.verdicts.tracing import Point, Trace, guards
 
 _COMPILING = words("script to_torchscript")
@@ -34,19 +33,6 @@ def is_same_gpu(trace: Trace, a: str | None, b: str | None) -> bool:
     if {a, b} == {"", "0"}:
         return not trace.project_uses("selecting")
     return a == b and a is not None
-
-
-def names_other_gpu(module: Module) -> bool:
-    """Whether it has `"cuda:1"`, `.cuda(n)` or `torch.device("cuda", n)`, and that may not be 0."""
-    for function in module.mentioning("cuda", "device", "to"):
-        for op in function.code.ops:
-            if isinstance(op, ir.Call) and op.method in ("cuda", "device"):
-                index = op.argument(0, "device") if op.method == "cuda" else op.argument(1, "index")
-                if index is not None and function.constants.get(index) != 0:
-                    return True
-            elif type(op) is ir.Gpu or sites.device_name(op).partition(":")[2] not in ("", "0"):
-                return True
-    return False
 
 
 def gpu_of(value: Value) -> str | None:

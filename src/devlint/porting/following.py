@@ -139,6 +139,12 @@ def _likely(trace: Trace, site: Site, placed: Origin | None, moved: str) -> Iter
     point, method, in_model = site.point, site.function.outermost, site.point.phase == "model"
     if point.phase in ("building", "data") or point.is_default:
         return
+    # A layer's output is where its input was, and that reads better than one of its weights.
+    made = point.value(point.call.callee).roots if site.form == "method" else []
+    for value, found in (
+        spelling.arguments(point, moved) if any(r.basis == "owner" for r in made) else ()
+    ):
+        yield found if any(root in made for root in value.roots) else None
     # Outside `forward`, what is stored may be made before the model is moved.
     is_stored = not in_model and (placed is None or trace.uses(placed, "stored"))
     if not (_moves_own_parts(method) or is_stored or _runs_before_move(trace, method)):

@@ -77,7 +77,9 @@ def _of_sites(trace: Trace, ported: Ported) -> Iterator[tuple[str, Verdict]]:
         if entry.site.form == "alias":
             port, users = _drop_alias(trace, entry, ported) if is_private else ((), [])
             failures = [failure for each in users for failure in each.failures]
-            found = grade(trace, found.candidate._replace(failures=failures)) if failures else found
+            machines = dev002_hard_coded_cuda.fails_on(entry._replace(failures=failures))
+            candidate = found.candidate._replace(failures=failures, fails_on=machines)
+            found = grade(trace, candidate) if failures else found
         if entry.site.form == "alias" or not is_private:
             yield found.candidate.rule, _verdict(trace, entry, found, port, users)
 
@@ -111,12 +113,11 @@ def _verdict(
     at = trace.span(Point(frame, site.inner) if is_name and site.inner is not None else site.point)
     return facts.Site(
         at,
-        found.severity or "warning",
+        found.rating,
         failures,
         repairs=(port,) if port else (),
         form=site.form,
         name=site.name,
-        fails_on=_fails_on(site),
         uses=uses,
         test=test,
         merged=merged,
@@ -139,12 +140,3 @@ def _redundant_test(trace: Trace, entry: TracedSite, device: Device) -> int | No
         is_asked = device.code == f"{guards.asked_tensor(trace, function, test)}.device"
         is_pointless = is_machine or is_asked or bool(is_met and device.code.endswith(".device"))
     return guards.whole_test(function, test, site.point.at) if is_pointless else None
-
-
-def _fails_on(site: Site) -> facts.Elsewhere:
-    point = site.point
-    if point.context.gpu - {"hardware"}:  # That there is a GPU doesn't say that it is in use.
-        return "gpu"
-    # A tensor type leaves a tensor on the GPU that it is on.
-    stays = site.form == "cast" and point.value(point.call.callee).follows_device
-    return "cpu" if stays else "both"

@@ -5,9 +5,9 @@ from __future__ import annotations
 from devlint import ir
 from devlint.facts import MAY_BE_NOTICED, Device, Repair, Rewrite
 from devlint.knowledge import words
-from devlint.porting import arguments, choices, following, rewrites
+from devlint.porting import arguments, following, rewrites
 from devlint.porting.chooser import Chooser, Need
-from devlint.project import loading
+from devlint.project import loading, targets
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.cuda.survey import TracedSite
 from devlint.verdicts.repairs import fixed_devices, moves
@@ -46,7 +46,7 @@ def _may_be_on_other_gpu(trace: Trace, site: Site) -> bool:
     if site.point.value(site.point.call.callee).cpu_origins or trace.project_uses("selecting"):
         return False
     loaders = loading.import_group(trace.project, trace.module).loaders
-    return any(map(choices.names_other_gpu, loaders))
+    return any(map(targets.names_other_gpu, loaders))
 
 
 def _is_rewritable(trace: Trace, entry: TracedSite) -> bool:

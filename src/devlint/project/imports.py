@@ -16,6 +16,7 @@ from devlint.project.symbols import Class, Function, Module, member
 
 T = TypeVar("T")
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git", "devlint.toml", ".devlint.toml", "setup.cfg")
+_PACKAGING = frozenset({"pyproject.toml", "setup.py", "setup.cfg"})
 _MAX_OPERATIONS, _FEW_IMPORTS = 350_000, 8  # Past the first, little-used modules are forgotten.
 _NAMESPACE = ModuleCode((), (), {}, ())
 
@@ -123,6 +124,12 @@ class Project:
     def share_package(self, *modules: Module) -> bool:
         first, *others = (self._bounds(os.path.dirname(each.path))[0] for each in modules)
         return self._is_package(first) and all(each == first for each in others)
+
+    def is_library(self, module: Module) -> bool:
+        """Whether it is in a package that is installed, or can be."""
+        home, root = self._bounds(os.path.dirname(module.path))
+        markers = [name for name in _ROOT_MARKERS if self.files.exists(os.path.join(root, name))]
+        return self._is_package(home) and (not markers or not _PACKAGING.isdisjoint(markers))
 
     def dotted_path(self, module: Module) -> list[str]:
         """The names of its folders and its file, within its project."""

@@ -45,12 +45,10 @@ def render(report: Report) -> Styled:
             ]
             room = (report.columns or _COLUMNS) - len(f"{margin} | ")
             out += _snippet(cells(path).get(cell, []), steps, cause, style, margin, room)
-        if help_text := _help(each):
-            out += [
-                (f"{margin} = ", _FRAME),
-                ("help", "bold cyan"),
-                (f": {_prose(help_text, len(f'{margin} = help: '), report.columns)}\n", ""),
-            ]
+        for word, text in (("no error", each.caveat), ("help", _help(each))):
+            if text:
+                prose = _prose(text, len(f"{margin} = {word}: "), report.columns)
+                out += [(f"{margin} = ", _FRAME), (word, "bold cyan"), (f": {prose}\n", "")]
         out.append(("\n", ""))
     return out
 

@@ -17,7 +17,9 @@ def render(report: Report) -> Styled:
         }
         if not each.cell and start.row == end.row:  # GitHub takes columns only within one line.
             properties |= {"col": start.column, "endColumn": end.column}
-        lines = [with_cell(f"{each.code} {each.message}", each.cell, start)]
+        # Only ten annotations of a kind are shown, and the log has nothing but their messages.
+        place = f"{properties['file']}" + ("" if each.cell else f":{start.row}:{start.column}")
+        lines = [f"{place}: " + with_cell(f"{each.code} {each.message}", each.cell, start)]
         for step in each.related:
             cell = f":cell {step.cell}" if step.cell else ""
             lines.append(

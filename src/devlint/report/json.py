@@ -1,4 +1,4 @@
-"""An array in the shape of ruff's, plus `severity` and `related`."""
+"""An array in the shape of ruff's, plus `severity`, `fails_on` and `related`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from dataclasses import asdict
 
 from devlint.report import Report, Styled
 
-_FIELDS = "code name severity message filename cell location end_location related fix".split()
+_FIELDS = """code name severity fails_on message filename cell location end_location related
+    fix""".split()
 
 
 def render(report: Report) -> Styled:

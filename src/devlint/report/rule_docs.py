@@ -32,9 +32,9 @@ def manual() -> str:
 
 <!-- Generated from the rules' docstrings by `make docs`. -->
 
-An **error** has been traced to an operation that raises. A **warning** ties the code to one
-placement without such a trace, or has one that rests on a guess. [Excuses](excuses.md) lists those
-guesses, and every reason for which a finding is dropped.
+An **error** has been traced to an operation that raises on one of the project's
+[targets](settings.md#targets). A **warning** has no such trace, or has an excuse, and says which.
+[Excuses](excuses.md) lists every reason for which a finding is lowered or dropped.
 **Model code** is a module's `forward`, Lightning's step and batch hooks, a metric's `update` and
 `compute`, and whatever they call.
 

@@ -97,10 +97,11 @@ class Rule(cst.CSTVisitor):
             if step and step != at:
                 related.setdefault(step, Related(*step, text))
         steps, name = tuple(related.values())[:_MAX_RELATED], catalogue()[self.code]
-        found = Diagnostic(
-            self.code, name, verdict.severity, message, *at, steps, fix, None, label, advice
+        severity, fails_on, caveat = verdict.rating
+        found = Diagnostic(self.code, name, severity, message, *at, steps, fix, None, fails_on)
+        self.diagnostics.append(
+            replace(found, label=label, advice=advice, caveat=caveat, sharers=sharers)
         )
-        self.diagnostics.append(replace(found, sharers=sharers))
 
 
 def raising(failures: Sequence[Failure], when: str = "on a GPU") -> list[Step]:

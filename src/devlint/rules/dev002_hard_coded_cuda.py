@@ -3,7 +3,7 @@ from __future__ import annotations
 import libcst as cst
 import libcst.matchers as m
 
-from devlint.facts import DeviceType, Site
+from devlint.facts import DeviceType, Site, Verdict
 from devlint.rules.base import Rule, raising
 from devlint.rules.fixes import cuda, porting, repairs
 
@@ -21,8 +21,12 @@ COMPUTED_NAME = (
 # `x.device.type`
 DEVICE_TYPE = m.Attribute(attr=m.Name("type"))
 
-_ELSEWHERE = {"cpu": "on the CPU", "gpu": "on another GPU", "both": "on the CPU or on another GPU"}
+_ELSEWHERE = {"cpu": "on the CPU", "multi-gpu": "on another GPU"}
 _ADVICE = "use a device that is passed in, or read from a tensor"
+
+
+def _elsewhere(verdict: Verdict) -> str:
+    return " or ".join(text for each, text in _ELSEWHERE.items() if each in verdict.rating.fails_on)
 
 
 class HardCodedCuda(Rule):
@@ -73,7 +77,7 @@ class HardCodedCuda(Rule):
                 verdict,
                 self._message(node, verdict),
                 "needs a GPU" if verdict.form == "following" else "always the same kind of device",
-                raising(verdict.failures, _ELSEWHERE[verdict.fails_on])
+                raising(verdict.failures, _elsewhere(verdict))
                 + [(use, "used here") for use in verdict.uses],
                 porting.fix(self.editor, verdict, self.unhidden_sites),
                 _ADVICE,
@@ -109,7 +113,7 @@ class HardCodedCuda(Rule):
                 verdict,
                 subject + self.meets(verdict, " for a value that meets"),
                 "always the current GPU",
-                raising(verdict.failures, _ELSEWHERE["gpu"])
+                raising(verdict.failures, _elsewhere(verdict))
                 + [(use, "used here") for use in verdict.uses],
                 fix or repairs.best(self.editor, verdict),
                 _ADVICE,

@@ -5,6 +5,7 @@ import libcst.matchers as m
 
 from devlint.facts import CastMove
 from devlint.rules.base import Rule
+from devlint.rules.fixes import repairs
 from devlint.rules.fixes.codemods import atom, keyword
 from devlint.rules.fixes.editor import Codemod
 
@@ -49,7 +50,9 @@ class TypeAsDeviceMove(Rule):
 
     Uses `.to(x)`, which does the same and says so. Where the result is used as a mask or an index,
     it uses `.to(x.device)`, which keeps the dtype and so is unsafe. The fix for `.type(x.type())`
-    is safe only if the result always meets a tensor on the device of `x`.
+    is safe only if the result always meets a tensor on the device of `x`. In
+    `arange(n).type_as(x).long()` the cast goes and the factory gets `device=`, as bfloat16 would
+    round the positions. That is unsafe too.
     """
 
     def visit_Call(self, node: cst.Call) -> None:
@@ -75,7 +78,8 @@ class TypeAsDeviceMove(Rule):
             message = f"`{method}` moves this tensor, but also turns it into floats"
         elif method == "type":
             message = "`type` moves a CPU tensor to the current GPU, which may be the wrong one"
-        fix = self.editor.fix(f"use `.to({shown})`", [(node, codemod)], verdict.doubt)
+        fix = repairs.best(self.editor, verdict)
+        fix = fix or self.editor.fix(f"use `.to({shown})`", [(node, codemod)], verdict.doubt)
         steps = [*trace, (verdict.source, "created on the CPU here")]
         self.report(node, verdict, message, label, steps, fix, "use `.to(...)`")
 

@@ -71,7 +71,7 @@ class NonContiguousHiddenState(Rule):
                 self._report(node, verdict, verdict.name)
 
     def _report(self, node: cst.CSTNode, verdict: Verdict, operation: str) -> None:
-        raises = verdict.severity == "error"
+        raises = verdict.rating.severity == "error"
         message = "An `index_select` result is used as an RNN state, but its layout isn't promised"
         if operation in _VIEWS:
             verb = "leaves" if raises else "can leave"

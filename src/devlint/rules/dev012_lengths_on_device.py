@@ -44,7 +44,7 @@ class LengthsOnDevice(Rule):
     def visit_any(self, node: cst.CSTNode) -> None:
         for verdict in self.verdicts(node, CpuOnly):
             subject = self.quote(node if verdict.operand else None, "The lengths")
-            verb = "raises" if verdict.severity == "error" else "may raise"
+            verb = "raises" if verdict.rating.severity == "error" else "may raise"
             self.report(
                 node,
                 verdict,

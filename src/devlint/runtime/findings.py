@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from devlint import rules
-from devlint.diagnostic import Diagnostic, Location, Related
+from devlint.diagnostic import Diagnostic, Location, Related, Target
 from devlint.engine import fingerprints, suppression
 from devlint.engine.run import Run
 from devlint.settings import Resolver
@@ -20,8 +20,8 @@ from devlint.source.units import Units
 
 
 class Findings:
-    def __init__(self, resolver: Resolver) -> None:
-        self._run = Run(resolver)
+    def __init__(self, resolver: Resolver, machine: Target) -> None:
+        self._run, self._machine = Run(resolver), machine
         self._fixable: dict[str, list[Diagnostic]] = {}
 
     def of(self, failures: Sequence[Failure]) -> list[Diagnostic]:
@@ -31,7 +31,7 @@ class Findings:
             for line, _ in failure.steps[:1]:
                 by_file.setdefault(line.filename, {}).setdefault(line.row, failure)
         return [
-            self._with_static_fix(finding)
+            self._with_static_fix(replace(finding, fails_on=(self._machine,)))
             for path, by_row in sorted(by_file.items())
             if rules.RUN_TIME in self._run.resolver.for_file(path).options_for(path).codes
             for finding in _unhidden(path, [_finding(by_row[row]) for row in sorted(by_row)])

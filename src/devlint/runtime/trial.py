@@ -42,7 +42,9 @@ class Trial:
             raise UsageError("an mps machine has one GPU")
         resolver, folders = Resolver(overrides={"extend_select": (rules.RUN_TIME,)}), list(folders)
         settings = [resolver.for_folder(each) for each in folders]  # Bad ones show up at once.
-        self._findings = Findings(resolver)
+        self._findings = Findings(
+            resolver, "mps" if kind == "mps" else "multi-gpu" if (gpus or 1) > 1 else "cuda"
+        )
         self._store = store.Store(store.location(settings[0].root, None))
         self._earlier = json.loads(self._store.read(store.SAVED) or "{}")
         if shared and not os.path.isdir(shared):

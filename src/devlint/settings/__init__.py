@@ -3,7 +3,7 @@
 from devlint.settings.errors import UsageError, suggestion
 from devlint.settings.files import SEVERITIES, check_patterns
 from devlint.settings.resolver import Resolver
-from devlint.settings.selection import parse_selectors
+from devlint.settings.selection import parse_selectors, parse_targets
 from devlint.settings.values import DEFAULT_EXCLUDE, Options
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "UsageError",
     "check_patterns",
     "parse_selectors",
+    "parse_targets",
     "suggestion",
 ]

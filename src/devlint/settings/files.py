@@ -9,13 +9,13 @@ from typing import Any
 
 from devlint import patterns
 from devlint.settings.errors import UsageError, suggestion
-from devlint.settings.selection import parse_selectors, take_selection
+from devlint.settings.selection import parse_selectors, parse_targets, take_selection
 from devlint.settings.values import Settings
 
 NAMES = (".devlint.toml", "devlint.toml", "pyproject.toml")
 _SELECTORS = ("select", "extend-select", "ignore")
 _PATTERNS = ("exclude", "extend-exclude")
-_LISTS = (*_SELECTORS, *_PATTERNS, "module-bases", "device-methods")
+_LISTS = (*_SELECTORS, *_PATTERNS, "module-bases", "device-methods", "targets")
 _FLAGS = ("unsafe-fixes", "respect-gitignore", "force-exclude")
 SEVERITIES = ("error", "warning")
 _KINDS = {"baseline": "a path", "per-file-ignores": "a table", "fail-on": '"error" or "warning"'}
@@ -57,6 +57,7 @@ def validate(table: Any, path: str, root: str) -> Settings:
         if key in _LISTS:
             value = _strings(value, where)
             value = parse_selectors(value, where) if key in _SELECTORS else value
+            value = parse_targets(value, where) if key == "targets" else value
             check_patterns(value if key in _PATTERNS else (), where)
         elif key == "per-file-ignores" and isinstance(value, dict):
             check_patterns(value, where)

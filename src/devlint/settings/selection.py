@@ -1,4 +1,4 @@
-"""Which rules run."""
+"""Which rules run, and for which machines."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from devlint import rules
+from devlint.diagnostic import TARGETS, Target
 from devlint.settings.errors import UsageError, suggestion
 
 
@@ -44,6 +45,15 @@ def take_selection(values: dict[str, Any]) -> Selection:
 def specificity(code: str, selectors: Iterable[str]) -> int:
     """The length of the longest selector that covers a rule, or -1."""
     return max((len(each) for each in selectors if code.startswith(each)), default=-1)
+
+
+def parse_targets(given: Iterable[str], where: str) -> tuple[Target, ...]:
+    named, valid = [*given], ", ".join(TARGETS)
+    for each in (each for each in named if each not in TARGETS):
+        raise UsageError(f"unknown target `{each}` in {where}; the targets are {valid}")
+    if not named:
+        raise UsageError(f"{where} needs at least one of {valid}")
+    return tuple(each for each in TARGETS if each in named)
 
 
 def parse_selectors(given: Iterable[str], where: str) -> tuple[str, ...]:

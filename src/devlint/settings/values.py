@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from devlint import paths, patterns, rules
+from devlint.diagnostic import Target
 from devlint.patterns import Patterns
 from devlint.settings.selection import Selection, specificity
 
@@ -27,6 +28,7 @@ class Options:
     module_bases: tuple[str, ...] = ()
     device_methods: tuple[str, ...] = ()
     show_excused: bool = False
+    targets: tuple[Target, ...] = ()  # Empty if they are to be inferred.
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Settings:
     module_bases: tuple[str, ...] = ()
     device_methods: tuple[str, ...] = ()
     baseline: str | None = None
+    targets: tuple[Target, ...] = ()
     fail_on: str = "warning"
     unsafe_fixes: bool = False
     respect_gitignore: bool = True
@@ -50,6 +53,7 @@ class Settings:
     def codes(self) -> tuple[str, ...]:
         """The rules that run."""
         codes = tuple(c for c in rules.catalogue() if c.startswith(rules.DEFAULT_SELECTION))
+        codes += (rules.PORTING,) if "mps" in self.targets else ()
         for selection in self.selections:
             codes = selection.applied(codes)
         return codes
@@ -60,7 +64,8 @@ class Settings:
             stack = _stack((pattern.removeprefix("!"),), self._base(os.path.dirname(path)))
             if patterns.covers(stack, path, is_folder=False) != pattern.startswith("!"):
                 codes = tuple(code for code in codes if specificity(code, selectors) < 0)
-        return Options(codes, self.module_bases, self.device_methods, self.show_excused)
+        extensions = self.module_bases, self.device_methods
+        return Options(codes, *extensions, self.show_excused, self.targets)
 
     def exclusions(self, folder: str) -> tuple[Patterns, ...]:
         """The patterns to try on a folder's entries."""

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum
 from functools import cache
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 from devlint import facts
-from devlint.diagnostic import Severity
-from devlint.facts import Repair, Span
+from devlint.diagnostic import Severity, Target
+from devlint.facts import Rating, Repair, Span
 from devlint.flow.values import Origin
 from devlint.verdicts.tracing import Failure, Mismatch, Place, Trace, cached
 
@@ -38,8 +38,13 @@ class Excuse(NamedTuple):
         return " ".join((self.test.__doc__ or "").partition("\n\n")[0].split())
 
 
+ACCELERATORS: tuple[Target, ...] = ("cuda", "multi-gpu", "mps")
+ONLY_CUDA = ACCELERATORS[:2]
 _CORE_RULES = ("DEV001", "DEV002", "DEV003", "DEV004", "DEV005")
+_UNTRACED = "nothing that raises was traced from it"
 EXCUSES: list[Excuse] = []
+
+_Fitting = Iterable[tuple[Excuse, bool]]  # Each with whether it silences.
 
 
 def excuse(name: str, strength: Strength, *rules: str) -> Callable[[Test], Test]:
@@ -60,6 +65,7 @@ class Candidate(NamedTuple):
     pattern: Place
     failures: Sequence[Failure] = ()
     is_plain: bool = False  # It is worth a warning without any failure, as `.cuda()` is.
+    fails_on: tuple[Target, ...] = ACCELERATORS
 
 
 class Applied(NamedTuple):
@@ -79,23 +85,38 @@ class Grade(NamedTuple):
     def __bool__(self) -> bool:
         return self.severity is not None
 
+    @property
+    def rating(self) -> Rating:
+        reasons = (f"{e.name}: {e.sentence}" for e, _, silences in self.excuses if not silences)
+        caveat = "" if self.severity == "error" else next(reasons, _UNTRACED)
+        return Rating(self.severity or "warning", self.candidate.fails_on, caveat)
+
 
 def grade(trace: Trace, candidate: Candidate) -> Grade:
-    """An error needs a failure that raises, and that nothing excuses."""
+    """An error needs a failure that raises, on a target, and that nothing excuses."""
     failures = unsilenced(trace, candidate.failures)
     is_reported = bool(failures) or candidate.is_plain
     pattern, heeds_hints = candidate.pattern, hints_may_silence(trace, candidate, failures)
-    whole = _first(trace, pattern, pattern, candidate.rule, heeds_hints) if is_reported else None
+    fitting = in_order(pattern.__class__, candidate.rule, heeds_hints)
+    whole = _first(trace, pattern, pattern, fitting) if is_reported else None
     severity: Severity | None = "warning"
     if not is_reported or (whole and whole.silences):
         severity = None
     elif not whole and any(each.raises and not _excuse(trace, each) for each in failures):
         severity = "error"
+    if severity and (about_all := _of_candidate(trace, candidate, severity == "error")):
+        whole, severity = about_all, None if about_all.silences else "warning"
     applied = [whole] if whole else [_excuse(trace, f) for f in failures or candidate.failures]
     excuses = [] if severity == "error" else [*filter(None, applied)]
     made = Grade(candidate, severity, failures, excuses)
     graded(trace).append(made)
     return made
+
+
+def _of_candidate(trace: Trace, candidate: Candidate, is_error: bool) -> Applied | None:
+    """Those that lower search the project, so they are asked only if that makes a difference."""
+    fitting = (pair for pair in in_order(Candidate, candidate.rule, False) if pair[1] or is_error)
+    return _first(trace, candidate, candidate.pattern, fitting)
 
 
 def hints_may_silence(trace: Trace, candidate: Candidate, failures: Sequence[Failure]) -> bool:
@@ -134,36 +155,38 @@ def candidate_of(trace: Trace, rule: str, origin: Origin, is_plain: bool = False
 def excused(trace: Trace) -> Iterator[facts.Excused]:
     """For each candidate that isn't an error, each excuse that decided so."""
     seen = set()
-    for (code, pattern, failures, _), severity, _, applied in graded(trace):
+    for (code, pattern, failures, _, fails_on), severity, _, applied in graded(trace):
         first = next((trace.span(each.point) for each in failures if each.raises), None)
         deciding = {a.excuse.name: a for a in reversed(applied) if a.silences != bool(severity)}
         for name, (each, place, _) in deciding.items():
-            at, shown_at = trace.span(pattern), trace.span(place)
+            at, shown_at, text = trace.span(pattern), trace.span(place), each.sentence
             if (code, at, name) not in seen:  # One statement may unpack several values.
                 seen.add((code, at, name))
-                yield facts.Excused(code, at, name, each.sentence, shown_at, first, not severity)
+                yield facts.Excused(code, at, name, text, shown_at, first, not severity, fails_on)
 
 
-Fields = tuple[Span, Severity, tuple[facts.Failure, ...], Span | None, tuple[Repair, ...]]
+Fields = tuple[Span, Rating, tuple[facts.Failure, ...], Span | None, tuple[Repair, ...]]
 
 
 def fields(trace: Trace, found: Grade, *repairs: Repair) -> Fields:
     """The first arguments of any verdict, as in `Verdict(*fields(trace, found))`."""
-    pattern, severity = found.candidate.pattern, found.severity or "warning"
+    pattern = found.candidate.pattern
     first = trace.first(pattern) if isinstance(pattern, Origin) else pattern
     source = None if first is pattern else trace.span(first)
     failures = trace.described(found.failures)
-    return trace.span(pattern), severity, failures, source, tuple(filter(None, repairs))
+    return trace.span(pattern), found.rating, failures, source, tuple(filter(None, repairs))
 
 
 @cached()
 def _excuse(trace: Trace, failure: Failure) -> Applied | None:
-    return _first(trace, failure, failure.point, "", trace.is_assumed(failure))
+    kind: type = type(failure)
+    fitting = in_order(kind, "", trace.is_assumed(failure))
+    return _first(trace, failure, failure.point, fitting)
 
 
-def _first(trace: Trace, subject: Any, own: Place, rule: str, heeds_hints: bool) -> Applied | None:
+def _first(trace: Trace, subject: Any, own: Place, fitting: _Fitting) -> Applied | None:
     """The first excuse that silences, or else the first that lowers."""
-    for each, silences in in_order(subject.__class__, rule, heeds_hints):
+    for each, silences in fitting:
         if shown := each.test(trace, subject):
             return Applied(each, own if shown is True else shown, silences)
     return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from devlint import facts
+from devlint.diagnostic import TARGETS, Target
 from devlint.facts import Verdict
 from devlint.knowledge import layers
 from devlint.project import roles
@@ -20,15 +21,30 @@ from devlint.verdicts.tracing import At, Trace, guards
 def graded_sites(trace: Trace) -> Iterator[tuple[TracedSite, Grade]]:
     """Those to report. `porting` makes their verdicts, as their repairs share one device."""
     for site in survey.sites_in(trace):
-        if found := grade(trace, Candidate("DEV002", site, site.failures, is_plain=True)):
+        if found := grade(trace, Candidate("DEV002", site, site.failures, True, fails_on(site))):
             yield site, found
+
+
+def fails_on(traced: TracedSite) -> tuple[Target, ...]:
+    """The machines without its device, and those where it may meet a tensor on another GPU."""
+    site, point = traced.site, traced.point
+    if site.kind != "cuda":
+        return tuple(each for each in TARGETS if each != site.kind)
+    if point.context.gpu - {"hardware"}:  # That there is a GPU doesn't say that it is in use.
+        return ("multi-gpu",)
+    # A tensor type leaves a tensor on the GPU that it is on, and so does `.cuda(x.device)`.
+    is_cast = site.form == "cast" and point.value(point.call.callee).follows_device
+    is_mixed = traced.failures and not (is_cast or site.form == "following")
+    return ("cpu", "multi-gpu", "mps") if is_mixed else ("cpu", "mps")
 
 
 def check(trace: Trace) -> Iterator[Verdict]:
     for origin in trace.origins("device type"):
         if placed := trace.placements(origin):
             site = survey.traced(trace, Site(trace.birth(origin), "device type"), None, placed)
-            if found := grade(trace, Candidate("DEV002", site, site.failures, is_plain=True)):
+            if found := grade(
+                trace, Candidate("DEV002", site, site.failures, True, ("multi-gpu",))
+            ):
                 yield facts.DeviceType(
                     *fields(trace, found, fixed_devices.replace_uses(trace, placed)),
                     uses=fixed_devices.uses(trace, placed),

@@ -7,12 +7,14 @@ from itertools import chain
 from typing import NamedTuple
 
 from devlint import facts, ir
-from devlint.facts import Device, Verdict
+from devlint.diagnostic import TARGETS
+from devlint.facts import Device, Repair, Rewrite, Verdict
 from devlint.flow.values import MANY, Value
-from devlint.project import callers, loading, usage
+from devlint.knowledge import operations, porting
+from devlint.project import bindings, callers, loading, usage
 from devlint.project.symbols import Function
 from devlint.verdicts.excuses import expectations
-from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, grade
+from devlint.verdicts.grading import ACCELERATORS, Candidate, Shown, Strength, excuse, grade
 from devlint.verdicts.repairs.safety import edits
 from devlint.verdicts.tracing import At, Failure, Point, Trace, Use
 
@@ -43,15 +45,16 @@ def check(trace: Trace) -> Iterator[Verdict]:
         cast = Cast(origin.function, origin.at, made.point, source, target, uses, needing)
         makes_floats = target.dtype in ("float", "double")
         failures = [Failure(use.point) for use in needing if makes_floats]
-        candidate = Candidate("DEV003", cast, failures, is_plain=True)
+        candidate = Candidate("DEV003", cast, failures, True, TARGETS if failures else ACCELERATORS)
         if origin.role == "keyword":  # `type_as` takes no `device`, wherever the tensors are.
-            candidate = Candidate("DEV003", origin, [Failure(made.point)])
+            candidate = Candidate("DEV003", origin, [Failure(made.point)], fails_on=TARGETS)
         if found := grade(trace, candidate):
             first = trace.first(origin)
             yield facts.CastMove(
                 trace.span(origin),
-                found.severity or "warning",
+                found.rating,
                 source=None if first is origin else trace.span(first),
+                repairs=tuple(filter(None, [_without_cast(trace, cast)])),
                 needing_dtype=tuple(trace.span(use.point) for use in needing),
                 makes_floats=makes_floats,
                 doubt=_OTHER_USES if needing else _doubt(trace, made.point),
@@ -87,6 +90,22 @@ def traced_cast(trace: Trace, cast: Cast) -> Shown:
         if is_run and module in chain([function.module], loading.loaded_by(function.module)):
             return At(function)
     return None
+
+
+def _without_cast(trace: Trace, cast: Cast) -> Repair:
+    """For `arange(n).type_as(x).long()`, whose detour through `x`'s dtype may round the numbers."""
+    function, call = cast.function, cast.point.call
+    made, name = function.op(call.callee), function.path(call.argument(0))
+    is_cast_back = operations.CASTS.get(ir.method(function.consumer(cast.at))) == "int"
+    if not (is_cast_back and cast.source.dtype == "int" and name and call.method == "type_as"):
+        return ()
+    factory = bindings.qualified(function, call.callee).removeprefix("torch.")
+    if not isinstance(made, ir.Call) or factory not in porting.EXACT_FACTORIES or call.given[1:]:
+        return ()
+    device = Device(f"{name}.device", "the numbers are no longer rounded to that dtype")
+    creation = Rewrite(trace.span(cast.point.to(call.callee)), "creation", device)
+    is_plain = {"device", "out", "pin_memory", ""}.isdisjoint(dict(made.keywords))
+    return (creation, Rewrite(trace.span(cast), "unmove", device)) if is_plain else ()
 
 
 def _doubt(trace: Trace, cast: Point) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from devlint import facts, ir
+from devlint.diagnostic import TARGETS
 from devlint.facts import Verdict
 from devlint.flow.values import Origin
 from devlint.verdicts.cuda import survey
@@ -23,7 +24,8 @@ def check(trace: Trace) -> Iterator[Verdict]:
         failures: list[Failure] = [*survey.mismatches_of(trace, placed)]
         failures = failures or [each for made in placed for each in trace.mismatches(made)]
         failures += [StaleUse(p, origin) for _, p in uses if p.entry_phase == "model"]
-        if failures and (found := grade(trace, Candidate("DEV004", origin, failures))):
+        candidate = Candidate("DEV004", origin, failures, fails_on=TARGETS)
+        if failures and (found := grade(trace, candidate)):
             doubt = "it may be given a dtype, or a tensor" * _may_hold_dtype(trace, origin, placed)
             repair = moves.doubted(fixed_devices.replace_uses(trace, placed), doubt)
             spans = fixed_devices.uses(trace, placed)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from devlint import facts, ir
 from devlint.facts import Device, Repair, Rewrite, Verdict
 from devlint.flow.values import Origin
+from devlint.verdicts import grading
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, fields, grade, unsilenced
 from devlint.verdicts.repairs.safety import edits
 from devlint.verdicts.tracing import Failure, Trace
@@ -24,7 +25,8 @@ def check(trace: Trace) -> Iterator[Verdict]:
     for group in trace.by_operation("view"):
         origin, uses = group[0], ((o, use) for o in group for use in trace.uses(o, "state"))
         failures = [StridedState(u.point, each, u.operand.register, u.other) for each, u in uses]
-        if failures and (found := grade(trace, Candidate("DEV005", origin, failures))):
+        candidate = Candidate("DEV005", origin, failures, fails_on=grading.ONLY_CUDA)  # For cuDNN.
+        if failures and (found := grade(trace, candidate)):
             repair = _copies(trace, origin, unsilenced(trace, failures))
             yield facts.Named(*fields(trace, found, repair), name=origin.name)
 

@@ -24,9 +24,9 @@ def check(trace: Trace) -> Iterator[Verdict]:
     for group in groups.values():
         ranked = [moves.ranked(trace, origin, _move) for origin, _ in group]
         repairs = [sum((each[way] for each in ranked), ()) for way in (0, -1) if all(ranked)]
-        severity = min(each.severity or "warning" for _, each in group)
+        worst = min((each for _, each in group), key=lambda each: each.rating.severity)
         failures = [failure for _, each in group for failure in each.failures]
-        whole = group[0][1]._replace(severity=severity, failures=failures)
+        whole = worst._replace(candidate=group[0][1].candidate, failures=failures)
         yield Verdict(*fields(trace, whole, *repairs))
 
 

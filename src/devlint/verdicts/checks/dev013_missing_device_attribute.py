@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from devlint import facts
+from devlint.diagnostic import TARGETS
 from devlint.facts import Rewrite, Verdict
 from devlint.flow.values import Origin
 from devlint.knowledge import names
@@ -18,7 +19,7 @@ from devlint.verdicts.tracing import At, Failure, Trace
 def check(trace: Trace) -> Iterator[Verdict]:
     for origin in (each for each in trace.origins("missing") if each.role == "device"):
         owner = origin.function.outermost.owner
-        candidate = Candidate("DEV013", origin, [Failure(trace.birth(origin))])
+        candidate = Candidate("DEV013", origin, [Failure(trace.birth(origin))], fails_on=TARGETS)
         if owner and (found := grade(trace, candidate)):
             device = fixed_devices.device_instead(trace, origin, trace.placements(origin))
             repair = (Rewrite(trace.span(origin), "replace", device),) if device else ()

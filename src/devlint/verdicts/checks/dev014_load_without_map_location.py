@@ -16,7 +16,7 @@ from devlint.verdicts.tracing import At, Point, Trace, Use
 def check(trace: Trace) -> Iterator[Verdict]:
     for origin, *_ in trace.by_operation("load"):
         uses = _as_weights(trace, origin)
-        if uses and (found := grade(trace, Candidate("DEV014", origin, is_plain=True))):
+        if uses and (found := grade(trace, Candidate("DEV014", origin, (), True, ("cpu", "mps")))):
             places = tuple((use.effect, trace.span(use.point)) for use in uses)
             yield facts.UnmappedLoad(*fields(trace, found), uses=places)
 

@@ -30,7 +30,7 @@ def check(trace: Trace) -> Iterator[Verdict]:
             safety = partial(edits.moving, trace, point, register)
             device = moves.best(spelling.candidates(trace, point, each), safety)
             repairs_ = ((Rewrite(at, "result", device),),) if device else ()
-            yield Verdict(at, found.severity or "warning", trace.described([each]), None, repairs_)
+            yield Verdict(at, found.rating, trace.described([each]), None, repairs_)
 
 
 def _bring_others(trace: Trace, origin: Origin) -> Repair:

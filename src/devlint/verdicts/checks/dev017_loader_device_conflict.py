@@ -9,13 +9,14 @@ from devlint import facts
 from devlint.facts import Verdict
 from devlint.flow.values import Origin
 from devlint.knowledge import training
-from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, fields, grade
+from devlint.verdicts.grading import ONLY_CUDA, Candidate, Shown, Strength, excuse, fields, grade
 from devlint.verdicts.tracing import At, Failure, Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:
     for origin in trace.origins("loader"):
-        if found := grade(trace, Candidate("DEV017", origin, [Failure(trace.birth(origin))])):
+        failures = [Failure(trace.birth(origin))]
+        if found := grade(trace, Candidate("DEV017", origin, failures, fails_on=ONLY_CUDA)):
             yield facts.Named(*fields(trace, found), name=origin.role)
 
 

@@ -26,8 +26,10 @@ def check(trace: Trace) -> Iterator[Verdict]:
         op = point.op
         may_cast = isinstance(op, ir.Call) and (op.method in _CASTS or op.keywords)
         if may_cast and (verdict := _at(trace, point)):
-            if found := grade(trace, Candidate("DEV019", point, [Failure(point)])):
-                yield replace(verdict, severity=found.severity or "warning")
+            if found := grade(
+                trace, Candidate("DEV019", point, [Failure(point)], fails_on=("mps",))
+            ):
+                yield replace(verdict, rating=found.rating)
 
 
 @excuse("mps-handled", Strength.HABIT, "DEV019")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from devlint import ir
+from devlint.diagnostic import Target
 from devlint.knowledge import operations
 from devlint.verdicts.cuda import calls, sites, survey
 from devlint.verdicts.cuda.calls import CudaUse
@@ -17,7 +19,7 @@ def guarded_sites(trace: Trace) -> Iterator[tuple[TracedSite, Grade]]:
     """Those that DEV002 leaves alone."""
     for site in survey.sites_in(trace):
         if survey.is_optional(trace, site) or survey.is_guarded(trace, site):
-            if found := grade(trace, Candidate("DEV101", site, is_plain=True)):
+            if found := grade(trace, Candidate("DEV101", site, (), True, ("mps",))):
                 yield site, found
 
 
@@ -25,8 +27,9 @@ def cuda_calls(trace: Trace) -> Iterator[CudaUse]:
     taken = {each.point for each in survey.sites_in(trace)}
     for use in calls.found_in(trace):
         is_site = use.point.to(sites.wrapped(use.function, use.at)[0]) in taken
-        if not is_site and grade(trace, Candidate("DEV101", use, is_plain=True)):
-            yield use
+        machines: tuple[Target, ...] = ("mps",) if use.point.context.gpu else ("cpu", "mps")
+        if not is_site and (found := grade(trace, Candidate("DEV101", use, (), True, machines))):
+            yield use._replace(call=replace(use.call, rating=found.rating))
 
 
 @excuse("cuda-branch", Strength.HABIT, "DEV101")

@@ -7,5 +7,6 @@ spares, and a bug that it must not hide.
 from importlib import import_module
 
 # They are tried in this order, so those that search the project come last.
-for _name in "branches escaping conversions placeholders moved data_code arguments guesses".split():
+_FILES = "branches escaping conversions placeholders moved data_code arguments guesses targets"
+for _name in _FILES.split():
     import_module(f"{__name__}.{_name}")

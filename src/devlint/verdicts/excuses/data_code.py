@@ -42,6 +42,21 @@ def named_for_data(trace: Trace, failure: _Any) -> Shown:
     return is_named and not (is_batch or names_device) and At(function)
 
 
+@excuse("cpu-only-program", Strength.WEAK_HABIT)
+def cpu_only_program(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
+    """It is run by a notebook, or by the top level of a script, that names no device."""
+    entry, module = failure.entry, failure.entry.module
+    is_run = module.path.endswith(".ipynb") and (entry.owner or entry).name in module.mentions
+    if entry.index and not is_run:
+        return None
+    sides = failure.other_values if isinstance(failure, Mismatch) else [failure.operand.value]
+    if any(each.origins or any(r.named or r.is_batch for r in each.roots) for each in sides):
+        return None  # Other code names a GPU, or Lightning picks one.
+    is_lightning = any("lightning" in trace.profile(each).traits for each in module.classes())
+    naming = (each.mentions(operations.NAMING_DEVICES) for each in module.functions())
+    return not (is_lightning or any(naming))
+
+
 @excuse("cpu-only-test", Strength.HABIT)
 def cpu_only_test(trace: Trace, failure: Mismatch | Conversion | Escape) -> Shown:
     """The only way there is from a unit test that names no device."""

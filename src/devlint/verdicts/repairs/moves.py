@@ -23,13 +23,24 @@ def ranked(trace: Trace, origin: Origin, at_birth: AtBirth) -> list[Repair]:
     if trace.first(origin).role == "refusing":
         return []
     device, early = device_at_birth(trace, origin), Repair()
+    if is_kept := _is_kept_between_calls(trace, origin):
+        device = device or spelling.guess(trace, trace.birth(origin))
     if device and not trace.uses(origin, "needs cpu") and origin.role != "pinned":
         early = at_birth(trace, origin, device)
     late = at_use(trace, origin)
     if _is_needed_on_cpu(trace, origin):
         return [*filter(None, [late, doubted(early, MAY_BE_NOTICED)])]
+    if is_kept and early:  # A move at each use would copy it on every call.
+        return [early]
     options = [early, late] if always_fails(trace, origin) else [late, early]
     return sorted(filter(None, options), key=is_doubtful)
+
+
+def _is_kept_between_calls(trace: Trace, origin: Origin) -> bool:
+    """Whether one method stores it, and only others fail on it."""
+    users = {each.point.function for each in mismatches(trace, origin)}
+    stores = (use for use in trace.uses(origin, "stored") if use.point.function is origin.function)
+    return origin.cause == "factory" and origin.function not in users and any(stores)
 
 
 def always_fails(trace: Trace, origin: Origin) -> bool:

@@ -13,7 +13,7 @@ from devlint.flow.summary import Calls
 from devlint.ir.order import Block
 from devlint.knowledge import names, porting, training
 from devlint.project import bindings
-from devlint.project.symbols import Function
+from devlint.project.symbols import Function, Module, Variable
 from devlint.verdicts.tracing.frames import Point
 from devlint.verdicts.tracing.trace import Trace, cached
 
@@ -52,10 +52,35 @@ def own(trace: Trace, point: Point) -> Guard:
         return "flag"
     for test, _ in point.own_guards():  # For tests that the flow analysis couldn't interpret.
         if point.value(test).kind != "flag" and names.means_gpu(function.spelling(test)) is None:
-            if _mentions(function, test, porting.ACCELERATORS | {porting.COLLECTIVE_BACKEND}):
+            if _mentions(
+                function, test, porting.ACCELERATORS | {porting.COLLECTIVE_BACKEND, "gpu"}
+            ):
                 return "flag"
-    selections = _selections(trace, function)
-    return "selected" if any(function.order.precedes(at, point.at) for at in selections) else ""
+    if _is_imported_under_test(point):
+        return "hardware"
+    return "selected" if _is_for_own_gpu(trace, point) else ""
+
+
+def _is_imported_under_test(point: Point) -> bool:
+    """After `if torch.cuda.is_available(): from torch.cuda import LongTensor`."""
+    module = point.function.module
+    entry = module.code.names.get(point.function.spelling(point.at))
+    is_from_cuda = isinstance(entry, ir.Import) and entry.module == "torch.cuda"
+    is_asked = "is_available" in module.function(0).code.mentions
+    return is_from_cuda and is_asked and entry not in module.code.sure_imports
+
+
+def _is_for_own_gpu(trace: Trace, point: Point) -> bool:
+    """Whether it comes after `set_device(rank)`, names the device for that, or needs a group."""
+    function = point.function
+    for at in _selections(trace, function):
+        given = (function.sole_bindings.get(n) or n for n in function.subtree(at))
+        if function.order.precedes(at, point.at) or point.at in given:
+            return True
+    tests = (function.spelling(test) for test, holds in point.own_guards() if holds)
+    return any(each.endswith("is_initialized") for each in tests) and trace.project_uses(
+        "selecting"
+    )
 
 
 def of(trace: Trace, point: Point) -> Guard:
@@ -95,9 +120,27 @@ def _selections(trace: Trace, function: Function) -> Sequence[int]:
 
 
 def _is_skipped(function: Function) -> bool:
-    of_class = function.owner.code.decorators if function.owner else ()
-    decorators = function.code.decorators + of_class
-    return any(each.startswith("skip ") and names.means_gpu(each) for each in decorators)
+    """By `@skipIf(not HAS_GPU)`, a decorator of the project that does so, or `pytestmark`."""
+    around = function.owner.code.decorators if function.owner else ()
+    for decorator in (*function.code.decorators, *around, "pytestmark"):
+        said = (
+            decorator if decorator.startswith("skip ") else _definition(function.module, decorator)
+        )
+        if "skip" in said.lower() and names.means_gpu(said):
+            return True
+    return False
+
+
+def _definition(module: Module, name: str) -> str:
+    """The names in a function with those nested in it, or in a global's value."""
+    symbol = module.resolve(name)
+    if isinstance(symbol, Variable):
+        found = bindings.in_function(symbol.module.function(0), symbol.name)
+        return " ".join(b.function.spelling(n) for b in found for n in b.function.subtree(b.value))
+    if not isinstance(symbol, Function):
+        return ""
+    inner = (each for each in symbol.module.functions() if each.outermost is symbol)
+    return " ".join(slot for each in inner for slot in (*each.code.slots, *each.code.mentions))
 
 
 def _has_index(function: Function, test: int, holds: bool) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property, wraps
 from typing import Any, TypeVar
 
 from devlint import facts
+from devlint.diagnostic import Target
 from devlint.facts import Span
 from devlint.flow.solver import Solver
 from devlint.flow.summary import Effect
@@ -44,8 +45,11 @@ def cached(recursive: object = None) -> Callable[[F], F]:
 
 
 class Trace(Tracer):
-    def __init__(self, project: Project, solver: Solver, module: Module) -> None:
+    def __init__(
+        self, project: Project, solver: Solver, module: Module, targets: Sequence[Target] = ()
+    ) -> None:
         super().__init__(solver, module)
+        self.targets = targets  # Those that the user has set.
         self.project, self.callers = project, Callers(project, solver)
         self.memo: dict[object, Any] = {}
         training_loops.follow(self, self.callers)
@@ -53,7 +57,7 @@ class Trace(Tracer):
     @cached()
     def of(self, module: Module) -> Trace:
         """The trace of another file."""
-        return Trace(self.project, self.solver, module)
+        return Trace(self.project, self.solver, module, self.targets)
 
     @cached()
     def project_uses(self, tool: Tool) -> bool:

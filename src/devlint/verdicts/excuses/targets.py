@@ -1,0 +1,62 @@
+"""A failure matters less on a machine, or in code, that the project doesn't use."""
+
+from __future__ import annotations
+
+from devlint import ir
+from devlint.flow.values import Origin
+from devlint.knowledge import operations
+from devlint.project import targets
+from devlint.project.symbols import Function
+from devlint.verdicts.grading import Candidate, Shown, Strength, excuse
+from devlint.verdicts.tracing import At, Mismatch, Trace
+
+
+@excuse("not-a-target", Strength.PROOF)
+def not_a_target(trace: Trace, candidate: Candidate) -> Shown:
+    """It fails on none of the `targets` that are set."""
+    return bool(trace.targets) and set(trace.targets).isdisjoint(candidate.fails_on)
+
+
+@excuse("other-machine", Strength.WEAK_HABIT)
+def other_machine(trace: Trace, candidate: Candidate) -> Shown:
+    """It fails only on a kind of machine that the project shows no sign of running on."""
+    if trace.targets or "cuda" in candidate.fails_on:
+        return None
+    return not any(targets.is_inferred(trace.project, trace.module, t) for t in candidate.fails_on)
+
+
+@excuse("never-moved", Strength.WEAK_HABIT, "DEV004", "DEV008")
+def never_moved(trace: Trace, candidate: Candidate) -> Shown:
+    """It goes stale only if the module is moved after it is built, and no such move is seen."""
+    origin = candidate.pattern
+    if not isinstance(origin, Origin) or origin.cause not in ("captured", "placed attribute"):
+        return None
+    constructor = (origin.source or origin).function
+    if constructor.owner and "lightning" in trace.profile(constructor.owner).traits:
+        return None
+    met = (
+        v for each in candidate.failures if isinstance(each, Mismatch) for v in each.other_values
+    )
+    built = trace.callers.constructions(constructor)
+    is_moved = (_is_moved_elsewhere(summary.function, at) for summary, at, _ in built)
+    return not (any(each.has_basis("chosen") for each in met) or any(is_moved))
+
+
+def _is_moved_elsewhere(function: Function, built: int) -> bool:
+    """`Net("cpu").to(device)`, and not `Net(device).to(device)`. Lightning moves its children."""
+    call, user = function.op(built), function.consumer(built)
+    given = {*map(function.path, call.given)} - {""} if isinstance(call, ir.Call) else set()
+    name = function.path(user.slot) if isinstance(user, (ir.Bind, ir.Store)) else ""
+    for move in function.calls(operations.SENDING):
+        if move.callee == built or (name and function.path(move.callee) == name):
+            if function.path(move.argument(0, "device")) not in given:
+                return True
+    owner = function.owner if isinstance(user, ir.Store) else None
+    return bool(owner and any("Lightning" in base for base in owner.library_bases))
+
+
+@excuse("unused-code", Strength.WEAK_HABIT)
+def unused_code(trace: Trace, candidate: Candidate) -> Shown:
+    """The project runs as scripts, and none of its code mentions the function."""
+    entries = [*dict.fromkeys(each.entry for each in candidate.failures)]
+    return all(targets.is_unused(trace.project, each) for each in entries) and At(entries[0])
