@@ -25,7 +25,7 @@ def check(trace: Trace) -> Iterator[Verdict]:
                 *fields(trace, found, _to_cpu(trace, failing)),
                 consumer=here.consumer,
                 operand=trace.operand_span(here.point, here.operand.register),
-                name=operands.name_of(here.point, here.operand),
+                name=operands.name_of(here.point, here.operand, trace.module),
                 caller=caller and trace.span(caller),
             )
 

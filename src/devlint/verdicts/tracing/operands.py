@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from devlint import ir
 from devlint.flow.values import ARRAY_LIKE, UNSEEN, Operand, Origin, Value, leaves
+from devlint.project.symbols import Module
 from devlint.verdicts.tracing.failures import CpuOnly
 from devlint.verdicts.tracing.frames import Point
 
@@ -92,11 +93,12 @@ def _with_sources(point: Point, operand: Operand) -> Iterator[Operand]:
                 yield from _with_sources(point, Operand(part, value))
 
 
-def name_of(point: Point, operand: Operand) -> str:
-    """A variable that the operand is computed from, in the outermost function that has one."""
+def name_of(point: Point, operand: Operand, module: Module) -> str:
+    """A variable that the operand is computed from, in the file that the reader has open."""
     targets, found = {*operand.value.roots}, ""
     for there, (register, _) in spellings(point, operand):
-        function = there.function
+        if (function := there.function).module is not module:
+            continue
         if register == there.at:
             found = function.callee(there.call)
             continue

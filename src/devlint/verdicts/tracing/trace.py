@@ -200,7 +200,7 @@ class Trace(Tracer):
             point, other, name = each.point, None, ""
             call = next((call for call in point.stack() if self.is_here(call)), point)
             if isinstance(each, Mismatch):
-                name = operands.name_of(point, each.others[0])
+                name = operands.name_of(point, each.others[0], self.module)
                 other = self.operand_span(point, each.others[0].register) if call is point else None
             way_in = None if call is point else self.span(call)
             found.append(facts.Failure(self.span(point), other, way_in, name))
