@@ -80,7 +80,8 @@ def test_documented_example(code, project):
 
     driver, devices = EXAMPLE_DRIVERS.get(code, "M(Model())(R(3, 4))"), machines_for(right)
     before, after = (run_everywhere(each, driver, devices) for each in (wrong, right))
-    assert any(map(failed, before)) == (found[0].severity == "error")
+    is_elsewhere = found[0].caveat.startswith(("other-machine", "never-moved"))
+    assert any(map(failed, before)) == (found[0].severity == "error" or is_elsewhere)
     for error in filter(failed, before):
         assert is_about(error, [code]) and rows_in_traceback(error), repr(error)
     assert_alike(after)
