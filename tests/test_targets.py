@@ -52,6 +52,7 @@ def test_each_finding_says_where_it_fails(source, fails_on):
         ({"t.py": "import torch\nhas_mps = torch.backends.mps.is_available()"}, "error"),
         ({"lib/__init__.py": FOLLOWING}, "warning"),
         ({"lib/__init__.py": FOLLOWING, "setup.py": ""}, "error"),
+        ({"lib/__init__.py": FOLLOWING, "setup.py": "", "train.py": "import torch"}, "warning"),
     ],
 )
 def test_inferred_targets_change_a_severity_and_hide_nothing(other, severity):

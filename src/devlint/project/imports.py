@@ -17,6 +17,7 @@ from devlint.project.symbols import Class, Function, Module, member
 T = TypeVar("T")
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git", "devlint.toml", ".devlint.toml", "setup.cfg")
 _PACKAGING = frozenset({"pyproject.toml", "setup.py", "setup.cfg"})
+_NO_SCRIPTS = ("setup.py", "conftest.py", "hubconf.py")
 _MAX_OPERATIONS, _FEW_IMPORTS = 350_000, 8  # Past the first, little-used modules are forgotten.
 _NAMESPACE = ModuleCode((), (), {}, ())
 
@@ -126,10 +127,13 @@ class Project:
         return self._is_package(first) and all(each == first for each in others)
 
     def is_library(self, module: Module) -> bool:
-        """Whether it is in a package that is installed, or can be."""
+        """Whether its package is installed, or can be and has no torch scripts beside it."""
         home, root = self._bounds(os.path.dirname(module.path))
         markers = [name for name in _ROOT_MARKERS if self.files.exists(os.path.join(root, name))]
-        return self._is_package(home) and (not markers or not _PACKAGING.isdisjoint(markers))
+        if not self._is_package(home) or _PACKAGING.isdisjoint(markers):
+            return self._is_package(home) and not markers
+        users = map(os.path.split, self.files_holding(module, ["torch"]))
+        return all(folder != root or name in _NO_SCRIPTS for folder, name in users)
 
     def dotted_path(self, module: Module) -> list[str]:
         """The names of its folders and its file, within its project."""

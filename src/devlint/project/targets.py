@@ -93,14 +93,14 @@ def is_unused(project: Project, function: Function) -> bool:
     is_inherited = owner and any(base != "torch.nn.Module" for base in owner.library_bases)
     if not function.index or is_hook or is_inherited or function.code.decorators:
         return False
-    if names.is_test(name) or project.is_library(module) or is_mentioned(module, name):
+    if names.is_test(name) or project.is_library(module) or _is_mentioned(module, name):
         return False
-    if any(path != module.path for path in project.files_holding(module, [name])):
+    if any(_is_mentioned(each, name) for each in project.holding(module, [name])):
         return False
     modules = chain([module], project.holding(module, ["__main__"]))
     return any("__main__" in each.function(0).constants.values() for each in modules)
 
 
-def is_mentioned(module: Module, name: str) -> bool:
+def _is_mentioned(module: Module, name: str) -> bool:
     is_quoted = any(name in each.constants.values() for each in module.functions())
     return is_quoted or name in module.mentions or name in module.code.unlowered

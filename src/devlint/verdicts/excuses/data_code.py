@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from devlint.knowledge import names, operations
-from devlint.project import callers, roles
+from devlint.project import callers, loading, roles
 from devlint.project.symbols import Class, Function
 from devlint.verdicts.grading import Shown, Strength, excuse
 from devlint.verdicts.tracing import At, Conversion, CpuOnly, Escape, Mismatch, Trace, cached
@@ -44,17 +44,21 @@ def named_for_data(trace: Trace, failure: _Any) -> Shown:
 
 @excuse("cpu-only-program", Strength.WEAK_HABIT)
 def cpu_only_program(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
-    """It is run by a notebook, or by the top level of a script, that names no device."""
+    """It is run by a notebook or a script that names no device."""
     entry, module = failure.entry, failure.entry.module
-    is_run = module.path.endswith(".ipynb") and (entry.owner or entry).name in module.mentions
-    if entry.index and not is_run:
+    is_program = (
+        module.path.endswith(".ipynb") or "__main__" in module.function(0).constants.values()
+    )
+    if entry.index and not (is_program and (entry.owner or entry).name in module.mentions):
         return None
     sides = failure.other_values if isinstance(failure, Mismatch) else [failure.operand.value]
     if any(each.origins or any(r.named or r.is_batch for r in each.roots) for each in sides):
         return None  # Other code names a GPU, or Lightning picks one.
     is_lightning = any("lightning" in trace.profile(each).traits for each in module.classes())
     naming = (each.mentions(operations.NAMING_DEVICES) for each in module.functions())
-    return not (is_lightning or any(naming))
+    if is_lightning or any(naming):
+        return None
+    return not (entry.index and loading.importers(trace.project, module) != [])
 
 
 @excuse("cpu-only-test", Strength.HABIT)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from devlint import ir
+from devlint.flow.transfer.objects import Objects
 from devlint.flow.values import Origin
-from devlint.knowledge import operations
+from devlint.knowledge import names, operations
 from devlint.project import targets
 from devlint.project.symbols import Function
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse
-from devlint.verdicts.tracing import At, Mismatch, Trace
+from devlint.verdicts.tracing import At, CpuOnly, Failure, Mismatch, Trace
 
 
 @excuse("not-a-target", Strength.PROOF)
@@ -60,3 +61,42 @@ def unused_code(trace: Trace, candidate: Candidate) -> Shown:
     """The project runs as scripts, and none of its code mentions the function."""
     entries = [*dict.fromkeys(each.entry for each in candidate.failures)]
     return all(targets.is_unused(trace.project, each) for each in entries) and At(entries[0])
+
+
+@excuse("unused-option", Strength.WEAK_HABIT)
+def unused_option(trace: Trace, failure: Failure) -> Shown:
+    """It needs an argument, such as `causal=True`, that none of the project's calls gives."""
+    *_, point = failure.point.stack()
+    function, tests = point.function, point.context.tests
+    if isinstance(failure, Mismatch) and failure.origin.function is function:
+        tests += trace.birth(failure.origin).context.tests
+    if not tests or _is_exported(trace, function):
+        return None
+    calls = [*trace.callers.calls(function)]
+    bindings = (Objects(trace.solver, {}, s).bind(function, call.given or ()) for s, call in calls)
+    is_off = calls and all(each.decide(tests) is None for each in bindings)
+    return bool(is_off) and At(calls[0][0].function, calls[0][1].at)
+
+
+@excuse("built-for-cpu", Strength.WEAK_HABIT)
+def built_for_cpu(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
+    """Its object sends tensors to a device that it is given, and is only ever given the CPU."""
+    sides = failure.other_values if isinstance(failure, Mismatch) else [failure.operand.value]
+    roots, owner = [root for each in sides for root in each.roots], failure.entry.owner
+    constructor = owner and owner.method("__init__")
+    if not (owner and constructor and roots) or any(
+        root.named or root.model_input for root in roots
+    ):
+        return None
+    numbers = [n for n, p in enumerate(constructor.code.parameters) if names.is_device(p.name)]
+    if not numbers or _is_exported(trace, constructor) or trace.profile(owner).is_module:
+        return None
+    built = [*trace.callers.constructions(constructor)]
+    is_cpu = built and all(given[n].on_cpu for _, _, given in built for n in numbers)
+    return bool(is_cpu) and At(built[0][0].function, built[0][1])
+
+
+def _is_exported(trace: Trace, function: Function) -> bool:
+    """Whether a library's users may call it as they like."""
+    is_private = names.is_private(function.name) and function.name != "__init__"
+    return not is_private and trace.project.is_library(function.module)
