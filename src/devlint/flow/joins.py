@@ -123,8 +123,9 @@ def _joined_data(a: Value, b: Value, is_mixed: bool, same: bool) -> Data:
         return a.data
     if type(a.data) is Layer or type(b.data) is Layer:
         return _joined_layer(a.data, b.data)
-    if values.PARAMETER is a.data or values.PARAMETER is b.data:
-        return values.PARAMETER
+    for tag in (values.PARAMETER, values.Tag.TAKES_CPU):
+        if tag is a.data or tag is b.data:
+            return tag
     return values.MIXED if is_mixed or values.MIXED is a.data or values.MIXED is b.data else None
 
 

@@ -123,7 +123,9 @@ class Binding:
                     found.append(Value(kind, (root,), rank=values.ASSUMED))
                     continue
                 for leaf in leaves(given):
-                    if leaf.kind == "device":
+                    if leaf.cpu_origins and values.UNSEEN in anchor.sources:  # That may move it.
+                        found.append(leaf._replace(origins=()))
+                    elif leaf.kind == "device":
                         found.append(leaf.placed_like(rank=value.rank))
                     elif leaf.kind not in _WITHOUT_PLACE and leaf.kind != "object":
                         found.append(leaf)

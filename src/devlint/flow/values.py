@@ -170,6 +170,9 @@ class Tag(Enum):
     NAMED_LOADER = auto()  # It is only named like a loader.
     PLACED_LOADER = auto()  # Its batches are on a device.
     PLACING_TRANSFORM = auto()  # It sends its result to a device.
+    TAKES_CPU = auto()  # A model that accepts CPU tensors wherever it is.
+    FOREIGN = auto()  # An instance of a library's class that no table describes.
+    TRAINER = auto()  # Lightning's.
     TO_TENSOR = auto()  # A transform that makes a CPU tensor.
     IMAGE_TO_TENSOR = auto()  # One that does so for an image, and lets a tensor through.
     OF_NUMBERS = auto()  # A distribution whose parameters are Python numbers.

@@ -49,8 +49,16 @@ LIGHTNING_BATCH_HOOKS = words("""
 """)
 # The parameters are on the CPU during these.
 LIGHTNING_BUILDING_HOOKS = words("""
-    setup configure_model configure_callbacks prepare_data on_fit_end teardown
+    setup configure_model configure_callbacks prepare_data on_load_checkpoint on_fit_end teardown
 """)
+# In these, the trainer has chosen the device that the module is about to move to.
+LIGHTNING_PLACED_HOOKS = words("setup configure_model on_load_checkpoint")
+LIGHTNING_DEFAULT_DEVICE_HOOK = "configure_model"  # That device is the default while it runs.
+LIGHTNING_TRANSFER_HOOK = "transfer_batch_to_device"  # It moves batches in the trainer's place.
+LIGHTNING_ITERATOR = "dataloader_iter"  # A step whose parameter has this name gets unmoved batches.
+TRAINERS = words("lightning.Trainer lightning.pytorch.Trainer pytorch_lightning.Trainer")
+# These leave the module on the CPU, as is all that they return.
+TRAINER_RUNS = words("fit validate test predict")
 LIGHTNING_DATA_HOOKS = words("""
     on_before_batch_transfer transfer_batch_to_device train_dataloader val_dataloader
     test_dataloader predict_dataloader
@@ -69,7 +77,8 @@ DEFAULT_DEVICE_SCOPES = words("init_module init_tensor init_empty_weights init_o
 # Methods of a Hugging Face model that run it, and the arguments that must be on its device.
 MODEL_METHODS = words("forward generate")
 MAY_MOVE_INPUTS = words("generate")  # Recent releases do for decoder-only models.
-MODEL_INPUTS = words("input_ids attention_mask inputs_embeds pixel_values input_features")
+MODEL_INPUTS = words("input_ids inputs_embeds pixel_values input_features")
+MODEL_MASK = "attention_mask"  # transformers 5 moves one with two dimensions itself.
 # Where code names one of these, a loader that is handed in may move its own batches.
 PLACING_LOADERS = words("""
     Accelerator accelerator Fabric fabric setup_dataloaders deepspeed xm MpDeviceLoader
@@ -80,6 +89,11 @@ METRICS = tuple(
     """Accuracy Precision Recall F1Score FBetaScore Specificity ConfusionMatrix JaccardIndex
     CohenKappa MeanSquaredError MeanAbsoluteError R2Score MeanMetric SumMetric""".split()
 )
+# These only add 0-dim sums to their state, so on a GPU they take CPU tensors too.
+SUMMING_METRICS = words("""
+    MeanMetric SumMetric MeanSquaredError MeanAbsoluteError R2Score BinaryAccuracy BinaryPrecision
+    BinaryRecall BinaryF1Score BinaryFBetaScore BinarySpecificity
+""")
 
 PLATES = words("pyro.plate pyro.primitives.plate pyro.iarange")
 AUTOGUIDE_PACKAGES = ("pyro.infer.autoguide.", "pyro.contrib.autoguide.")

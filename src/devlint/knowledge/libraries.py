@@ -1,6 +1,9 @@
 """The libraries of a typical script: what builds a model, and what gives a CPU tensor."""
 
-from devlint.knowledge import words
+import re
+from functools import cache
+
+from devlint.knowledge import ecosystem, training, words
 
 ANY = "?"  # Stands for a name that is computed, as in `getattr(models, name)`.
 
@@ -41,8 +44,16 @@ MODEL_BUILDERS = frozenset(
         ),
     ]
 )
-# The hub runs a repository's own code. These organisations' models place themselves.
-HUB_LOADER, PLACING_HUBS = "torch.hub.load", ("ultralytics/", "WongKinYiu/", "intel-isl/")
+# The hub runs a repository's own code. These organisations' models place themselves, and
+# their inputs too.
+HUB_LOADER, PLACING_HUBS = "torch.hub.load", ("ultralytics/", "WongKinYiu/")
+KNOWN_HUBS = ("pytorch/vision",)  # Its models are torchvision's, which move nothing.
+# These give the model that they are passed hooks which move its inputs, and return it.
+DISPATCHERS = frozenset(
+    f"accelerate.{name}"
+    for name in words("dispatch_model load_checkpoint_and_dispatch cpu_offload disk_offload")
+)
+SCATTERING_WRAPPERS = words("torch_geometric.nn.DataParallel")  # They work as torch's does.
 NOT_MOVING = ("apex.", "torch.utils.checkpoint.")  # These wrap or run a model where it is.
 PRETRAINED_BUILDERS = words("from_pretrained from_config")
 PRETRAINED_PACKAGES = words("transformers diffusers pytorch_transformers pytorch_pretrained_bert")
@@ -51,6 +62,8 @@ PLACING_OPTIONS = words("""
     device_map quantization_config load_in_8bit load_in_4bit tp_plan tp_size device_mesh
     distributed_config gguf_file
 """)
+# It does so too for a checkpoint that bitsandbytes has quantised, which only its name shows.
+QUANTISED_NAME = re.compile(r"(?i)(?<![a-z\d])(bnb|nf4|[48]-?bits?)(?![a-z])")
 
 # Calls that decode into a CPU tensor: its rank, and where they take a device, if they do.
 _IMAGE_READERS = words("read_image decode_image decode_png decode_webp")
@@ -82,3 +95,26 @@ NOT_KEEPING = words(
 )
 KEEPING_AUDIO = words("resample amplitude_to_DB mu_law_encoding mu_law_decoding compute_deltas")
 IMAGE_DATASETS = "torchvision.datasets"
+TRANSFORM_MODULE = "transforms"  # Where other libraries keep theirs, such as `ToDevice`.
+TRANSFORM_ARGUMENTS = words("transform transforms pre_transform")  # Of their datasets.
+
+_EXPORTED = (
+    MODEL_BUILDERS
+    | DISPATCHERS
+    | SCATTERING_WRAPPERS
+    | ecosystem.TRAINERS
+    | training.LOADERS
+    | training.SHUFFLERS.keys()
+)
+_EXPORTING_CLASSES = TRANSFORM_NAMESPACES | {IMAGE_DATASETS}
+
+
+@cache
+def public_name(qualified: str) -> str:
+    """The name that the tables have for something that is imported through a submodule."""
+    home, _, name = qualified.rpartition(".")
+    while home:
+        if f"{home}.{name}" in _EXPORTED or (home in _EXPORTING_CLASSES and name[:1].isupper()):
+            return f"{home}.{name}"
+        home = home.rpartition(".")[0]
+    return qualified

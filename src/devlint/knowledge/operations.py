@@ -106,7 +106,7 @@ ONLY_TENSORS = words("""
     new_full new_empty new_tensor mul div scatter repeat_interleave
 """)
 DESCRIBING = words("shape ndim T is_cuda device dtype")
-ONLY_ARRAYS = words("astype tobytes")
+ONLY_ARRAYS = words("astype tobytes toarray todense tocoo tocsr tocsc tolil")
 ARRAYS_OR_TENSORS = words("""
     shape ndim reshape transpose squeeze flatten sum mean argmax repeat cumsum T
 """)
@@ -128,6 +128,8 @@ EVERYDAY = words("""
     multiply negative positive prelu put qr quantile resize select subtract svd take values
     to_sparse_coo to_sparse_csr to_sparse_csc
 """)
+# Arrays and sparse matrices have these too, so one of the operands has to be a proven tensor.
+ARRAY_PRODUCTS = words("dot")
 KEEPS_DTYPE = words("t transpose permute squeeze tril triu flip clone detach contiguous")
 
 # Methods that send a tensor or module to a device, and all those that may change where it is.

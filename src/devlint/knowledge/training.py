@@ -5,8 +5,11 @@ from devlint.knowledge import words
 # Their batches are where their data is.
 LOADERS = frozenset(
     [
-        *("torch.utils.data.DataLoader", "torch.utils.data.dataloader.DataLoader"),
-        *("torch_geometric.data.DataLoader", "monai.data.DataLoader"),
+        *(
+            "torch.utils.data.DataLoader",
+            "torch_geometric.data.DataLoader",
+            "monai.data.DataLoader",
+        ),
         *(
             f"torch_geometric.loader.{name}"
             for name in words("DataLoader DenseDataLoader NeighborLoader LinkNeighborLoader")
@@ -19,7 +22,7 @@ LOADER_PARAMETERS = tuple(
 )
 # The methods through which an object hands out rows or batches.
 SERVING_METHODS = words("__getitem__ __iter__ __next__ next")
-# Workers can use CUDA if they aren't forked.
+# Workers can use CUDA if they aren't forked. By default they are only on Linux, before Python 3.14.
 START_METHODS = words("set_start_method get_context")
 # These draw from a CPU generator unless they are given another, by the position of that argument.
 SHUFFLERS = {"torch.utils.data.random_split": 2, "torch.utils.data.RandomSampler": 3}

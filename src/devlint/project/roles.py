@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
@@ -246,6 +246,23 @@ def is_entry(function: Function, extensions: Extensions) -> bool:
 def builds(function: Function, extensions: Extensions) -> bool:
     """Whether it is part of setting up its object."""
     return bool(function.owner and function.name in profile(function.owner, extensions).building)
+
+
+def runs_only_in(function: Function, hooks: Set[str], extensions: Extensions) -> bool:
+    """Whether it is one of these Lightning hooks, or a helper that no other set-up code calls."""
+    owner = function.owner
+    if not (owner and "lightning" in profile(owner, extensions).traits):
+        return False
+
+    def helpers(name: str) -> Iterable[str]:
+        method = owner.method(name)
+        return method.code.own_calls if method else ()
+
+    others = (layers.BUILDING_METHODS | ecosystem.LIGHTNING_BUILDING_HOOKS) - hooks
+    is_called = function.name in breadth_first(hooks, helpers)
+    return is_called and (
+        function.name in hooks or function.name not in breadth_first(others, helpers)
+    )
 
 
 def phase(function: Function, extensions: Extensions) -> Phase:

@@ -18,7 +18,8 @@ class ModelNotMoved(Rule):
 
     A model isn't reported if anything moves it, or if it is handed to code that devlint can't read,
     such as a library's trainer. One from `torch.hub`, or of a class that is looked up, is a
-    warning, as its code may place it.
+    warning, as its code may place it. Lightning's `Trainer` leaves a module on the CPU after `fit`,
+    `validate`, `test` and `predict`.
 
     ### Wrong
 

@@ -25,7 +25,9 @@ class LoaderDeviceConflict(Rule):
         RuntimeError: cannot pin 'torch.cuda.FloatTensor' only dense CPU tensors can be pinned
         RuntimeError: Expected a 'cuda' device type for generator but found 'cpu'
 
-    Workers aren't reported if the project chooses how they start, or if their number is computed.
+    Workers are an error only if the project asks for `"fork"`, and otherwise a warning, since that
+    isn't the default on macOS, on Windows or from Python 3.14 on. They aren't reported if the
+    project starts them in another way, or if their number is computed.
 
     ### Wrong
 

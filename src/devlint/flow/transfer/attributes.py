@@ -8,7 +8,7 @@ from devlint.flow.joins import join
 from devlint.flow.transfer import devices, guesses, symbols, weights
 from devlint.flow.transfer.frame import Frame, settling
 from devlint.flow.values import PARAMETER, UNKNOWN, Anchor, Origin, Value, leaves, map_leaves, union
-from devlint.knowledge import layers, names, operations
+from devlint.knowledge import ecosystem, layers, names, operations
 from devlint.project import roles
 from devlint.project.symbols import Class, Module, member
 
@@ -193,6 +193,8 @@ def _is_given_tensor(frame: Frame, name: str, value: Value, owner: roles.Profile
 def _stored_at_init(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Value:
     """The value of `self.name = value` in a constructor. A later `model.to()` doesn't move it."""
     summary, is_module = frame.summary, owner.is_module
+    hooks = ecosystem.LIGHTNING_PLACED_HOOKS
+    may_move = is_module and not roles.runs_only_in(frame.function, hooks, frame.solver.extensions)
 
     def origin(cause: values.Cause, role: values.Role = "") -> Origin:
         made = Origin(cause, frame.function, frame.assigned[name][1], name, role)
@@ -204,7 +206,7 @@ def _stored_at_init(frame: Frame, name: str, value: Value, owner: roles.Profile)
         return Value("tensor", (frame.receiver,), rank=value.rank)
     is_named = names.is_device(name) or (value.path and name in owner.used_as_device)
     if value.kind == "device" or (is_named and value.kind != "none"):
-        if not is_module:
+        if not may_move:
             return value if value.kind == "device" else devices.chosen(frame)
         frame.settle([value._replace(alias=None)])  # One finding is enough for an early device.
         return devices.chosen(frame)._replace(origins=(origin("captured", "device"),))
@@ -231,7 +233,7 @@ def _stored_at_init(frame: Frame, name: str, value: Value, owner: roles.Profile)
         if loose:
             return wrap("attribute", leaf._replace(anchors=(), ref=None, alias=None), loose)
         anchors = tuple([anchor for anchor in leaf.anchors if anchor.basis == "chosen"])
-        if anchors and is_module and leaf.kind == "tensor" and not leaf.origins:
+        if anchors and may_move and leaf.kind == "tensor" and not leaf.origins:
             return wrap("placed attribute", leaf._replace(anchors=(Anchor("chosen"),)), [])
         return leaf._replace(anchors=anchors, origins=(), moved=(), ref=None, alias=None)
 

@@ -125,6 +125,8 @@ def _unknown_method(frame: Frame, call: Call, receiver: Operand, name: str) -> V
         return zoos.of_unknown_class(frame, call, receiver)
     if name in known.PLACING_METHODS:
         return ecosystem.placed_by_framework(frame, call, receiver.value)
+    if name in known.TRAINER_RUNS and (found := ecosystem.trained(frame, call, receiver.value)):
+        return found
     return builtins.unknown_method(frame, call, receiver, name)
 
 
@@ -159,6 +161,7 @@ def _own_module_class(frame: Frame) -> Class | None:
 
 
 def _library(frame: Frame, call: Call, name: str) -> Value:
+    name = libraries.public_name(name)
     if name in training.CALLING and type(call.value(0).data) in (Class, Function, Layer):
         return invoke(frame, call.without_first(), call.positional[0])
     for model in _models(name):
@@ -169,7 +172,7 @@ def _library(frame: Frame, call: Call, name: str) -> Value:
     is_reading = name.startswith(training.READING) and frame.at not in frame.function.users
     is_left = is_reading or name.startswith(libraries.NOT_MOVING)
     meetings.hand_over(frame, call, meetings.NOT_MOVING if is_left else UNKNOWN)
-    return data.wrapped(call)
+    return data.wrapped(frame, call, name) or zoos.undescribed(name)
 
 
 @cache

@@ -13,6 +13,7 @@ from devlint.flow.paths import Paths, extend, part_of
 from devlint.flow.summary import Context, Does, Effect, Summary
 from devlint.flow.transfer.objects import Objects, Summaries
 from devlint.flow.values import NONE, NUMBER, UNBOUND, Anchor, Cause, Operand, Origin, Role, Value
+from devlint.knowledge import ecosystem
 from devlint.project import default_devices, roles
 from devlint.project.symbols import Function
 
@@ -62,6 +63,8 @@ class Frame:
         self._trail: list[tuple[int, Value]] = []
         self._dotted: dict[str, set[int]] = {}  # The paths that are bound, by their first name.
         has_default = not all(each.is_cpu for each in default_devices.in_force(function))
+        hook = {ecosystem.LIGHTNING_DEFAULT_DEVICE_HOOK}
+        has_default |= self.builds and roles.runs_only_in(function, hook, solver.extensions)
         around = enclosing and enclosing.context._replace(parent=None, guard=None)
         self.enter(around or _STARTS[has_default])
 

@@ -35,7 +35,8 @@ def _is_send(function: Function, call: ir.Call) -> bool:
 
 def loader(frame: Frame, name: str, value: Value) -> Value | None:
     """An attribute or variable that is named like a loader, in a function that runs a model."""
-    is_blank = value.data is None and not (value.origins or value.has_basis("chosen"))
+    is_untagged = value.data is None or value.data is Tag.FOREIGN
+    is_blank = is_untagged and not (value.origins or value.has_basis("chosen"))
     if not (is_blank and names.is_loader(name) and roles.runs_model(frame.function)):
         return None
     is_late = name in frame.summary.late_reads  # What other methods store will tell.

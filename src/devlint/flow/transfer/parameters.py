@@ -26,6 +26,7 @@ def bind(frame: Frame) -> None:
     is_test = names.is_test(function.name) and "pytest" in frame.module.packages and not is_entry
     traits = roles.profile(function.owner, extensions).traits if function.owner else set()
     may_be_lightning = not traits.isdisjoint(("lightning", "unknown"))
+    has_transfer = function.owner and function.owner.method(ecosystem.LIGHTNING_TRANSFER_HOOK)
     first = int(function.takes_receiver)
     for number, parameter in enumerate(function.code.parameters):
         anchor = Anchor("held" if frame.phase in ("data", "building") or is_test else "input")
@@ -33,6 +34,9 @@ def bind(frame: Frame) -> None:
         default = None if parameter.default is None else frame.registers[parameter.default]
         if number < first:
             value = _receiver(frame, anchor)
+        elif is_entry and parameter.name == ecosystem.LIGHTNING_ITERATOR:
+            anchor.basis = "held"
+            value = anchored(anchor)
         else:
             if is_entry:
                 anchor.model_input = True
@@ -40,7 +44,8 @@ def bind(frame: Frame) -> None:
                     anchor.evidence = values.LIKELY
                 if function.name in ecosystem.LIGHTNING_BATCH_HOOKS:
                     is_batch = number == first or parameter.name == "batch"
-                    anchor.moved_whole, anchor.is_batch = is_batch, is_batch and may_be_lightning
+                    anchor.moved_whole = is_batch and not has_transfer
+                    anchor.is_batch = is_batch and may_be_lightning
             value = _assumed(frame, parameter, anchor, default)
         anchor.declared = anchor.evidence
         summary.parameters.append(anchor)

@@ -9,6 +9,7 @@ from devlint import facts
 from devlint.facts import Verdict
 from devlint.flow.values import Origin
 from devlint.knowledge import training
+from devlint.project.symbols import Function
 from devlint.verdicts.grading import ONLY_CUDA, Candidate, Shown, Strength, excuse, fields, grade
 from devlint.verdicts.tracing import At, Failure, Trace
 
@@ -23,9 +24,23 @@ def check(trace: Trace) -> Iterator[Verdict]:
 @excuse("start-method", Strength.HABIT, "DEV017")
 def start_method(trace: Trace, origin: Origin) -> Shown:
     """The project starts its workers other than by forking, so they can use CUDA."""
+    if origin.role != "workers" or _forks(origin.function):
+        return None
+    return next((At(each) for each in _choosers(trace) if not _forks(each)), None)
+
+
+@excuse("may-not-fork", Strength.WEAK_HABIT, "DEV017")
+def may_not_fork(trace: Trace, origin: Origin) -> Shown:
+    """Nothing asks for forked workers, which are the default only on Linux before Python 3.14."""
+    return origin.role == "workers" and not any(map(_forks, [origin.function, *_choosers(trace)]))
+
+
+def _choosers(trace: Trace) -> Iterator[Function]:
+    """The functions that say how processes start."""
     others = trace.project.holding(trace.module, sorted(training.START_METHODS))
-    for module in chain([trace.module], others) if origin.role == "workers" else ():
-        for function in module.mentioning(*training.START_METHODS):
-            if "fork" not in function.constants.values():
-                return At(function)
-    return None
+    for module in chain([trace.module], others):
+        yield from module.mentioning(*training.START_METHODS)
+
+
+def _forks(function: Function) -> bool:
+    return "fork" in function.constants.values()

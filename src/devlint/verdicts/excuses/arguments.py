@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import chain
 
 from devlint import ir
-from devlint.flow.values import UNSHOWN, Value
+from devlint.flow.transfer.objects import Objects
+from devlint.flow.values import UNSHOWN, Anchor, Tag, Value
 from devlint.knowledge import ecosystem
 from devlint.project import loading
 from devlint.project.symbols import Function
@@ -34,6 +35,28 @@ def other_argument(trace: Trace, failure: Mismatch) -> Shown:
     given = (birth.op.callee, *birth.op.arguments[:1]) if isinstance(birth.op, ir.Call) else ()
     roots = {root for each in given for root in birth.value(each).roots}
     return all(roots.isdisjoint(value.roots) for value in failure.other_values)
+
+
+@excuse("number-in-batch", Strength.HABIT)
+def number_in_batch(trace: Trace, failure: Mismatch) -> Shown:
+    """It meets only a field of an argument, and every call in the project puts a number there."""
+    roots = [root for value in failure.other_values for root in value.roots]
+    return bool(roots) and all(_is_number(trace, root, False) for root in roots)
+
+
+@cached(recursive=False)
+def _is_number(trace: Trace, path: Anchor, is_field: bool) -> bool:
+    is_field = is_field or path.depth > 0
+    if path.function is None or path.basis != "input" or path.is_batch:
+        return False
+    found = False
+    for caller, call in trace.callers.calls(path.function):
+        given = Objects(trace.solver, {}, caller).bind(path.function, call.given or ()).lookup(path)
+        is_number = given and given.kind == "plain" and is_field
+        if not (is_number or (given and given.path and _is_number(trace, given.path, is_field))):
+            return False
+        found = True
+    return found
 
 
 @excuse("cpu-model", Strength.HABIT)
@@ -133,7 +156,7 @@ def collated_examples(trace: Trace, failure: Mismatch) -> Shown:
 @excuse("models-move-inputs", Strength.HABIT)
 def models_move_inputs(trace: Trace, failure: Mismatch) -> Shown:
     """The model's class is unknown, and the file uses a model that moves its own input."""
-    is_unknown = failure.opaque and all(each.data is None for each in failure.other_values)
+    is_unknown = failure.opaque and all(v.data in (None, Tag.FOREIGN) for v in failure.other_values)
     is_data = failure.origin.is_cpu and not failure.origin.is_creation
     return is_unknown and is_data and _moving_model(trace)
 

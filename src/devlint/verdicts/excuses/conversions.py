@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from devlint import ir
+from devlint.flow.joins import join_all
+from devlint.flow.transfer.objects import Objects
 from devlint.flow.values import CERTAIN, LIKELY, Anchor, Value
 from devlint.knowledge import ecosystem, operations
+from devlint.project import usage
+from devlint.project.symbols import Function
 from devlint.verdicts.excuses import expectations
 from devlint.verdicts.grading import Shown, Strength, excuse
 from devlint.verdicts.tracing import At, Conversion, CpuOnly, Packing, Trace
@@ -77,6 +81,29 @@ def other_framework(trace: Trace, failure: Conversion) -> Shown:
     is_foreign = (used if module.uses_torch else module.packages) & ecosystem.OTHER_FRAMEWORKS
     may_be_theirs = failure.is_explicit or any(root.is_guessed for root in value.roots)
     return bool(is_foreign) and may_be_theirs and not (value.kind == "tensor" or value.moved)
+
+
+@excuse("own-batch-transfer", Strength.HABIT)
+def own_batch_transfer(trace: Trace, failure: CpuOnly) -> Shown:
+    """The project moves Lightning's batches itself, and isn't seen to move this part."""
+    roots, hook = failure.operand.value.roots, ecosystem.LIGHTNING_TRANSFER_HOOK
+    owner = failure.entry.owner
+    if not (owner and roots and all(root.is_batch for root in roots)):
+        return None
+    others = usage.classes_defining(trace.project, trace.module, hook)
+    data_modules = (each.method(hook) for each in others if trace.profile(each).is_data)
+    transfer = owner.method(hook) or next(data_modules, None)
+    if transfer is None or any(_is_transferred(trace, transfer, root) for root in roots):
+        return None
+    return At(transfer)
+
+
+def _is_transferred(trace: Trace, transfer: Function, part: Anchor) -> bool:
+    summary, step = trace.solver.summary(transfer), part.function
+    batch = join_all([value for _, value in summary.results])
+    given = [batch] * (part.parameter + 1)
+    found = step and Objects(trace.solver, {}, summary).bind(step, given).lookup(part)
+    return bool(found and found.has_basis("chosen", "owner"))
 
 
 @excuse("batch-field", Strength.HABIT)

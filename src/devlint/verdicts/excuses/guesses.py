@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from devlint import ir
+from devlint.flow.values import Tag
 from devlint.knowledge import ecosystem
 from devlint.verdicts.grading import Shown, Strength, excuse
 from devlint.verdicts.tracing import Conversion, Mismatch, Trace, guards
@@ -20,6 +21,12 @@ def generate_may_move(trace: Trace, failure: Mismatch) -> Shown:
     """`generate` moves its inputs for some models."""
     is_input = failure.opaque and failure.origin.cause != "layer"
     return is_input and ir.member(failure.point.op) in ecosystem.MAY_MOVE_INPUTS
+
+
+@excuse("library-may-move", Strength.WEAK_HABIT)
+def library_may_move(trace: Trace, failure: Mismatch) -> Shown:
+    """It is given to a hub model, or to a library's object that may move its inputs itself."""
+    return failure.opaque and any(each.data is Tag.FOREIGN for each in failure.other_values)
 
 
 @excuse("guessed-device", Strength.WEAK_HABIT)

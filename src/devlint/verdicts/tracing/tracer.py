@@ -14,7 +14,17 @@ from devlint.flow.summary import Call, Calls, Contiguous, Does, Effect, Event, O
 from devlint.flow.transfer import meetings, objects, project_calls
 from devlint.flow.transfer.frame import settling
 from devlint.flow.transfer.library.layers import starts_with_weights
-from devlint.flow.values import UNKNOWN, UNSHOWN, Layer, Operand, Origin, Value, is_parallel, leaves
+from devlint.flow.values import (
+    UNKNOWN,
+    UNSHOWN,
+    Layer,
+    Operand,
+    Origin,
+    Tag,
+    Value,
+    is_parallel,
+    leaves,
+)
 from devlint.knowledge import ecosystem
 from devlint.project import roles
 from devlint.project.symbols import Class, Function, Module
@@ -342,6 +352,8 @@ def _is_opaque_model(model: Value, is_fed_cpu: bool) -> bool:
         return not is_parallel(model)
     if model.kind == "module" and model.cpu_origins:
         return True
+    if model.data is Tag.TAKES_CPU and is_fed_cpu:
+        return False
     is_placed = model.has_basis("chosen") or (model.kind == "module" and not is_fed_cpu)
     if type(model.data) is Layer:
         return model.data.name == "Sequential" and is_placed

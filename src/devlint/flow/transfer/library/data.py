@@ -102,9 +102,17 @@ _READERS: dict[str, Model] = {
 }
 
 
-def wrapped(call: Call) -> Value:
-    """The result of unknown code such as `Prefetcher(loader, device)` gives batches on a device."""
-    return loaders.PLACED if "device" in [value.kind for value in call.everything] else UNKNOWN
+def wrapped(frame: Frame, call: Call, name: str) -> Value | None:
+    """The result of unknown code such as `Prefetcher(loader, device)` gives data on a device."""
+    has_device = "device" in [value.kind for value in call.everything]
+    if libraries.TRANSFORM_MODULE in name.split("."):
+        if has_device or any(placing.is_placing(frame, each) for each in call.leaves):
+            return Value(data=Tag.PLACING_TRANSFORM)
+    given = (each for key, each in call.keywords.items() if key in libraries.TRANSFORM_ARGUMENTS)
+    is_given = any(each.data is Tag.PLACING_TRANSFORM for each in call.values)
+    if is_given or any(placing.is_placing(frame, each.value) for each in given):
+        return Value(anchors=(Anchor("chosen"),))
+    return loaders.PLACED if has_device else None
 
 
 def tokenized(frame: Frame, call: Call) -> Value | None:
@@ -112,8 +120,10 @@ def tokenized(frame: Frame, call: Call) -> Value | None:
     asked = call.keywords.get("return_tensors")
     if not asked or asked.value.data != "pt" or "device" in call.keywords:
         return None
-    if not frame.makes_cpu_tensors:
-        return UNKNOWN
+    placed = (each for each in call.leaves if each.follows_device)
+    keeps_device = any(each.is_tensor or each.has_basis("chosen") for each in placed)
+    if not frame.makes_cpu_tensors or (keeps_device and "text" not in call.keywords):
+        return UNKNOWN  # An image processor leaves tensors where they are.
     is_bare = frame.function.callee_name(frame.call) == "encode"  # The others give a dict.
     origins = (frame.origin("batch", "", "tokenizer"),)
     return Value("tensor" if is_bare else "unknown", origins=origins, rank=MANY)

@@ -5,17 +5,21 @@ from __future__ import annotations
 from devlint import ir
 from devlint.flow.joins import sequence
 from devlint.flow.summary import Call
-from devlint.flow.transfer import devices, meetings
+from devlint.flow.transfer import devices, meetings, updates
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model, factories
 from devlint.flow.values import ARRAY, MANY, NUMBER, UNKNOWN, Dtype, Operand, Tag, Value, leaves
 from devlint.knowledge import ecosystem, porting
+from devlint.project import roles
+from devlint.project.symbols import Class
 
 
 def model(qualified: str) -> Model | None:
     package, name = qualified.partition(".")[0], qualified.rpartition(".")[2]
     if package in ecosystem.ARRAY_PACKAGES:
         return _array_function
+    if qualified in ecosystem.TRAINERS:
+        return _trainer
     if package == "math":
         return lambda frame, call, _: NUMBER
     if qualified.startswith(ecosystem.DISTRIBUTION_PACKAGES):
@@ -86,6 +90,29 @@ def placed_by_framework(frame: Frame, call: Call, receiver: Value) -> Value:
     frame.settle(leaf for leaf in call.leaves if leaf.kind != "tensor")
     is_module = receiver.kind == "module"
     return Value(anchors=receiver.anchors) if is_module else Value(data=Tag.PLACED_LOADER)
+
+
+def _trainer(frame: Frame, call: Call, name: str) -> Value:
+    meetings.hand_over(frame, call)
+    return Value(data=Tag.TRAINER)
+
+
+def trained(frame: Frame, call: Call, trainer: Value) -> Value | None:
+    """`trainer.fit(model)` and its kin leave the model on the CPU, if it is Lightning's trainer."""
+    register, given = call.get(0, "model") or Operand(None, UNKNOWN)
+    known = given.data if given.kind == "module" else None
+    traits = roles.profile(known, frame.solver.extensions).traits if type(known) is Class else ()
+    is_sure = trainer.data is Tag.TRAINER
+    if not (is_sure or "lightning" in traits):
+        return None
+    meetings.hand_over(frame, call)
+    if given.kind in ("module", "unknown") and not frame.is_self(given):
+        is_variable = register is not None and register < 0 and frame.phase == "other"
+        is_followed = is_sure and is_variable and given.kind == "module" and frame.makes_cpu_tensors
+        origins = (frame.origin("layer", "", "sent back"),) if is_followed else ()
+        left = given._replace(anchors=(), origins=origins, on_cpu=is_sure, ref=None, alias=None)
+        updates.update(frame, register, left)
+    return Value(on_cpu=is_sure)
 
 
 def _plate(frame: Frame, call: Call, name: str) -> Value:

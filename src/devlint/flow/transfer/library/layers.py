@@ -10,7 +10,18 @@ from devlint.flow.transfer import devices, meetings, placing, project_calls, upd
 from devlint.flow.transfer.attributes import add_layer
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model, building, models, moves
-from devlint.flow.values import MANY, MODULE, NONE, PARAMETER, PLAIN, UNKNOWN, Layer, Operand, Value
+from devlint.flow.values import (
+    MANY,
+    MODULE,
+    NONE,
+    PARAMETER,
+    PLAIN,
+    UNKNOWN,
+    Layer,
+    Operand,
+    Tag,
+    Value,
+)
 from devlint.knowledge import ecosystem, layers, libraries, operations
 
 _METRICS = {task + name for task in ecosystem.METRIC_TASKS for name in ecosystem.METRICS}
@@ -19,7 +30,10 @@ _METRICS = {task + name for task in ecosystem.METRIC_TASKS for name in ecosystem
 def model(qualified: str) -> Model | None:
     name = qualified.rpartition(".")[2]
     if qualified.startswith("torchmetrics.") and name in _METRICS:
-        return lambda frame, call, _: building.from_library(frame, call, MODULE, name)
+        made = MODULE._replace(data=Tag.TAKES_CPU) if name in ecosystem.SUMMING_METRICS else MODULE
+        return lambda frame, call, _: building.from_library(frame, call, made, name)
+    if qualified in libraries.SCATTERING_WRAPPERS:
+        return lambda frame, call, _: _parallel(frame, call, name)
     is_in_nn = qualified.startswith("torch.nn.") and ".utils." not in qualified
     if is_in_nn and name == libraries.ANY and "functional" not in qualified:
         return lambda frame, call, _: MODULE if frame.builds else None
@@ -128,8 +142,10 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
             module = module._replace(dtype=operations.CASTS[name])
             updates.update(frame, register, module)
         return module
-    if name == "update" and module.data is None and module.cpu_origins:  # It is a metric.
-        return models.run_opaque(frame, call, receiver)
+    if name == "update" and (
+        module.data is Tag.TAKES_CPU or (module.data is None and module.cpu_origins)
+    ):
+        return models.run_opaque(frame, call, receiver)  # It is a metric.
     if name.removeprefix("named_") in layers.TENSOR_ITERATORS or name == "state_dict":
         item = (UNKNOWN if module.cpu_origins else module).placed_like()
         if name == "state_dict":

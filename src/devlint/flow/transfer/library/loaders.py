@@ -8,7 +8,7 @@ from devlint.flow.transfer import placing
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
 from devlint.flow.values import UNKNOWN, Anchor, Operand, Origin, Tag, Value, leaves
-from devlint.knowledge import operations, training
+from devlint.knowledge import libraries, operations, training
 from devlint.project import default_devices
 from devlint.project.symbols import Class
 
@@ -46,6 +46,7 @@ def _loader(frame: Frame, call: Call, name: str) -> Value:
     if name.startswith("torch."):
         _check_settings(frame, call, rows, collate.value if collate else None)
     is_placed = rows.has_basis("chosen") or (rows.is_tensor and rows.may_be_placed)
+    is_placed = is_placed or rows.data is Tag.PLACED_LOADER  # A dataset that was given a device.
     if frame.context.default_device or is_placed or (collate and _may_place(frame, collate)):
         return PLACED
     # A collate function's batches may be of any class, and unknown options may name one.
@@ -67,7 +68,8 @@ def _may_place(frame: Frame, collate: Operand) -> bool:
 
 def of_own_class(frame: Frame, call: Call, known: Class) -> Value | None:
     """A subclass of `DataLoader` that hands out batches as torch does."""
-    if training.LOADERS.isdisjoint(known.library_bases) or known.method("__iter__"):
+    bases = map(libraries.public_name, known.library_bases)
+    if training.LOADERS.isdisjoint(bases) or known.method("__iter__"):
         return None
     methods = (method for ancestor in known.ancestors for method in ancestor.methods)
     if frame.context.default_device or any(each.has_basis("chosen") for each in call.leaves):
@@ -82,7 +84,8 @@ def _check_settings(frame: Frame, call: Call, rows: Value, collate: Value | None
         _note_shuffling(frame, call)
     workers = _argument(call, "num_workers")
     has_workers = workers and type(workers.value.data) is int and workers.value.data > 0
-    is_forked = has_workers and "multiprocessing_context" not in call.keywords and not call.options
+    start = call.keywords.get("multiprocessing_context")
+    is_forked = has_workers and (start.value.data == "fork" if start else not call.options)
     is_pinned = pinning and pinning.value.data is True  # As a test for the GPU is.
     if not (is_forked or is_pinned) or frame.context.no_gpu:
         return

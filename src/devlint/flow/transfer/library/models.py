@@ -31,10 +31,16 @@ def _inputs(frame: Frame, call: Call, model: Value) -> list[Operand]:
     if model.cpu_origins:
         found = meetings.flatten(frame, call.operands)
         return [each for each in found if each.value.rank != 0 and each.value.kind != "module"]
-    named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
+    named = _named_inputs(call)
     spread = [each for each in call.starred[: not call.values] if not each.value.is_container]
     found = meetings.flatten(frame, [*call.positional[:1], *named, *call.options, *spread])
     return [each for each in found if each.value.rank != 0]
+
+
+def _named_inputs(call: Call) -> list[Operand]:
+    found = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
+    mask = call.keywords.get(ecosystem.MODEL_MASK)
+    return [*found, mask] if mask and (mask.value.rank or 0) > 2 else found
 
 
 def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
@@ -49,7 +55,7 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
         met = meetings.meet(frame, (), meetings.batched(call.positional[:2])) if is_run else UNKNOWN
         if met.follows_device:
             return anchored(derive(met.anchors, values.LIKELY), rank=0)
-    named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
+    named = _named_inputs(call)
     path = model.alias
     is_method = path and path.step[:1] == ("attribute",) and path.parent is not frame.receiver
     is_placed = model.kind == "module" or model.has_basis("chosen") or (path and not is_method)
@@ -66,14 +72,16 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
             _assume_only_model(frame, call, model)
     if named and not call.options and not model.has_basis("chosen"):
         meetings.meet(frame, (), meetings.flatten(frame, [*call.positional[:1], *named]))
-    meetings.hand_over(frame, call, model)
+    if model.data is not values.Tag.TAKES_CPU:  # A CPU tensor does no harm in there.
+        meetings.hand_over(frame, call, model)
     return output_of(frame, call, model)
 
 
 def _is_custom_method(frame: Frame) -> bool:
     """Whether this calls something other than `forward` on a moved value of unknown class."""
     holder, name = frame.registers[frame.call.callee], frame.call.method
-    is_moved = holder.has_basis("chosen") and holder.follows_device and holder.data is None
+    is_unknown = holder.data is None or type(holder.data) is values.Tag
+    is_moved = holder.has_basis("chosen") and holder.follows_device and is_unknown
     return is_moved and name != "" and name not in ecosystem.MODEL_METHODS
 
 

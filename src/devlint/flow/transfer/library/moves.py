@@ -161,7 +161,7 @@ def move(frame: Frame, call: Call, operand: Operand, name: str) -> Value:
     if to.on_cpu and not to.origins and is_placed(receiver) and frame.makes_cpu_tensors:
         rank = rank if rank is None or rank >= values.MANY else None  # A scalar works anywhere.
         made = made._replace(origins=(frame.origin("brought back"),), rank=rank)
-    if is_parallel(receiver):
+    if is_parallel(receiver) or (kind == "unknown" and receiver.data is values.Tag.FOREIGN):
         made = made._replace(data=receiver.data)
     if kind == "unknown" and to.anchors:
         ref = derive(to.anchors, values.LIKELY)

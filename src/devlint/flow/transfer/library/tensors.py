@@ -52,6 +52,8 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
     is_question = known.result == "Python" and not known.parameters[1:]
     if (is_question or name in ops.EVERYDAY) and value.evidence < CERTAIN:
         return None
+    if name in ops.ARRAY_PRODUCTS and max(value.evidence, call.value(0).evidence) < CERTAIN:
+        return None
     if call.keywords and not call.keywords.keys().isdisjoint(("dim", "keepdim", "descending")):
         value.observe(CERTAIN)
     if value.kind == "unknown" and name in ops.AMBIGUOUS and value.evidence <= UNSHOWN:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import sys
+
 from devlint import ir
 from devlint.flow.summary import Call
-from devlint.flow.transfer import meetings, weights
+from devlint.flow.transfer import meetings, updates, weights
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model, building
-from devlint.flow.values import MODULE, UNKNOWN, Operand, Value
-from devlint.knowledge import libraries, names
+from devlint.flow.values import MODULE, UNKNOWN, Operand, Tag, Value
+from devlint.knowledge import ecosystem, libraries, names
 from devlint.project import roles
 from devlint.project.symbols import Class
+
+_TAKING_CPU = MODULE._replace(data=Tag.TAKES_CPU)
 
 
 def model(qualified: str) -> Model | None:
@@ -21,6 +25,8 @@ def model(qualified: str) -> Model | None:
         return building.copied
     if qualified == libraries.HUB_LOADER:
         return _from_hub
+    if qualified in libraries.DISPATCHERS:
+        return _dispatched
     parent, _, file = home.rpartition(".")
     if parent in libraries.MODEL_NAMESPACES and name.lower().startswith(file):
         home = parent  # As in `models.resnet.resnet18`.
@@ -38,19 +44,48 @@ def _build(frame: Frame, call: Call, name: str) -> Value:
 
 def _from_hub(frame: Frame, call: Call, name: str) -> Value | None:
     repository = call.value(0, "repo_or_dir").data
-    if type(repository) is not str or repository.startswith(libraries.PLACING_HUBS):
+    if isinstance(frame.function.op(min(frame.at + 1, len(frame.ops) - 1)), ir.Unpack):
         return None
-    if call.options or any(each.kind == "device" for each in call.everything):
-        return None
-    is_unpacked = isinstance(frame.function.op(min(frame.at + 1, len(frame.ops) - 1)), ir.Unpack)
-    return None if is_unpacked else building.built(frame, MODULE, libraries.ANY)
+    if type(repository) is str and repository.startswith(libraries.PLACING_HUBS):
+        is_bare = call.value(None, "autoshape").data is False
+        return Value(data=Tag.FOREIGN) if is_bare else _TAKING_CPU
+    is_placed = call.options or any(each.kind == "device" for each in call.everything)
+    if is_placed or type(repository) is not str:
+        return Value(data=Tag.FOREIGN)
+    is_known = repository.startswith(libraries.KNOWN_HUBS)
+    return building.built(
+        frame, MODULE._replace(data=None if is_known else Tag.FOREIGN), libraries.ANY
+    )
+
+
+def _dispatched(frame: Frame, call: Call, name: str) -> Value:
+    meetings.hand_over(frame, call)
+    if given := call.get(0, "model"):
+        updates.update(frame, given.register, _TAKING_CPU)
+    return _TAKING_CPU
+
+
+def undescribed(qualified: str) -> Value:
+    """What a library gives when no table has the call. A class's instance may be a model."""
+    package, _, rest = qualified.partition(".")
+    made = next((part for part in rest.split(".")[-2:] if part[:1].isupper()), "")
+    is_model = package in libraries.PRETRAINED_PACKAGES and names.is_pretrained_model(made)
+    is_known = is_model or package in ecosystem.EXTERNAL or package in sys.stdlib_module_names
+    return Value(data=Tag.FOREIGN) if made and not is_known else UNKNOWN
+
+
+def _places_weights(call: Call) -> bool:
+    """Whether `from_pretrained` may put them on a device."""
+    checkpoint = call.value(0, "pretrained_model_name_or_path").text
+    is_told = call.options or not libraries.PLACING_OPTIONS.isdisjoint(call.keywords)
+    return bool(is_told or libraries.QUANTISED_NAME.search(checkpoint))
 
 
 def _pretrained(frame: Frame, call: Call, name: str) -> Value:
     device = call.keywords.get("device_map")
     if device and device.value.kind == "device":
         return building.built(frame, MODULE, "", device)
-    if call.options or not libraries.PLACING_OPTIONS.isdisjoint(call.keywords):
+    if _places_weights(call):
         return UNKNOWN
     is_known = name.partition(".")[0] in libraries.PRETRAINED_PACKAGES
     return _build(frame, call, name) if is_known else MODULE
@@ -69,8 +104,7 @@ def of_own_class(frame: Frame, call: Call, known: Class) -> Value | None:
 def of_unknown_class(frame: Frame, call: Call, receiver: Operand) -> Value | None:
     """`from_pretrained`, on something that is named like a model's class."""
     name = frame.function.path(receiver.register).rpartition(".")[2]
-    is_placed = call.options or not libraries.PLACING_OPTIONS.isdisjoint(call.keywords)
-    if is_placed or not names.is_pretrained_model(name):
+    if _places_weights(call) or not names.is_pretrained_model(name):
         return None
     meetings.hand_over(frame, call)
     return building.built(frame, MODULE, libraries.ANY, call.keywords.get("device"))
