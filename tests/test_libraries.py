@@ -156,7 +156,7 @@ PROGRAMS = {
     ),
     "sparse matrices have `dot` too": (
         "import numpy, scipy\nclass Spread(nn.Module):\n    def scaled(self, links):\n"
-        "        return ....dot(links), numpy.array(links.sum(axis=1))\n"
+        "        return (...).dot(links), numpy.array(links.sum(axis=1))\n"
         "    def forward(self, x, links):\n        return self.scaled(links * 2)",
         ("scipy.sparse.eye(3)", "self.weight", "error DEV011"),
     ),

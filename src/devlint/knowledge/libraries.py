@@ -1,6 +1,5 @@
 """The libraries of a typical script: what builds a model, and what gives a CPU tensor."""
 
-import re
 from functools import cache
 
 from devlint.knowledge import ecosystem, training, words
@@ -63,7 +62,7 @@ PLACING_OPTIONS = words("""
     distributed_config gguf_file
 """)
 # It does so too for a checkpoint that bitsandbytes has quantised, which only its name shows.
-QUANTISED_NAME = re.compile(r"(?i)(?<![a-z\d])(bnb|nf4|[48]-?bits?)(?![a-z])")
+QUANTISED_NAMES = ("bnb", "nf4", "4bit", "8bit", "4-bit", "8-bit")
 
 # Calls that decode into a CPU tensor: its rank, and where they take a device, if they do.
 _IMAGE_READERS = words("read_image decode_image decode_png decode_webp")

@@ -76,9 +76,9 @@ def undescribed(qualified: str) -> Value:
 
 def _places_weights(call: Call) -> bool:
     """Whether `from_pretrained` may put them on a device."""
-    checkpoint = call.value(0, "pretrained_model_name_or_path").text
+    checkpoint = call.value(0, "pretrained_model_name_or_path").text.lower()
     is_told = call.options or not libraries.PLACING_OPTIONS.isdisjoint(call.keywords)
-    return bool(is_told or libraries.QUANTISED_NAME.search(checkpoint))
+    return bool(is_told or any(part in checkpoint for part in libraries.QUANTISED_NAMES))
 
 
 def _pretrained(frame: Frame, call: Call, name: str) -> Value:
