@@ -19,7 +19,8 @@ from wheels import STORE
 
 ROUNDS = Path(__file__).parent / "first-look"
 SEED = 0
-PER_SEVERITY, PER_SOURCE = 60, 15  # One project's habit must not fill the sample.
+PER_SEVERITY = {"error": 80, "warning": 60}
+PER_SOURCE = 15  # One project's habit must not fill the sample.
 SEVERITIES, VERDICTS = ("error", "warning"), ("true", "latent", "style", "false")
 
 
@@ -39,7 +40,7 @@ def drawn(findings):
     for finding in shuffled:
         severity = finding["severity"]
         source = identity(finding).partition("/")[0], severity
-        if taken[severity] < PER_SEVERITY and taken[source] < PER_SOURCE:
+        if taken[severity] < PER_SEVERITY[severity] and taken[source] < PER_SOURCE:
             taken.update([severity, source])
             yield finding
 
