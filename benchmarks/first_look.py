@@ -67,7 +67,8 @@ def print_figures(title, labels):
         share = counts["false"] / max(counts.total(), 1)
         print(f"  {counts.total()} {severity}s: {shares} ({share:.0%} false)")
     fixes = Counter(each["fix"] for each in labels)
-    print(f"  {fixes['ok'] + fixes['wrong']} safe fixes: {fixes['wrong']} wrong")
+    if labelled := fixes["ok"] + fixes["wrong"]:
+        print(f"  {labelled} safe fixes: {fixes['wrong']} wrong")
 
 
 def as_today(labels, findings):
@@ -81,7 +82,8 @@ def as_today(labels, findings):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["sample", "score"])
-    parser.add_argument("round", choices=sorted(each.name for each in ROUNDS.iterdir()))
+    rounds = sorted(each.parent.name for each in ROUNDS.glob("*/sources.txt"))
+    parser.add_argument("round", choices=rounds)
     args = parser.parse_args()
     findings = [each for each in findings_of(ROUNDS / args.round) if each["code"] != "DEV000"]
     if args.action == "sample":

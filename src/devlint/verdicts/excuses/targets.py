@@ -35,12 +35,8 @@ def never_moved(trace: Trace, candidate: Candidate) -> Shown:
     constructor = (origin.source or origin).function
     if constructor.owner and "lightning" in trace.profile(constructor.owner).traits:
         return None
-    met = (
-        v for each in candidate.failures if isinstance(each, Mismatch) for v in each.other_values
-    )
     built = trace.callers.constructions(constructor)
-    is_moved = (_is_moved_elsewhere(summary.function, at) for summary, at, _ in built)
-    return not (any(each.has_basis("chosen") for each in met) or any(is_moved))
+    return not any(_is_moved_elsewhere(summary.function, at) for summary, at, _ in built)
 
 
 def _is_moved_elsewhere(function: Function, built: int) -> bool:
