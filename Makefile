@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 JOBS ?= auto
 
-.PHONY: demo test test-slow lint docs tables
+.PHONY: demo test test-slow lint docs tables answers
 
 demo: $(VENV)/.installed
 	$(BIN)/devlint check --exit-zero examples/tagger.py
@@ -29,6 +29,9 @@ docs: $(VENV)/.installed
 
 tables: $(VENV)/.dev $(VENV)/.torch
 	$(BIN)/python scripts/generate_tables.py
+
+answers: $(VENV)/.dev $(VENV)/.torch
+	$(BIN)/python scripts/record_answers.py
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -77,13 +77,13 @@ REFUSES_SCALARS = words("""
     index_select grid_sample layer_norm batch_norm group_norm instance_norm rms_norm
     scaled_dot_product_attention stft istft searchsorted bucketize diff
     addcdiv addcmul lerp binomial complex polar gammainc gammaincc meshgrid multilabel_margin_loss
-    block_diag smooth_l1_loss
+    block_diag smooth_l1_loss mse_loss logical_and logical_or logical_xor
     prelu put quantile nanquantile repeat_interleave gru_cell lstm_cell rnn_relu_cell rnn_tanh_cell
 """)
 # Parameters that take a 0-dim CPU tensor although the others of their operation don't.
 TAKES_SCALAR = words("""
-    masked_fill.value index_fill.value scatter.src addcmul.tensor2 lerp.weight
-    scaled_dot_product_attention.attn_mask linear.bias bilinear.bias huber_loss.weight
+    masked_fill.value scatter.src addcmul.tensor2 lerp.weight
+    linear.bias bilinear.bias huber_loss.weight logical_and.other logical_or.other logical_xor.other
 """)
 # Parameters that are copied, read as numbers or only measured, or that belong on the CPU.
 ANY_DEVICE = words("""
@@ -95,6 +95,7 @@ ANY_DEVICE = words("""
     miopen_ctc_loss.input_lengths miopen_ctc_loss.target_lengths quantize_per_tensor.scale
     quantize_per_tensor.zero_point quantize_per_channel.scales quantize_per_channel.zero_points
     as_strided_scatter.src diagonal_scatter.src select_scatter.src slice_scatter.src conv_tbc.bias
+    index_fill.value
 """)
 # Each of their tensors may be anywhere.
 MIXED_DEVICES = words("""

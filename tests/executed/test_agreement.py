@@ -1,145 +1,135 @@
-"""The shipped simulation, which reads devlint's tables, against the judge, which reads torch's."""
+"""The tables and both pretend GPUs, against what torch's CUDA build answered without a GPU."""
 
-import inspect
 from collections import defaultdict
-from operator import attrgetter
+from contextlib import contextmanager
 
+import asking
 import pytest
+import questions
+import record_answers
+import recorded
 import torch
+from null_cuda.build import Unavailable, interpreter
 from pretend_gpu import pretend_gpu
-from samples import samples
-from sampling import seeded_sample
+from recorded import RAISES, UNTOLD
+from sampling import sample_and_rest
 from simulated import simulated
-from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+
+from devlint import check_source
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-HOMES = ("", "Tensor.", "nn.functional.", "linalg.", "fft.", "special.")
-SAMPLES_PER_OPERATION = 2
-REFUSED = "refused"
-# Where the two differ, and what torch's source says.
-_JUDGE_MISPLACES = (
-    "The result is made like the first tensor. The judge puts it with any GPU tensor."
-)
-_JUDGE_REFUSES = "It has the kernel of the out-of-place form, which takes a CPU scalar, but no tag."
-_MISSED = "The judge runs torch's own composite, which is right to refuse this 0-dim tensor: "
-SETTLED = {
-    "index_put": _JUDGE_MISPLACES,
-    "ctc_loss": _JUDGE_MISPLACES,
-    "copysign": _JUDGE_REFUSES,
-    "heaviside": _JUDGE_REFUSES,
-    "binary_cross_entropy_with_logits": _MISSED + "`1 - target` is multiplied in place.",
-    "soft_margin_loss": _MISSED + "the output is made on the input's device.",
-    "gaussian_nll_loss": _MISSED + "the variance gets a dimension.",
-    "pinv": _MISSED + "it checks the device of its tolerance.",
-    **dict.fromkeys(
-        ("linear", "linear_cross_entropy", "multi_head_attention_forward"),
-        _MISSED + "with a matrix for input, the bias goes to `addmm`.",
-    ),
-    "cosine_embedding_loss": "The simulation is wrong: two CPU vectors give a scalar first.",
-}
+MIXES = {key: answer for key, answer in recorded.mixes().items() if answer != UNTOLD}
+OPERATIONS = sorted({name for name, _, _ in MIXES})
 
 
-def operations():
-    for home in HOMES:
-        namespace = attrgetter(home[:-1])(torch) if home else torch
-        for name in dir(namespace):
-            if name[0] != "_" and inspect.isroutine(getattr(namespace, name)):
-                yield f"{home}{name}"
-
-
-def attempt(name, leaves, structure, devices):
-    """The devices of the results, or the error."""
-    moved = [
-        leaf.detach().to(device, copy=True) if torch.is_tensor(leaf) else leaf
-        for leaf, device in zip(leaves, devices, strict=True)
-    ]
-    arguments, keywords = tree_unflatten(moved, structure)
-    try:
-        result = attrgetter(name)(torch)(*arguments, **keywords)
-    except Exception as error:
-        return error
-    return [str(each.device) for each in tree_leaves(result) if torch.is_tensor(each)]
-
-
-def layouts(name):
-    """Samples with several tensors: each as it is, and with one of those made 0-dim."""
-    seen = defaultdict(int)
-    for arguments, keywords in samples(f"torch.{name}"):
-        leaves, structure = tree_flatten((arguments, dict(keywords)))
-        tensors = {at: leaf for at, leaf in enumerate(leaves) if torch.is_tensor(leaf)}
-        if len(tensors) < 2 or "device" in keywords:
-            continue
-        if any(each.layout != torch.strided or not each.numel() for each in tensors.values()):
-            continue
-        shape = tuple((at, each.dim() > 0) for at, each in tensors.items())
-        seen[shape] += 1
-        if seen[shape] <= SAMPLES_PER_OPERATION:
-            yield leaves, structure, list(tensors)
-            for at in [at for at, each in tensors.items() if each.dim()]:
-                scalar = [*leaves[:at], leaves[at].flatten()[0], *leaves[at + 1 :]]
-                yield scalar, structure, [at]
-
-
-def mixes(names):
-    """Each tensor in turn is alone on the CPU, on the GPU, and on a second GPU."""
-    layouts_on_cpu = [
-        (name, *layout)
-        for name in names
-        for layout in layouts(name)
-        if isinstance(attempt(name, *layout[:2], ["cpu"] * len(layout[0])), list)
-    ]
+@contextmanager
+def judge():
     with pretend_gpu():
-        return [
-            (name, leaves, structure, [odd if at == alone else rest for at in range(len(leaves))])
-            for name, leaves, structure, places in layouts_on_cpu
-            if isinstance(attempt(name, leaves, structure, ["cuda:0"] * len(leaves)), list)
-            for alone in places
-            for odd, rest in (("cpu", "cuda:0"), ("cuda:0", "cpu"), ("cuda:1", "cuda:0"))
-        ]
+        yield lambda answer: answer
 
 
-def spelled(name, leaves, structure, devices):
-    pairs = zip(leaves, devices, strict=True)
-    tensors = [
-        f"{device}{'' if t.dim() else ' 0-dim'}" for t, device in pairs if torch.is_tensor(t)
-    ]
-    return f"{name}({', '.join(tensors)})"
-
-
-def compare(names):
-    """How many mixes there are, with a 0-dim tensor, and refused; and the differences by name."""
-    trials = mixes(names)
-    with pretend_gpu():
-        judged = [attempt(*trial) for trial in trials]
+@contextmanager
+def simulation():
+    """It notes a failure and goes on."""
     with simulated() as journal:
-        shipped = [(attempt(*trial), journal.take()) for trial in trials]
-    differences, scalars = defaultdict(list), 0
-    for trial, verdict, (result, failures) in zip(trials, judged, shipped, strict=True):
-        verdict = REFUSED if isinstance(verdict, Exception) else verdict
-        result = REFUSED if failures else result
-        scalars += "0-dim" in spelled(*trial)
-        if verdict != result:
-            name = trial[0].rpartition(".")[2].removesuffix("_")
-            differences[name].append(f"{spelled(*trial)}: judged {verdict}, got {result!r}")
-    differing = sum(map(len, differences.values()))
-    refused = sum(isinstance(each, Exception) for each in judged)
-    print(f"{len(trials)} mixes, {scalars} with 0-dim, {refused} refused; {differing} differ")
-    for name, lines in differences.items():
-        print(f"{name}: {SETTLED.get(name)}", *sorted(set(lines)), sep="\n    ")
-    return len(trials), scalars, refused, differences
+        yield lambda answer: RAISES if journal.take() else answer
+
+
+def sample_of(name, number):
+    return questions.numbered_samples(name)[number][0]
+
+
+@pytest.mark.parametrize("machine", [judge, simulation])
+@pytest.mark.parametrize("name", ["idioms", "numpy"])
+def test_idioms(machine, name):
+    answers = recorded.idioms(name)
+    with machine() as told:
+        wrong = {idiom for idiom in answers if told(asking.idiom(idiom)) != answers[idiom]}
+    assert wrong == recorded.differences(machine.__name__) & answers.keys()
+
+
+def test_idioms_work_on_the_cpu():
+    """Without CUDA, one that asks for it by name has nothing to say."""
+    idioms = [each for each in recorded.idioms("idioms") if "torch.cuda." not in each]
+    assert not [each for each in idioms if asking.idiom(each) == RAISES]
+
+
+def assert_only_known_differences(who, names, wrong):
+    known = recorded.differences(who) & {*names}
+    assert wrong.keys() == known, {name: wrong.get(name) for name in wrong.keys() ^ known}
+
+
+@pytest.mark.parametrize("machine", [judge, simulation])
+@pytest.mark.parametrize("names", sample_and_rest(OPERATIONS, 120))
+def test_mixes(machine, names):
+    trials = [(key, sample_of(*key[:2])) for key in MIXES if key[0] in names]
+    wrong = defaultdict(list)
+    with machine() as told:
+        for (name, number, mix), sample in trials:
+            if (answer := told(asking.mix(name, sample, mix))) != MIXES[name, number, mix]:
+                wrong[name].append(f"{number} {mix}:{MIXES[name, number, mix]}, not {answer}")
+    assert len(trials) > 1000
+    assert_only_known_differences(machine.__name__, names, wrong)
+
+
+def spelled(value, letters):
+    if torch.is_tensor(value):
+        made = f"torch.ones({tuple(value.shape)}, dtype={value.dtype})"
+        return made if next(letters) in "cC" else f"{made}.to(device)"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(spelled(each, letters) for each in value)}]"
+    return repr(value)
+
+
+def call_of(name, sample, mix):
+    letters = iter(mix)
+    given = [spelled(each, letters) for each in sample[0]]
+    given += [f"{key}={spelled(each, letters)}" for key, each in sample[1].items()]
+    callee = f"{given.pop(0)}.{name[7:]}" if name.startswith("Tensor.") else f"torch.{name}"
+    return f"{callee}({', '.join(given)})"
+
+
+@pytest.mark.parametrize("names", sample_and_rest(OPERATIONS, 60))
+def test_the_analysis_on_mixes(names):
+    """It takes all GPUs for one, and lets a 0-dim tensor pass where that depends on shapes."""
+    false, found = defaultdict(list), []
+    for name in names:
+        numbers = {mix: n for each, n, mix in MIXES if each == name and "h" not in mix.lower()}
+        calls = [call_of(name, sample_of(name, n), mix) for mix, n in numbers.items()]
+        findings = check_source(recorded.HEAD + "\n".join(calls))
+        for row, (mix, n) in enumerate(numbers.items(), recorded.HEAD.count("\n") + 1):
+            severities = {each.severity for each in findings if each.location.row == row}
+            if MIXES[name, n, mix] == RAISES:
+                found.append(bool(severities))
+            elif "error" in severities:
+                false[name].append(mix)
+    print(f"found {sum(found)} of {len(found)}")
+    assert_only_known_differences("analysis", names, false)
+    assert sum(found) > 0.95 * len(found)
+
+
+@pytest.fixture(scope="module")
+def cuda_build():
+    try:
+        return interpreter()
+    except Unavailable as reason:
+        pytest.skip(f"torch's CUDA build can't be set up here: {reason}")
 
 
 @pytest.mark.slow
-def test_both_refuse_the_same_mixes_and_place_the_other_results_alike():
-    tried, scalars, refused, differences = compare(operations())
-    assert tried > 3000
-    assert min(scalars, refused, tried - refused) > 500
-    assert sum(map(len, differences.values())) <= 0.01 * tried
-    assert differences.keys() == SETTLED.keys()
+@pytest.mark.parametrize("name", ["idioms", "numpy"])
+def test_torch_gives_the_recorded_answers_to_idioms(cuda_build, name):
+    answers = recorded.idioms(name)
+    assert record_answers.idioms(cuda_build, [*answers]) == answers, "make answers"
 
 
-def test_both_agree_on_a_sample_of_the_operations():
-    tried, scalars, refused, differences = compare(seeded_sample(list(operations()), 100))
-    assert min(scalars, refused, tried - refused) > 50
-    assert differences.keys() <= SETTLED.keys()
+@pytest.mark.slow
+def test_torch_gives_the_recorded_answers_to_mixes(cuda_build):
+    """A few fail even on one GPU, depending on what the stand-ins leave in memory."""
+    answers = record_answers.mixes(cuda_build, [*MIXES])
+    unmixed = (key for key in answers if {*key[2].lower()} == {"g"})
+    broken = {key[:2] for key in unmixed if answers[key] in (RAISES, UNTOLD)}
+    told = {key: each for key, each in answers.items() if each != UNTOLD and key[:2] not in broken}
+    assert len(told) > 0.99 * len(MIXES) > 10_000
+    assert told == {key: MIXES[key] for key in told}, "make answers"

@@ -265,6 +265,7 @@ MIXED_CALLS = {
     "copy": lambda g: g.copy_(V),
     "ctc_loss": lambda g: torch.ctc_loss(g[None, None], INDEX[None, 1:2], INDEX[1:2], INDEX[1:2]),
     "fill": lambda g: g.fill_(V[0]),
+    "index_fill": lambda g: g.index_fill(0, INDEX.to(g.device), V[0]),
     "index_put": lambda g: g.index_put((INDEX,), g),
     "narrow": lambda g: g.narrow(0, INDEX[1], 1),
     "result_type": lambda g: torch.result_type(g, V),

@@ -176,6 +176,7 @@ class Tag(Enum):
     TO_TENSOR = auto()  # A transform that makes a CPU tensor.
     IMAGE_TO_TENSOR = auto()  # One that does so for an image, and lets a tensor through.
     OF_NUMBERS = auto()  # A distribution whose parameters are Python numbers.
+    UNSORTED = auto()  # A packed sequence for which an RNN reorders its state, and so copies it.
     HARDWARE = auto()  # The subject of a test for whether the machine has a GPU.
     SCRIPT_GLOBAL = auto()  # A device that a script chooses while it runs.
 

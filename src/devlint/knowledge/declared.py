@@ -59,8 +59,7 @@ OPERATIONS = {
         aminmax batch_norm_stats choose_qparams_optimized cummax cummin frexp geqrf kthvalue
             max_pool1d_with_indices mode native_dropout qr slogdet sort std_mean topk var_mean:
             input -> Tuple2;
-        arctan2 atan2 fmax fmin hypot isclose ldexp logical_and logical_or logical_xor maximum
-            minimum: input? other? -> Pointwise;
+        arctan2 atan2 fmax fmin hypot isclose ldexp maximum minimum: input? other? -> Pointwise;
         batch_norm instance_norm: input weight= bias= running_mean= running_var= -> Tensor;
         batch_norm_backward_elemt: grad_out input mean invstd weight= sum_dy sum_dy_xmu count ->
             Tensor;
@@ -124,7 +123,7 @@ OPERATIONS = {
         float_power pow: input?~ exponent?~ -> Pointwise;
         fused_moving_avg_obs_fake_quant: input? observer_on? fake_quant_on? running_min?
             running_max? scale? zero_point? -> Tensor;
-        gather index_select: input - index -> Tensor;
+        gather index_fill index_select: input - index -> Tensor;
         gcd igamma igammac lcm logaddexp logaddexp2 nextafter: input other -> Pointwise;
         ger outer: input vec2 -> Tensor;
         gradient: input? / spacing+?~ -> List;
@@ -138,12 +137,12 @@ OPERATIONS = {
         histogramdd: input? bins+?^ - weight=? -> Tuple2;
         hsmm hspmm: mat1? mat2? -> Tensor;
         index_add index_copy index_reduce: input - index source -> Tensor;
-        index_fill: input - index value?~ -> Tensor;
         index_put: input? - values? -> Tensor;
         isin: elements~ test_elements~ -> Tensor;
         istft stft: input - - - window= -> Tensor;
         lerp: input end weight?~ -> Pointwise;
         lobpcg: A? - B=? X=? - iK=? -> Tuple2;
+        logical_and logical_or logical_xor: input other? -> Pointwise;
         lstm: input|data? - hx|params+? params+?^ -> Tuple3;
         lstm_cell: input hx+ w_ih w_hh b_ih= b_hh= -> Tuple2;
         lu: A -> Varies;
@@ -236,8 +235,7 @@ OPERATIONS = {
             unsqueeze values var view view_as: input -> Tensor;
         allclose: input? other? -> Python;
         aminmax cummax cummin frexp geqrf kthvalue mode qr slogdet sort topk: input -> Tuple2;
-        arctan2 atan2 fmax fmin hypot isclose ldexp logical_and logical_or logical_xor maximum
-            minimum: input? other? -> Pointwise;
+        arctan2 atan2 fmax fmin hypot isclose ldexp maximum minimum: input? other? -> Pointwise;
         bincount: input weights= -> Tensor;
         bmm mm: input mat2 -> Tensor;
         cholesky_solve orgqr: input? input2? -> Tensor;
@@ -257,16 +255,16 @@ OPERATIONS = {
         dot: input tensor -> Tensor;
         equal: input other -> Python;
         float_power pow: input? exponent?~ -> Pointwise;
-        gather index_select: input - index -> Tensor;
+        gather index_fill index_select: input - index -> Tensor;
         gcd igamma igammac lcm logaddexp logaddexp2 nextafter: input other -> Pointwise;
         ger outer: input vec2 -> Tensor;
         heaviside: input? values? -> Pointwise;
         histogram: input? bins?^ / weight=? -> Tuple2;
         index_add index_copy index_reduce: input - index source -> Tensor;
-        index_fill: input - index value?~ -> Tensor;
         index_put: input? - values? -> Tensor;
         istft stft: input - - - window= -> Tensor;
         lerp: input end weight?~ -> Pointwise;
+        logical_and logical_or logical_xor: input other? -> Pointwise;
         lu median nanmedian unique unique_consecutive: input -> Varies;
         lu_solve: input? LU_data? LU_pivots? -> Tensor;
         masked_fill: input mask value?~ -> Pointwise;
@@ -330,11 +328,12 @@ OPERATIONS = {
         gumbel_softmax: logits -> Tensor;
         hinge_embedding_loss kl_div poisson_nll_loss soft_margin_loss: input? target? -> Tensor;
         huber_loss: input target - - weight=? -> Tensor;
-        l1_loss mse_loss: input? target? - - - weight=? -> Tensor;
+        l1_loss: input? target? - - - weight=? -> Tensor;
         linear: input weight bias=? -> Tensor;
         linear_cross_entropy: input? linear_weight? target? / linear_bias=? weight=? -> Tensor;
         max_unpool1d: input? indices? -> Tensor;
         max_unpool2d max_unpool3d: input indices -> Tensor;
+        mse_loss: input target - - - weight= -> Tensor;
         multi_head_attention_forward: query? key? value? - - in_proj_weight=? in_proj_bias=?
             bias_k=? bias_v=? - - out_proj_weight? out_proj_bias=? - key_padding_mask=? -
             attn_mask=? - q_proj_weight=? k_proj_weight=? v_proj_weight=? static_k=? static_v=? ->
@@ -344,7 +343,7 @@ OPERATIONS = {
         multilabel_soft_margin_loss: input? target? weight=? -> Tensor;
         pairwise_distance: x1? x2? -> Tensor;
         rms_norm: input - weight= -> Tensor;
-        scaled_dot_product_attention: query key value attn_mask=? -> Tensor;
+        scaled_dot_product_attention: query key value attn_mask= -> Tensor;
         scaled_grouped_mm: mat_a? mat_b? scale_a+? - scale_b+? - - - bias=? offs=? -> Tensor;
         scaled_mm: mat_a? mat_b? scale_a+? - scale_b+? - - - bias=? -> Tensor;
         triplet_margin_loss triplet_margin_with_distance_loss: anchor? positive? negative? ->
@@ -397,8 +396,8 @@ OPERATIONS = {
 # Their tensors, or some of them, may be on different devices.
 MIXED_DEVICES = words("""
     as_strided_scatter atleast_1d atleast_2d atleast_3d bernoulli broadcast_tensors conv_tbc copy
-    ctc_loss dequantize diagonal_scatter expand_as fill gru index_put is_same_size is_set_to
-    linspace logspace lstm miopen_ctc_loss module_load narrow quantize_per_channel
+    ctc_loss dequantize diagonal_scatter expand_as fill gru index_fill index_put is_same_size
+    is_set_to linspace logspace lstm miopen_ctc_loss module_load narrow quantize_per_channel
     quantize_per_tensor randint_like reshape_as resize_as result_type rnn_relu rnn_tanh
     select_scatter slice_scatter tensor_split to type_as view_as
 """)

@@ -104,9 +104,18 @@ ARRAY_PACKAGES = words("numpy pandas sklearn matplotlib scipy seaborn")
 NOT_CONVERTING = words("""
     shape ndim size isscalar iterable dtype finfo iinfo result_type issubdtype seed title xlabel
     ylabel text figure subplot subplots savefig legend train_test_split shuffle zeros ones empty
-    eye from_dlpack reshape issparse isspmatrix isspmatrix_coo isspmatrix_csc
-    isspmatrix_csr float16 float32 float64 int8 int16 int32 int64 uint8 copyto
+    eye from_dlpack issparse isspmatrix isspmatrix_coo isspmatrix_csc
+    isspmatrix_csr float64 double array_equal array_equiv base_repr binary_repr bmat bytes identity
+    broadcast_shapes format_float_positional format_float_scientific tri tril_indices triu_indices
+    diag_indices_from tril_indices_from triu_indices_from rand randn random random_integers
+    random_sample ranf sample standard_cauchy standard_exponential standard_normal
 """)
+# The position of a size or an axis, which NumPy reads as Python integers.
+INTEGERS_AT = {
+    "full": 0,
+    **dict.fromkeys(words("reshape sum mean prod std var min max argmin argmax cumsum"), 1),
+    **dict.fromkeys(words("linspace logspace normal uniform beta binomial"), 2),
+}
 # NumPy functions that only slice a tensor, or call its own method, and so give tensors back.
 SPLITTING_TENSORS = words("split array_split hsplit vsplit dsplit")
 KEEPING_TENSORS = words("swapaxes squeeze nonzero real imag")

@@ -29,7 +29,7 @@ PRIVATE_OPERATIONS = words("""
     _sparse_addmm
 """)
 # They take a 0-dim CPU tensor, but first give it the dimensions of the other.
-BROADCASTING_FIRST = words("l1_loss mse_loss kron")
+BROADCASTING_FIRST = words("l1_loss kron")
 # They apply an operation to each position of some lists.
 LIST_PREFIXES = ("_foreach_", "_fused_adam", "_fused_sgd", "_fused_adagrad")
 # The position and name of an argument that has to be on the CPU, and torch's words if it isn't.
@@ -52,7 +52,7 @@ NOT_ON_CUDA = words("histogram histogramdd Tensor.histogram")
 # Their result is where their first tensor is, wherever the others are.
 FOLLOWING_FIRST = words("""
     Tensor.new Tensor.new_tensor Tensor.new_full Tensor.new_zeros Tensor.new_ones Tensor.new_empty
-    full_like randint_like
+    full_like randint_like _C._nn.pad_sequence
 """)
 # Frequent calls that have nothing to do with devices.
 PLAIN_CALLS = words("""

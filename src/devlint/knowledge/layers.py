@@ -25,7 +25,9 @@ SEQUENCES = words("Sequential ModuleList ParameterList")
 MAPPINGS = words("ModuleDict ParameterDict")
 # Their arguments must share a device. `CTCLoss` is absent because it accepts CPU targets.
 LOSSES = declared.LOSSES
-CLASSIFYING = words("CrossEntropyLoss NLLLoss")  # They refuse even a 0-dim CPU target.
+CLASSIFYING = words("CrossEntropyLoss NLLLoss")
+# They refuse even a 0-dim CPU tensor.
+STRICT_LOSSES = CLASSIFYING | words("MSELoss SmoothL1Loss HuberLoss BCELoss BCEWithLogitsLoss")
 # These scatter CPU inputs to their devices themselves.
 PARALLEL = words("DataParallel DistributedDataParallel")
 REGISTERED_TENSORS = words("Parameter Buffer")

@@ -2,7 +2,8 @@
 
 A parameter is a tensor `On` the device that it shares with the others, `Near` it if it may also be
 a container, a number or a 0-dim CPU tensor, `OnCpu` if it has to be there, `Kept` if it is the
-result, or has no role.
+result, or has no role. The tensors in a `First` are copied to where the first of them is, and
+`Sorted` is packing's flag.
 The result is a `Tensor` or a `Packed` sequence on that device, a `CpuVector`, a `Shape`,
 `Unknown`, or a tuple of those. `Like` has the kind of the first parameter, `Reduced` may also be
 0-dim, and `Gradients` are where the `Kept` tensors are.
@@ -10,11 +11,13 @@ The result is a `Tensor` or a `Packed` sequence on that device, a `CpuVector`, a
 
 _RNN = "torch.nn.utils.rnn"
 SIGNATURES = {
-    f"{_RNN}.pack_padded_sequence": "input: On, lengths: OnCpu -> Packed",
-    f"{_RNN}.pack_sequence": "sequences: Near -> Packed",
+    f"{_RNN}.pack_padded_sequence": (
+        "input: On, lengths: OnCpu, batch_first, enforce_sorted: Sorted -> Packed"
+    ),
+    f"{_RNN}.pack_sequence": "sequences: First, enforce_sorted: Sorted -> Packed",
     f"{_RNN}.PackedSequence": "data: On -> Packed",
     f"{_RNN}.pad_packed_sequence": "sequence: Near -> Tensor, CpuVector",
-    f"{_RNN}.pad_sequence": "sequences: Near -> Tensor",
+    f"{_RNN}.pad_sequence": "sequences: First -> Tensor",
     "torch.nn.functional.ctc_loss": "log_probs: On -> Reduced",
     "torch.autograd.grad": "outputs: Near, inputs: Kept, grad_outputs: Near -> Gradients",
     "torch.autograd.Variable": "data: Kept -> Kept",

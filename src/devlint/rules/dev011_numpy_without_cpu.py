@@ -11,7 +11,7 @@ class NumpyWithoutCpu(Rule):
     """A tensor that may be on a GPU is converted to a NumPy array.
 
     `.numpy()` does that explicitly. NumPy, pandas, SciPy, scikit-learn and Matplotlib do it to
-    their arguments, and to each tensor in a list. On a GPU:
+    their arguments, and to each tensor in a list. So does `tensor * array`. On a GPU:
 
         TypeError: can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() to copy the
         tensor to host memory first.
@@ -67,4 +67,4 @@ class NumpyWithoutCpu(Rule):
                 "call `.cpu()` on the tensor first",
             )
 
-    visit_Subscript = visit_Call
+    visit_Subscript = visit_BinaryOperation = visit_Comparison = visit_Call

@@ -120,8 +120,10 @@ def store_in_tensor(frame: Frame, holder: Operand, indices: Sequence[int], given
     frame.note("written", whole)
     for index in keys:
         _note_index(frame, index, whole)
-    if given.value.rank and any(map(_is_array, keys)):
-        # Only reading is known to refuse indices on a GPU, so here they aren't held against it.
+    origins = given.value.origins  # One element is read as a number, whatever its rank.
+    is_single = origins and all(origin.role == "single" for origin in origins)
+    if given.value.rank and not is_single and any(map(_is_array, keys)):
+        # Only reading refuses indices on a GPU.
         meetings.meet(frame, [holder], [given], "written")
     elif given.value.follows_device and whole.origins:
         is_logged = ir.method(frame.function.op(given.register)) == "detach"

@@ -33,6 +33,7 @@ def operate(frame: Frame, op: ir.Operate | ir.Augment) -> Value:
     if a.kind == "array" or b.kind == "array":
         frame.note("needs cpu", b if a.kind == "array" else a)
     operands = (Operand(left, a), Operand(right, b))
+    _check_arrays(frame, *operands)
     if operator == "MatMult":
         a.observe(LIKELY)
         b.observe(LIKELY)
@@ -44,6 +45,15 @@ def operate(frame: Frame, op: ir.Operate | ir.Augment) -> Value:
         result = result._replace(dtype="double")
     plates = (a.marks or b.marks) and [m for m in a.marks + b.marks if m.cause == "placed plate"]
     return result._replace(marks=tuple(plates)) if plates else result
+
+
+def _check_arrays(frame: Frame, left: Operand, right: Operand) -> None:
+    """NumPy converts a tensor that meets an array, though not one that meets its scalars."""
+    for tensor, (_, array) in ((left, right), (right, left)):
+        # What `.numpy()` gave may have become a scalar, as its rank isn't known.
+        is_array = array.kind == "array" and array.rank and not (array.doubtful or array.on_cpu)
+        if is_array and tensor.value.is_tensor:
+            meetings.require_cpu(frame, tensor, "NumPy")
 
 
 def product_rank(a: Value, b: Value) -> int:
@@ -107,10 +117,13 @@ def compare(frame: Frame, op: ir.Compare) -> Value:
     if left.kind == "flag":
         is_zero = (operator, right.data) in (("Eq", 0), ("Is", False), ("LtE", 0), ("Lt", 1))
         return left._replace(data=left.data != is_zero)
+    if operator in ("In", "NotIn") and left.kind == "tensor" == right.kind:
+        meetings.meet(frame, (), [*map(frame.operand, registers[:2])])
     if operator in ("Is", "IsNot", "In", "NotIn") or left.is_container or right.is_container:
         return NUMBER
     if left.kind == "plain" == right.kind:
         return NUMBER
+    _check_arrays(frame, *map(frame.operand, registers[:2]))
     met = meetings.meet(frame, (), [*map(frame.operand, registers)])
     return made_from(met, left, right)._replace(dtype="bool")
 

@@ -1,4 +1,4 @@
-"""Indexing, which takes indices from the CPU and copies a value into a slice from anywhere."""
+"""Indexing, which copies a value into a slice from anywhere. Only reading checks the indices."""
 
 from __future__ import annotations
 
@@ -52,7 +52,6 @@ def _set(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     tensor, index, value = args
     indices = index if isinstance(index, tuple) else (index,)
     if not all(map(_is_basic, indices)):
-        _check_indices(indices, places.of(tensor))
         if isinstance(value, Tensor) and value.numel() != 1:
             operators.meet("tensor[index] = value", [Operand(tensor), Operand(value)])
     return compute(func, args, kwargs, places.of(tensor))
@@ -61,7 +60,6 @@ def _set(func: Function, args: Arguments, kwargs: Keywords) -> Any:
 def _put(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     given = dict(zip(("input", "indices", "values"), args, strict=False)) | kwargs
     tensor, values = given["input"], given["values"]
-    _check_indices(given["indices"], places.of(tensor))
     if values.dim():
         operators.meet("index_put", [Operand(tensor), Operand(values)])
     return compute(func, args, kwargs, places.of(tensor))

@@ -125,9 +125,10 @@ def foreign(func: Function, args: Arguments, kwargs: Keywords) -> Any:
 
 
 def _following_first(func: Function, args: Arguments, kwargs: Keywords) -> Any:
-    if not args or kwargs.get("device") is not None:
+    tensors = places.tensors_in(args[:1])
+    if not tensors or kwargs.get("device") is not None:
         return operate(func, args, kwargs)
-    return compute(func, args, kwargs, places.of(args[0]))
+    return compute(func, args, kwargs, places.of(tensors[0]))
 
 
 def _plain(func: Function, args: Arguments, kwargs: Keywords) -> Any:

@@ -43,6 +43,17 @@ def may_be_contiguous(trace: Trace, state: StridedState) -> Shown:
     return not state.states or state.origin.name == "index_select"
 
 
+@excuse("cudnn-disabled", Strength.WEAK_HABIT)
+def cudnn_disabled(trace: Trace, state: StridedState) -> Shown:
+    """The file switches cuDNN off, and torch's own kernels accept any state."""
+    for point in trace.points([*trace.module.functions()]):
+        if isinstance(op := point.op, ir.Store) and op.name == "enabled":
+            is_off = point.function.constants.get(op.value) is False
+            if is_off and point.function.path(op.holder).endswith("cudnn"):
+                return point
+    return None
+
+
 def _copies(trace: Trace, origin: Origin, uses: list[StridedState]) -> Repair:
     """Where the view is made, or else at each RNN."""
     view = trace.birth(origin)

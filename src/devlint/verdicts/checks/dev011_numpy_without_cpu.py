@@ -51,6 +51,8 @@ def _to_cpu(trace: Trace, failing: list[Conversion]) -> Repair:
 
 def _goes_back(point: Point) -> bool:
     """Whether the array meets a tensor or is written to, which `.cpu()` wouldn't mend."""
+    if isinstance(point.op, (ir.Operate, ir.Compare)):
+        return True
     holders = {point.at}
     for at, op in enumerate(point.function.code.ops[point.at + 1 :], point.at + 1):
         match op:

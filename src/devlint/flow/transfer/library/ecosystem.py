@@ -38,7 +38,8 @@ def _array_function(frame: Frame, call: Call, qualified: str) -> Value:
         made = first.placed_like(rank=MANY if is_split else None)
         return sequence([made], exact=False) if is_split else made
     if not is_kept and name not in ecosystem.NOT_CONVERTING:
-        for given in call.positional:
+        skipped = ecosystem.INTEGERS_AT.get(name) if package == "numpy" else None
+        for given in (each for at, each in enumerate(call.positional) if at != skipped):
             for operand in _elements(frame, given) if given.value.is_container else [given]:
                 meetings.require_cpu(frame, operand, f"`{package}`")
     if package != "numpy":

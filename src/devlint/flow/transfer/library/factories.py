@@ -59,7 +59,9 @@ def like(frame: Frame, call: Call, given: Value, rank: int | None) -> Value:
 def _create(frame: Frame, call: Call, qualified: str) -> Value:
     name, first = qualified[6:], call.value(0, "data", "mean", "obj")
     if name == "normal" and not (call.get(2, "size") and first.kind == "plain"):
-        met = meetings.meet(frame, (), call.operands[:2])
+        given = call.operands[:2]  # Each is a number, or a tensor that can't be a CPU scalar.
+        tensors = [each for each in given if each.value.is_tensor]
+        met = meetings.meet(frame, tensors, [each for each in given if each not in tensors])
         return met.placed_like(rank=MANY if call.get(2, "size") else met.rank)
     if name in factories.SIZED and not call.everything:
         return UNKNOWN  # It raises on any device.
@@ -68,6 +70,9 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
             value.observe(REFUTED)
     if name == "from_numpy" and any(origin.cause == "batch" for origin in first.origins):
         frame.settle([first])  # The loader gives arrays.
+    if name == "sparse_coo_tensor" and not (call.options or "device" in call.keywords):
+        parts = filter(None, [call.get(0, "indices"), call.get(1, "values")])
+        meetings.meet(frame, [each for each in parts if each.value.is_tensor])
     place = _placement(frame, call, name, first)
     return place.placed_like("tensor", _rank(call, name, first), _dtype(call, name, first))
 

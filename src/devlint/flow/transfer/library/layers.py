@@ -183,7 +183,7 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
     if name == "Sequential" and not starts_with_weights(module):
         return models.run_opaque(frame, call, callee)
     if name in layers.RECURRENT:
-        if state := call.get(1, "hx"):
+        if (state := call.get(1, "hx")) and first.data is not values.Tag.UNSORTED:
             views.use_as_state(frame, state, module.layer.states)
     elif name != "Identity":
         first.observe(values.CERTAIN)
@@ -198,7 +198,7 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
         if name in layers.CLASSIFYING:
             meetings.need_dtype(frame, call.value(1, "target"), "class")
         inputs = meetings.batched(meetings.flatten(frame, call.operands))
-        count = 2 if name in layers.CLASSIFYING else 1
+        count = 2 if name in layers.STRICT_LOSSES else 0
         strict = [callee, *inputs[:count]] if module.cpu_origins else inputs[:count]
         return meetings.meet(frame, strict, inputs[count:]).placed_like(rank=None)
     else:

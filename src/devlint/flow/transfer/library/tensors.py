@@ -140,6 +140,10 @@ def _others(rest: Call, known: Operation) -> list[tuple[Parameter, Operand]]:
     return found
 
 
+def _is_surely_tensor(value: Value) -> bool:
+    return value.kind == "tensor" and not value.doubtful
+
+
 def _shows_tensor(value: Value) -> bool:
     return any(leaf.evidence > LIKELY for leaf in values.leaves(value))
 
@@ -154,7 +158,9 @@ def _of_several(
         is_lenient = parameter.is_lenient and not (form and operand is first)
         is_sequence = "+" in parameter.marks
         parts = meetings.flatten(frame, [operand]) if is_sequence else [operand]
-        (lenient if is_lenient else strict).extend(parts)
+        # Where a number would do, a tensor still picks the overload that checks its device.
+        is_checked = "?" not in parameter.marks and _is_surely_tensor(operand.value)
+        (lenient if is_lenient and not is_checked else strict).extend(parts)
         if not (is_lenient or is_sequence or operand.value.doubtful):
             operand.value.observe(CERTAIN)
         for needing, family in ops.FAMILIES.get(name, ()):
@@ -166,7 +172,7 @@ def _of_several(
     if name == "matmul":
         return met.placed_like(rank=operators.product_rank(first.value, given[1][1].value))
     if known.result == "Pointwise" or name in ops.BROADCASTING:
-        return met.placed_like(rank=met.rank)
+        return met.placed_like(rank=met.rank, dtype="bool" if name in ops.COMPARISONS else None)
     rank = _rank(rest, first.value, name)
     if name in ops.SHAPED_BY_SECOND:
         rank = given[1][1].value.rank

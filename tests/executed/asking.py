@@ -1,0 +1,66 @@
+"""Puts a question to whichever torch is running: a real one, or one on a pretend GPU.
+
+As a script it answers a saved list of questions. Nothing is computed without a GPU, so some
+operations crash or spin on the values that they find, and a child process does the asking.
+"""
+
+import json
+import os
+import re
+import signal
+import sys
+import warnings
+from operator import attrgetter
+
+import torch
+from recorded import DEVICES, RAISES, UNTOLD, WORKS, program
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+_ABOUT_DEVICES = re.compile("device|cuda|cpu", re.IGNORECASE)
+_LETTERS = {device: letter for letter, device in DEVICES.items()}
+_SECONDS = {"idiom": 60, "mix": 5}  # An idiom may import much of torch.
+
+
+def idiom(statements):
+    try:
+        exec(program(statements), {})
+    except Exception:
+        return RAISES
+    finally:
+        torch.set_default_device(None)
+        torch._C._set_cudnn_enabled(True)
+        torch.distributions.Distribution.set_default_validate_args(True)
+    return WORKS
+
+
+def mix(name, sample, letters):
+    devices = (DEVICES[each] for each in letters.lower())
+    arguments, keywords = tree_map_only(
+        torch.Tensor, lambda tensor: tensor.detach().to(next(devices), copy=True), sample
+    )
+    try:
+        result = attrgetter(name)(torch)(*arguments, **keywords)
+    except torch.OutOfMemoryError:  # It asked a stand-in for the size of a workspace.
+        return UNTOLD
+    except Exception as error:
+        return RAISES if _ABOUT_DEVICES.search(str(error)) else UNTOLD
+    tensors = filter(torch.is_tensor, tree_leaves(result))
+    return "".join(_LETTERS.get(str(each.device), "m") for each in tensors)
+
+
+def _answer_all(questions, path):
+    """A question that ends its child gets no answer, and another child takes the rest."""
+    with open(path, "w+", buffering=1) as file:
+        while (done := file.seek(0) + len(file.readlines())) < len(questions):
+            if not (child := os.fork()):
+                for function, *arguments in questions[done:]:
+                    signal.alarm(_SECONDS[function])
+                    print(json.dumps(globals()[function](*arguments)), file=file)
+                os._exit(0)
+            if os.waitpid(child, 0)[1]:
+                print(json.dumps(UNTOLD), file=file)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    _answer_all(torch.load(sys.argv[1], weights_only=False), sys.argv[2])
