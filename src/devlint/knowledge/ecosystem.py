@@ -77,7 +77,7 @@ DEFAULT_DEVICE_SCOPES = words("init_module init_tensor init_empty_weights init_o
 # Methods of a Hugging Face model that run it, and the arguments that must be on its device.
 MODEL_METHODS = words("forward generate")
 MAY_MOVE_INPUTS = words("generate")  # Recent releases do for decoder-only models.
-MODEL_INPUTS = words("input_ids inputs_embeds pixel_values input_features")
+MODEL_INPUTS = words("input_ids inputs_embeds pixel_values input_features attention_mask")
 MODEL_MASK = "attention_mask"  # transformers 5 moves one with two dimensions itself.
 # Where code names one of these, a loader that is handed in may move its own batches.
 PLACING_LOADERS = words("""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from devlint import ir
 from devlint.flow.values import Tag
 from devlint.knowledge import ecosystem
+from devlint.project import bindings
 from devlint.verdicts.grading import Shown, Strength, excuse
 from devlint.verdicts.tracing import Conversion, Mismatch, Trace, guards
 
@@ -27,6 +28,27 @@ def generate_may_move(trace: Trace, failure: Mismatch) -> Shown:
 def library_may_move(trace: Trace, failure: Mismatch) -> Shown:
     """It is given to a hub model, or to a library's object that may move its inputs itself."""
     return failure.opaque and any(each.data is Tag.FOREIGN for each in failure.other_values)
+
+
+@excuse("mask-may-move", Strength.WEAK_HABIT)
+def mask_may_move(trace: Trace, failure: Mismatch) -> Shown:
+    """transformers 5 moves an `attention_mask` of two dimensions, and the model may be from it."""
+    op, (register, mask) = failure.point.op, failure.operand
+    given = op.argument(None, ecosystem.MODEL_MASK) if isinstance(op, ir.Call) else None
+    return given is not None and given == register and (mask.rank or 0) <= 2
+
+
+@excuse("mask-is-moved", Strength.HABIT)
+def mask_is_moved(trace: Trace, failure: Mismatch) -> Shown:
+    """It is an `attention_mask` of two dimensions, for a transformers model that is built here."""
+    point = failure.point
+    for each in (
+        bindings.of(point.function, point.call.callee) if mask_may_move(trace, failure) else ()
+    ):
+        names = (bindings.qualified(each.function, n) for n in each.function.subtree(each.value))
+        if each.function is point.function and any(n.startswith("transformers.") for n in names):
+            return each
+    return None
 
 
 @excuse("guessed-device", Strength.WEAK_HABIT)

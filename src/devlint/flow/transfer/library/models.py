@@ -31,16 +31,10 @@ def _inputs(frame: Frame, call: Call, model: Value) -> list[Operand]:
     if model.cpu_origins:
         found = meetings.flatten(frame, call.operands)
         return [each for each in found if each.value.rank != 0 and each.value.kind != "module"]
-    named = _named_inputs(call)
+    named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
     spread = [each for each in call.starred[: not call.values] if not each.value.is_container]
     found = meetings.flatten(frame, [*call.positional[:1], *named, *call.options, *spread])
     return [each for each in found if each.value.rank != 0]
-
-
-def _named_inputs(call: Call) -> list[Operand]:
-    found = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
-    mask = call.keywords.get(ecosystem.MODEL_MASK)
-    return [*found, mask] if mask and (mask.value.rank or 0) > 2 else found
 
 
 def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
@@ -55,7 +49,7 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
         met = meetings.meet(frame, (), meetings.batched(call.positional[:2])) if is_run else UNKNOWN
         if met.follows_device:
             return anchored(derive(met.anchors, values.LIKELY), rank=0)
-    named = _named_inputs(call)
+    named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
     path = model.alias
     is_method = path and path.step[:1] == ("attribute",) and path.parent is not frame.receiver
     is_placed = model.kind == "module" or model.has_basis("chosen") or (path and not is_method)
