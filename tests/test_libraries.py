@@ -1,4 +1,4 @@
-"""What is reported around libraries. `executed/test_library_facts.py` runs those that are installed.
+"""What is reported around libraries. `executed/test_library_facts.py` runs the installed ones.
 
 Each program is correct with the first text in place of `...`, and has a bug with the second.
 """
