@@ -84,7 +84,7 @@ def is_under_main(top: Function, at: int) -> bool:
 
 
 def is_script(module: Module) -> bool:
-    return "__main__" in module.function(0).constants.values() or not only_defines(module)
+    return module.has_main or not only_defines(module)
 
 
 def only_defines(module: Module) -> bool:

@@ -55,7 +55,7 @@ def set_from_elsewhere(project: Project, module: Module) -> Setting | None:
             return each
     for script in project.holding(module, sorted(factories.DEFAULT_DEVICE_SETTERS)):
         is_beside = os.path.dirname(script.path) == os.path.dirname(module.path)
-        is_script = "__main__" in script.function(0).constants.values()
+        is_script = script.has_main
         found = next((each for each in settings(script) if each.is_run and not each.is_cpu), None)
         if found and is_script and (is_beside or len(project.dotted_path(script)) == 1):
             if module in loading.loaded_by(script):

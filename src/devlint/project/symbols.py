@@ -169,6 +169,11 @@ class Module:
         entries = (*self.code.names.values(), *self.code.star_imports)
         return {each.module.partition(".")[0] for each in entries if isinstance(each, ir.Import)}
 
+    @property
+    def has_main(self) -> bool:
+        """Whether it has `if __name__ == "__main__":`."""
+        return "__main__" in self.function(0).constants.values()
+
     @cached_property
     def uses_torch(self) -> bool:
         return any("torch" in package for package in self.packages)

@@ -20,7 +20,7 @@ def is_inferred(project: Project, module: Module, target: Target) -> bool:
 
     def shown_by(test: Callable[[Function], bool], *phrases: str) -> bool:
         others = (f for each in project.holding(module, phrases) for f in each.functions())
-        is_own = any(map(test, module.functions()))
+        is_own = module.remember(test, lambda: any(map(test, module.functions())))
         return is_own or project.remember(module, test.__name__, lambda: any(map(test, others)))
 
     if target == "cpu":
@@ -98,7 +98,7 @@ def is_unused(project: Project, function: Function) -> bool:
     if any(_is_mentioned(each, name) for each in project.holding(module, [name])):
         return False
     modules = chain([module], project.holding(module, ["__main__"]))
-    return any("__main__" in each.function(0).constants.values() for each in modules)
+    return any(each.has_main for each in modules)
 
 
 def _is_mentioned(module: Module, name: str) -> bool:

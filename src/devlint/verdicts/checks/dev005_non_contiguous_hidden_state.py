@@ -46,7 +46,8 @@ def may_be_contiguous(trace: Trace, state: StridedState) -> Shown:
 @excuse("cudnn-disabled", Strength.WEAK_HABIT)
 def cudnn_disabled(trace: Trace, state: StridedState) -> Shown:
     """The file switches cuDNN off, and torch's own kernels accept any state."""
-    for point in trace.points([*trace.module.functions()]):
+    setters = (index for index, _ in trace.module.assigned.get("enabled", ()))
+    for point in trace.points([*map(trace.module.function, setters)]):
         if isinstance(op := point.op, ir.Store) and op.name == "enabled":
             is_off = point.function.constants.get(op.value) is False
             if is_off and point.function.path(op.holder).endswith("cudnn"):

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from devlint import facts, ir
 from devlint.facts import Verdict
-from devlint.flow.transfer.objects import Objects
 from devlint.flow.values import PARAMETER, Origin, Value
 from devlint.verdicts.grading import Candidate, Shown, Strength, candidate_of, excuse, fields, grade
 from devlint.verdicts.repairs import moves
@@ -42,9 +41,7 @@ def _given(trace: Trace, origin: Origin) -> list[Value] | None:
         return None
     kept = trace.solver.summary(first.function).arguments_kept[first]
     calls = trace.callers.constructions(first.function)
-    found = (
-        Objects(trace.solver, {}, c).bind(first.function, given)(kept) for c, _, given in calls
-    )
+    found = (trace.callers.bind(c, first.function, given)(kept) for c, _, given in calls)
     return [each for each in found if each.kind != "none"]
 
 

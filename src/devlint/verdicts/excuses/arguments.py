@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import chain
 
 from devlint import ir
-from devlint.flow.transfer.objects import Objects
 from devlint.flow.values import UNSHOWN, Anchor, Tag, Value
 from devlint.knowledge import ecosystem
 from devlint.project import loading
@@ -51,7 +50,7 @@ def _is_number(trace: Trace, path: Anchor, is_field: bool) -> bool:
         return False
     found = False
     for caller, call in trace.callers.calls(path.function):
-        given = Objects(trace.solver, {}, caller).bind(path.function, call.given or ()).lookup(path)
+        given = trace.callers.bind(caller, path.function, call.given or ()).lookup(path)
         is_number = given and given.kind == "plain" and is_field
         if not (is_number or (given and given.path and _is_number(trace, given.path, is_field))):
             return False

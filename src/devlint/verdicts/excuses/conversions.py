@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from devlint import ir
 from devlint.flow.joins import join_all
-from devlint.flow.transfer.objects import Objects
 from devlint.flow.values import CERTAIN, LIKELY, Anchor, Value
 from devlint.knowledge import ecosystem, operations
 from devlint.project import usage
@@ -102,7 +101,7 @@ def _is_transferred(trace: Trace, transfer: Function, part: Anchor) -> bool:
     summary, step = trace.solver.summary(transfer), part.function
     batch = join_all([value for _, value in summary.results])
     given = [batch] * (part.parameter + 1)
-    found = step and Objects(trace.solver, {}, summary).bind(step, given).lookup(part)
+    found = step and trace.callers.bind(summary, step, given).lookup(part)
     return bool(found and found.has_basis("chosen", "owner"))
 
 

@@ -46,12 +46,10 @@ def named_for_data(trace: Trace, failure: _Any) -> Shown:
 def cpu_only_program(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
     """It is run by a notebook or a script that names no device."""
     entry, module = failure.entry, failure.entry.module
-    is_program = (
-        module.path.endswith(".ipynb") or "__main__" in module.function(0).constants.values()
-    )
+    is_program = module.path.endswith(".ipynb") or module.has_main
     if entry.index and not (is_program and (entry.owner or entry).name in module.mentions):
         return None
-    sides = failure.other_values if isinstance(failure, Mismatch) else [failure.operand.value]
+    sides = failure.other_values
     if any(each.origins or any(r.named or r.is_batch for r in each.roots) for each in sides):
         return None  # Other code names a GPU, or Lightning picks one.
     is_lightning = any("lightning" in trace.profile(each).traits for each in module.classes())

@@ -41,10 +41,10 @@ def mask_may_move(trace: Trace, failure: Mismatch) -> Shown:
 @excuse("mask-is-moved", Strength.HABIT)
 def mask_is_moved(trace: Trace, failure: Mismatch) -> Shown:
     """It is an `attention_mask` of two dimensions, for a transformers model that is built here."""
+    if not mask_may_move(trace, failure):
+        return None
     point = failure.point
-    for each in (
-        bindings.of(point.function, point.call.callee) if mask_may_move(trace, failure) else ()
-    ):
+    for each in bindings.of(point.function, point.call.callee):
         names = (bindings.qualified(each.function, n) for n in each.function.subtree(each.value))
         if each.function is point.function and any(n.startswith("transformers.") for n in names):
             return each
@@ -54,7 +54,7 @@ def mask_is_moved(trace: Trace, failure: Mismatch) -> Shown:
 @excuse("guessed-device", Strength.WEAK_HABIT)
 def guessed_device(trace: Trace, failure: Mismatch | Conversion) -> Shown:
     """The GPU side comes from code that devlint can't read, or is only named like a model."""
-    sides = failure.other_values if isinstance(failure, Mismatch) else [failure.operand.value]
+    sides = failure.other_values
     return all(map(trace.callers.is_guessed, sides))
 
 

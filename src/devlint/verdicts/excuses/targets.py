@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from devlint import ir
-from devlint.flow.transfer.objects import Objects
 from devlint.flow.values import Origin
 from devlint.knowledge import names, operations
 from devlint.project import targets
@@ -69,7 +68,7 @@ def unused_option(trace: Trace, failure: Failure) -> Shown:
     if not tests or _is_exported(trace, function):
         return None
     calls = [*trace.callers.calls(function)]
-    bindings = (Objects(trace.solver, {}, s).bind(function, call.given or ()) for s, call in calls)
+    bindings = (trace.callers.bind(s, function, call.given or ()) for s, call in calls)
     is_off = calls and all(each.decide(tests) is None for each in bindings)
     return bool(is_off) and At(calls[0][0].function, calls[0][1].at)
 
@@ -77,7 +76,7 @@ def unused_option(trace: Trace, failure: Failure) -> Shown:
 @excuse("built-for-cpu", Strength.WEAK_HABIT)
 def built_for_cpu(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
     """Its object sends tensors to a device that it is given, and is only ever given the CPU."""
-    sides = failure.other_values if isinstance(failure, Mismatch) else [failure.operand.value]
+    sides = failure.other_values
     roots, owner = [root for each in sides for root in each.roots], failure.entry.owner
     constructor = owner and owner.method("__init__")
     if not (owner and constructor and roots) or any(

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from devlint import ir
 from devlint.flow.solver import Solver
+from devlint.flow.substitution import Binding
 from devlint.flow.summary import Call, Calls, Does, Effect, Summary
 from devlint.flow.transfer import project_calls
+from devlint.flow.transfer.objects import Objects
 from devlint.flow.values import UNKNOWN, Anchor, Value
 from devlint.project import roles, usage
 from devlint.project.callers import Search, searches
@@ -32,6 +34,10 @@ class Callers:
                 calls = ((s, e) for s, e in events if isinstance(e, Calls) and e.given is not None)
                 self._calls[search] = grouped((e.callee.function, (s, e)) for s, e in calls)
             yield from self._calls[search].get(function, ())
+
+    def bind(self, caller: Summary, function: Function, given: Sequence[Value | None]) -> Binding:
+        """Puts the function's values into the caller's terms."""
+        return Objects(self.solver, {}, caller).bind(function, given)
 
     def arguments(self, parameter: Parameter) -> Iterator[tuple[Summary, Value]]:
         """Each caller in the project, with what it passes."""

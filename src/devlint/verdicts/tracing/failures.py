@@ -63,6 +63,11 @@ class CpuOnly(Failure):
         self.reported = self  # For one in an imported file, the argument that leads there.
 
     @property
+    def other_values(self) -> list[Value]:
+        """As for a mismatch, what has to be on a GPU for it to fail."""
+        return [self.operand.value]
+
+    @property
     def is_explicit(self) -> bool:
         return self.consumer == "`.numpy()`"
 
