@@ -44,6 +44,20 @@ def device(trace: Trace, site: Site, placed: Origin | None) -> Device | None:
     return found or next(usable, None)
 
 
+def is_move_needless(site: Site, found: Device | None) -> bool:
+    """`self.lstm(x)[0].cuda()` is on the model's device already, so it follows only an input."""
+    point, function = site.point, site.function
+    inputs = (each.name for each in function.code.parameters[function.takes_receiver :])
+    if found and (not found.doubt or found.code.partition(".")[0] in inputs):
+        return False
+    if site.form != "method" or site.gpu != "" or point.phase != "model":
+        return False
+    value = point.value(point.call.callee)
+    is_computed = value.is_tensor and not (value.path or value.is_from_unseen_code)
+    is_elsewhere = any(each.cause != "cuda" for each in value.origins)
+    return is_computed and value.follows_device and value.has_basis("owner") and not is_elsewhere
+
+
 def _is_misleading(trace: Trace, point: Point, placed: Origin, met: Device) -> bool:
     """Whether what the value meets may be on the CPU in a run that works.
 

@@ -33,6 +33,8 @@ def local_repair(trace: Trace, entry: TracedSite) -> Repair | Need:
     if site.form in _NAMING:
         return _follow_operands(trace, entry) or _need(site)
     found = following.device(trace, site, next(iter(entry.placed), None))
+    if following.is_move_needless(site, found):
+        return rewrites.without_move(trace, site)
     if found is None and site.kind == "xpu" and site.form == "method":
         name = f'"xpu:{site.gpu}"' if site.gpu else '"xpu"'  # That gets its alternatives next.
         return () if site.gpu is None else _with_device(trace, entry, Device(name, "it names XPU"))

@@ -37,6 +37,15 @@ def for_device(trace: Trace, site: Site, device: Device) -> Repair:
     return (Rewrite(at, "type" if is_kind else "text", device),)
 
 
+def without_move(trace: Trace, site: Site) -> Repair:
+    """`out = out.cuda()` goes whole, and any other `.cuda()` leaves its receiver."""
+    function, point = site.function, site.point
+    user, nothing = function.consumer(point.at), Device("", "the layer may be meant for the CPU")
+    if isinstance(user, ir.Bind) and user.slot == point.call.callee:
+        return (Rewrite(trace.span(point.to(function.user(point.at) or 0)), "remove", nothing),)
+    return (Rewrite(trace.span(point), "unmove", nothing),)
+
+
 def _move(trace: Trace, site: Site, device: Device) -> Repair:
     point, at = site.point, trace.span(site.point)
     if mapping := arguments.as_map_location(site):

@@ -66,8 +66,8 @@ class HardCodedCuda(Rule):
     Follows the value that it meets, and is [safe](accuracy.md#fixes) if it always meets it in the
     same function. Otherwise it is unsafe, and uses a device that the project has, or the model's
     own, or adds one: see [Porting](porting.md). A new tensor is made on its device in one step,
-    unless it is random. An `is_cuda` test that has become pointless is removed, which is unsafe
-    too.
+    unless it is random. The result of the model's own layer follows an input, or loses its move.
+    An `is_cuda` test that has become pointless is removed, which is unsafe too.
     """
 
     def visit_any(self, node: cst.CSTNode) -> None:

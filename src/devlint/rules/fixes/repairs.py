@@ -86,6 +86,7 @@ def _message(rewrite: Rewrite, is_elsewhere: bool) -> str:
         "to cpu": "add `.cpu()`",
         "others to cpu": "bring the other side to the CPU too",
         "contiguous": "add `.contiguous()`" + " at the RNN" * is_elsewhere,
+        "unmove": "remove the move",
         "rename": "use `.to(...)`",
         "replace": f"use `{code}` instead",
         "text": f"use `str({code})` instead",
