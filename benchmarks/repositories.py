@@ -10,6 +10,7 @@ from pathlib import Path
 from wheels import STORE, unpacked
 
 CLONES = Path(os.environ.get("DEVLINT_REPOS", STORE / "clones"))
+PACKAGING = ("pyproject.toml", "setup.cfg")  # They show whether it is a library.
 
 
 def checked_out(repository: str, commit: str) -> Path:
@@ -25,7 +26,7 @@ def checked_out(repository: str, commit: str) -> Path:
     STORE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=STORE) as scratch:
         tree = Path(scratch, "source")
-        for path in (each for each in listing if each.endswith(".py")):
+        for path in (each for each in listing if each.endswith(".py") or each in PACKAGING):
             (tree / path).parent.mkdir(parents=True, exist_ok=True)
             (tree / path).write_bytes(_git(clone, "show", f"{commit}:{path}"))
         (tree / "pyproject.toml").touch()

@@ -13,3 +13,8 @@ class Tagger(nn.Module):
         state = torch.zeros(2, x.size(0), 8)
         out, _ = self.gru(x, state)
         return out
+
+
+if __name__ == "__main__":
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    print(Tagger().to(device)(torch.randn(4, 10, 16, device=device)).shape)

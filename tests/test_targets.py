@@ -153,3 +153,52 @@ def test_fix_goes_to_the_cause(before, after):
     built = "    def __init__(self):\n        self.fc = nn.Linear(4, 4)\n    def forward"
     source = BUG.replace("    def forward", built).replace("x + torch.ones(4)", before)
     assert fix_source(source, unsafe_fixes=True) == source.replace(before, after)
+
+
+SCRIPT = 'import torch\nfrom lib import model\nif __name__ == "__main__":\n    x.to(device)\n'
+HELPER = "import torch\ndef pad(x: torch.Tensor):\n    return x + torch.ones(4)\n"
+PACKAGING = {"pyproject.toml": '[project]\nname = "lib"\n'}
+
+
+@pytest.mark.parametrize(
+    ("other", "severity"),
+    [
+        ({"run.py": SCRIPT}, "warning"),
+        ({"run.py": SCRIPT + "    model.Model()"}, "error"),
+        ({"run.py": SCRIPT + "def old():\n    model.Model()"}, "warning"),
+        ({"run.py": SCRIPT + "    build('lib.model.Model')"}, "error"),
+        ({"run.py": SCRIPT + "    Big()\nclass Big(model.Model): ..."}, "error"),
+        ({"run.py": SCRIPT + "    a()\ndef a(): b()\ndef b(): a(); model.Model()"}, "error"),
+        ({"run.py": SCRIPT + "def a(): b()\ndef b(): a(); model.Model()"}, "warning"),
+        ({"run.py": SCRIPT + "@MODELS.register\ndef small(): model.Model()"}, "error"),
+        ({"run.py": SCRIPT + "@torch.no_grad()\ndef small(): model.Model()"}, "warning"),
+        ({"tools/run.py": SCRIPT, "pyproject.toml": "[tool.devlint]"}, "warning"),
+        ({"tools/run.py": SCRIPT, **PACKAGING}, "error"),
+    ],
+)
+def test_error_is_in_code_that_something_leads_to(other, severity):
+    write({"lib/__init__.py": "", "lib/model.py": BUG, **other})
+    assert graded("lib/model.py") == [("DEV001", severity)]
+
+
+def test_packaging_that_is_added_later_reaches_the_cache():
+    write(
+        {"lib/__init__.py": "", "lib/model.py": BUG, "tools/run.py": SCRIPT, "pyproject.toml": ""}
+    )
+    assert graded("lib/model.py") == [("DEV001", "warning")]
+    write(PACKAGING)
+    assert graded("lib/model.py") == [("DEV001", "error")]
+
+
+@pytest.mark.parametrize(
+    ("listing", "severity"),
+    [
+        ({}, "warning"),
+        ({"lib/__init__.py": "from lib.ops import pad"}, "error"),
+        ({"lib/__init__.py": "from .ops import *"}, "error"),
+        ({"lib/ops.py": HELPER + "__all__ = ['pad']"}, "error"),
+    ],
+)
+def test_library_exports_the_functions_that_it_lists(listing, severity):
+    write({"lib/__init__.py": "", "lib/ops.py": HELPER, **PACKAGING, **listing})
+    assert graded("lib/ops.py") == [("DEV001", severity)]

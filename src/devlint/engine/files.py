@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import marshal
+import re
 from typing import Any, NamedTuple
 
 from devlint.diagnostic import Location
@@ -21,6 +22,8 @@ from devlint.source import disk, limits, syntax
 from devlint.source.document import Document
 from devlint.source.opening import encoding_for
 from devlint.source.text import SourceError, decode
+
+_PACKAGING = re.compile(rb"^[^\w#]*\[(project|build-system|tool\.poetry|options)\]", re.MULTILINE)
 
 
 class _Lowered(NamedTuple):
@@ -107,6 +110,12 @@ class ProjectFiles(Files):
     def exists(self, path: str) -> bool:
         self._ask(EXISTS + path)
         return bool(self._questions.stamp(EXISTS + path)) or path == self._unsaved
+
+    def declares_package(self, path: str) -> bool:
+        self._ask(path)
+        with contextlib.suppress(SourceError):
+            return bool(_PACKAGING.search(disk.read(path)))
+        return False
 
     def code(self, path: str) -> ModuleCode | None:
         if path == self._unsaved:

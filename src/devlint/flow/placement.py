@@ -50,6 +50,10 @@ def combine(values: Sequence[Value], rank: int | None) -> Value:
         if value.origins or value.on_cpu or value.moved or not value.anchors:
             is_plain = False
     if kind == "array":
+        others = [value for value in values if value.kind != "array"]
+        is_scalar = not any(value.rank for value in values if value.kind == "array")
+        if is_scalar and any(value.evidence > UNSHOWN for value in others):
+            return combine(others, rank)  # `np.log(2) * x` leaves `x` what it is.
         return ARRAY._replace(rank=rank)
     # Arithmetic with numbers keeps a value's kind, so later uses are still evidence about it.
     ref = values[0].ref if len(values) == 1 and kind == "unknown" else None

@@ -53,7 +53,8 @@ def is_move_needless(site: Site, found: Device | None) -> bool:
     if site.form != "method" or site.gpu != "" or point.phase != "model":
         return False
     value = point.value(point.call.callee)
-    is_computed = value.is_tensor and not (value.path or value.is_from_unseen_code)
+    is_weight = function.own_attributes([function.path(point.call.callee)])
+    is_computed = value.is_tensor and not (is_weight or value.path or value.is_from_unseen_code)
     is_elsewhere = any(each.cause != "cuda" for each in value.origins)
     return is_computed and value.follows_device and value.has_basis("owner") and not is_elsewhere
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from devlint import ir
 from devlint.knowledge import factories, safety
-from devlint.project import callers, loading
+from devlint.project import bindings, callers, loading
 from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function, Module
 
@@ -61,6 +62,27 @@ def set_from_elsewhere(project: Project, module: Module) -> Setting | None:
             if module in loading.loaded_by(script):
                 return found
     return None
+
+
+def scopes_around(
+    project: Project, module: Module, callees: frozenset[str]
+) -> Iterator[tuple[Function, int]]:
+    """Each `with torch.device(...)` around a call of something with one of these names."""
+    for each in chain([module], project.holding(module, ["with+torch.device"])):
+        for function in each.mentioning(*callees):
+            for at, scope in function.ops(ir.With):
+                inside = (op for op in function.code.ops[at : scope.end] if type(op) is ir.Call)
+                is_device = any(_is_accelerator(function, n) for n in scope.managers)
+                if is_device and not callees.isdisjoint(map(function.callee_name, inside)):
+                    yield function, at
+
+
+def _is_accelerator(function: Function, manager: int) -> bool:
+    op = function.op(manager)
+    if not isinstance(op, ir.Call) or bindings.qualified(function, manager) != "torch.device":
+        return False
+    given = op.argument(0) or 0
+    return function.op(given) != ir.Device("cpu") and given not in function.constants
 
 
 def may_be_set_in(function: Function) -> bool:

@@ -20,6 +20,10 @@ class Files(ABC):
         """Whether the file exists, or the folder if `path` ends in a separator."""
 
     @abstractmethod
+    def declares_package(self, path: str) -> bool:
+        """Whether a `pyproject.toml` or `setup.cfg` says how to install, and not just settings."""
+
+    @abstractmethod
     def code(self, path: str) -> ModuleCode | None:
         """None for a file that can't be read."""
 

@@ -16,7 +16,6 @@ from devlint.project.symbols import Class, Function, Module, member
 
 T = TypeVar("T")
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git", "devlint.toml", ".devlint.toml", "setup.cfg")
-_PACKAGING = frozenset({"pyproject.toml", "setup.py", "setup.cfg"})
 _NO_SCRIPTS = ("setup.py", "conftest.py", "hubconf.py")
 _MAX_OPERATIONS, _FEW_IMPORTS = 350_000, 8  # Past the first, little-used modules are forgotten.
 _NAMESPACE = ModuleCode((), (), {}, ())
@@ -128,10 +127,16 @@ class Project:
 
     def is_library(self, module: Module) -> bool:
         """Whether its package is installed, or can be and has no torch scripts beside it."""
+        return self.remember(module, "library", lambda: self._is_library(module))
+
+    def _is_library(self, module: Module) -> bool:
         home, root = self._bounds(os.path.dirname(module.path))
-        markers = [name for name in _ROOT_MARKERS if self.files.exists(os.path.join(root, name))]
-        if not self._is_package(home) or _PACKAGING.isdisjoint(markers):
-            return self._is_package(home) and not markers
+        paths = {name: os.path.join(root, name) for name in _ROOT_MARKERS}
+        if not (self._is_package(home) and any(map(self.files.exists, paths.values()))):
+            return self._is_package(home)
+        declared = map(self.files.declares_package, (paths["pyproject.toml"], paths["setup.cfg"]))
+        if not (self.files.exists(paths["setup.py"]) or any(declared)):
+            return False
         users = map(os.path.split, self.files_holding(module, ["torch"]))
         return all(folder != root or name in _NO_SCRIPTS for folder, name in users)
 

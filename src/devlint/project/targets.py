@@ -1,16 +1,16 @@
-"""Where a project is meant to run, and which of its code runs at all, going by its source."""
+"""Where a project is meant to run, going by its source."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import chain
 
 from devlint import ir
 from devlint.diagnostic import Target
 from devlint.knowledge import names, words
-from devlint.project import usage
+from devlint.project import loading, usage
 from devlint.project.imports import Project
-from devlint.project.symbols import Function, Module
+from devlint.project.symbols import Class, Function, Module, Variable
 
 _DECLARING_OPTIONS = words("add_argument option Option DEFINE_string DEFINE_bool DEFINE_boolean")
 
@@ -36,6 +36,32 @@ def is_inferred(project: Project, module: Module, target: Target) -> bool:
         is_picked = shown_by(_picks_gpu, "cuda")
         return is_picked and not usage.uses(project, module, "selecting")
     return target == "cuda" or shown_by(_names_mps, "mps") or usage.uses(project, module, "mps")
+
+
+def is_chosen_for(project: Project, module: Module, target: Target) -> bool:
+    """Whether the file, one that loads it, or a helper that one of those calls, shows the target.
+
+    A project's scripts differ: one may offer `--device` while the next needs CUDA.
+    """
+    group = loading.import_group(project, module)
+    tests = {"cpu": (_falls_back, _lets_user_choose), "multi-gpu": (_picks_gpu,)}
+    own = (function for each in group.loaders for function in each.functions())
+    functions = chain(own, *map(_helpers, group.loaders))
+    found = (test(each) for each in functions for test in tests.get(target, (_names_mps,)))
+    return not group.is_whole or any(found)
+
+
+def _helpers(module: Module) -> Iterator[Function]:
+    """What it takes from other files, apart from models: `get_device`, `Options`, `DEVICE`."""
+    paths = {path for function in module.functions() for path in function.code.slots}
+    paths |= {f.callee(op) for f in module.functions() for _, op in f.ops(ir.Call)}
+    for symbol in map(module.resolve, sorted(paths)):
+        if isinstance(symbol, Function):
+            yield symbol
+        elif isinstance(symbol, Variable):
+            yield symbol.module.function(0)
+        elif isinstance(symbol, Class) and not symbol.method("forward"):
+            yield from (method for each in symbol.ancestors for method in each.methods)
 
 
 def _falls_back(function: Function) -> bool:
@@ -81,26 +107,3 @@ def names_other_gpu(module: Module) -> bool:
 
 def _names_mps(function: Function) -> bool:
     return ir.Device("mps") in function.code.ops
-
-
-def is_unused(project: Project, function: Function) -> bool:
-    """Whether a project that runs as scripts has no mention of it.
-
-    A class's own hooks count as used, since settings and registries build models by name.
-    """
-    module, name, owner = function.module, function.name, function.owner
-    is_hook = owner and (name == "forward" or name.startswith("__"))
-    is_inherited = owner and any(base != "torch.nn.Module" for base in owner.library_bases)
-    if not function.index or is_hook or is_inherited or function.code.decorators:
-        return False
-    if names.is_test(name) or project.is_library(module) or _is_mentioned(module, name):
-        return False
-    if any(_is_mentioned(each, name) for each in project.holding(module, [name])):
-        return False
-    modules = chain([module], project.holding(module, ["__main__"]))
-    return any(each.has_main for each in modules)
-
-
-def _is_mentioned(module: Module, name: str) -> bool:
-    is_quoted = any(name in each.constants.values() for each in module.functions())
-    return is_quoted or name in module.mentions or name in module.code.unlowered

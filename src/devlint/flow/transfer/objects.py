@@ -76,8 +76,11 @@ class Objects:
             return Value("function", items=receiver, data=found.method)
         if kind == "module" and name == "module" and holder.items and values.is_parallel(holder):
             return holder.items[0].like(holder)
+        if kind == "module" and name.startswith(("weight", "bias")):
+            is_own = type(known) is values.Layer and name in layers.WEIGHT_NAMES
+            return holder.placed_like()._replace(data=values.PARAMETER if is_own else None)
         if kind == "module":
-            return holder.placed_like() if name.startswith(("weight", "bias")) else UNKNOWN
+            return UNKNOWN
         if name in operations.TENSOR_ATTRIBUTES and holder.evidence > UNSHOWN:
             return holder._replace(data=None)
         if kind != "unknown" or not (holder.origins or holder.anchors):

@@ -33,9 +33,11 @@ def has_optional_device(frame: Frame, place: Value) -> bool:
 
 def are_moved_by_owner(frame: Frame, profile: roles.Profile) -> bool:
     """Whether a module sends itself, or one of its layers, to a device."""
-    constructor = profile.known.method("__init__")
-    stores = frame.solver.summary(constructor).stores if constructor else {}
-    moved = (stores.get(name) for name in profile.moved_attributes)
+    constructors = filter(None, (each.method("__init__") for each in profile.known.ancestors))
+    stores = (
+        frame.solver.summary(each).stores for each in constructors if profile.moved_attributes
+    )
+    moved = (each.get(name) for each in stores for name in profile.moved_attributes)
     is_layer = (each is not None and each.kind in ("module", "unknown") for each in moved)
     return profile.moves_itself or "" in profile.moved_attributes or any(is_layer)
 

@@ -45,18 +45,25 @@ def _untraced(trace: Trace) -> Iterator[Point]:
 
 def _verdict(trace: Trace, origin: Origin, found: grading.Grade, repairs: list[Repair]) -> Verdict:
     leaving = [each for each in found.failures if isinstance(each, Escape)]
-    stacks = ([*trace.birth(origin, each.point).stack()] for each in mismatches(trace, origin))
+    callers = (_returned_to(trace, origin, each.point) for each in mismatches(trace, origin))
     copies = (u for u in escapes.fills(trace, origin) if expectations.may_be_on_gpu(trace, u.other))
     return facts.CpuTensor(
         *grading.fields(trace, found, *repairs),
         omitted=origin.name if origin.role == "omitted" else "",
-        returned_to=tuple(trace.span(stack[-1]) for stack in stacks if stack[1:]),
+        returned_to=tuple(map(trace.span, filter(None, callers))),
         escapes=tuple(
             (e.effect, trace.span(e.point)) for e in leaving if e.kind == leaving[0].kind
         ),
         in_model=trace.birth(origin).phase == "model",
         fills=tuple(trace.span(use.point) for use in copies),
     )
+
+
+def _returned_to(trace: Trace, origin: Origin, failure: Point) -> Point | None:
+    """The call that hands the tensor to the function from which it goes on to fail."""
+    frames = {each.frame for each in failure.stack()}
+    birth, *calls = trace.birth(origin, failure).stack()
+    return None if birth.frame in frames else next((c for c in calls if c.frame in frames), None)
 
 
 @excuse("reported-elsewhere", Strength.PROOF, *_OF_IMPORTED_VALUES)

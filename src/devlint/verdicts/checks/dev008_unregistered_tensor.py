@@ -54,8 +54,9 @@ def _is_left_on_cpu(value: Value) -> bool:
 def argument_not_on_cpu(trace: Trace, origin: Origin) -> Shown:
     """It holds an argument of the constructor, and no caller is seen to pass a CPU tensor."""
     given, first = _given(trace, origin), trace.first(origin)
-    if given == []:
-        return trace.solver.summary(first.function).arguments_kept[first].kind != "tensor"
+    if given == []:  # What follows the argument's device is where the caller wants it.
+        kept = trace.solver.summary(first.function).arguments_kept[first]
+        return kept.kind != "tensor" or first.name != origin.name
     return given is not None and not any(map(_is_left_on_cpu, given))
 
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from devlint import ir
 from devlint.flow.joins import join_all
 from devlint.flow.values import CERTAIN, LIKELY, Anchor, Value
-from devlint.knowledge import ecosystem, operations
+from devlint.ir.code import operands
+from devlint.knowledge import ecosystem, layers, operations
 from devlint.project import usage
+from devlint.project.iteration import breadth_first
 from devlint.project.symbols import Function
 from devlint.verdicts.excuses import expectations
 from devlint.verdicts.grading import Shown, Strength, excuse
@@ -127,11 +131,28 @@ def own_weights(trace: Trace, failure: Conversion) -> Shown:
     owner, is_own = method.function.owner, all(root.basis == "owner" for root in value.roots)
     if not (is_own and owner and method.summary.phase == "other") or register is None:
         return None
-    parts = function.subtree(register)
+    parts = [*breadth_first([register], partial(_computed_from, function))]
     calls = (op for op in map(function.op, parts) if isinstance(op, ir.Call))
-    runs_layer = any(function.callee(op).count(".") < 2 for op in calls if function.path(op.callee))
-    is_read = bool(function.own_attributes(map(function.path, parts))) and not runs_layer
+    called = {op.method.removeprefix("named_") for op in calls if _may_run_layer(function, op)}
+    is_read = function.takes_self and called <= {"state_dict", *layers.TENSOR_ITERATORS}
     return is_read and "lightning" not in trace.profile(owner).traits
+
+
+def _may_run_layer(function: Function, call: ir.Call) -> bool:
+    """`self.head(x)` or `layer(x)`, and not `list(x)` or `self.head.weight.detach()`."""
+    if call.method:
+        return call.callee == ~0
+    return not isinstance(function.module.resolve(function.path(call.callee)), str)
+
+
+def _computed_from(function: Function, register: int) -> list[int]:
+    """An operation's operands, or all that a variable is assigned."""
+    binds = function.ops(ir.Bind) if register < 0 else ()
+    return (
+        operands(function.op(register))
+        if register >= 0
+        else [op.value for _, op in binds if op.slot == register]
+    )
 
 
 @excuse("moves-nothing", Strength.HABIT)

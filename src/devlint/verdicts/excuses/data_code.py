@@ -46,8 +46,12 @@ def named_for_data(trace: Trace, failure: _Any) -> Shown:
 def cpu_only_program(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
     """It is run by a notebook or a script that names no device."""
     entry, module = failure.entry, failure.entry.module
-    is_program = module.path.endswith(".ipynb") or module.has_main
-    if entry.index and not (is_program and (entry.owner or entry).name in module.mentions):
+    name, is_program = (
+        (entry.owner or entry).name,
+        module.path.endswith(".ipynb") or module.has_main,
+    )
+    is_run = name in (module.mentions if is_program else module.function(0).code.mentions)
+    if entry.index and not is_run:
         return None
     sides = failure.other_values
     if any(each.origins or any(r.named or r.is_batch for r in each.roots) for each in sides):
@@ -57,6 +61,12 @@ def cpu_only_program(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
     if is_lightning or any(naming):
         return None
     return not (entry.index and loading.importers(trace.project, module) != [])
+
+
+@excuse("only-in-test", Strength.WEAK_HABIT)
+def only_in_test(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
+    """It is traced from a unit test, whose fixtures and marks decide where it runs."""
+    return roles.is_test_code(failure.entry) and At(failure.entry)
 
 
 @excuse("cpu-only-test", Strength.HABIT)

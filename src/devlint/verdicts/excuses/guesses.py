@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from devlint import ir
-from devlint.flow.values import Tag
+from devlint.flow.values import CERTAIN, Tag
 from devlint.knowledge import ecosystem
 from devlint.project import bindings
 from devlint.verdicts.grading import Shown, Strength, excuse
@@ -26,8 +26,15 @@ def generate_may_move(trace: Trace, failure: Mismatch) -> Shown:
 
 @excuse("library-may-move", Strength.WEAK_HABIT)
 def library_may_move(trace: Trace, failure: Mismatch) -> Shown:
-    """It is given to a hub model, or to a library's object that may move its inputs itself."""
-    return failure.opaque and any(each.data is Tag.FOREIGN for each in failure.other_values)
+    """It is given to code that may move its inputs itself: a hub model, a library's object, or a
+    model that is given a device too."""
+    point, op = failure.point, failure.point.op
+    if not (failure.opaque and isinstance(op, ir.Call)):
+        return None
+    is_told = failure.origin.cause != "layer" and "device" in (
+        point.value(n).kind for n in op.given
+    )
+    return is_told or any(each.data is Tag.FOREIGN for each in failure.other_values)
 
 
 @excuse("mask-may-move", Strength.WEAK_HABIT)
@@ -65,6 +72,12 @@ def assumed_argument(trace: Trace, failure: Mismatch | Conversion) -> Shown:
         return not trace.callers.is_sent_to_gpu(failure.operand.value)
     birth = trace.birth(failure.origin, failure.point)
     return not (trace.is_shown(failure) or birth.always_reaches(failure.point, loops_run=True))
+
+
+@excuse("may-be-array", Strength.WEAK_HABIT)
+def may_be_array(trace: Trace, failure: Conversion) -> Shown:
+    """It is a model's result that nothing shows to be a tensor, and may be an array already."""
+    return not failure.is_explicit and failure.operand.value.evidence < CERTAIN
 
 
 @excuse("unknown-call-order", Strength.WEAK_HABIT)

@@ -165,6 +165,23 @@ def _has_default(trace: Trace) -> Place | None:
     return default_devices.set_from_elsewhere(trace.project, trace.module)
 
 
+@excuse("made-under-device", Strength.HABIT)
+def made_under_device(trace: Trace, failure: Mismatch | Escape) -> Shown:
+    """The project calls the function that makes or stores it inside `with torch.device(...)`."""
+    made = trace.first(failure.origin)
+    if not made.is_creation or made.name == "from_numpy":
+        return None
+    stores = (use.point.frame.root.function for use in trace.uses(failure.origin, "stored"))
+    makers = {made.function.name, *(each.name for each in stores)} - {"__init__", "forward"}
+    return None if failure.entry.name in makers else _scope_around(trace, frozenset(makers))
+
+
+@cached()
+def _scope_around(trace: Trace, callees: frozenset[str]) -> Place | None:
+    found = default_devices.scopes_around(trace.project, trace.module, callees)
+    return next((At(*each) for each in found), None)
+
+
 @excuse("moved-by-a-caller", Strength.HABIT)
 def moved_by_a_caller(trace: Trace, failure: Mismatch) -> Shown:
     """Some caller moves or registers the function's result, and so expects it on the CPU."""

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from devlint import ir
-from devlint.flow.values import Origin
+from devlint.flow.values import Origin, Value, leaves
 from devlint.knowledge import names, operations
-from devlint.project import targets
+from devlint.project import reachability, targets
+from devlint.project.iteration import breadth_first
 from devlint.project.symbols import Function
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse
-from devlint.verdicts.tracing import At, CpuOnly, Failure, Mismatch, Trace
+from devlint.verdicts.tracing import At, CpuOnly, Failure, Mismatch, Trace, cached
+from devlint.verdicts.tracing.callers import Parameter
 
 
 @excuse("not-a-target", Strength.PROOF)
@@ -25,6 +29,17 @@ def other_machine(trace: Trace, candidate: Candidate) -> Shown:
     return not any(targets.is_inferred(trace.project, trace.module, t) for t in candidate.fails_on)
 
 
+@excuse("other-script", Strength.WEAK_HABIT)
+def other_script(trace: Trace, candidate: Candidate) -> Shown:
+    """The project runs on a machine where it fails, but not in the scripts that load this file."""
+    project, module = trace.project, trace.module
+    if trace.targets or "cuda" in candidate.fails_on or project.is_library(module):
+        return None
+    inferred = (t for t in candidate.fails_on if targets.is_inferred(project, module, t))
+    is_chosen = any(targets.is_chosen_for(project, module, each) for each in inferred)
+    return not is_chosen and reachability.has_entry_points(project, module)
+
+
 @excuse("never-moved", Strength.WEAK_HABIT, "DEV004", "DEV008")
 def never_moved(trace: Trace, candidate: Candidate) -> Shown:
     """It goes stale only if the module is moved after it is built, and no such move is seen."""
@@ -35,41 +50,88 @@ def never_moved(trace: Trace, candidate: Candidate) -> Shown:
     if constructor.owner and "lightning" in trace.profile(constructor.owner).traits:
         return None
     built = trace.callers.constructions(constructor)
-    return not any(_is_moved_elsewhere(summary.function, at) for summary, at, _ in built)
+    is_automatic = "is_available" in constructor.code.mentions
+    return not any(_is_moved_elsewhere(each.function, at, is_automatic) for each, at, _ in built)
 
 
-def _is_moved_elsewhere(function: Function, built: int) -> bool:
-    """`Net("cpu").to(device)`, and not `Net(device).to(device)`. Lightning moves its children."""
+def _is_moved_elsewhere(function: Function, built: int, is_automatic: bool) -> bool:
+    """`Net("cpu").to(device)`, and not `Net(args).to(args.device)`. Lightning moves its children.
+
+    Where the module and its user both ask `is_available()`, they get the same answer.
+    """
     call, user = function.op(built), function.consumer(built)
     given = {*map(function.path, call.given)} - {""} if isinstance(call, ir.Call) else set()
     name = function.path(user.slot) if isinstance(user, (ir.Bind, ir.Store)) else ""
-    for move in function.calls(operations.SENDING):
+    is_same_choice = is_automatic and "is_available" in function.code.mentions
+    for move in () if is_same_choice else function.calls(operations.SENDING):
         if move.callee == built or (name and function.path(move.callee) == name):
-            if function.path(move.argument(0, "device")) not in given:
+            target = function.path(move.argument(0, "device"))
+            if given.isdisjoint([target, target.rpartition(".")[0]]):
                 return True
     owner = function.owner if isinstance(user, ir.Store) else None
     return bool(owner and any("Lightning" in base for base in owner.library_bases))
 
 
 @excuse("unused-code", Strength.WEAK_HABIT)
-def unused_code(trace: Trace, candidate: Candidate) -> Shown:
-    """The project runs as scripts, and none of its code mentions the function."""
-    entries = [*dict.fromkeys(each.entry for each in candidate.failures)]
-    return all(targets.is_unused(trace.project, each) for each in entries) and At(entries[0])
+def unused_code(trace: Trace, failure: Failure) -> Shown:
+    """Nothing leads to it from the project's scripts, or from what a library makes public."""
+    return not _is_used(trace, failure.entry) and At(failure.entry)
+
+
+@cached()
+def _is_used(trace: Trace, function: Function) -> bool:
+    return reachability.is_used(trace.project, function)
+
+
+@excuse("no-gpu-caller", Strength.WEAK_HABIT)
+def no_gpu_caller(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
+    """It needs an argument on a GPU, and no chain of calls brings one there or leads to the
+    function from what a library exports."""
+    sides, entry = failure.other_values, failure.entry
+    is_fixed = isinstance(failure, Mismatch) and not failure.origin.is_cpu
+    if is_fixed or any(map(trace.callers.is_sent_to_gpu, sides)):
+        return None
+    if failure.point.entry_phase == "model" or not reachability.has_entry_points(
+        trace.project, entry.module
+    ):
+        return None
+    return not any(_may_get_gpu(trace, each) for each in sides) and At(entry)
+
+
+def _may_get_gpu(trace: Trace, value: Value) -> bool:
+    def parameters(value: Value) -> list[Parameter]:
+        roots = (root for leaf in leaves(value) for root in leaf.roots)
+        return [(root.function, root.parameter) for root in roots if root.function]
+
+    def further(parameter: Parameter) -> Iterator[Parameter]:
+        return (each for _, v in trace.callers.arguments(parameter) for each in parameters(v))
+
+    for parameter in breadth_first(parameters(value), further):
+        given = (leaf for _, each in trace.callers.arguments(parameter) for leaf in leaves(each))
+        if reachability.is_exported(trace.project, parameter[0].outermost):
+            return True
+        if any(map(trace.callers.is_sent_to_gpu, given)):
+            return True
+    return False
 
 
 @excuse("unused-option", Strength.WEAK_HABIT)
 def unused_option(trace: Trace, failure: Failure) -> Shown:
-    """It needs an argument, such as `causal=True`, that none of the project's calls gives."""
+    """It needs an argument, such as `causal=True`, or a default that none of the project's calls
+    uses."""
     *_, point = failure.point.stack()
     function, tests = point.function, point.context.tests
     if isinstance(failure, Mismatch) and failure.origin.function is function:
         tests += trace.birth(failure.origin).context.tests
-    if not tests or _is_exported(trace, function):
+    made = failure.origin if isinstance(failure, Mismatch) else None
+    is_default = made and made.function is function and trace.birth(made).is_default
+    if not (tests or is_default) or _is_exported(trace, function):
         return None
     calls = [*trace.callers.calls(function)]
     bindings = (trace.callers.bind(s, function, call.given or ()) for s, call in calls)
-    is_off = calls and all(each.decide(tests) is None for each in bindings)
+    given = (each for _, call in calls for each in call.given or () if each)
+    is_replaced = is_default and not any(made in each.origins for each in given)
+    is_off = calls and (is_replaced or all(each.decide(tests) is None for each in bindings))
     return bool(is_off) and At(calls[0][0].function, calls[0][1].at)
 
 
@@ -92,6 +154,4 @@ def built_for_cpu(trace: Trace, failure: Mismatch | CpuOnly) -> Shown:
 
 
 def _is_exported(trace: Trace, function: Function) -> bool:
-    """Whether a library's users may call it as they like."""
-    is_private = names.is_private(function.name) and function.name != "__init__"
-    return not is_private and trace.project.is_library(function.module)
+    return reachability.is_exported(trace.project, function)
