@@ -124,6 +124,15 @@ PROGRAMS = {
         "model(transformers.ViTImageProcessor()(frames, return_tensors='pt')['pixel_values'])",
         (".to(device)", "", "error DEV006"),
     ),
+    "a processor that is built with a device uses it": (
+        LINEAR + "processor = transformers.AutoImageProcessor.from_pretrained('name'...)\n"
+        "model(processor(image, return_tensors='pt')['pixel_values'])",
+        (", device=device", "", "error DEV006"),
+    ),
+    "the YOLO class moves its inputs": (
+        "import ultralytics\nmodel = (...).to(device)\nmodel(torch.rand(1, 3, 64, 64))",
+        ("ultralytics.YOLO('yolo.pt')", "torchvision.models.resnet18()", "error DEV001"),
+    ),
     "a summing metric takes CPU tensors": (
         "metric = torchmetrics.classification....().to(device)\n"
         "metric(torch.ones(3), torch.ones(3))",

@@ -46,6 +46,7 @@ MODEL_BUILDERS = frozenset(
 # The hub runs a repository's own code. These organisations' models place themselves, and
 # their inputs too.
 HUB_LOADER, PLACING_HUBS = "torch.hub.load", ("ultralytics/", "WongKinYiu/")
+PLACING_MODELS = words("ultralytics.YOLO ultralytics.YOLOWorld ultralytics.RTDETR")  # So do these.
 KNOWN_HUBS = ("pytorch/vision",)  # Its models are torchvision's, which move nothing.
 # These give the model that they are passed hooks which move its inputs, and return it.
 DISPATCHERS = frozenset(
@@ -100,6 +101,7 @@ TRANSFORM_ARGUMENTS = words("transform transforms pre_transform")  # Of their da
 _EXPORTED = (
     MODEL_BUILDERS
     | DISPATCHERS
+    | PLACING_MODELS
     | SCATTERING_WRAPPERS
     | ecosystem.TRAINERS
     | training.LOADERS

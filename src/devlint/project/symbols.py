@@ -24,6 +24,7 @@ from devlint.ir.code import (
 from devlint.ir.order import Order
 from devlint.knowledge import factories, layers, operations
 from devlint.project.files import Files
+from devlint.project.iteration import breadth_first, grouped
 
 T = TypeVar("T")
 Op = TypeVar("Op", bound=ir.Op)
@@ -388,6 +389,15 @@ class Function:
                     found.add(operand)
                     pending.append(operand)
         return pending
+
+    def sources(self, register: int) -> list[int]:
+        """The same, and through each variable all that it is assigned."""
+        bound = grouped((op.slot, op.value) for _, op in self.ops(ir.Bind))
+        return [
+            *breadth_first(
+                [register], lambda n: bound.get(n, ()) if n < 0 else operands(self.op(n))
+            )
+        ]
 
     def own_attributes(self, paths: Iterable[str]) -> list[str]:
         """The `x` of each path that starts with `self.x`."""

@@ -68,6 +68,17 @@ def placing_dataset(trace: Trace, origin: Origin) -> Shown:
     return None
 
 
+@excuse("processor-keeps-device", Strength.HABIT, "DEV006")
+def processor_keeps_device(trace: Trace, origin: Origin) -> Shown:
+    """Callers hand the processor a tensor on a GPU, and it leaves tensors where they are."""
+    call = trace.birth(trace.first(origin))
+    if trace.first(origin).role != "tokenizer" or call.call.argument(None, "text") is not None:
+        return None
+    paths = filter(None, (call.value(each).path for each in call.call.given))
+    given = [value for path in paths for value in trace.callers.given(path)]
+    return any(each.is_tensor and trace.callers.is_sent_to_gpu(each) for each in given) and call
+
+
 @excuse("named-loader", Strength.WEAK_HABIT, "DEV006")
 def named_loader(trace: Trace, origin: Origin) -> Shown:
     """Only its name, or a move of one part of each element, suggests that it is a loader."""

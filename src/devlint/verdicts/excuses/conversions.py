@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from devlint import ir
 from devlint.flow.joins import join_all
 from devlint.flow.values import CERTAIN, LIKELY, Anchor, Value
-from devlint.ir.code import operands
 from devlint.knowledge import ecosystem, layers, operations
 from devlint.project import usage
-from devlint.project.iteration import breadth_first
 from devlint.project.symbols import Function
 from devlint.verdicts.excuses import expectations
 from devlint.verdicts.grading import Shown, Strength, excuse
@@ -131,7 +127,7 @@ def own_weights(trace: Trace, failure: Conversion) -> Shown:
     owner, is_own = method.function.owner, all(root.basis == "owner" for root in value.roots)
     if not (is_own and owner and method.summary.phase == "other") or register is None:
         return None
-    parts = [*breadth_first([register], partial(_computed_from, function))]
+    parts = function.sources(register)
     calls = (op for op in map(function.op, parts) if isinstance(op, ir.Call))
     called = {op.method.removeprefix("named_") for op in calls if _may_run_layer(function, op)}
     is_read = function.takes_self and called <= {"state_dict", *layers.TENSOR_ITERATORS}
@@ -143,16 +139,6 @@ def _may_run_layer(function: Function, call: ir.Call) -> bool:
     if call.method:
         return call.callee == ~0
     return not isinstance(function.module.resolve(function.path(call.callee)), str)
-
-
-def _computed_from(function: Function, register: int) -> list[int]:
-    """An operation's operands, or all that a variable is assigned."""
-    binds = function.ops(ir.Bind) if register < 0 else ()
-    return (
-        operands(function.op(register))
-        if register >= 0
-        else [op.value for _, op in binds if op.slot == register]
-    )
 
 
 @excuse("moves-nothing", Strength.HABIT)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from devlint import ir
 from devlint.flow.values import CERTAIN, Tag
-from devlint.knowledge import ecosystem
+from devlint.knowledge import ecosystem, operations
 from devlint.project import bindings
 from devlint.verdicts.grading import Shown, Strength, excuse
 from devlint.verdicts.tracing import Conversion, Mismatch, Trace, guards
@@ -72,6 +72,20 @@ def assumed_argument(trace: Trace, failure: Mismatch | Conversion) -> Shown:
         return not trace.callers.is_sent_to_gpu(failure.operand.value)
     birth = trace.birth(failure.origin, failure.point)
     return not (trace.is_shown(failure) or birth.always_reaches(failure.point, loops_run=True))
+
+
+@excuse("result-is-moved", Strength.WEAK_HABIT)
+def result_is_moved(trace: Trace, failure: Mismatch) -> Shown:
+    """The function sends the result to a device afterwards, so it takes the other side to be on
+    the CPU too."""
+    point, roots = failure.point, [root for each in failure.other_values for root in each.roots]
+    if not failure.origin.is_cpu or any(root.basis != "input" for root in roots):
+        return None
+    for call in (point.to(at) for at, op in point.function.ops(ir.Call) if at > point.at):
+        is_sent = call.call.method in operations.SENDING and call.result.has_basis("chosen")
+        if is_sent and point.at in point.function.sources(call.call.callee):
+            return call
+    return None
 
 
 @excuse("may-be-array", Strength.WEAK_HABIT)

@@ -120,6 +120,8 @@ def tokenized(frame: Frame, call: Call) -> Value | None:
     asked = call.keywords.get("return_tensors")
     if not asked or asked.value.data != "pt" or "device" in call.keywords:
         return None
+    if frame.registers[frame.call.callee].data is Tag.PLACED_LOADER:
+        return UNKNOWN  # It was built with a device.
     placed = (each for each in call.leaves if each.follows_device)
     keeps_device = any(each.is_tensor or each.has_basis("chosen") for each in placed)
     if not frame.makes_cpu_tensors or (keeps_device and "text" not in call.keywords):

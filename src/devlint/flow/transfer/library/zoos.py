@@ -25,6 +25,8 @@ def model(qualified: str) -> Model | None:
         return building.copied
     if qualified == libraries.HUB_LOADER:
         return _from_hub
+    if qualified in libraries.PLACING_MODELS:
+        return lambda frame, call, name: _TAKING_CPU
     if qualified in libraries.DISPATCHERS:
         return _dispatched
     parent, _, file = home.rpartition(".")
