@@ -137,3 +137,33 @@ def test_conversion_in_a_lambda_of_an_imported_file(project):
     )
     write({"util.py": helper, "m.py": model("from util import widen", "widen(x)")})
     assert reported() == []
+
+
+RUNNER = """
+class Runner:
+    def __init__(self, model):
+        self.model = model
+    def fit(self, loaders):
+        for loader in loaders.values():
+            self._run_loader(loader)
+    def _run_loader(self, loader):
+        for batch in loader:
+            self._run_batch(batch)
+    def _run_batch(self, batch):
+        self.model(batch[0]{}).sum().backward()
+"""
+
+
+@pytest.mark.parametrize(("move", "count"), [("", 1), (".to(self.model.weight.device)", 0)])
+def test_runner_that_hands_each_batch_to_a_step(move, count):
+    script = """
+        import torch
+        from runner import Runner
+        def main(rows, device):
+            model = torch.nn.Linear(4, 2).to(device)
+            Runner(model).fit({"train": torch.utils.data.DataLoader(rows)})
+    """
+    write({"runner.py": RUNNER.format(move), "train.py": script})
+    assert [(each["code"], each["location"]["row"]) for each in findings()] == [
+        ("DEV006", 9)
+    ] * count

@@ -135,7 +135,7 @@ PROGRAMS = {
     ),
     "a summing metric takes CPU tensors": (
         "metric = torchmetrics.classification....().to(device)\n"
-        "metric(torch.ones(3), torch.ones(3))",
+        "labels = torch.ones(3)\nmetric(labels, labels)",
         ("BinaryAccuracy", "BinaryConfusionMatrix", "error DEV001"),
     ),
     "but has to be moved": (

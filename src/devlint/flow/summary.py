@@ -127,7 +127,8 @@ class Same(NamedTuple):
     lenient: Sequence[Operand]
     # written: the first is changed in place. opaque: the first is a model whose code isn't known.
     # drawn: the first is a generator, which fills the second.
-    form: Literal["", "written", "opaque", "index", "drawn"]
+    # run: unseen code of the first, a model, gets the others. run on GPU: its caller uses one.
+    form: Literal["", "written", "opaque", "index", "drawn", "run", "run on GPU"]
 
 
 class OnCpu(NamedTuple):

@@ -38,7 +38,8 @@ FactoryRole = Literal[
     "omitted",  # A call leaves a device at its default. A hard-coded device has this role too.
 ]  # fmt: skip
 # assumed: its loader is only named like one. collated: by a function of the user's.
-BatchRole = Literal["loader", "collated", "assumed", "tokenizer", "part"]
+# sibling: only the move of a value that came with it shows that it is data on the CPU.
+BatchRole = Literal["loader", "collated", "assumed", "tokenizer", "part", "sibling"]
 # anywhere: it may have been given a device. kept: by an object that isn't a module.
 LayerRole = Literal["anywhere", "kept", "sent back"]
 # device: the device itself. placed: a tensor that is sent there. The others are `.cuda()`,

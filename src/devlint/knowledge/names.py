@@ -33,6 +33,13 @@ _TRANSFORMS = words("transform transforms frontend frontends augmentations")
 _SCORING = words("loss criterion metric matcher assigner")
 _LOSS_FUNCTIONS = [("loss", ending) for ending in ("fn", "fct", "func", "function", "f")]
 _HOST = words("cpu host np numpy")
+_LENGTHS = _HOST | words(
+    "len lens length lengths size sizes shape shapes idx index indices offsets"
+)
+_RECORDS = words("""
+    text texts caption captions prompt prompts name names path paths meta metas info infos
+    question questions answer answers sentence sentences
+""")
 _GPU = words("cuda gpu gpus ngpu ngpus multigpu usecuda usegpu")
 _NO_GPU = words("nocuda nogpu")
 _LOADERS = words("loader dataloader trainloader testloader valloader validloader dl")
@@ -132,7 +139,21 @@ def is_index(name: str) -> bool:
 
 
 def is_model(name: str) -> bool:
-    return not MODELS.isdisjoint(split(name)[-1:])
+    """Whether it is named like `model`, `vq_model` or `net_g`."""
+    found = split(name)
+    return not MODELS.isdisjoint(found[-1:]) or (found[:1] == ("net",) and len(found[-1]) == 1)
+
+
+@cache
+def is_lengths(name: str) -> bool:
+    """Whether an argument is named like lengths or indices, which models take on the CPU."""
+    return not _LENGTHS.isdisjoint(split(name))
+
+
+@cache
+def is_record(name: str) -> bool:
+    """Whether it is named like text, or like other parts of a batch that aren't tensors."""
+    return not _RECORDS.isdisjoint(split(name))
 
 
 @cache

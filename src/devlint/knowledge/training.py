@@ -31,6 +31,17 @@ SHUFFLERS = {"torch.utils.data.random_split": 2, "torch.utils.data.RandomSampler
 TRAINING = words("backward zero_grad eval")
 RUNNING = TRAINING | words("no_grad inference_mode")
 
+# What gets one of these is a model. Optimizers have a `state_dict` too, and trainers a `train`.
+OF_MODELS = words("eval parameters named_parameters requires_grad_")
+GATHERING = words("gather_for_metrics all_gather")  # Accelerate's and Fabric's keep the device.
+# These build the class that a setting names.
+INSTANTIATING = words("hydra.utils.instantiate")
+# Their builders choose a device, or wrap a model that has one.
+PLACING_PACKAGES = words("""
+    whisper clip sentence_transformers ultralytics vllm deepspeed accelerate peft apex colossalai
+    torch lightning pytorch_lightning transformers copy
+""")
+
 # Called for their effect alone, these leave a model where it is.
 READING = (
     "torch.onnx.",

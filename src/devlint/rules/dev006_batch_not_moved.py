@@ -65,4 +65,4 @@ class BatchNotMoved(Rule):
             )
 
     visit_Assign = visit_AnnAssign = visit_NamedExpr = visit_Call
-    visit_Name = visit_Attribute = visit_Tuple = visit_List = visit_Call
+    visit_Name = visit_Attribute = visit_Subscript = visit_Tuple = visit_List = visit_Call

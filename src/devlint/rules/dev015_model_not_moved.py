@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import libcst as cst
+import libcst.matchers as m
 
 from devlint.facts import UnmovedModel
 from devlint.rules.base import Rule, raising
@@ -46,7 +47,9 @@ class ModelNotMoved(Rule):
     def visit_Call(self, node: cst.Call) -> None:
         for verdict in self.verdicts(node, UnmovedModel):
             callee, label = self.quote(node.func, "This call"), "never moved"
-            subject = f"{callee} {'returns a model that is' if verdict.source else 'is built'} on"
+            is_class = callee.rpartition(".")[2].lstrip("`")[:1].isupper() and callee[0] == "`"
+            is_built = is_class and m.matches(node.func, m.Name() | m.Attribute())
+            subject = f"{callee} {'is built' if is_built else 'returns a model that is'} on"
             if verdict.is_sent_back:
                 subject, label = "This model is brought back to", "not moved again"
             self.report(

@@ -6,7 +6,7 @@ from functools import cache
 
 from devlint import ir
 from devlint.flow.summary import Call
-from devlint.flow.transfer import attributes, devices, meetings, project_calls
+from devlint.flow.transfer import attributes, devices, guesses, meetings, project_calls
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import (
     Model,
@@ -45,6 +45,10 @@ def evaluate(frame: Frame, op: ir.Call) -> Value:
     if name and (value.marks or value.alias):
         optimizers.method(frame, value, name)
     result = _result(frame, call, op, Operand(op.callee, value))
+    if result.kind == "unknown" and building.is_looked_up(frame, op):
+        frame.traits.add("looks up")
+    if result.kind in ("unknown", "module"):
+        result = building.inferred(frame, call, result)
     if "generator" in call.keywords and (value.kind == "library" or result.kind == "tensor"):
         generators.draw(frame, call, result)
     return result
@@ -123,6 +127,8 @@ def _unknown_method(frame: Frame, call: Call, receiver: Operand, name: str) -> V
         return invoke(frame, call, receiver)
     if name in libraries.PRETRAINED_BUILDERS:
         return zoos.of_unknown_class(frame, call, receiver)
+    if name in training.GATHERING and call.value(0).kind == "tensor":
+        return call.value(0).placed_like()
     if name in known.PLACING_METHODS:
         return ecosystem.placed_by_framework(frame, call, receiver.value)
     if name in known.TRAINER_RUNS and (found := ecosystem.trained(frame, call, receiver.value)):
@@ -141,6 +147,8 @@ def invoke(frame: Frame, call: Call, callee: Operand) -> Value:
         return building.instantiate(frame, call, value.known_class)
     if callee.register == -1 and (known_class := _own_module_class(frame)):
         return building.instantiate(frame, call, known_class)
+    if kind == "module" and value.data and value.has_basis("chosen"):
+        call = guesses.beside_moved_arguments(frame, call)
     if type(value.data) is Layer:
         return layers.run(frame, call, callee)
     if type(value.data) is Class:

@@ -7,6 +7,7 @@ from devlint.flow import paths, values
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import UNKNOWN, Anchor, Cause, DeviceRole, Operand, Origin, Tag, Value
 from devlint.knowledge import names, porting
+from devlint.project import training_code
 
 HARDWARE = Value(data=Tag.HARDWARE)  # The subject of a test for whether there is a GPU at all.
 
@@ -65,12 +66,22 @@ def numbered(frame: Frame, index: int | None, kind: str = "cuda") -> Value:
 
 
 def of(frame: Frame, value: Value) -> Value:
-    """`value.device`."""
+    """`value.device`. A model or an accelerator has the one that was chosen to run on."""
+    if (path := value.path) and value.kind == "unknown" and _is_no_tensor(frame, value):
+        return Value("device", (paths.extend(frame.paths, path, ("named",), "chosen"),))
     if (path := value.path) and path.basis == "held":  # Code that asks expects a GPU.
         return Value("device", (paths.extend(frame.paths, path, ("device",), "input"),))
     if value.anchors or value.origins or value.on_cpu:
         return Value("device", value.anchors, value.origins, on_cpu=value.on_cpu)
     return Value("device", (Anchor("input"),))
+
+
+def _is_no_tensor(frame: Frame, holder: Value) -> bool:
+    function, op = frame.function, frame.ops[frame.at]
+    name = function.path(op.holder) if isinstance(op, ir.Attribute) else ""
+    if holder.evidence > values.LIKELY or frame.phase != "other" or not name:
+        return False
+    return training_code.is_model(function, name) or training_code.has_own_methods(function, name)
 
 
 def type_of(frame: Frame, device: Value) -> Value:

@@ -63,7 +63,7 @@ def evaluate(frame: Frame, op: ir.Item) -> Value:
     is_view = len(given) > 1 or is_slice(first) or first.kind == "none" or _is_array(first)
     made = paths.part_of(frame.paths, whole, ("view",) if is_view else ("item", key), rank)
     if type(key) is str and not made.origins:
-        made = devices.if_named(frame, key, 0, made)
+        made = guesses.sibling(frame, devices.if_named(frame, key, 0, made))
     return made if marks == made.marks else made._replace(marks=marks)
 
 
@@ -90,7 +90,8 @@ def _is_array(index: Value) -> bool:
     """Whether it selects many elements, as a mask or a list of indices does."""
     if index.kind == "sequence":
         return not all(item.kind == "plain" for item in index.items) or index.exact
-    return index.kind != "plain" and bool(index.rank) and index.evidence > UNSHOWN
+    is_shown = index.evidence > UNSHOWN or index.dtype == "bool"
+    return index.kind != "plain" and bool(index.rank) and is_shown
 
 
 def _note_index(frame: Frame, index: Value, whole: Value) -> None:
@@ -164,6 +165,7 @@ def unpack(frame: Frame, op: ir.Unpack) -> Value:
         part = join_all(whole.items)
     elif whole.kind == "unknown":
         part = paths.part_of(frame.paths, whole, ("item", index if star is None else None))
+        part = guesses.sibling(frame, part)
     else:
         part = next_of(frame, whole)
     return sequence([part], exact=False) if index == star else part

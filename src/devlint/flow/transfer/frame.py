@@ -195,10 +195,10 @@ class Frame:
         is_own = path.function is self.function and not path.depth
         return is_own and self.summary.defaults[path.parameter] is NONE
 
-    def is_moved_in_place(self, register: int) -> bool:
+    def is_moved_in_place(self, path: str) -> bool:
         """Whether `x.to(device)` has stood as a statement, which suggests that `x` is a module."""
-        path = self.function.path(register)
-        return any(o.cause == "discarded move" and o.name == path for o in self.summary.origins)
+        moves = (o for o in self.summary.origins if o.cause == "discarded move")
+        return bool(path) and any(each.name == path for each in moves)
 
     def settle_origins(self, origins: Iterable[Origin]) -> None:
         for origin in origins:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from devlint import ir
 from devlint.flow import paths
+from devlint.flow.summary import Call
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import UNSHOWN, Anchor, BatchRole, Tag, Value
-from devlint.knowledge import names, operations
-from devlint.project import roles
+from devlint.flow.values import UNSHOWN, Anchor, BatchRole, Operand, Tag, Value
+from devlint.knowledge import names
+from devlint.project import roles, training_code
 from devlint.project.symbols import Function
 
 
@@ -16,8 +16,7 @@ def moves_by_hand(frame: Frame) -> bool:
     if frame.phase != "other" or frame.enclosing:
         return False
     function = frame.function
-    is_sending = any(_is_send(function, op) for op in function.calls(operations.SENDING))
-    return is_sending or _passes_device_on(function)
+    return training_code.sends(function) or _passes_device_on(function)
 
 
 def _passes_device_on(function: Function) -> bool:
@@ -25,12 +24,6 @@ def _passes_device_on(function: Function) -> bool:
     slots = (~at for at, each in parameters if names.is_device(each.name))
     calls = function.calls_by_operand
     return any(slot in op.arguments for slot in slots for op in calls.get(slot, ()))
-
-
-def _is_send(function: Function, call: ir.Call) -> bool:
-    given = [*call.arguments[:1], *(register for _, register in call.keywords)]
-    spelled = (function.path(each).rpartition(".")[2] for each in given)
-    return call.method == "cuda" or any(map(names.is_device, spelled))
 
 
 def loader(frame: Frame, name: str, value: Value) -> Value | None:
@@ -51,6 +44,41 @@ def batch(frame: Frame, value: Value) -> Value:
     if not (roles.runs_model(frame.function) and moves_by_hand(frame)):
         return value
     return new_batch(frame, value, "assumed", value.alias and value.alias.parent)
+
+
+def sibling(frame: Frame, value: Value) -> Value:
+    """The same for `data["y"]` and for `x, y = dataset[i]`, wherever the whole comes from."""
+    if frame.phase != "other" or not is_blank(value):
+        return value
+    if frame.at not in training_code.unmoved_parts(frame.function):
+        return value
+    return new_batch(frame, value, "sibling", value.alias and value.alias.parent)
+
+
+def beside_moved_arguments(frame: Frame, call: Call) -> Call:
+    """The arguments of a call of a model that is on a device."""
+    made = Call([_beside_moved(frame, each).value for each in call.positional], call.registers)
+    made.keywords = {key: _beside_moved(frame, each) for key, each in call.keywords.items()}
+    made.starred, made.options = call.starred, call.options
+    return made
+
+
+def _beside_moved(frame: Frame, operand: Operand) -> Operand:
+    """A tensor that goes to a model as it was passed in, while another argument is moved first."""
+    function, (register, value) = frame.function, operand
+    roots = value.roots if frame.phase == "other" and value.evidence > UNSHOWN else []
+    if len(roots) != 1 or roots[0].function is not function or roots[0].depth or value.origins:
+        return operand
+    moved = training_code.moved_parameters(function) if roots[0].basis == "input" else set()
+    if not moved or roots[0].parameter in moved or names.is_lengths(function.path(register)):
+        return operand
+    return Operand(register, new_batch(frame, value, "sibling", roots[0]))
+
+
+def is_blank(value: Value) -> bool:
+    """Whether nothing is known of it, other than that it may come from an argument."""
+    is_placed = value.origins or value.on_cpu or value.has_basis("chosen", "owner")
+    return value.kind == "unknown" and not (is_placed or any(r.model_input for r in value.roots))
 
 
 def new_batch(frame: Frame, value: Value, role: BatchRole, source: Anchor | None) -> Value:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from devlint import ir
 from devlint.facts import Device, Repair, Rewrite, Span, Verdict
-from devlint.flow.values import Origin, Tag, Value
+from devlint.flow.values import Origin, Tag, Value, leaves
 from devlint.knowledge import ecosystem, names, training
 from devlint.project import loading
+from devlint.project.iteration import breadth_first
 from devlint.verdicts import grading
 from devlint.verdicts.grading import Shown, Strength, candidate_of, excuse, fields, grade
 from devlint.verdicts.repairs import moves
@@ -77,6 +78,29 @@ def processor_keeps_device(trace: Trace, origin: Origin) -> Shown:
     paths = filter(None, (call.value(each).path for each in call.call.given))
     given = [value for path in paths for value in trace.callers.given(path)]
     return any(each.is_tensor and trace.callers.is_sent_to_gpu(each) for each in given) and call
+
+
+@excuse("same-batch", Strength.PROOF, "DEV006")
+def same_batch(trace: Trace, origin: Origin) -> Shown:
+    """It is computed from a variable that has a finding of its own."""
+    earlier = breadth_first(trace.parts(origin), trace.parts)
+    return next((each for each in earlier if grading.mismatches(trace, each)), None)
+
+
+@excuse("moved-sibling", Strength.WEAK_HABIT, "DEV006")
+def moved_sibling(trace: Trace, origin: Origin) -> Shown:
+    """Only the move of a value that came with it suggests that it is on the CPU."""
+    return trace.first(origin).role == "sibling"
+
+
+@excuse("placed-by-caller", Strength.HABIT, "DEV006")
+def placed_by_caller(trace: Trace, origin: Origin) -> Shown:
+    """Its sibling's move is only a precaution, as a caller passes values that are on a device."""
+    first = trace.first(origin)
+    if first.role != "sibling" or not first.register:
+        return None
+    given = trace.callers.given(trace.root(first.function).summary.parameters[~first.register])
+    return any(trace.callers.is_sent_to_gpu(leaf) for each in given for leaf in leaves(each))
 
 
 @excuse("named-loader", Strength.WEAK_HABIT, "DEV006")

@@ -7,6 +7,8 @@ spares, and a bug that it must not hide.
 from importlib import import_module
 
 # They are tried in this order, so those that search the project come last.
-_FILES = "branches escaping conversions placeholders moved data_code arguments guesses targets"
+_FILES = """
+    branches escaping conversions placeholders moved data_code arguments models guesses targets
+"""
 for _name in _FILES.split():
     import_module(f"{__name__}.{_name}")

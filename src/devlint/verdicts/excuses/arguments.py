@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from itertools import chain
 
 from devlint import ir
-from devlint.flow.values import UNSHOWN, Anchor, Tag, Value
-from devlint.knowledge import ecosystem
-from devlint.project import loading
+from devlint.flow.values import UNSHOWN, Anchor, Value
 from devlint.project.symbols import Function
 from devlint.verdicts.excuses import expectations
 from devlint.verdicts.grading import Shown, Strength, excuse
-from devlint.verdicts.tracing import At, Conversion, Escape, Mismatch, Place, Trace, cached
+from devlint.verdicts.tracing import At, Conversion, Escape, Mismatch, Trace, cached
 from devlint.verdicts.tracing.callers import Parameter
 
 _Any = Mismatch | Conversion | Escape
@@ -143,31 +141,3 @@ def no_sign_of_gpu(trace: Trace, failure: _Any) -> Shown:
     An argument of a private function, a closure or a plain object's method needs such a sign.
     """
     return _cpu_sides(trace, failure) is not None
-
-
-@excuse("collated-examples", Strength.HABIT)
-def collated_examples(trace: Trace, failure: Mismatch) -> Shown:
-    """The user's `collate_fn` may give plain examples, which unseen code turns into tensors."""
-    is_unseen = failure.opaque and all(each.is_from_unseen_code for each in failure.other_values)
-    return is_unseen and trace.first(failure.origin).role == "collated"
-
-
-@excuse("models-move-inputs", Strength.HABIT)
-def models_move_inputs(trace: Trace, failure: Mismatch) -> Shown:
-    """The model's class is unknown, and the file uses a model that moves its own input."""
-    is_unknown = failure.opaque and all(v.data in (None, Tag.FOREIGN) for v in failure.other_values)
-    is_data = failure.origin.is_cpu and not failure.origin.is_creation
-    return is_unknown and is_data and _moving_model(trace)
-
-
-@cached()
-def _moving_model(trace: Trace) -> Place | None:
-    for module in chain([trace.module], loading.used_by(trace.module)):
-        models = (known for known in module.classes() if trace.profile(known).is_module)
-        methods = [m for each in models for m in each.methods if m.name in ecosystem.MODEL_METHODS]
-        for summary, move in trace.callers.effects(methods, "moved"):
-            given = move.operand.value.alias
-            if given and given.function is summary.function and given.parameter == 1:
-                if move.other and move.other.has_basis("owner", "chosen"):
-                    return At(summary.function, move.at)
-    return None

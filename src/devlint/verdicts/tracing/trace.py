@@ -85,9 +85,10 @@ class Trace(Tracer):
         """Whether it, or a value that it holds, is moved or registered by the time it is made."""
         if origin.identity in self.settled:
             return True
-        return any(self.is_settled(each, self.birth(origin)) for each in self._parts(origin))
+        return any(self.is_settled(each, self.birth(origin)) for each in self.parts(origin))
 
-    def _parts(self, origin: Origin) -> Sequence[Origin]:
+    def parts(self, origin: Origin) -> Sequence[Origin]:
+        """The origins of what an attribute holds, or of what a batch's variable is taken from."""
         if origin.cause not in ("attribute", "listed layers", "batch"):
             return ()
         is_here = origin.function.module is self.module
@@ -96,7 +97,7 @@ class Trace(Tracer):
 
     def first(self, origin: Origin) -> Origin:
         """What it was first made from, or itself."""
-        while further := origin.source or next(iter(self._parts(origin)), None):
+        while further := origin.source or next(iter(self.parts(origin)), None):
             origin = further
         return origin
 

@@ -15,13 +15,17 @@ from devlint.flow.transfer import meetings, objects, project_calls
 from devlint.flow.transfer.frame import settling
 from devlint.flow.transfer.library.layers import starts_with_weights
 from devlint.flow.values import (
+    LIKELY,
     UNKNOWN,
+    UNSEEN,
     UNSHOWN,
+    Anchor,
     Layer,
     Operand,
     Origin,
     Tag,
     Value,
+    derive,
     is_parallel,
     leaves,
 )
@@ -227,6 +231,11 @@ class Tracer:
             if first.value.kind == "generator":
                 self._compare(point, first, operands[1:], form, may_be_scalar=False)
             return
+        if form in ("run", "run on GPU"):
+            place = _place_of_model(first.value, ir.method(point.op), form == "run on GPU")
+            if place is not None:
+                self._run(point, Operand(first.register, place), operands[1:])
+            return
         if form == "opaque":
             model = first.value
             is_layer = type(model.data) is Layer
@@ -245,6 +254,21 @@ class Tracer:
             may_be_scalar = not operand.value.rank and not is_strict
             own_form = "" if form == "written" and operand != first else form
             self._compare(point, operand, others, own_form, may_be_scalar)
+
+    def _run(self, point: Point, model: Operand, inputs: list[Operand]) -> None:
+        """Each input meets the model, and not the other inputs."""
+        parts = [
+            Operand(None if value.is_container else register, leaf)
+            for register, value in inputs
+            for leaf in leaves(value)
+            if leaf.kind in ("tensor", "unknown", "packed") and leaf.rank != 0
+        ]
+        if model.value.cpu_origins:
+            self._compare(point, model, parts, "opaque", may_be_scalar=False)
+            return
+        is_guessed = any(root.is_guessed for root in model.value.roots)
+        for part in (each for each in parts if each.value.cpu_origins or not is_guessed):
+            self._compare(point, part, [model], "opaque", may_be_scalar=not part.value.rank)
 
     def _compare(
         self, point: Point, operand: Operand, others: list[Operand], form: str, may_be_scalar: bool
@@ -295,6 +319,16 @@ class Tracer:
                 self._settle([] if event.callee is meetings.NOT_MOVING else moved, point)
             return
         given = [value and frame.bound(value) for value in event.given or ()]
+        if (
+            event.given
+            and event.given[0]
+            and given[0]
+            and _is_unmoved_part(function, event.given[0], given[0])
+        ):
+            inputs = [*map(frame.operand, call.operands)]
+            register = point.at if ir.method(point.op) else point.call.callee
+            self._run(point, Operand(register, given[0]), inputs)
+            given[0] = given[0]._replace(origins=(), anchors=())
         if event.given is None or (frame.is_called and (call.starred or call.options)):
             # The caller may have shown what is called, or what the stars stand for.
             receiver = receiver or next(iter(given), None)
@@ -359,6 +393,30 @@ def _is_opaque_model(model: Value, is_fed_cpu: bool) -> bool:
         return model.data.name == "Sequential" and is_placed
     has_code = type(model.data) is Class and bool(model.data.method("forward"))
     return model.kind in ("module", "unknown") and is_placed and not has_code
+
+
+def _is_unmoved_part(callee: Function, receiver: Value, bound: Value) -> bool:
+    """Whether it runs a module that only this call's arguments show to be on the CPU."""
+    is_unmoved = bound.kind == "module" and bound.cpu_origins and not receiver.cpu_origins
+    return bool(is_unmoved) and callee.name == "forward"
+
+
+def _place_of_model(model: Value, method: str, is_assumed: bool) -> Value | None:
+    """Where unseen code of this model needs its inputs, or None if it takes them anywhere."""
+    is_read = type(model.data) is Class and model.data.method(method or "forward")
+    if model.kind not in ("module", "unknown") or is_read or model.on_cpu:
+        return None
+    if model.data is Tag.TAKES_CPU or is_parallel(model):
+        return None
+    if model.cpu_origins:
+        return model if any(each.cause == "layer" for each in model.origins) else None
+    anchors = model.anchors
+    if not model.has_basis("chosen", "owner"):
+        if not is_assumed or model.data:
+            return None
+        anchors = (Anchor("input"),)
+        anchors[0].model_input = anchors[0].is_guessed = True
+    return Value(anchors=(derive((*anchors, UNSEEN), LIKELY),))
 
 
 def _has_origin(value: Value) -> bool:

@@ -32,19 +32,31 @@ def _depends_on_callers(summary: Summary) -> bool:
     """Whether it runs a model, and has CPU tensors or batches to feed it."""
     function = summary.function
     is_own = summary.phase == "other" and function.outermost is function and summary.parameters
-    if not (is_own and roles.runs_model(function)):
+    if not is_own or training.RUNNING.isdisjoint(function.module.mentions):
         return False
-    is_fed = (value.cpu_origins or any(map(_is_looped, value.roots)) for value in _inputs(summary))
-    return any(is_fed)
+    if roles.runs_model(function):
+        trains = not training.TRAINING.isdisjoint(function.code.mentions)
+        return any(each.cpu_origins or _is_batch(each) for each in _inputs(summary, trains))
+    # A runner's loop may hand each batch to a step of its own.
+    steps = (e for e in summary.events if isinstance(e, Calls) and e.given)
+    fed = (e.callee.function for e in steps if any(map(_is_batch, e.call.leaves)))
+    return any(map(roles.runs_model, roles.reachable(fed)))
 
 
-def _inputs(summary: Summary) -> Iterator[Value]:
+def _is_batch(value: Value) -> bool:
+    return any(map(_is_looped, value.roots))
+
+
+def _inputs(summary: Summary, trains: bool) -> Iterator[Value]:
     """What it gives to a model or a loss. A loop that trains may leave that to a helper."""
-    trains = not training.TRAINING.isdisjoint(summary.function.code.mentions)
     for event in summary.events:
         if isinstance(event, Same):
             values = [value for _, value in (*event.strict, *event.lenient)]
-            if trains or event.form == "opaque" or values[0].kind == "module":
+            if (
+                trains
+                or event.form in ("opaque", "run", "run on GPU")
+                or values[0].kind == "module"
+            ):
                 yield from values
         elif isinstance(event, Calls) and (trains or _runs_module(event)):
             yield from event.call.leaves

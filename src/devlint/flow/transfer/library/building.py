@@ -6,13 +6,13 @@ from itertools import chain
 
 from devlint import ir
 from devlint.flow import values
-from devlint.flow.summary import Call
+from devlint.flow.summary import Call, Calls
 from devlint.flow.transfer import devices, meetings, placing, project_calls, weights
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import loaders, optimizers
 from devlint.flow.values import MAX_DEPTH, MODULE, UNKNOWN, UNSHOWN, Anchor, Operand, Value, union
-from devlint.knowledge import layers, names
-from devlint.project import roles
+from devlint.knowledge import layers, libraries, names, training
+from devlint.project import bindings, roles, training_code
 from devlint.project.symbols import Class
 
 _UNPLACED = ("cpu weights", "optional device")
@@ -84,13 +84,27 @@ def _new_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
     made = _plain_object(frame, call, profile)
     is_given_model = any(leaf.kind == "module" and leaf.cpu_origins for leaf in call.leaves)
     is_open = "unknown" in profile.traits or profile.moves_by_computed_name
-    if not (is_given_model and made.exact) or is_open or profile.moved_attributes:
+    moved = _moved_arguments(frame, profile, made) if is_given_model and made.exact else None
+    if is_open or moved is None:
         meetings.hand_over(frame, call)
     elif constructor:
+        frame.settle(moved)
         project_calls.enter(frame, call, constructor, made)
     if "optimizer" in profile.traits:
         return optimizers.built(frame, call, optimizers.is_eager(known))
     return loaders.of_own_class(frame, call, known) or made
+
+
+def _moved_arguments(frame: Frame, profile: roles.Profile, made: Value) -> list[Value] | None:
+    """The constructor's arguments that a method moves, or None if that may be any of them."""
+    constructor, found = profile.known.method("__init__"), list[Value]()
+    stores = frame.solver.summary(constructor).stores if constructor else {}
+    for name in profile.moved_attributes:
+        if name not in stores:
+            return None
+        roots = (root for leaf in values.leaves(stores[name]) for root in (leaf.alias, *leaf.roots))
+        found += [made.items[r.parameter] for r in roots if r and r.function is constructor]
+    return found
 
 
 def _plain_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
@@ -144,7 +158,71 @@ def _options(frame: Frame, callee: Operand) -> list[Value]:
     return [frame.registers[each] for each in op.results] if isinstance(op, ir.Choose) else []
 
 
+def inferred(frame: Frame, call: Call, result: Value) -> Value:
+    """What a builder or a registry gives starts on the CPU, if the code treats it as a model."""
+    function, op = frame.function, frame.call
+    if result.kind == "module" and _is_new_lookup(frame, result):
+        return built(frame, result, libraries.ANY)  # Moving one call's model leaves the others.
+    is_blank = result.kind == "unknown" and not (result.anchors or result.origins or result.marks)
+    if not is_blank or result.on_cpu or result.data not in (None, values.Tag.FOREIGN):
+        return result
+    paths = training_code.targets_of(function, frame.at)
+    is_used = any(training_code.is_used_as_model(function, each) for each in paths)
+    if not (is_used or any(names.is_model(each.rpartition(".")[2]) for each in paths)):
+        return result
+    given = [leaf for each in call.everything for leaf in (each, *each.items)]
+    is_told = any(names.is_device(key) or names.means_gpu(key) for key in call.keywords)
+    if is_told or any(
+        v.kind in ("device", "flag") or v.has_basis("chosen", "owner") for v in given
+    ):
+        return result
+    parts = (each for each in call.operands if not each.value.cpu_origins)
+    if any(
+        v.kind == "module" or training_code.is_model(function, function.path(r)) for r, v in parts
+    ):
+        return result  # It wraps a model that may have been moved.
+    if frame.phase != "other" or not _builds_on_cpu(frame, op, is_used):
+        return result
+    return built(frame, MODULE, libraries.ANY)
+
+
+def _is_new_lookup(frame: Frame, model: Value) -> bool:
+    """Whether the project's function that was just called has looked its class up and built it."""
+    made = [each.identity for each in model.origins]
+    is_new = all(
+        e.at == frame.at for each in made for e in frame.summary.received.get(each, ())[-1:]
+    )
+    is_received = all(
+        each in frame.summary.received and each.name == libraries.ANY for each in made
+    )
+    return bool(made) and is_new and is_received and not any(each.role for each in model.origins)
+
+
+def _builds_on_cpu(frame: Frame, op: ir.Call, is_used: bool) -> bool:
+    """A looked-up class, a builder of the project's that moves nothing, or a library's builder."""
+    event = frame.events[-1] if frame.events else None
+    if isinstance(event, Calls) and event.at == frame.at and event.given is not None:
+        traits = placing.summary_of(frame, event.callee.function).traits
+        return "looks up" in traits and traits.isdisjoint(("places", "placed weights"))
+    name = bindings.qualified(frame.function, frame.at)
+    is_library = name and name.partition(".")[0] not in training.PLACING_PACKAGES
+    return is_looked_up(frame, op) or bool(is_library and is_used)
+
+
+def is_looked_up(frame: Frame, op: ir.Call) -> bool:
+    """`MODELS[name](...)`, `REGISTRY.get(name)(...)`, `MODELS.build(cfg)` or hydra's call."""
+    function, callee = frame.function, frame.registers[op.callee]
+    if callee.kind == "library":
+        return f"{callee.text}.{op.method}".rstrip(".") in training.INSTANTIATING
+    source = function.op(function.sole_bindings.get(op.callee, op.callee))
+    is_found = op.method == "build" if op.method else isinstance(source, (ir.Item, ir.Call))
+    return is_found and not callee.has_basis("chosen", "owner") and callee.kind != "module"
+
+
 def copied(frame: Frame, call: Call, name: str) -> Value | None:
     """A copy of a model that this function has built, and not yet moved, needs its own move."""
     unmoved = weights.unmoved_parts(frame, call.values[:1])
-    return built(frame, call.values[0], unmoved[0].name) if unmoved else None
+    if unmoved:
+        return built(frame, call.values[0], unmoved[0].name)
+    meetings.hand_over(frame, call, meetings.NOT_MOVING)
+    return UNKNOWN

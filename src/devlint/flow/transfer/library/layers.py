@@ -164,7 +164,7 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
             updates.update(frame, register, module._replace(items=items, exact=False))
         return NONE
     if name == "register_forward_pre_hook" and placing.is_placing(frame, call.value(0, "hook")):
-        updates.update(frame, register, MODULE)  # It may now take inputs from anywhere.
+        updates.update(frame, register, MODULE._replace(data=Tag.TAKES_CPU))
     if is_container and name in ("values", "children"):
         return sequence([paths.child(module, None)], exact=False)
     if name.removeprefix("named_") in layers.MODULE_ITERATORS and module.cpu_origins:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from devlint.flow import values
 from devlint.flow.summary import Call, Calls
-from devlint.flow.transfer import meetings, project_calls, views
+from devlint.flow.transfer import meetings, project_calls, running, views
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import UNKNOWN, Anchor, Operand, Value, anchored, derive, leaves, union
 from devlint.knowledge import ecosystem, layers, names
@@ -48,16 +48,12 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
         first.observe(values.LIKELY if is_run else values.UNSHOWN)
         met = meetings.meet(frame, (), meetings.batched(call.positional[:2])) if is_run else UNKNOWN
         if met.follows_device:
+            running.meet_unseen(frame, call, met)
             return anchored(derive(met.anchors, values.LIKELY), rank=0)
     named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
     path = model.alias
     is_method = path and path.step[:1] == ("attribute",) and path.parent is not frame.receiver
     is_placed = model.kind == "module" or model.has_basis("chosen") or (path and not is_method)
-    if holder := _moved_holder(frame) or _own_part(frame, model):
-        # Its method may move the argument itself, so the meeting rests on unseen code.
-        unseen = Value(anchors=(derive((*holder.anchors, values.UNSEEN), values.LIKELY),))
-        inputs = _inputs(frame, call, unseen)
-        meetings.meet(frame, [Operand(frame.at, unseen), *inputs], (), "opaque")
     is_placed = is_placed and not _is_custom_method(frame)
     if (is_placed and model.follows_device) or (model.cpu_origins and model.kind == "module"):
         meetings.meet(frame, [callee, *_inputs(frame, call, model)], (), "opaque")
@@ -68,6 +64,7 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
         meetings.meet(frame, (), meetings.flatten(frame, [*call.positional[:1], *named]))
     if model.data is not values.Tag.TAKES_CPU:  # A CPU tensor does no harm in there.
         meetings.hand_over(frame, call, model)
+    running.meet_model(frame, call, callee)  # It comes last, as a surer meeting outranks it.
     return output_of(frame, call, model)
 
 
@@ -77,24 +74,6 @@ def _is_custom_method(frame: Frame) -> bool:
     is_unknown = holder.data is None or type(holder.data) is values.Tag
     is_moved = holder.has_basis("chosen") and holder.follows_device and is_unknown
     return is_moved and name != "" and name not in ecosystem.MODEL_METHODS
-
-
-def _moved_holder(frame: Frame) -> Value | None:
-    """The moved model whose custom method this is, if the method computes something."""
-    if not (_is_custom_method(frame) and frame.at in frame.function.users):
-        return None
-    register = frame.call.callee
-    holder = frame.registers[register]
-    is_named = names.is_model(frame.function.path(register))
-    is_model = holder.kind == "unknown" and (is_named or frame.is_moved_in_place(register))
-    return holder if holder.kind == "module" or is_model else None
-
-
-def _own_part(frame: Frame, callee: Value) -> Value | None:
-    """The running module, if this calls an attribute of it that is most likely a layer."""
-    holder = frame.registers[frame.call.callee]
-    is_part = callee.kind == "unknown" and frame.call.method and frame.is_self(holder)
-    return holder if is_part and frame.phase != "building" and holder.kind == "module" else None
 
 
 def _assume_only_model(frame: Frame, call: Call, callee: Value) -> None:
