@@ -167,3 +167,26 @@ def test_runner_that_hands_each_batch_to_a_step(move, count):
     assert [(each["code"], each["location"]["row"]) for each in findings()] == [
         ("DEV006", 9)
     ] * count
+
+
+@pytest.mark.parametrize(("move", "codes"), [("", ["DEV015"]), (".to(device)", [])])
+def test_model_in_an_object_that_a_script_loads(move, codes):
+    library = f"""
+        import torch
+        class Speaker:
+            def __init__(self, voice, device):
+                self.voice, self.device = voice, device
+            @classmethod
+            def from_folder(cls, device):
+                return cls(torch.nn.Linear(4, 2){move}, device)
+            @classmethod
+            def load(cls, device):
+                return cls.from_folder(device)
+            def speak(self):
+                return self.voice(torch.ones(4).to(self.device))
+    """
+    script = (
+        "from speech import Speaker\ndef main(device):\n    return Speaker.load(device).speak()"
+    )
+    write({"speech.py": library, "say.py": script})
+    assert [each["code"] for each in findings()] == codes

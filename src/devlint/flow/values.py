@@ -39,7 +39,8 @@ FactoryRole = Literal[
 ]  # fmt: skip
 # assumed: its loader is only named like one. collated: by a function of the user's.
 # sibling: only the move of a value that came with it shows that it is data on the CPU.
-BatchRole = Literal["loader", "collated", "assumed", "tokenizer", "part", "sibling"]
+# transformed: it comes from something that is only named like a transform.
+BatchRole = Literal["loader", "collated", "assumed", "tokenizer", "part", "sibling", "transformed"]
 # anywhere: it may have been given a device. kept: by an object that isn't a module.
 LayerRole = Literal["anywhere", "kept", "sent back"]
 # device: the device itself. placed: a tensor that is sent there. The others are `.cuda()`,

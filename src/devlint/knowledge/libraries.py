@@ -18,6 +18,7 @@ HELPER_ENDINGS = ("Weights", "WeightsEnum", "Outputs", "Search")
 MODEL_BUILDERS = frozenset(
     [
         *("timm.create_model", "timm.models.create_model", "einops.layers.torch.EinMix"),
+        "lpips.LPIPS",
         "torchvision.models.detection.faster_rcnn.FastRCNNPredictor",
         "torchvision.models.detection.mask_rcnn.MaskRCNNPredictor",
         *(

@@ -36,6 +36,11 @@ _HOST = words("cpu host np numpy")
 _LENGTHS = _HOST | words(
     "len lens length lengths size sizes shape shapes idx index indices offsets"
 )
+_COMPONENTS = words("""
+    vae unet backbone transformer discriminator critic actor policy teacher student vocoder
+    text_encoder image_encoder vision_encoder audio_encoder
+""")
+_PREPROCESSING = words("transform transforms preprocess")
 _RECORDS = words("""
     text texts caption captions prompt prompts name names path paths meta metas info infos
     question questions answer answers sentence sentences
@@ -142,6 +147,18 @@ def is_model(name: str) -> bool:
     """Whether it is named like `model`, `vq_model` or `net_g`."""
     found = split(name)
     return not MODELS.isdisjoint(found[-1:]) or (found[:1] == ("net",) and len(found[-1]) == 1)
+
+
+@cache
+def is_component(name: str) -> bool:
+    """Whether it is named like a well-known part of a model, such as `vae` or `text_encoder`."""
+    found = split(name)
+    return not _COMPONENTS.isdisjoint([*found[-1:], "_".join(found[-2:])])
+
+
+@cache
+def is_preprocessing(name: str) -> bool:
+    return not _PREPROCESSING.isdisjoint(split(name)[-1:])
 
 
 @cache

@@ -46,6 +46,7 @@ PLACING_PACKAGES = words("""
 READING = (
     "torch.onnx.",
     "torch.jit.",
+    "torch.save",
     "torch.nn.utils.",
     "logging.",
     "pickle.",

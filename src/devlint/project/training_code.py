@@ -42,7 +42,8 @@ def _models(function: Function) -> set[str]:
 
 
 def is_model(function: Function, path: str) -> bool:
-    return names.is_model(path.rpartition(".")[2]) or is_used_as_model(function, path)
+    name = path.rpartition(".")[2]
+    return names.is_model(name) or names.is_component(name) or is_used_as_model(function, path)
 
 
 def has_own_methods(function: Function, path: str) -> bool:
@@ -81,8 +82,10 @@ def sends(function: Function) -> bool:
 
 
 def runs_on_device(function: Function) -> bool:
-    """Whether it, or another method of its class, sends something to a device."""
+    """Whether it is given a device, or it or another method sends something to one."""
     outer = function.outermost
+    if any(names.is_device(each.name) for each in outer.code.parameters):
+        return True
     return any(map(sends, [function, outer, *(outer.owner.methods if outer.owner else ())]))
 
 

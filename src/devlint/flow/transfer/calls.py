@@ -29,7 +29,6 @@ from devlint.flow.transfer.library import (
 from devlint.flow.values import NONE, PLAIN, UNKNOWN, Layer, Operand, Value
 from devlint.knowledge import ecosystem as known
 from devlint.knowledge import libraries, names, operations, training
-from devlint.project import roles
 from devlint.project.symbols import Class, Function
 
 _SUPER = "builtins.super"
@@ -58,6 +57,8 @@ def _result(frame: Frame, call: Call, op: ir.Call, callee: Operand) -> Value:
     value, name = callee.value, op.method
     if not name:
         return invoke(frame, call, callee)
+    if op.callee == -1 and (own := _own_class(frame)) and (method := own.method(name)):
+        return project_calls.enter(frame, call, method)
     if value.kind == "library":
         if value.data == _SUPER:
             return _super(frame, call, name)
@@ -145,7 +146,7 @@ def invoke(frame: Frame, call: Call, callee: Operand) -> Value:
         return project_calls.enter(frame, call, value.function, *value.items)
     if kind == "class":
         return building.instantiate(frame, call, value.known_class)
-    if callee.register == -1 and (known_class := _own_module_class(frame)):
+    if callee.register == -1 and (known_class := _own_class(frame)):
         return building.instantiate(frame, call, known_class)
     if kind == "module" and value.data and value.has_basis("chosen"):
         call = guesses.beside_moved_arguments(frame, call)
@@ -158,14 +159,13 @@ def invoke(frame: Frame, call: Call, callee: Operand) -> Value:
     if kind == "transform":
         return data.apply_transform(frame, call, value)
     found = data.tokenized(frame, call) or building.from_possible_class(frame, call, callee)
-    return found or models.run_opaque(frame, call, callee)
+    return found or guesses.transformed(frame, call) or models.run_opaque(frame, call, callee)
 
 
-def _own_module_class(frame: Frame) -> Class | None:
-    """What `cls` stands for, in a class method that builds a model."""
+def _own_class(frame: Frame) -> Class | None:
+    """What `cls` stands for, in a class method."""
     function = frame.function
-    owner = function.owner if function.takes_receiver and not function.takes_self else None
-    return owner if owner and roles.profile(owner, frame.solver.extensions).is_module else None
+    return function.owner if function.takes_receiver and not function.takes_self else None
 
 
 def _library(frame: Frame, call: Call, name: str) -> Value:

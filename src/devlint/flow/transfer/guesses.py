@@ -5,7 +5,7 @@ from __future__ import annotations
 from devlint.flow import paths
 from devlint.flow.summary import Call
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import UNSHOWN, Anchor, BatchRole, Operand, Tag, Value
+from devlint.flow.values import LIKELY, UNKNOWN, UNSHOWN, Anchor, BatchRole, Operand, Tag, Value
 from devlint.knowledge import names
 from devlint.project import roles, training_code
 from devlint.project.symbols import Function
@@ -53,6 +53,21 @@ def sibling(frame: Frame, value: Value) -> Value:
     if frame.at not in training_code.unmoved_parts(frame.function):
         return value
     return new_batch(frame, value, "sibling", value.alias and value.alias.parent)
+
+
+def transformed(frame: Frame, call: Call) -> Value | None:
+    """`preprocess(image)` gives a CPU tensor, in code that moves things itself."""
+    function = frame.function
+    if frame.phase != "other" or not names.is_preprocessing(function.callee_name(frame.call)):
+        return None
+    given = [frame.registers[frame.call.callee], *call.leaves]
+    is_image = len(call.values) == 1 and call.values[0].evidence <= LIKELY
+    if not is_image or any(v.has_basis("chosen", "owner") or v.kind == "device" for v in given):
+        return None
+    is_known = given[0].data is Tag.PLACING_TRANSFORM or given[0].data is Tag.PLACED_LOADER
+    if is_known or not (frame.makes_cpu_tensors and training_code.runs_on_device(function)):
+        return None
+    return new_batch(frame, UNKNOWN, "transformed", None)
 
 
 def beside_moved_arguments(frame: Frame, call: Call) -> Call:

@@ -10,9 +10,10 @@ from devlint import ir
 from devlint.flow.summary import Call, Same
 from devlint.flow.transfer import guesses, meetings
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import Operand, Tag, Value, is_parallel
+from devlint.flow.values import UNKNOWN, Operand, Tag, Value, is_parallel
 from devlint.knowledge import ecosystem, names
 from devlint.project import roles, training_code
+from devlint.project.symbols import Class
 
 
 def meet_model(frame: Frame, call: Call, callee: Operand) -> None:
@@ -62,7 +63,8 @@ def _is_from_lengths(frame: Frame, operand: Operand) -> bool:
     function = frame.function
     earlier = (op for at, op in function.ops(ir.Bind) if at < frame.at and op.slot == register)
     parts = function.subtree([register, *(op.value for op in earlier)][-1])
-    return any(names.is_lengths(function.path(each)) for each in parts if each < 0)
+    taken = (each for each in parts if each < 0 and frame.registers[each].origins)
+    return any(names.is_lengths(function.path(each)) for each in taken)
 
 
 def _model(frame: Frame, callee: Operand) -> Operand | None:
@@ -95,13 +97,18 @@ def _model(frame: Frame, callee: Operand) -> Operand | None:
 def _is_model(frame: Frame, value: Value, path: str) -> bool:
     if value.kind != "unknown":
         return value.kind == "module"
-    given = value.path
-    known = (
-        given
-        and given.function
-        and not given.depth
-        and given.function.annotated_class(given.parameter)
-    )
-    if known:
+    if known := _declared_class(frame, value):
         return roles.profile(known, frame.solver.extensions).is_module
     return frame.is_moved_in_place(path) or training_code.is_model(frame.function, path)
+
+
+def _declared_class(frame: Frame, value: Value) -> Class | None:
+    """The annotation of a parameter, or of the constructor's one that an attribute holds."""
+    path, owner = value.path, frame.function.outermost.owner
+    if path and path.parent is frame.receiver is not None and owner:
+        constructor = owner.method("__init__")
+        stores = frame.solver.summary(constructor).stores if constructor else {}
+        path = stores.get(path.step[-1], UNKNOWN).path
+    if path is None or path.function is None or path.depth:
+        return None
+    return path.function.annotated_class(path.parameter)

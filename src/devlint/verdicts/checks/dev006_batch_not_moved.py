@@ -93,6 +93,12 @@ def moved_sibling(trace: Trace, origin: Origin) -> Shown:
     return trace.first(origin).role == "sibling"
 
 
+@excuse("named-transform", Strength.WEAK_HABIT, "DEV006")
+def named_transform(trace: Trace, origin: Origin) -> Shown:
+    """It comes from something that is only named like a transform, and that may move it."""
+    return trace.first(origin).role == "transformed"
+
+
 @excuse("placed-by-caller", Strength.HABIT, "DEV006")
 def placed_by_caller(trace: Trace, origin: Origin) -> Shown:
     """Its sibling's move is only a precaution, as a caller passes values that are on a device."""

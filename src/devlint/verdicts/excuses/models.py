@@ -7,7 +7,7 @@ from itertools import chain
 
 from devlint import ir
 from devlint.flow.summary import Does, Same
-from devlint.flow.values import Tag
+from devlint.flow.values import Tag, Value, is_parallel
 from devlint.knowledge import ecosystem
 from devlint.project import loading, usage
 from devlint.project.symbols import Class, Function
@@ -39,15 +39,23 @@ def known_model(trace: Trace, failure: Mismatch) -> Shown:
     for caller, call in trace.callers.calls(holder.function) if holder and holder.function else ():
         binding = trace.callers.bind(caller, call.callee.function, call.given or ())
         model = holder and binding.lookup(holder)
-        if not model or model.kind != "module" or model.data in (None, Tag.FOREIGN):
-            continue
-        # A method that can be read needs its first argument, unless it moves that.
-        is_read = type(model.data) is Class and not model.cpu_origins
-        method = is_read and model.known_class.method(point.call.method or "forward")
-        is_first = point.call.arguments[:1] == (failure.operand.register,)
-        if not (method and is_first) or _is_moved(trace, (method, 1)):
+        if model and model.kind == "module" and _may_take_cpu(trace, failure, model):
             return At(caller.function, call.at)
     return None
+
+
+def _may_take_cpu(trace: Trace, failure: Mismatch, model: Value) -> bool:
+    """A method that can be read needs its first argument, unless it moves that."""
+    if (
+        is_parallel(model)
+        or model.data is Tag.TAKES_CPU
+        or (model.cpu_origins and not model.anchors)
+    ):
+        return True
+    call = failure.point.call
+    method = type(model.data) is Class and model.known_class.method(call.method or "forward")
+    is_first = call.arguments[:1] == (failure.operand.register,)
+    return bool(method and (not is_first or _is_moved(trace, (method, 1))))
 
 
 @excuse("method-moves-it", Strength.HABIT)

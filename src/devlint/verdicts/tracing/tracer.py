@@ -267,7 +267,12 @@ class Tracer:
             self._compare(point, model, parts, "opaque", may_be_scalar=False)
             return
         is_guessed = any(root.is_guessed for root in model.value.roots)
-        for part in (each for each in parts if each.value.cpu_origins or not is_guessed):
+        for part in parts:
+            # A guess at where the model is doesn't outweigh a `.cpu()` or a `.cuda()`.
+            if is_guessed and any(
+                o.cause == "brought back" or not o.is_cpu for o in part.value.origins
+            ):
+                continue
             self._compare(point, part, [model], "opaque", may_be_scalar=not part.value.rank)
 
     def _compare(

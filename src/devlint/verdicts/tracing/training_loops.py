@@ -1,4 +1,4 @@
-"""Finds the code in other files that hands this file's training functions a model or a loader."""
+"""Finds the code in other files that hands this file a model or a loader, or runs its models."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from devlint.verdicts.tracing.tracer import Tracer
 
 def follow(tracer: Tracer, callers: Callers) -> None:
     pending = [each.function for each in tracer.summaries if _depends_on_callers(each)]
+    pending += [each.function for each in tracer.summaries if _gives_holder(each)]
     chain, outside = set(pending), dict[Function, None]()
     for function in pending:
         for caller, call in callers.calls(function):
@@ -26,6 +27,13 @@ def follow(tracer: Tracer, callers: Callers) -> None:
                 pending.append(outer)
     if outside:
         tracer.trace_callers(chain, [*map(tracer.solver.summary, outside)])
+
+
+def _gives_holder(summary: Summary) -> bool:
+    """Whether it returns an object that holds a model on the CPU, which its callers then run."""
+    held = (item for _, each in summary.results if each.kind == "object" for item in each.items)
+    made = (origin for each in held if each.kind == "module" for origin in each.cpu_origins)
+    return any(not o.role and o.identity not in summary.settled for o in made)
 
 
 def _depends_on_callers(summary: Summary) -> bool:

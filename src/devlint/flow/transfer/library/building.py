@@ -161,8 +161,8 @@ def _options(frame: Frame, callee: Operand) -> list[Value]:
 def inferred(frame: Frame, call: Call, result: Value) -> Value:
     """What a builder or a registry gives starts on the CPU, if the code treats it as a model."""
     function, op = frame.function, frame.call
-    if result.kind == "module" and _is_new_lookup(frame, result):
-        return built(frame, result, libraries.ANY)  # Moving one call's model leaves the others.
+    if result.kind == "module" and _is_built_anew(frame, result):
+        return built(frame, result, result.origins[0].name)  # Moving one leaves the others.
     is_blank = result.kind == "unknown" and not (result.anchors or result.origins or result.marks)
     if not is_blank or result.on_cpu or result.data not in (None, values.Tag.FOREIGN):
         return result
@@ -183,19 +183,18 @@ def inferred(frame: Frame, call: Call, result: Value) -> Value:
         return result  # It wraps a model that may have been moved.
     if frame.phase != "other" or not _builds_on_cpu(frame, op, is_used):
         return result
-    return built(frame, MODULE, libraries.ANY)
+    return built(frame, MODULE._replace(data=result.data), libraries.ANY)
 
 
-def _is_new_lookup(frame: Frame, model: Value) -> bool:
-    """Whether the project's function that was just called has looked its class up and built it."""
-    made = [each.identity for each in model.origins]
-    is_new = all(
-        e.at == frame.at for each in made for e in frame.summary.received.get(each, ())[-1:]
-    )
-    is_received = all(
-        each in frame.summary.received and each.name == libraries.ANY for each in made
-    )
-    return bool(made) and is_new and is_received and not any(each.role for each in model.origins)
+def _is_built_anew(frame: Frame, model: Value) -> bool:
+    """Whether the builder that was just called has looked its class up, or was called before."""
+    if not model.origins or any(each.role or each.cause != "layer" for each in model.origins):
+        return False
+    for made in (each.identity for each in model.origins):
+        calls = {event.at for event in frame.summary.received.get(made, ())}
+        if frame.at not in calls or not (made.name == libraries.ANY or min(calls) < frame.at):
+            return False
+    return True
 
 
 def _builds_on_cpu(frame: Frame, op: ir.Call, is_used: bool) -> bool:
