@@ -41,6 +41,7 @@ _COMPONENTS = words("""
     text_encoder image_encoder vision_encoder audio_encoder
 """)
 _PREPROCESSING = words("transform transforms preprocess")
+_IMAGES = words("image img im pil frame imread")
 _RECORDS = words("""
     text texts caption captions prompt prompts name names path paths meta metas info infos
     question questions answer answers sentence sentences
@@ -154,6 +155,11 @@ def is_component(name: str) -> bool:
     """Whether it is named like a well-known part of a model, such as `vae` or `text_encoder`."""
     found = split(name)
     return not _COMPONENTS.isdisjoint([*found[-1:], "_".join(found[-2:])])
+
+
+@cache
+def is_image(name: str) -> bool:
+    return not _IMAGES.isdisjoint(split(name))
 
 
 @cache

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from copy import copy
+
 from devlint.flow import paths
 from devlint.flow.summary import Call
 from devlint.flow.transfer.frame import Frame
-from devlint.flow.values import LIKELY, UNKNOWN, UNSHOWN, Anchor, BatchRole, Operand, Tag, Value
+from devlint.flow.values import LIKELY, UNKNOWN, UNSHOWN, Anchor, BatchRole, Tag, Value
 from devlint.knowledge import names
 from devlint.project import roles, training_code
 from devlint.project.symbols import Function
@@ -61,8 +63,15 @@ def transformed(frame: Frame, call: Call) -> Value | None:
     if frame.phase != "other" or not names.is_preprocessing(function.callee_name(frame.call)):
         return None
     given = [frame.registers[frame.call.callee], *call.leaves]
-    is_image = len(call.values) == 1 and call.values[0].evidence <= LIKELY
-    if not is_image or any(v.has_basis("chosen", "owner") or v.kind == "device" for v in given):
+    if any(each.has_basis("chosen", "owner") or each.kind == "device" for each in given):
+        return None
+    image = call.value(0)
+    is_raw = image.evidence <= LIKELY and (image.path or not (image.anchors or image.origins))
+    spelled = (function.spelling(n) for each in frame.call.given for n in function.subtree(each))
+    holder = function.path(frame.call.callee) * bool(frame.call.method)
+    if not (is_raw and any(map(names.is_image, spelled))) or training_code.is_model(
+        function, holder
+    ):
         return None
     is_known = given[0].data is Tag.PLACING_TRANSFORM or given[0].data is Tag.PLACED_LOADER
     if is_known or not (frame.makes_cpu_tensors and training_code.runs_on_device(function)):
@@ -71,23 +80,18 @@ def transformed(frame: Frame, call: Call) -> Value | None:
 
 
 def beside_moved_arguments(frame: Frame, call: Call) -> Call:
-    """The arguments of a call of a model that is on a device."""
-    made = Call([_beside_moved(frame, each).value for each in call.positional], call.registers)
-    made.keywords = {key: _beside_moved(frame, each) for key, each in call.keywords.items()}
-    made.starred, made.options = call.starred, call.options
-    return made
-
-
-def _beside_moved(frame: Frame, operand: Operand) -> Operand:
-    """A tensor that goes to a model as it was passed in, while another argument is moved first."""
-    function, (register, value) = frame.function, operand
+    """A model's first input is as it was passed in, while another argument is moved first."""
+    function, value = frame.function, call.value(0)
     roots = value.roots if frame.phase == "other" and value.evidence > UNSHOWN else []
     if len(roots) != 1 or roots[0].function is not function or roots[0].depth or value.origins:
-        return operand
-    moved = training_code.moved_parameters(function) if roots[0].basis == "input" else set()
-    if not moved or roots[0].parameter in moved or names.is_lengths(function.path(register)):
-        return operand
-    return Operand(register, new_batch(frame, value, "sibling", roots[0]))
+        return call
+    (given,), moved = roots, training_code.moved_parameters(function)
+    is_followed = f"{function.path(~given.parameter)}.device" in function.code.slots
+    if given.basis != "input" or not moved or given.parameter in moved or is_followed:
+        return call
+    made = copy(call)
+    made.values = [new_batch(frame, value, "sibling", given), *call.values[1:]]
+    return made
 
 
 def is_blank(value: Value) -> bool:

@@ -268,10 +268,11 @@ class Tracer:
             return
         is_guessed = any(root.is_guessed for root in model.value.roots)
         for part in parts:
-            # A guess at where the model is doesn't outweigh a `.cpu()` or a `.cuda()`.
-            if is_guessed and any(
-                o.cause == "brought back" or not o.is_cpu for o in part.value.origins
-            ):
+            # A guess at where the model is doesn't outweigh a move, on any path.
+            is_moved = part.value.anchors or any(
+                o.cause == "brought back" for o in part.value.origins
+            )
+            if is_guessed and is_moved:
                 continue
             self._compare(point, part, [model], "opaque", may_be_scalar=not part.value.rank)
 
