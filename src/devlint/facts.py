@@ -62,6 +62,8 @@ RewriteForm = Literal[
     "sized",  # The legacy constructor in `detail` becomes `empty`,
     "filled",  # or `tensor`,
     "copied",  # or its twin for the CPU and a move.
+    "made first",  # A legacy constructor's `device=` becomes a move of its result.
+    "device attribute",  # `.get_device()` becomes `.device`.
     "fall back",  # A device of the kind in `detail` gets an alternative: `device`, or all others.
     "fall back as text",
     "add mps",  # `"cpu"` gets MPS before it.
@@ -244,3 +246,21 @@ class CudaTest(Verdict):
     is_portable: bool  # Nothing that it guards needs CUDA any more.
     device: Device | None = None
     moves: tuple[Span, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Collective(Verdict):
+    started: Span  # The call that starts the group.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Autocast(Verdict):
+    """A call that may be refused. For a fill, that depends on a literal, which the rule reads."""
+
+    enabled: Span  # What turns autocast on.
+    lowered: Span | None  # The operation that gives float16, if it is a fill.
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceArgument(Verdict):
+    form: Literal["constructor", "data", "index", "selection"]

@@ -73,6 +73,28 @@ class CopyFromCpu(Codemod):
         return method_call(made, "to", self.device)
 
 
+class MoveAfterwards(Codemod):
+    """`torch.LongTensor([1], device=d)` becomes `torch.LongTensor([1]).to(d)`."""
+
+    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.Call:
+        *kept, device = updated_node.args
+        if kept:
+            kept[-1] = kept[-1].with_changes(
+                comma=device.comma, whitespace_after_arg=device.whitespace_after_arg
+            )
+        move = method_call(updated_node.with_changes(args=kept, lpar=(), rpar=()), "to")
+        return move.with_changes(
+            args=[cst.Arg(device.value)], lpar=updated_node.lpar, rpar=updated_node.rpar
+        )
+
+
+class ReadDevice(Codemod):
+    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.BaseExpression:
+        return updated_node.func.with_changes(
+            attr=cst.Name("device"), lpar=updated_node.lpar, rpar=updated_node.rpar
+        )
+
+
 class DropAttribute(Codemod):
     def leave_Attribute(
         self, original_node: cst.Attribute, updated_node: cst.Attribute

@@ -86,6 +86,8 @@ def _message(rewrite: Rewrite, is_elsewhere: bool) -> str:
         "to cpu": "add `.cpu()`",
         "others to cpu": "bring the other side to the CPU too",
         "contiguous": "add `.contiguous()`" + " at the RNN" * is_elsewhere,
+        "made first": "create it on the CPU, and move it",
+        "device attribute": "use `.device` instead",
         "unmove": "remove the move",
         "rename": "use `.to(...)`",
         "replace": f"use `{code}` instead",
@@ -151,6 +153,10 @@ def _codemod(editor: Editor, rewrite: Rewrite, node: cst.CSTNode) -> Codemod:
         return cuda.Recall(f"{torch}.{'empty' if form == 'sized' else 'tensor'}", keywords, margin)
     if form == "copied":
         return cuda.CopyFromCpu(f"{torch}.{detail}", device.code)
+    if form == "made first":
+        return cuda.MoveAfterwards()
+    if form == "device attribute":
+        return cuda.ReadDevice()
     if form == "default":
         return codemods.Replace(f"{torch}.set_default_device({device.code})")
     texts = {"text": f"str({device.code})", "type": f"{device.code}.type"}
@@ -205,6 +211,7 @@ def _test_for_mps(editor: Editor, rewrite: Rewrite) -> str:
 def _beside(editor: Editor, rewrite: Rewrite, node: cst.CSTNode) -> list[Edit]:
     """A line that moves a variable, before or after a statement or at the top of a loop."""
     name, parent = rewrite.detail, editor.parent(node)
+    parent = editor.parent(parent) if isinstance(parent, cst.Expr) else parent
     line = f"{name} = {name}.to({rewrite.device.code})"
     if isinstance(parent, cst.For) and isinstance(parent.body, cst.IndentedBlock):
         return editor.edits(parent.body.body[0], codemods.InsertStatement(line, after=False))
