@@ -18,6 +18,7 @@ sys.path += [str(TESTS), str(TESTS / "executed")]
 
 import questions  # noqa: E402
 import recorded  # noqa: E402
+import refusal_programs  # noqa: E402
 from null_cuda.build import interpreter  # noqa: E402
 
 
@@ -35,6 +36,11 @@ def idioms(python: Path, asked: list[str]) -> dict[str, str]:
     return dict(zip(asked, ask(python, [("idiom", each) for each in asked]), strict=True))
 
 
+def refusals(python: Path) -> dict[str, str]:
+    asked = {case.name: ("fixture", case.source, case.driver) for case in refusal_programs.ALL}
+    return dict(zip(asked, ask(python, [*asked.values()]), strict=True))
+
+
 def mixes(python: Path, keys: list[tuple[str, int, str]]) -> dict[tuple[str, int, str], str]:
     asked = [("mix", name, questions.numbered_samples(name)[n][0], mix) for name, n, mix in keys]
     return dict(zip(keys, ask(python, asked), strict=True))
@@ -48,6 +54,7 @@ def main() -> None:
     python = interpreter()
     for name, asked in (("idioms", recorded.idioms("idioms")), ("numpy", questions.numpy_idioms())):
         write(name, [f"{answer:6} {idiom}" for idiom, answer in idioms(python, [*asked]).items()])
+    write("refusals", [f"{answer:6} {name}" for name, answer in refusals(python).items()])
     keys = [key for name in questions.operations() for key in questions.mixes(name)]
     lines = []
     for (name, number), group in groupby(mixes(python, keys).items(), lambda each: each[0][:2]):

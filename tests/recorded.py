@@ -8,6 +8,8 @@ Those use the names in `TENSORS`. To ask something new, add a line to `idioms.tx
 tensor has a letter: `c` for the CPU, and `g` and `h` for two GPUs, in capitals unless it is 0-dim.
 After the colon come the devices of the results, or `raises`, or `?` if that couldn't be told.
 
+`refusals.txt` has the same for each program of `refusal_programs.py`, by its name.
+
 `differences.txt` is written by hand. Under `== WHO: REASON` it lists the idioms and operations that
 the `analysis`, the `judge` or the `simulation` is known to get wrong.
 """
@@ -17,6 +19,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent / "fixtures" / "torch"
 WORKS, RAISES, UNTOLD = "works", "raises", "?"
+REFUSING_RULES = ("DEV021", "DEV022", "DEV023")
 DEVICES = {"c": "cpu", "g": "cuda:0", "h": "cuda:1"}
 HEAD = """\
 import numpy as np

@@ -1,7 +1,9 @@
 """The analysis, against what torch's CUDA build answered."""
 
+import cases
 import pytest
 import recorded
+import refusal_programs
 
 from devlint import check_source
 
@@ -25,3 +27,10 @@ def test_what_raises_is_found(name):
     assert len(raising) > 150
     missed = {idiom for idiom in raising if not is_reported(idiom)}
     assert missed == recorded.differences("analysis") & {*raising}
+
+
+@pytest.mark.parametrize("case", refusal_programs.ALL, ids=cases.name_of)
+def test_a_refusal_is_reported_if_it_raises(case):
+    is_found = any("cuda" in each.fails_on for each in check_source(case.source))
+    answer = recorded.idioms("refusals").get(case.name)
+    assert answer == (recorded.RAISES if is_found else recorded.WORKS), "make answers"

@@ -10,15 +10,19 @@ import re
 import signal
 import sys
 import warnings
+from functools import partial
 from operator import attrgetter
+from unittest.mock import patch
 
 import torch
-from recorded import DEVICES, RAISES, UNTOLD, WORKS, program
+import torch.distributed as dist
+from device_errors import is_about
+from recorded import DEVICES, RAISES, REFUSING_RULES, UNTOLD, WORKS, program
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 _ABOUT_DEVICES = re.compile("device|cuda|cpu", re.IGNORECASE)
 _LETTERS = {device: letter for letter, device in DEVICES.items()}
-_SECONDS = {"idiom": 60, "mix": 5}  # An idiom may import much of torch.
+_SECONDS = {"idiom": 60, "fixture": 120, "mix": 5}  # An idiom may import much of torch.
 
 
 def idiom(statements):
@@ -30,6 +34,28 @@ def idiom(statements):
         torch.set_default_device(None)
         torch._C._set_cudnn_enabled(True)
         torch.distributions.Distribution.set_default_validate_args(True)
+    return WORKS
+
+
+def fixture(source, driver):
+    """One of `cases`, on the first GPU."""
+    tools = {
+        "torch": torch,
+        "d": "cuda:0",
+        "M": lambda module: module.cuda(),
+        "R": lambda *shape: torch.rand(*shape).cuda(),
+        "T": lambda values: torch.tensor(values).cuda(),
+    }
+    # A group of one process needs no address.
+    alone = {"store": dist.HashStore(), "rank": 0, "world_size": 1}
+    start = partial(dist.init_process_group, **alone)
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    try:
+        with patch.object(dist, "init_process_group", start):
+            exec(source, scope := {"__name__": "__main__"})
+            exec(driver, scope | tools)
+    except Exception as error:
+        return RAISES if is_about(error, REFUSING_RULES) else repr(error)
     return WORKS
 
 
@@ -56,6 +82,8 @@ def _answer_all(questions, path):
                 for function, *arguments in questions[done:]:
                     signal.alarm(_SECONDS[function])
                     print(json.dumps(globals()[function](*arguments)), file=file)
+                    if function == "fixture":  # NCCL's stand-in can't end a group.
+                        break
                 os._exit(0)
             if os.waitpid(child, 0)[1]:
                 print(json.dumps(UNTOLD), file=file)

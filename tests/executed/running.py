@@ -12,6 +12,7 @@ import pytest
 import pytorch_lightning  # noqa: F401
 import torch
 from pretend_gpu import pretend_gpu
+from pretend_group import pretend_group
 from torch.utils._pytree import tree_leaves
 
 DEVICES = ("cpu", "cuda:0", "cuda:1")
@@ -36,9 +37,9 @@ def run(source, driver, device):
     }
     torch.default_generator.manual_seed(0)  # `torch.manual_seed` formats the stack three times.
     pyro.clear_param_store()
-    machine = machine_with(device)
+    machine, out = machine_with(device), io.StringIO()
     try:
-        with machine, contextlib.redirect_stdout(io.StringIO()) as out, warnings.catch_warnings():
+        with machine, pretend_group(), contextlib.redirect_stdout(out), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             exec(compile(source, _PROGRAM, "exec"), scope)
             scope = scope | tools

@@ -125,6 +125,11 @@ def test_torch_gives_the_recorded_answers_to_idioms(cuda_build, name):
 
 
 @pytest.mark.slow
+def test_torch_gives_the_recorded_answers_to_refusals(cuda_build):
+    assert record_answers.refusals(cuda_build) == recorded.idioms("refusals"), "make answers"
+
+
+@pytest.mark.slow
 def test_torch_gives_the_recorded_answers_to_mixes(cuda_build):
     """A few fail even on one GPU, depending on what the stand-ins leave in memory."""
     answers = record_answers.mixes(cuda_build, [*MIXES])

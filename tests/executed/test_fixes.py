@@ -20,6 +20,7 @@ EXAMPLE_DRIVERS = {
     "DEV019": "blank(3)",
     "DEV101": "predict(nn.Linear(4, 1), torch.rand(3, 4))",
     "DEV020": "fit(torch.rand(3, 4), d)",
+    "DEV021": "total(0.5, d)",
 }
 
 

@@ -9,7 +9,7 @@ from devlint import facts, ir
 from devlint.facts import Device, Repair, Rewrite, Verdict
 from devlint.flow.values import Anchor, Operand, Origin, Value
 from devlint.knowledge import refusals
-from devlint.project import bindings
+from devlint.project import bindings, loading
 from devlint.verdicts import grading
 from devlint.verdicts.grading import ONLY_CUDA, Candidate, Shown, Strength, excuse
 from devlint.verdicts.repairs import spelling
@@ -73,18 +73,33 @@ def backend_test(trace: Trace, failure: Collective) -> Shown:
     return None
 
 
-@excuse("moved-on-a-branch", Strength.HABIT)
-def moved_on_a_branch(trace: Trace, failure: Collective) -> Shown:
-    """A branch moves the tensor first, as `if device is not None` does."""
-    return trace.first(failure.origin) in failure.operand.value.moved or (
-        failure.origin in failure.operand.value.moved
+@excuse("placed-on-other-paths", Strength.HABIT)
+def placed_on_other_paths(trace: Trace, failure: Collective) -> Shown:
+    """A branch moves the tensor first, or a helper gives it only in a special case."""
+    origin, value = failure.origin, failure.operand.value
+    is_returned = origin.source or all(
+        p.function is not origin.function for p in failure.point.stack()
     )
+    return origin in value.moved or bool(is_returned and value.anchors)
+
+
+@excuse("no-group-in-script", Strength.HABIT)
+def no_group_in_script(trace: Trace, failure: Collective) -> Shown:
+    """It is traced from the top level of a script that loads nothing which starts a group."""
+    return not failure.entry.index and trace.module.has_main and not _is_start_loaded(trace)
 
 
 @excuse("other-backend", Strength.WEAK_HABIT)
 def other_backend(trace: Trace, failure: Collective) -> Shown:
-    """The project may also start the group with a backend that takes CPU tensors."""
-    return next((each.point for each in process_groups.starts(trace) if not each.needs_gpu), None)
+    """The group may have another backend: the project has one, or leaves the start to callers."""
+    others = (each.point for each in process_groups.starts(trace) if not each.needs_gpu)
+    return next(others, None) or not _is_start_loaded(trace)
+
+
+@cached()
+def _is_start_loaded(trace: Trace) -> bool:
+    homes = {each.point.function.module for each in process_groups.starts(trace)}
+    return trace.module in homes or not homes.isdisjoint(loading.used_by(trace.module))
 
 
 @excuse("reported-at-collective", Strength.PROOF)

@@ -22,11 +22,12 @@ class Start(NamedTuple):
 
 @cached()
 def starts(trace: Trace) -> list[Start]:
-    """Those of this file, or else of the files that are loaded with it, apart from tests."""
-    if own := [*_starts(trace, trace.module)]:
+    """Those of this file, or else of the files that are loaded with it. A test starts its own."""
+    module = trace.module
+    if (own := [*_starts(trace, module)]) or roles.is_test_code(module.function(0)):
         return own
-    others = loading.near(trace.project, trace.module, refusals.STARTING_GROUP)
-    found = (start for module in others for start in _starts(trace, module))
+    others = loading.near(trace.project, module, refusals.STARTING_GROUP)
+    found = (start for each in others for start in _starts(trace, each))
     return [each for each in found if not roles.is_test_code(each.point.function)]
 
 
