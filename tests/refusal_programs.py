@@ -13,7 +13,7 @@ def _programs():
             yield case
     for name, parameters in COLLECTIVES.items():
         sent = [each[:-1] for each in parameters if each.endswith("!")]
-        others = {"input": "g", **dict.fromkeys(("tensor_list", "gather_list"), "[g]")}
+        others = {"output": "g", **dict.fromkeys(("tensor_list", "gather_list"), "[g]")}
         others |= {"scatter_list": "[g]", "input_list": "[g]", "src": "0", "dst": "0"}
         for stray in () if name.endswith(".send") else sent:  # That needs a second process.
             given = {each: others[each] for each in parameters if each in others}

@@ -17,7 +17,7 @@ _PATTERNS = {
     "DEV018": r"RuntimeError: Expected a 'cuda' device type for generator",
     "DEV101": _NO_CUDA,
     "DEV019": r"TypeError: Cannot convert a MPS Tensor to float64",
-    "DEV021": r"RuntimeError: No backend type associated with device type cpu|ValueError: .*be CUDA",
+    "DEV021": r"\w+: (No backend type .* cpu|Tensors must be CUDA|CUDAGuardImpl .* cpu)",
     "DEV022": r"RuntimeError: .*(unsafe to autocast|c10::Half without overflow)",
     "DEV023": r"\w+: (legacy constructor|expected \w+Options|Device index must|.* specified index)",
 }

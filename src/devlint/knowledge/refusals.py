@@ -23,7 +23,7 @@ COLLECTIVES = {
         "gather": "tensor! gather_list dst",
         "scatter": "tensor! scatter_list src",
         "reduce_scatter": "output! input_list op",
-        "reduce_scatter_tensor": "output! input op",
+        "reduce_scatter_tensor": "output input! op",
         "all_to_all_single": "output! input! output_split_sizes input_split_sizes",
         **dict.fromkeys(("send", "isend"), "tensor! dst"),
         **dict.fromkeys(("recv", "irecv"), "tensor! src"),

@@ -16,15 +16,15 @@ class CpuTensorInCollective(Rule):
         RuntimeError: No backend type associated with device type cpu
 
     The group has to be started in this file, or in one that is loaded with it. It is a warning if
-    the project may also start it with another backend. Nothing is reported for a backend that comes
-    from a setting, for a group that a framework starts, or for a call that is given a `group`.
+    only a caller starts it, or if the project has another backend too. Nothing is reported for a
+    backend that comes from a setting, a group that a framework starts, or a call with a `group`.
 
     ### Wrong
 
     ```python
     def total(loss, device):
         torch.distributed.init_process_group("nccl")
-        summed = torch.tensor(loss)
+        summed = torch.tensor([loss])
         torch.distributed.all_reduce(summed)
         return summed.item()
     ```
@@ -34,7 +34,7 @@ class CpuTensorInCollective(Rule):
     ```python
     def total(loss, device):
         torch.distributed.init_process_group("nccl")
-        summed = torch.tensor(loss).to(device)
+        summed = torch.tensor([loss]).to(device)
         torch.distributed.all_reduce(summed)
         return summed.item()
     ```

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from devlint import facts, ir
 from devlint.facts import Device, Repair, Rewrite, Verdict
 from devlint.flow.values import Anchor, Operand, Origin, Value
-from devlint.knowledge import refusals
+from devlint.knowledge import factories, refusals
 from devlint.project import bindings, loading
 from devlint.verdicts import grading
 from devlint.verdicts.grading import ONLY_CUDA, Candidate, Shown, Strength, excuse
@@ -75,12 +75,18 @@ def backend_test(trace: Trace, failure: Collective) -> Shown:
 
 @excuse("placed-on-other-paths", Strength.HABIT)
 def placed_on_other_paths(trace: Trace, failure: Collective) -> Shown:
-    """A branch moves the tensor first, or a helper gives it only in a special case."""
-    origin, value = failure.origin, failure.operand.value
-    is_returned = origin.source or all(
-        p.function is not origin.function for p in failure.point.stack()
-    )
-    return origin in value.moved or bool(is_returned and value.anchors)
+    """A helper's result follows a device, and is this tensor only in a special case."""
+    origin, callers = failure.origin, (each.function for each in failure.point.stack())
+    return bool(failure.operand.value.anchors and (origin.source or origin.function not in callers))
+
+
+@excuse("data-may-be-tensor", Strength.WEAK_HABIT)
+def data_may_be_tensor(trace: Trace, failure: Collective) -> Shown:
+    """`torch.tensor` is given an unknown value, and would keep the device of a tensor."""
+    birth = trace.birth(failure.origin, failure.point)
+    if failure.origin.name not in factories.FROM_DATA or not isinstance(birth.op, ir.Call):
+        return None
+    return any(birth.value(each).kind == "unknown" for each in birth.op.arguments[:1]) and birth
 
 
 @excuse("no-group-in-script", Strength.HABIT)
