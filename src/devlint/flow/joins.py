@@ -157,7 +157,7 @@ def _join_containers(a: Value, b: Value) -> Value:
         parts = values.leaves(a) + values.leaves(b)
         marks = values.union((), [mark for part in parts for mark in part.marks])
         made = UNKNOWN
-        if parts and all(part.follows_device and not part.origins for part in parts):
+        if parts and all(part.follows_device for part in parts):
             evidence = min(values.LIKELY, *[max(part.evidence, values.UNSHOWN) for part in parts])
             anchors = values.union((), [anchor for part in parts for anchor in part.anchors])
             made = values.anchored(values.derive(anchors, evidence))

@@ -39,6 +39,11 @@ MODULE_ITERATORS = words("children modules")
 TENSOR_ITERATORS = words("parameters buffers")
 # A class that overrides one of these moves its own attributes.
 MOVING_METHODS = words("to _apply cuda")
+# torch calls these, or every user does.
+OVERRIDABLE = MOVING_METHODS | words("""
+    forward train eval cpu half float double type to_empty load_state_dict _load_from_state_dict
+    set_extra_state
+""")
 BUILDING_METHODS = words("""
     __init__ __post_init__ __setstate__ reset_parameters init_weights _init_weights
     initialize_weights _initialize_weights

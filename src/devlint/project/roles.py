@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from devlint import ir
 from devlint.ir.code import Defined, operands
-from devlint.knowledge import ecosystem, layers, names, operations, training, words
+from devlint.knowledge import ecosystem, layers, names, operations, trainers, training, words
 from devlint.project.iteration import breadth_first, grouped
 from devlint.project.symbols import Class, Function
 
@@ -20,6 +20,7 @@ from devlint.project.symbols import Class, Function
 Phase = Literal["model", "building", "data", "other"]
 _ENTRIES = frozenset({"forward", *ecosystem.LIGHTNING_BATCH_HOOKS})
 _LOOKING_UP = words("getattr vars __dict__")
+_BY_NAME = words("getattr setattr")
 _DYNAMIC = words("device __getattr__ __getattribute__")
 
 
@@ -37,6 +38,8 @@ def library_traits(name: str) -> frozenset[str]:
     for pattern, traits in ecosystem.BASES.get(package, {}).items():
         if short == pattern or (pattern[0] == "*" and short.endswith(pattern[1:])):
             return words(traits)
+    if package in trainers.PACKAGES and short.endswith("Trainer"):
+        return words("trainer unknown")
     if name.startswith("torch.nn."):
         return words("module closed")
     return words("" if package in sys.stdlib_module_names or package == "torch" else "unknown")
@@ -72,12 +75,32 @@ class Profile:
     def may_move_anything(self) -> bool:
         """Whether such an override may move more than the attributes that it names."""
         for method in filter(None, map(self.known.method, layers.MOVING_METHODS)):
-            is_dynamic = (_LOOKING_UP | {"setattr"}).intersection(method.code.mentions)
+            is_listed = all(self._is_listed(method, op) for op in method.calls(_BY_NAME))
+            is_dynamic = not is_listed or (_LOOKING_UP - _BY_NAME) & {*method.code.mentions}
             calls = method.calls_by_operand.get(-1, ())
-            passes_self = any(-1 in op.arguments and method.callee(op) != "super" for op in calls)
+            callees = {method.callee(op) for op in calls if -1 in op.arguments}
+            passes_self = callees - _BY_NAME - {"super"}
             if is_dynamic or method.code.own_calls or passes_self:
                 return True
         return False
+
+    def _is_listed(self, method: Function, lookup: ir.Call) -> bool:
+        """Whether the name in `getattr(self, name)` comes from a table that `add_state` fills."""
+        tables = (ir.member(method.op(each)) for each in method.sources(lookup.argument(1) or -1))
+        writers = (writer for each in tables if each for writer in self.writers(each))
+        return any(each.name in layers.REGISTERING_TENSORS for each in writers)
+
+    @cached_property
+    def model_code(self) -> list[Function]:
+        """Its entries, and the methods that they pass arguments to, inherited or not."""
+
+        def fed(method: Function) -> Iterable[Function]:
+            calls = method.calls_by_operand.get(-1, ()) if method.takes_self else ()
+            called = (op.method for op in calls if op.callee == -1 and op.given)
+            return filter(None, map(self.known.method, called))
+
+        entries = map(self.known.method, sorted(_ENTRIES) if self.is_module else ())
+        return [*breadth_first(filter(None, entries), fed)]
 
     @cached_property
     def named_in_moves(self) -> set[str]:
@@ -184,9 +207,16 @@ class Profile:
         if method is None:
             return "device" in self.traits and not self.writers("device")
         # A property that only returns a stored device is as stale as that device.
-        last = method.code.ops[-1] if method.code.ops else None
-        is_stored = isinstance(last, ir.Return) and method.path(last.value).count(".") == 1
-        return method.is_property and (not is_stored or self.moves_itself)
+        return method.is_property and (
+            not _returns_stored(method) or bool(self.known.method("_apply"))
+        )
+
+    @cached_property
+    def notes_device(self) -> bool:
+        """Whether its `device` property gives what its own `to` has stored."""
+        method = self.known.method("device")
+        is_stored = method and method.is_property and _returns_stored(method)
+        return bool(is_stored) and self.moves_itself and not self.has_live_device
 
     @cached_property
     def lacks_device(self) -> bool:
@@ -198,6 +228,11 @@ class Profile:
         if _DYNAMIC & {*code.methods, *code.variables} or is_decorated:
             return False
         return "device" not in self.own_writers and not any(map(_is_dynamic, self.known.methods))
+
+
+def _returns_stored(method: Function) -> bool:
+    last = method.code.ops[-1] if method.code.ops else None
+    return isinstance(last, ir.Return) and method.path(last.value).count(".") == 1
 
 
 def _is_lookup(op: ir.Op) -> bool:
@@ -239,6 +274,8 @@ def is_entry(function: Function, extensions: Extensions) -> bool:
     """Whether a framework calls this with tensors on the model's device."""
     if function.owner and function.name in ecosystem.METRIC_HOOKS:
         return "metric" in profile(function.owner, extensions).traits
+    if function.owner and function.name == trainers.LOSS_HOOK:
+        return "trainer" in profile(function.owner, extensions).traits
     is_hook = function.name in _ENTRIES
     return is_hook and function.owner is not None and profile(function.owner, extensions).is_module
 
@@ -271,10 +308,14 @@ def phase(function: Function, extensions: Extensions) -> Phase:
         return "data"
 
     def model_code() -> set[Function]:
-        hooks = _ENTRIES | ecosystem.METRIC_HOOKS
+        hooks = _ENTRIES | ecosystem.METRIC_HOOKS | {trainers.LOSS_HOOK}
         named = (n for n, code in enumerate(module.code.functions) if code.name in hooks)
         return reachable(each for each in map(module.function, named) if is_entry(each, extensions))
 
+    # A subclass's version of what an inherited `forward` calls.
+    if owner and owner.bases and function.name not in owner.building:
+        if function in owner.model_code:
+            return "model"
     if function.name != "__init__" and function in module.remember(("model",), model_code):
         return "model"
     return "building" if owner and owner.is_module and function.name in owner.building else "other"

@@ -9,7 +9,7 @@ from devlint.flow.transfer import devices, guesses, symbols, weights
 from devlint.flow.transfer.frame import Frame, settling
 from devlint.flow.values import PARAMETER, UNKNOWN, Anchor, Origin, Value, leaves, map_leaves, union
 from devlint.knowledge import ecosystem, layers, names, operations
-from devlint.project import roles
+from devlint.project import constructions, roles
 from devlint.project.symbols import Class, Module, member
 
 # What having an attribute shows about an unknown value.
@@ -99,6 +99,8 @@ def _device_attribute(frame: Frame, holder: Value) -> Value | None:
         return devices.fixed(frame, "early")
     if profile.has_live_device and profile.is_module:
         return UNKNOWN if frame.phase == "building" else devices.of(frame, holder)
+    if profile.notes_device and profile.is_module and is_self:
+        return None
     if holder.data.method("device") or profile.has_live_device:
         return UNKNOWN  # Its name makes it a chosen device.
     if not (profile.is_module and "module" in profile.traits and profile.lacks_device):
@@ -183,11 +185,25 @@ def _not_overwritten(frame: Frame, stored: Value) -> Value:
 def _is_given_tensor(frame: Frame, name: str, value: Value, owner: roles.Profile) -> bool:
     """Whether it is a tensor that is wherever the constructor's caller has it."""
     function, roots = frame.function, value.roots
-    is_given = all(r.function is function and r.basis == "held" and r.parameter for r in roots)
+    is_given = all(r.function is function and r.basis != "chosen" and r.parameter for r in roots)
     if value.origins or function.name != "__init__" or not (roots and is_given):
         return False
+    if not owner.is_module:
+        return value.kind == "tensor" and bool(value.path) and _is_left_behind(frame, name, owner)
+    if any(root.basis != "held" for root in roots):
+        return False
     is_tensor = value.kind == "tensor" or (value.kind == "unknown" and name in owner.used_as_tensor)
+    if value.kind == "unknown" and value.path and not (is_tensor or value.path.depth):
+        is_tensor = constructions.is_given_tensor(function, value.path.parameter)
     return is_tensor and "" not in owner.registered
+
+
+def _is_left_behind(frame: Frame, name: str, owner: roles.Profile) -> bool:
+    """Whether a plain object moves another tensor that it is given, and not this one."""
+    moved, parameters = owner.moved_attributes, frame.function.code.parameters
+    pairs = zip(parameters, frame.arguments, strict=True)
+    is_moving = any(each.name in moved and value.kind == "tensor" for each, value in pairs)
+    return is_moving and name not in moved and not owner.moves_by_computed_name
 
 
 def _stored_at_init(frame: Frame, name: str, value: Value, owner: roles.Profile) -> Value:
@@ -210,10 +226,11 @@ def _stored_at_init(frame: Frame, name: str, value: Value, owner: roles.Profile)
             return value if value.kind == "device" else devices.chosen(frame)
         frame.settle([value._replace(alias=None)])  # One finding is enough for an early device.
         return devices.chosen(frame)._replace(origins=(origin("captured", "device"),))
-    if is_module and _is_given_tensor(frame, name, value, owner):
+    if _is_given_tensor(frame, name, value, owner):
         given = origin("attribute", "given")
         summary.arguments_kept[given] = value
-        return Value("tensor", origins=(given,), dtype=value.dtype, doubtful=value.doubtful)
+        rank = values.GIVEN if value.path else None
+        return Value("tensor", (), (given,), rank, value.dtype, doubtful=value.doubtful)
     if not (value.origins or value.items) and (value.path or not value.may_be_placed):
         return value
 

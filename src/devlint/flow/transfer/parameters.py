@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from devlint.flow import values
 from devlint.flow.joins import join
-from devlint.flow.transfer import guesses
+from devlint.flow.transfer import guesses, hooks
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import GIVEN, MANY, Anchor, Data, Kind, Value, anchored, doubted
 from devlint.ir.code import Parameter
 from devlint.knowledge import ecosystem, factories, names, words
-from devlint.project import roles
+from devlint.project import constructions, roles
+from devlint.project.symbols import Class
 
 _NUMBERS = words("int float bool complex")
 _SEQUENCES = words("list tuple sequence iterable iterator")
@@ -28,12 +29,17 @@ def bind(frame: Frame) -> None:
     may_be_lightning = not traits.isdisjoint(("lightning", "unknown"))
     has_transfer = function.owner and function.owner.method(ecosystem.LIGHTNING_TRANSFER_HOOK)
     first = int(function.takes_receiver)
+    relayed = {} if is_entry else hooks.tensors_given(frame)
     for number, parameter in enumerate(function.code.parameters):
         anchor = Anchor("held" if frame.phase in ("data", "building") or is_test else "input")
         anchor.function, anchor.parameter = function, number
         default = None if parameter.default is None else frame.registers[parameter.default]
         if number < first:
             value = _receiver(frame, anchor)
+        elif is_entry and "trainer" in traits and number <= first + 1:
+            anchor.model_input = anchor.moved_whole = True
+            anchor.basis = "chosen" if number == first else "input"
+            value = anchored(anchor, "module", MANY) if number == first else anchored(anchor)
         elif is_entry and parameter.name == ecosystem.LIGHTNING_ITERATOR:
             anchor.basis = "held"
             value = anchored(anchor)
@@ -46,6 +52,8 @@ def bind(frame: Frame) -> None:
                     is_batch = number == first or parameter.name == "batch"
                     anchor.moved_whole = is_batch and not has_transfer
                     anchor.is_batch = is_batch and may_be_lightning
+            elif number in relayed:
+                anchor.model_input, anchor.evidence = relayed[number], values.LIKELY
             value = _assumed(frame, parameter, anchor, default)
         anchor.declared = anchor.evidence
         summary.parameters.append(anchor)
@@ -86,6 +94,8 @@ def _assumed(frame: Frame, parameter: Parameter, anchor: Anchor, default: Value 
         return _without_place(anchor, "plain", 0)
     elif "dataloader" in types or (names.is_loader(name) and guesses.moves_by_hand(frame)):
         return _without_place(anchor, "loader")
+    elif known := _given_module(frame, anchor.parameter):
+        value = _without_place(anchor, "module", MANY, known)
     elif frame.phase == "building" and _is_declared_module(frame, anchor.parameter, types):
         value = _without_place(anchor, "module", MANY)
     elif name == "pl_module" and frame.function.name.startswith(ecosystem.RUNNING_HOOKS):
@@ -100,6 +110,14 @@ def _assumed(frame: Frame, parameter: Parameter, anchor: Anchor, default: Value 
         if default and default.cpu_origins:
             value = join(value, default)
     return doubted(value) if is_optional else value
+
+
+def _given_module(frame: Frame, parameter: int) -> Class | None:
+    """The class of the submodule that the file hands to a module's constructor."""
+    if frame.phase != "building" or frame.function.name != "__init__":
+        return None
+    known = constructions.given_class(frame.function, parameter)
+    return known if known and roles.profile(known, frame.solver.extensions).is_module else None
 
 
 def _is_declared_module(frame: Frame, parameter: int, types: set[str]) -> bool:

@@ -63,7 +63,8 @@ def enter(frame: Frame, call: Call, function: Function, *held: Value) -> Value:
             given[number] = value._replace(origins=origins)
         elif value.ref and summary.parameters[number].evidence >= ARRAY_LIKE and not value.doubtful:
             value.observe(LIKELY)
-    event = Calls(frame.at, Value("function", items=around, data=function), call, given)
+    marked = [each and _with_own_tensors(frame, each) for each in given]
+    event = Calls(frame.at, Value("function", items=around, data=function), call, marked)
     frame.events.append(event)
     binding = frame.objects.bind(function, given, around=around)
     if any(each and each.kind == "tensor" and each.cpu_origins for each in given):
@@ -79,6 +80,17 @@ def enter(frame: Frame, call: Call, function: Function, *held: Value) -> Value:
     if function.code.returns in _PLAIN_RESULTS and function.name != "forward":
         return _PLAIN_RESULTS[function.code.returns]
     return symbols.localized(frame, _result(frame, summary, binding, event))
+
+
+def _with_own_tensors(frame: Frame, value: Value) -> Value:
+    """An object is marked with its CPU attributes, so that it is followed into the callee."""
+    is_own = value.kind == "object" and not frame.is_self(value)
+    constructor = value.known_class.method("__init__") if is_own else None
+    if not constructor or constructor.module is not frame.module:
+        return value
+    kept = frame.solver.summary(constructor).stores.values()
+    marks = values.union((), [o for each in kept for o in each.origins if o.cause == "attribute"])
+    return value._replace(marks=marks) if marks else value
 
 
 def _result(frame: Frame, summary: Summary, binding: Binding, event: Calls) -> Value:

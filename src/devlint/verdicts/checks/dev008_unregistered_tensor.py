@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from devlint import facts, ir
 from devlint.facts import Verdict
-from devlint.flow.values import PARAMETER, Origin, Value
+from devlint.flow.summary import Same
+from devlint.flow.values import GIVEN, PARAMETER, Origin, Value
 from devlint.verdicts.grading import Candidate, Shown, Strength, candidate_of, excuse, fields, grade
 from devlint.verdicts.repairs import moves
-from devlint.verdicts.tracing import Trace, cached
+from devlint.verdicts.tracing import Mismatch, Trace, cached
 
 
 def check(trace: Trace) -> Iterator[Verdict]:
@@ -54,10 +55,35 @@ def _is_left_on_cpu(value: Value) -> bool:
 def argument_not_on_cpu(trace: Trace, origin: Origin) -> Shown:
     """It holds an argument of the constructor, and no caller is seen to pass a CPU tensor."""
     given, first = _given(trace, origin), trace.first(origin)
+    if given and _has_moved_sibling(trace, first):
+        return any(each.has_basis("chosen", "owner") for each in given)
     if given == []:  # What follows the argument's device is where the caller wants it.
         kept = trace.solver.summary(first.function).arguments_kept[first]
         return kept.kind != "tensor" or first.name != origin.name
     return given is not None and not any(map(_is_left_on_cpu, given))
+
+
+def _has_moved_sibling(trace: Trace, given: Origin) -> bool:
+    """A plain object's argument has an origin only if the object moves another one."""
+    return given.function.owner is not None and not trace.profile(given.function.owner).is_module
+
+
+@excuse("only-sibling-moved", Strength.WEAK_HABIT, "DEV008")
+def only_sibling_moved(trace: Trace, origin: Origin) -> Shown:
+    """Nothing shows that the argument is on the CPU, except that the object moves another one."""
+    given = _given(trace, origin)
+    return bool(given) and not any(map(_is_left_on_cpu, given or ()))
+
+
+@excuse("scalar-argument", Strength.HABIT)
+def scalar_argument(trace: Trace, failure: Mismatch) -> Shown:
+    """It holds an argument of the constructor that may be 0-dim, and the operation allows that."""
+    point, (register, value) = failure.point, failure.operand
+    given = _given(trace, failure.origin) if value.rank == GIVEN else None
+    if given is None or any(each.rank for each in given):
+        return None
+    events = (e for e in point.frame.summary.events if isinstance(e, Same) and e.at == point.at)
+    return not any(register in (each.register, None) for e in events for each in e.strict)
 
 
 @excuse("never-built", Strength.WEAK_HABIT, "DEV008")

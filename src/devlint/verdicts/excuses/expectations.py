@@ -11,6 +11,8 @@ from devlint.project.symbols import Function
 from devlint.verdicts.tracing import At, Place, Trace, cached
 from devlint.verdicts.tracing.callers import Parameter
 
+_ON_HOST = ("plain", "array")
+
 
 def may_be_on_gpu(trace: Trace, value: Value, if_shown: bool = False, or_cpu: bool = False) -> bool:
     """With `if_shown`, the device of an unknown value doesn't count. With `or_cpu`, an argument
@@ -22,6 +24,8 @@ def may_be_on_gpu(trace: Trace, value: Value, if_shown: bool = False, or_cpu: bo
     if any(or_cpu if each.function else not if_shown for each in assumed):
         return True
     parameters = [(each.function, each.parameter) for each in assumed if each.function]
+    if any(_is_on_kept_device(trace, each) for each in parameters):
+        return True
     free = [each for each in parameters if not _is_given_cpu(trace, each)]
     # Beside an argument that is on the CPU, one that no caller gives is no sign of a GPU.
     given = (value for each in free for _, value in trace.callers.arguments(each))
@@ -32,6 +36,21 @@ def placed_roots(value: Value) -> list[Anchor]:
     """The devices that it follows, if it is shown to be a tensor."""
     anchors = [each for each in value.anchors if value.kind != "unknown" or each.shown > UNSHOWN]
     return [root for anchor in anchors for root in anchor.roots if root.basis != "held"]
+
+
+@cached()
+def _is_on_kept_device(trace: Trace, parameter: Parameter) -> bool:
+    """Whether its object keeps a device, and nothing shows that it arrives anywhere else."""
+    method, summary = parameter[0], trace.solver.finished(parameter[0])
+    constructor = method.owner and method.takes_self and method.owner.method("__init__")
+    if not (constructor and summary) or "needs cpu" in summary.traits or summary.phase == "data":
+        return False
+    kept = trace.solver.summary(constructor).stores.values()
+    if not any(each.kind == "device" and each.has_basis("chosen") for each in kept):
+        return False
+    given = [leaf for _, value in trace.callers.arguments(parameter) for leaf in leaves(value)]
+    is_elsewhere = (each.on_cpu or each.cpu_origins or each.kind in _ON_HOST for each in given)
+    return bool(given) and not any(is_elsewhere) and not expects_cpu(trace, parameter)
 
 
 def _is_given_cpu(trace: Trace, start: Parameter) -> bool:
@@ -75,7 +94,7 @@ def _depends_on(trace: Trace, parameter: Parameter, if_shown: bool) -> list[Para
     for caller, given in trace.callers.arguments(parameter):
         is_called |= caller.function is not function and given.kind != "none"
         for value in leaves(given) if caller.phase != "data" else ():
-            is_plain = value.kind in ("plain", "none", "array")
+            is_plain = value.kind in (*_ON_HOST, "none")
             if (is_plain or value.on_cpu or value.cpu_origins) and not value.may_be_placed:
                 continue
             if not (value.anchors or is_closed):

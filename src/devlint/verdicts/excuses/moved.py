@@ -6,8 +6,8 @@ from devlint import ir
 from devlint.flow.summary import Does
 from devlint.flow.values import UNKNOWN, Origin, Value, leaves
 from devlint.knowledge import layers
-from devlint.project import callers, default_devices
-from devlint.project.symbols import Class, Module
+from devlint.project import callers, default_devices, parents, reachability
+from devlint.project.symbols import Class, Function, Module
 from devlint.verdicts.grading import Shown, Strength, excuse, mismatches
 from devlint.verdicts.tracing import (
     At,
@@ -35,13 +35,24 @@ def moved_in_place(trace: Trace, failure: Mismatch | Escape | Origin) -> Shown:
         is_moved = trace.is_settled(origin, failure.point)
     if not is_moved:
         return None
-    return next((use.point for use in trace.uses(origin, "moved", "settled", "passed")), origin)
+    uses = [use.point for use in trace.uses(origin, "moved", "settled", "passed")]
+    is_overridden = uses and all(each.function.name in layers.MOVING_METHODS for each in uses)
+    owner = origin.function.owner
+    if is_overridden and owner and _is_skipped(trace, owner):
+        return None
+    return uses[0] if uses else origin
 
 
 @excuse("follows-from-failure", Strength.PROOF)
 def follows_from_failure(trace: Trace, failure: Mismatch) -> Shown:
     """The other side is computed from this very tensor, so an earlier line would have raised."""
-    return operands.is_fed_by(failure.origin, failure.point, failure.others)
+    point, origin = failure.point, failure.origin
+    if not operands.is_fed_by(origin, point, failure.others):
+        return None
+    # In `weight / x.max()` it is a scalar, and the result is where the weight is.
+    own = (point.frame.summary.value(n or 0, point.at) for n, _ in failure.others)
+    has_weights = any(each.has_basis("owner") and not each.is_from_unseen_code for each in own)
+    return not has_weights or any(e.point.may_precede(point) for e in trace.mismatches(origin))
 
 
 @excuse("copied-on-a-branch", Strength.HABIT)
@@ -73,23 +84,55 @@ def attribute_reassigned(trace: Trace, failure: Mismatch | StaleUse | Origin) ->
     stack = () if isinstance(failure, Origin) else failure.point.stack()
     reading = [p.function for p in stack if stored.name in p.frame.summary.late_reads][:1]
     for writer in trace.profile(known).writers(stored.name):
+        if writer.name in layers.MOVING_METHODS and _is_skipped(trace, known):
+            continue
         if writer not in (*reading, stored.function) and writer.name != "__init__":
             values = leaves(trace.solver.summary(writer).stores.get(stored.name, Value("none")))
             if any(value.kind != "none" and not value.origins for value in values):
-                return At(writer)
+                if _may_run(trace, writer, all(value.path for value in values)):
+                    return At(writer)
     return None
+
+
+@cached()
+def _may_run(trace: Trace, method: Function, is_setter: bool) -> bool:
+    """Users out of sight may call a method such as `fit`, but needn't call a mere setter."""
+    owner, name = method.owner, method.name
+    is_hook = owner and any(base != "torch.nn.Module" for base in owner.library_bases)
+    if is_hook or method.code.decorators or name.startswith("__") or name in layers.OVERRIDABLE:
+        return True
+    if not is_setter:
+        return reachability.is_used(trace.project, method)
+    others = (m for m in trace.project.holding(method.module, [name]) if m is not method.module)
+    return bool(method.module.mentioning(name)) or any(others)
 
 
 @excuse("own-move-method", Strength.HABIT, "", "DEV009")
 def own_move_method(trace: Trace, failure: Mismatch | StaleUse | Origin) -> Shown:
-    """The class has its own `to`, `cuda` or `_apply`, which may reach the attribute."""
+    """The class has its own `to`, `cuda` or `_apply`, which may reach the attribute.
+
+    A parent's move calls only `_apply`.
+    """
     if not (found := _stored(trace, failure)):
         return None
     (stored, known), profile = found, trace.profile(found[1])
     is_named = stored.cause == "listed layers" and stored.name in profile.named_in_moves
     is_device = stored.cause in ("captured", "placed attribute")
     methods = map(At, filter(None, map(known.method, sorted(layers.MOVING_METHODS))))
-    return (is_device or is_named or profile.may_move_anything) and next(methods, None)
+    method = (is_device or is_named or profile.may_move_anything) and next(methods, None)
+    return method and not _is_skipped(trace, known) and method
+
+
+@excuse("child-moved-directly", Strength.WEAK_HABIT)
+def child_moved_directly(trace: Trace, failure: Mismatch) -> Shown:
+    """Its parent's move skips the class's own `to` or `cuda`, but other code may call that."""
+    found = _stored(trace, failure)
+    return bool(found and trace.profile(found[1]).moves_itself and _is_skipped(trace, found[1]))
+
+
+@cached()
+def _is_skipped(trace: Trace, known: Class) -> bool:
+    return parents.skips_override(trace.project, known, trace.solver.extensions)
 
 
 @excuse("unseen-base", Strength.HABIT)
@@ -97,7 +140,8 @@ def unseen_base(trace: Trace, failure: Mismatch) -> Shown:
     """The object is no module, and has a base that devlint can't read, which may move it."""
     found = _stored(trace, failure) if failure.origin.cause == "attribute" else None
     profile = found and trace.profile(found[1])
-    return bool(profile and "unknown" in profile.traits and not profile.is_module)
+    is_open = profile and "unknown" in profile.traits and "trainer" not in profile.traits
+    return bool(profile and is_open and not profile.is_module)
 
 
 @excuse("computed-buffer", Strength.HABIT)

@@ -7,7 +7,8 @@ from itertools import chain
 
 from devlint import ir
 from devlint.facts import MAY_BE_NOTICED, Device, Repair, Rewrite
-from devlint.flow.values import Operand, Origin, leaves
+from devlint.flow.values import Layer, Operand, Origin, leaves
+from devlint.knowledge import layers
 from devlint.verdicts.grading import mismatches
 from devlint.verdicts.repairs import spelling
 from devlint.verdicts.repairs.safety import edits
@@ -132,7 +133,8 @@ def _move_at(
     trace: Trace, origin: Origin, mismatch: Mismatch, point: Point, operand: Operand
 ) -> Repair:
     (register, value), is_direct = operand, point is mismatch.point
-    if value.kind not in ("tensor", "unknown") or value.doubtful:
+    is_loss = type(value.data) is Layer and value.data.name in layers.LOSSES  # With its weights.
+    if not (value.kind in ("tensor", "unknown") or is_loss) or value.doubtful:
         return ()
     if register is None:
         return _move_lstm_state(trace, origin, mismatch) if is_direct else ()

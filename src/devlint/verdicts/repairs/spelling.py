@@ -64,13 +64,14 @@ def candidates(trace: Trace, point: Point, mismatch: Mismatch, avoid: str = "") 
     yield from unsure
 
 
-def live(trace: Trace, point: Point) -> Device | None:
+def live(trace: Trace, point: Point, or_noted: bool = False) -> Device | None:
     """`self.device`, where the class has one that changes when the module is moved."""
     function, name = point.function.outermost, _self_name(point)
     if not (name and function.owner) or point.phase == "building":
         return None
-    is_live = trace.profile(function.owner).has_live_device and function.name != "device"
-    return Device(f"{name}.device") if is_live else None
+    profile = trace.profile(function.owner)
+    is_live = profile.has_live_device or (or_noted and profile.notes_device)
+    return Device(f"{name}.device") if is_live and function.name != "device" else None
 
 
 def guess(trace: Trace, point: Point, avoid: str = "") -> Device | None:
@@ -78,7 +79,8 @@ def guess(trace: Trace, point: Point, avoid: str = "") -> Device | None:
     if point.is_default:
         return None
     given = (device for _, device in arguments(point, avoid))
-    return live(trace, point) or next(given, None) or own_weights(trace, point)
+    found = live(trace, point) or next(given, None) or own_weights(trace, point)
+    return found or live(trace, point, or_noted=True)
 
 
 def arguments(point: Point, avoid: str) -> Iterator[tuple[Value, Device]]:

@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from devlint import ir
 from devlint.flow.solver import Solver
 from devlint.flow.substitution import Binding
 from devlint.flow.summary import Call, Calls, Does, Effect, Summary
 from devlint.flow.transfer import project_calls
 from devlint.flow.transfer.objects import Objects
 from devlint.flow.values import UNKNOWN, Anchor, Value
-from devlint.project import roles, usage
+from devlint.project import constructions, roles, usage
 from devlint.project.callers import Search, searches
 from devlint.project.imports import Project
 from devlint.project.iteration import grouped
-from devlint.project.symbols import Class, Function, Module
+from devlint.project.symbols import Function
 
 Parameter = tuple[Function, int]
 
@@ -62,8 +61,7 @@ class Callers:
         """Each call that builds the class, with what each parameter gets there."""
         known, defaults = constructor.owner, self.solver.summary(constructor).defaults
         for module in self.project.users(known) if known else ():
-            built = module.remember(("built",), partial(_constructor_calls, module))
-            for function, at, op in built.get(known, ()):
+            for function, at, op in constructions.calls(module).get(known, ()):
                 if caller := self.solver.finished(function):
                     call = Call.of(op, partial(caller.value, at=at))
                     matched = project_calls.match(constructor, call, UNKNOWN)
@@ -103,10 +101,3 @@ class Callers:
             return False
         given = [value for _, value in self.arguments((function, 0))]
         return not given or not all(value.on_cpu for value in given)
-
-
-def _constructor_calls(module: Module) -> dict[object, list[tuple[Function, int, ir.Call]]]:
-    """The file's calls of the project's classes, by class."""
-    calls = ((each, at, op) for each in module.functions() for at, op in each.ops(ir.Call))
-    resolved = ((module.resolve(each.callee(op)), (each, at, op)) for each, at, op in calls)
-    return grouped(pair for pair in resolved if type(pair[0]) is Class)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from devlint import ir
+from devlint.flow.summary import Calls
 from devlint.flow.values import Origin, Value
 from devlint.knowledge import factories
 from devlint.project.symbols import Function
@@ -17,6 +18,8 @@ def of(trace: Trace, origin: Origin) -> list[Escape]:
     for use in trace.uses(origin, *ESCAPES) if phase == "model" and origin.name != "type" else ():
         if trace.is_here(use.point) and use.point.entry_phase == "model":
             found.append(Escape(use.point, origin, use.effect, "model"))
+    if origin.role == "omitted" and _recurses(trace.birth(origin)):
+        found.append(Escape(trace.birth(origin), origin, "returned", "helper"))
     returns = [r for r in trace.uses(origin, "returned") if r.point.function is origin.function]
     if not returns:
         return found
@@ -28,6 +31,14 @@ def of(trace: Trace, origin: Origin) -> list[Escape]:
     if phase == "other" and (beside := _to_follow(trace, origin, returns)) is not None:
         found += [Escape(use.point, origin, "returned", "helper", beside) for use in returns]
     return found
+
+
+def _recurses(call: Point) -> bool:
+    """Whether it is `convert(branch)` inside `def convert(tree, device="cpu")`."""
+    summary = call.frame.summary
+    callees = (e.callee.data for e in summary.events if isinstance(e, Calls) and e.at == call.at)
+    is_used = call.at in call.function.users and "places" in summary.traits
+    return is_used and call.function in callees
 
 
 def fills(trace: Trace, origin: Origin) -> list[Use]:
