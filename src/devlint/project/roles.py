@@ -91,16 +91,18 @@ class Profile:
         return any(each.name in layers.REGISTERING_TENSORS for each in writers)
 
     @cached_property
-    def model_code(self) -> list[Function]:
-        """Its entries, and the methods that they pass arguments to, inherited or not."""
+    def hooks(self) -> dict[Function, list[Function]]:
+        """Its own methods that inherited model code passes arguments to, each with that code."""
 
-        def fed(method: Function) -> Iterable[Function]:
+        def fed(method: Function) -> list[Function]:
             calls = method.calls_by_operand.get(-1, ()) if method.takes_self else ()
             called = (op.method for op in calls if op.callee == -1 and op.given)
-            return filter(None, map(self.known.method, called))
+            return [*filter(None, map(self.known.method, dict.fromkeys(called)))]
 
-        entries = map(self.known.method, sorted(_ENTRIES) if self.is_module else ())
-        return [*breadth_first(filter(None, entries), fed)]
+        entries = map(self.known.method, sorted(_ENTRIES) if self.is_module and self.bases else ())
+        reached = breadth_first(filter(None, entries), fed)
+        calls = ((hook, m) for m in reached if m.owner is not self.known for hook in fed(m))
+        return grouped(each for each in calls if each[0].name not in self.building)
 
     @cached_property
     def named_in_moves(self) -> set[str]:
@@ -312,10 +314,8 @@ def phase(function: Function, extensions: Extensions) -> Phase:
         named = (n for n, code in enumerate(module.code.functions) if code.name in hooks)
         return reachable(each for each in map(module.function, named) if is_entry(each, extensions))
 
-    # A subclass's version of what an inherited `forward` calls.
-    if owner and owner.bases and function.name not in owner.building:
-        if function in owner.model_code:
-            return "model"
+    if owner and function in owner.hooks:
+        return "model"
     if function.name != "__init__" and function in module.remember(("model",), model_code):
         return "model"
     return "building" if owner and owner.is_module and function.name in owner.building else "other"

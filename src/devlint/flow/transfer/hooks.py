@@ -18,9 +18,7 @@ def tensors_given(frame: Frame) -> dict[int, bool]:
     hook, found = frame.function, dict[int, bool]()
     if not (frame.phase == "model" and hook.owner and hook.takes_self):
         return found
-    for caller in roles.profile(hook.owner, frame.solver.extensions).model_code:
-        if caller.owner is hook.owner or hook.name not in caller.code.own_calls:
-            continue
+    for caller in roles.profile(hook.owner, frame.solver.extensions).hooks.get(hook, ()):
         summary = frame.solver.summary(caller)
         for event in summary.events:
             op = caller.op(event.at)

@@ -25,7 +25,7 @@ def check(trace: Trace) -> Iterator[Verdict]:
                 in_module=bool(owner and trace.profile(owner).is_module),
                 can_be_buffer=_can_be_buffer(trace, origin),
             )
-            left = next(filter(_is_left_on_cpu, _given(trace, origin) or ()), None)
+            left = _left_on_cpu(_given(trace, origin))
             source = trace.span(trace.first(left.origins[0])) if left else verdict.source
             yield replace(verdict, source=source)
     for origin in trace.origins("moved parameter"):
@@ -46,9 +46,12 @@ def _given(trace: Trace, origin: Origin) -> list[Value] | None:
     return [each for each in found if each.kind != "none"]
 
 
-def _is_left_on_cpu(value: Value) -> bool:
-    """A parameter is registered when it is stored, and so moves with the module."""
-    return bool(value.cpu_origins) and value.data is not PARAMETER
+def _left_on_cpu(given: list[Value] | None) -> Value | None:
+    """A parameter moves with the module. Another module's argument is where its callers have it."""
+    for value in (each for each in given or () if each.data is not PARAMETER):
+        if any((each.source or each).role != "given" for each in value.cpu_origins):
+            return value
+    return None
 
 
 @excuse("argument-not-on-cpu", Strength.HABIT, "DEV008")
@@ -60,7 +63,7 @@ def argument_not_on_cpu(trace: Trace, origin: Origin) -> Shown:
     if given == []:  # What follows the argument's device is where the caller wants it.
         kept = trace.solver.summary(first.function).arguments_kept[first]
         return kept.kind != "tensor" or first.name != origin.name
-    return given is not None and not any(map(_is_left_on_cpu, given))
+    return given is not None and not _left_on_cpu(given)
 
 
 def _has_moved_sibling(trace: Trace, given: Origin) -> bool:
@@ -72,7 +75,7 @@ def _has_moved_sibling(trace: Trace, given: Origin) -> bool:
 def only_sibling_moved(trace: Trace, origin: Origin) -> Shown:
     """Nothing shows that the argument is on the CPU, except that the object moves another one."""
     given = _given(trace, origin)
-    return bool(given) and not any(map(_is_left_on_cpu, given or ()))
+    return bool(given) and not _left_on_cpu(given)
 
 
 @excuse("scalar-argument", Strength.HABIT)

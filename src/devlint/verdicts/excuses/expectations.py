@@ -45,9 +45,11 @@ def _is_on_kept_device(trace: Trace, parameter: Parameter) -> bool:
     constructor = method.owner and method.takes_self and method.owner.method("__init__")
     if not (constructor and summary) or "needs cpu" in summary.traits or summary.phase == "data":
         return False
-    kept = trace.solver.summary(constructor).stores.values()
-    if not any(each.kind == "device" and each.has_basis("chosen") for each in kept):
+    kept = [v for v in trace.solver.summary(constructor).stores.values() if v.kind == "device"]
+    if not kept or not all(each.has_basis("chosen") for each in kept):
         return False
+    if method.owner and any("cpu" in each.code.mentions for each in method.owner.methods):
+        return False  # It works on both sides.
     given = [leaf for _, value in trace.callers.arguments(parameter) for leaf in leaves(value)]
     is_elsewhere = (each.on_cpu or each.cpu_origins or each.kind in _ON_HOST for each in given)
     return bool(given) and not any(is_elsewhere) and not expects_cpu(trace, parameter)
