@@ -22,6 +22,9 @@ class UnregisteredTensor(Rule):
     One that holds a constructor's argument is reported if the project passes a CPU tensor. If
     nothing in the project builds the module, an argument declared as a tensor draws a warning.
 
+    Moving a parent calls a child's `_apply`, and not its own `to`, so what that moves stays behind.
+    A setter that nothing calls moves nothing.
+
     ### Wrong
 
     ```python
