@@ -122,8 +122,8 @@ class Profile:
     @cached_property
     def moves_by_computed_name(self) -> bool:
         """Whether a method both looks attributes up by name, and sends things to a device."""
-        named = (set(method.code.mentions) for method in self.known.methods)
-        is_own = any(each & _LOOKING_UP and each & operations.SENDING for each in named)
+        senders = (each for each in self.known.methods if each.mentions(operations.SENDING))
+        is_own = any(map(_looks_up_own, senders))
         return is_own or any(base.moves_by_computed_name for base in self.bases)
 
     @cached_property
@@ -235,6 +235,12 @@ class Profile:
 def _returns_stored(method: Function) -> bool:
     last = method.code.ops[-1] if method.code.ops else None
     return isinstance(last, ir.Return) and method.path(last.value).count(".") == 1
+
+
+def _looks_up_own(method: Function) -> bool:
+    """`getattr(self, name)`, `vars(self)` or `self.__dict__`."""
+    is_given = any(op.arguments[:1] == (-1,) for op in method.calls(_LOOKING_UP))
+    return is_given or "__dict__" in method.own_attributes(method.code.slots)
 
 
 def _is_lookup(op: ir.Op) -> bool:

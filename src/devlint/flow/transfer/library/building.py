@@ -60,7 +60,7 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
     frame.traits.update(traits & inherited)
     if "placed weights" in traits or weights.are_moved_by_owner(frame, profile):
         frame.traits.add("placed weights")
-        return module
+        return _on_given_device(frame, call, module)
     is_wrapper = any(each.kind == "module" and each.cpu_origins for each in call.leaves)
     if "unknown" in profile.traits or not (is_wrapper or "weights" in traits):
         return module
@@ -76,6 +76,14 @@ def instantiate(frame: Frame, call: Call, known: Class) -> Value:
     if len(passed) != 1:
         return module
     return built(frame, module, known.name, passed[0] and project_calls.operand_of(call, passed[0]))
+
+
+def _on_given_device(frame: Frame, call: Call, module: Value) -> Value:
+    """A module that places its own weights is on the one device that it is given."""
+    given = [each for each in call.everything if each.kind == "device"]
+    if len(given) != 1 or given[0].doubtful or not given[0].follows_device:
+        return module
+    return module if frame.phase == "building" else module._replace(anchors=given[0].anchors)
 
 
 def _new_object(frame: Frame, call: Call, profile: roles.Profile) -> Value:
