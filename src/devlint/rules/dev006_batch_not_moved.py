@@ -20,7 +20,8 @@ class BatchNotMoved(Rule):
 
     In a function that moves other things itself, something that is named like a loader counts as
     one. So does whatever a training loop goes over, if it moves another part of each element. Those
-    are warnings, unless a caller shows the loader.
+    are warnings, unless a caller shows the loader. So are a field, a tuple's part or an argument
+    that stays behind while its sibling is moved, and an image that comes from a `transform`.
 
     ### Wrong
 

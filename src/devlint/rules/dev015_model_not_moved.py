@@ -18,9 +18,10 @@ class ModelNotMoved(Rule):
         be the same
 
     A model isn't reported if anything moves it, or if it is handed to code that devlint can't read,
-    such as a library's trainer. One from `torch.hub`, or of a class that is looked up, is a
-    warning, as its code may place it. Lightning's `Trainer` leaves a module on the CPU after `fit`,
-    `validate`, `test` and `predict`.
+    such as a library's trainer. One from `torch.hub`, a registry or an unknown builder is a
+    warning, as its code may place it. Such a call's result counts as a model if it gets `.eval()`
+    or `.parameters()`, and the builder is given no device. Lightning's `Trainer` leaves a module on
+    the CPU after `fit`, `validate`, `test` and `predict`.
 
     ### Wrong
 

@@ -82,5 +82,5 @@ def _may_be(function: Function, path: str, maker: Function, name: str) -> bool:
 
 @excuse("unknown-builder", Strength.WEAK_HABIT, "DEV015")
 def unknown_builder(trace: Trace, origin: Origin) -> Shown:
-    """It comes from `torch.hub`, or its class is looked up, and that code may place it."""
+    """It comes from `torch.hub`, a registry or an unknown builder, which may place it."""
     return trace.first(origin).name == libraries.ANY and trace.first(origin)

@@ -150,7 +150,7 @@ def _is_followed(trace: Trace, parameter: Parameter) -> bool:
         if summary and ir.member(op) in operations.FOLLOWING:
             is_cast = isinstance(op, ir.Call) and op.method == "type_as"
             subjects = op.arguments if isinstance(op, ir.Call) and is_cast else [ir.base(op) or 0]
-            if any(_is_from(parameter, summary.value(each, at)) for each in subjects):
+            if any(is_from(parameter, summary.value(each, at)) for each in subjects):
                 return True
     return False
 
@@ -165,9 +165,9 @@ def _is_sent(trace: Trace, parameter: Parameter, is_callee: bool) -> bool:
             own = (root.parameter for root in event.other.roots if root.function is function)
             is_told = is_callee and any(number >= function.takes_receiver for number in own)
             is_chosen = event.other.has_basis("chosen") and not is_told
-            if is_chosen and _is_from(parameter, event.operand.value):
+            if is_chosen and is_from(parameter, event.operand.value):
                 return True
-        elif any(_is_sent(trace, each, True) for each in _passed_on(parameter, event)):
+        elif any(_is_sent(trace, each, True) for each in passed_on(parameter, event)):
             return True
     return False
 
@@ -180,25 +180,25 @@ def ends_in_numpy(trace: Trace, parameter: Parameter) -> Place | bool:
         if isinstance(event, OnCpu) or (isinstance(event, Does) and event.effect == "needs cpu"):
             register, value = event.operand
             is_bare = value.kind != "distribution" and not is_detached(function, register)
-            is_shown = is_bare and _is_from(parameter, value)
+            is_shown = is_bare and is_from(parameter, value)
         else:
-            is_shown = any(ends_in_numpy(trace, each) for each in _passed_on(parameter, event))
+            is_shown = any(ends_in_numpy(trace, each) for each in passed_on(parameter, event))
         # A branch may be there for the CPU alone, or for another type.
         if is_shown and all(each.kind == "loop" for each in function.order.blocks(event.at)):
             return At(function, event.at)
     return False
 
 
-def _is_from(parameter: Parameter, value: Value) -> bool:
+def is_from(parameter: Parameter, value: Value) -> bool:
     roots = value.roots if value.follows_device else ()
     return any((root.function, root.parameter) == parameter for root in roots)
 
 
-def _passed_on(parameter: Parameter, event: Event) -> list[Parameter]:
+def passed_on(parameter: Parameter, event: Event) -> list[Parameter]:
     if not isinstance(event, Calls):
         return []
     given = enumerate(event.given or ())
-    return [(event.callee.function, n) for n, each in given if each and _is_from(parameter, each)]
+    return [(event.callee.function, n) for n, each in given if each and is_from(parameter, each)]
 
 
 def is_declared(parameter: Parameter) -> bool:

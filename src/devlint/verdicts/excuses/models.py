@@ -89,9 +89,9 @@ def _is_moved(trace: Trace, parameter: Parameter) -> bool:
     """Whether its function, or one that it is handed to, sends it to some tensor's device."""
     for event in trace.solver.summary(parameter[0].outermost).events:
         if isinstance(event, Does) and event.effect == "moved" and event.other:
-            if event.other.anchors and expectations._is_from(parameter, event.operand.value):
+            if event.other.anchors and expectations.is_from(parameter, event.operand.value):
                 return True
-        elif any(_is_moved(trace, each) for each in expectations._passed_on(parameter, event)):
+        elif any(_is_moved(trace, each) for each in expectations.passed_on(parameter, event)):
             return True
     return False
 
