@@ -81,7 +81,7 @@ def test_file_that_is_left_out_is_not_imported_from(cuda_project):
         ("import apex\napex.amp.initialize(model)", "plain PyTorch"),
         ("from torch.utils.cpp_extension import CUDAExtension\nCUDAExtension('a', [])", "plain"),
         ("torch.nn.parallel.DistributedDataParallel(model, device_ids=[0])", "device_ids=None"),
-        ("name = torch.cuda.get_device_name(0)", "device.type"),
+        ("def name():\n    return torch.cuda.get_device_name(0)", "device.type"),
         ("is_half = isinstance(x, torch.cuda.HalfTensor)", "dtype"),
     ],
 )

@@ -71,6 +71,19 @@ METRIC_HOOKS = words("update compute")
 PLACING_METHODS = words("""
     prepare prepare_model prepare_data_loader setup setup_module setup_dataloaders to_device
 """)
+# Their objects, and what those are usually called.
+ACCELERATE, FABRIC = "accelerate.Accelerator", "lightning.Fabric"
+FRAMEWORKS = {
+    ACCELERATE: ACCELERATE,
+    **dict.fromkeys((FABRIC, "lightning.fabric.Fabric", "lightning_fabric.Fabric"), FABRIC),
+}
+FRAMEWORK_VARIABLES = {"accelerator": ACCELERATE, "fabric": FABRIC}
+# These return their arguments in order, with models and loaders placed and all else as it was.
+PREPARING = {
+    ACCELERATE: words("prepare prepare_model prepare_data_loader"),
+    FABRIC: words("setup setup_module setup_dataloaders"),
+}
+NOT_PLACING_OPTIONS = words("device_placement cpu")  # Of their constructors.
 # Within these scopes, factories have a default device.
 DEFAULT_DEVICE_SCOPES = words("init_module init_tensor init_empty_weights init_on_device")
 

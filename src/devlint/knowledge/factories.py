@@ -44,7 +44,11 @@ INTEGER = words("arange randint randperm tril_indices triu_indices")
 
 LIKE = words("zeros_like ones_like empty_like full_like rand_like randn_like randint_like")
 NEW = words("new new_zeros new_ones new_empty new_full new_tensor")
-DEFAULT_DEVICE_SETTERS = words("set_default_device set_default_tensor_type")
+DEFAULT_TYPE_SETTER = "set_default_tensor_type"
+DEFAULT_DEVICE_SETTERS = frozenset({"set_default_device", DEFAULT_TYPE_SETTER})
+# These ignore a default device, and only the second group follows a default tensor type.
+ALWAYS_ON_CPU = WITHOUT_DEVICE_ARGUMENT - {"Tensor"}
+FOLLOWING_DEFAULT_TYPE = words("Tensor normal range")
 
 DTYPES = {
     **dict.fromkeys(

@@ -78,6 +78,14 @@ READERS: dict[str, tuple[int, int | None]] = {
     },
     "torchvision.io.decode_jpeg": (3, 2),
 }
+# These restore tensors to the devices that they were saved from, with where `map_location` is.
+CHECKPOINT_READERS = {
+    "torch.load": 1,
+    "torch.hub.load_state_dict_from_url": 2,
+    "torch.utils.model_zoo.load_url": 2,
+}
+# The weights that these publish are meant to load on any machine.
+CPU_WEIGHT_HOSTS = ("download.pytorch.org", "s3.amazonaws.com/pytorch", "dl.fbaipublicfiles.com")
 AUDIO_READER = "torchaudio.load"  # It gives the samples and their rate.
 TENSOR_FILE_READER = "safetensors.torch.load_file"  # It gives a dict, and takes a device second.
 
@@ -105,6 +113,7 @@ _EXPORTED = (
     | PLACING_MODELS
     | SCATTERING_WRAPPERS
     | ecosystem.TRAINERS
+    | ecosystem.FRAMEWORKS.keys()
     | training.LOADERS
     | training.SHUFFLERS.keys()
 )

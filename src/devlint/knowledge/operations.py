@@ -91,6 +91,7 @@ TO_PYTHON = words("""
 """)
 
 CPU_ONLY = words("apply_ map_ map2_")
+RNG_SETTERS = words("torch.set_rng_state torch.random.set_rng_state")  # The state is on the CPU.
 # A class with one of these leaves the move to its callers, as `Tensor` does.
 TO_ARRAY = words("numpy __array__")
 

@@ -76,6 +76,12 @@ HARMLESS = words("""
     memory_allocated max_memory_allocated memory_reserved max_memory_reserved get_rng_state_all
     set_rng_state_all is_current_stream_capturing get_arch_list OutOfMemoryError
 """)
+# Without CUDA these raise.
+RAISING = words("""
+    synchronize set_device current_device get_device_name get_device_capability init ipc_collect
+    get_device_properties mem_get_info reset_peak_memory_stats reset_max_memory_allocated
+    get_rng_state Stream Event current_stream default_stream
+""")
 # The rest of `torch.cuda`, by the topic of its advice. A test for CUDA doesn't port these.
 TOPICS: dict[str, Literal["stream", "kernel"]] = {
     **dict.fromkeys(
@@ -111,7 +117,7 @@ DOUBLE_MAKERS: dict[str, int | None] = {
 ARRAY_COPIES = words("array asarray ascontiguousarray")  # They take a dtype second.
 # These keep the dtype of the array, or arrays, that they are given first.
 DTYPE_KEEPING = ARRAY_COPIES | words("""
-    stack vstack hstack concatenate reshape transpose squeeze
+    stack vstack hstack concatenate reshape transpose squeeze meshgrid
     expand_dims tile repeat copy flatten ravel clip abs exp log sqrt sin cos tanh
 """)
 DOUBLES = words("numpy.float64 numpy.double builtins.float float64 double float")  # As a dtype.

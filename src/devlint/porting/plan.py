@@ -26,7 +26,8 @@ def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:
     """Each verdict with its rule's code. DEV101 is left out unless the user is porting."""
     graded = [*dev002_hard_coded_cuda.graded_sites(trace)]
     graded += dev101_cuda_only_code.guarded_sites(trace) if is_porting else ()
-    uses = dev101_cuda_only_code.cuda_calls(trace) if is_porting else ()
+    raising = {use.point: use.call for use in dev002_hard_coded_cuda.raising_calls(trace)}
+    uses = dev101_cuda_only_code.cuda_calls(trace, raising) if is_porting else ()
     calls = [(use.point, _with_near_device(trace, use)) for use in uses]
     flags = [*cuda_tests.flags(trace)] if is_porting else []
 
@@ -42,13 +43,14 @@ def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:
         ported.append((site, found, repair))
 
     yield from _of_sites(trace, ported)
+    yield from (("DEV002", call) for call in raising.values())
     others: list[Verdict] = [replace(c, device=c.device or devices.get(p)) for p, c in calls]
     for point, is_portable in flags:
         at, device = trace.span(point), devices.get(point)
         others.append(CudaTest(at, role="flag", is_portable=is_portable, device=device))
     if is_porting:
         fixed = {site.point for site, _, repair in ported if repair}
-        fixed.update(point for point, call in calls if call.neutral)
+        fixed.update(point for point, call in (*calls, *raising.items()) if call.neutral)
         cuda_only = {point: point in fixed for point in survey.needing_cuda(trace)}
         others += cuda_tests.requirements(trace, cuda_only)
         others += cuda_tests.around_moves(trace, cuda_only)

@@ -3,9 +3,9 @@ from __future__ import annotations
 import libcst as cst
 import libcst.matchers as m
 
-from devlint.facts import DeviceType, Site, Verdict
+from devlint.facts import CudaCall, DeviceType, Site, Verdict
 from devlint.rules.base import Rule, raising
-from devlint.rules.fixes import cuda, porting, repairs
+from devlint.rules.fixes import cuda, cuda_calls, porting, repairs
 
 # `x.cuda()` and `x.xpu()`
 MOVE = m.Call(func=m.Attribute(attr=m.SaveMatchedNode(m.Name("cuda") | m.Name("xpu"), "method")))
@@ -45,6 +45,9 @@ class HardCodedCuda(Rule):
     a model's input. Overrides of `cuda()`, a `try` with a fallback, skipped tests and device names
     in tests are left alone.
 
+    A call that raises without CUDA, such as `torch.cuda.synchronize()`, is reported where the CPU
+    is a target, and so is a question about the GPU that a file asks as it is imported.
+
     ### Wrong
 
     ```python
@@ -67,7 +70,8 @@ class HardCodedCuda(Rule):
     same function. Otherwise it is unsafe, and uses a device that the project has, or the model's
     own, or adds one: see [Porting](porting.md). A new tensor is made on its device in one step,
     unless it is random. The result of the model's own layer follows an input, or loses its move.
-    An `is_cuda` test that has become pointless is removed, which is unsafe too.
+    An `is_cuda` test that has become pointless is removed, which is unsafe too. A command in
+    `torch.cuda` gets DEV101's fix.
     """
 
     def visit_any(self, node: cst.CSTNode) -> None:
@@ -83,6 +87,10 @@ class HardCodedCuda(Rule):
                 _ADVICE,
                 porting.sharers(verdict),
             )
+        for call in self.verdicts(node, CudaCall):
+            message = f"{self.quote(getattr(node, 'func', None), 'This call')} raises without CUDA"
+            fix, advice = cuda_calls.call_fix(self.editor, node, call), "call it only on CUDA"
+            self.report(node, call, message, "needs a GPU", (), fix, advice)
 
     def _message(self, node: cst.CSTNode, site: Site) -> str:
         for_value = self.meets(site, " for a value that meets")

@@ -24,7 +24,8 @@ class TypeAsDeviceMove(Rule):
         RuntimeError: masked_fill_ only supports boolean masks, but got mask with dtype float
         TypeError: type_as() got an unexpected keyword argument 'device'
 
-    A dtype cast of a tensor that is 0-dim, or already on the device, isn't reported.
+    `type_as` isn't reported for a tensor that is 0-dim, or already on the device. `.type(x.type())`
+    is, as it sends even a 0-dim tensor to the current GPU, and always raises on MPS.
 
     The two differ in a traced graph: `type_as(x)` goes on following `x`, while `.to(x)` freezes
     the example's device and dtype. So a working `type_as` isn't reported if its package, or a
@@ -76,6 +77,8 @@ class TypeAsDeviceMove(Rule):
             )
         elif trace and verdict.makes_floats:
             message = f"`{method}` moves this tensor, but also turns it into floats"
+        elif method == "type" and not verdict.source:
+            message = "`type` is given another tensor's type name, which torch refuses on MPS"
         elif method == "type":
             message = "`type` moves a CPU tensor to the current GPU, which may be the wrong one"
         fix = repairs.best(self.editor, verdict)

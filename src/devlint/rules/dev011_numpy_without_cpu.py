@@ -3,8 +3,11 @@ from __future__ import annotations
 import libcst as cst
 
 from devlint.facts import CpuOnly
+from devlint.knowledge import operations
 from devlint.rules.base import Rule
 from devlint.rules.fixes import repairs
+
+_OF_TORCH = operations.CPU_ONLY | operations.RNG_SETTERS
 
 
 class NumpyWithoutCpu(Rule):
@@ -16,7 +19,8 @@ class NumpyWithoutCpu(Rule):
         TypeError: can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() to copy the
         tensor to host memory first.
 
-    `np.split`, `np.swapaxes` and the few others that give a tensor back aren't reported.
+    `np.split`, `np.swapaxes` and the few others that give a tensor back aren't reported. `apply_`,
+    `map_` and `torch.set_rng_state` are, as they too take only a CPU tensor.
 
     It is an error for a model's inputs, weights and outputs, and for tensors that the code has
     moved. It is a warning where the code only suggests a GPU: for a function's own argument that
@@ -53,10 +57,12 @@ class NumpyWithoutCpu(Rule):
             subject = self.quote(
                 verdict.operand, f"A tensor from `{verdict.name}`" if verdict.name else "A tensor"
             )
+            is_torch = verdict.consumer.strip("`") in _OF_TORCH
+            action = "needs it on the CPU" if is_torch else "converts it to an array"
             self.report(
                 node,
                 verdict,
-                f"{subject} may be on a GPU when {verdict.consumer} converts it to an array",
+                f"{subject} may be on a GPU when {verdict.consumer} {action}",
                 "raises on a GPU" if verdict.failures[0].at == verdict.at else "passes it on",
                 [
                     (verdict.failures[0].at, "raises here on a GPU"),

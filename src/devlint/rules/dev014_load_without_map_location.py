@@ -20,6 +20,9 @@ class LoadWithoutMapLocation(Rule):
     kept. Other data isn't reported. Nor is a load behind a test for the GPU, or one of a file
     that the same run has saved.
 
+    `map_location=None` maps nothing, so a parameter that is handed on counts if one of the
+    project's calls leaves it at None. `torch.hub.load_state_dict_from_url` is a load too.
+
     ### Wrong
 
     ```python
@@ -42,13 +45,13 @@ class LoadWithoutMapLocation(Rule):
 
     def visit_Call(self, node: cst.Call) -> None:
         for verdict in self.verdicts(node, UnmappedLoad):
-            doubt = "what takes the result may expect the saved device"
-            change = repairs.add_keyword(self.editor, node, "map_location", '"cpu"')
+            callee = self.quote(node.func, "This load")
             self.report(
                 node,
                 verdict,
-                "`torch.load` without `map_location` needs the device that the file was saved from",
+                f"{callee} without `map_location` needs the device that the file was saved from",
                 "restores each tensor to its old device",
                 [(at, f"{how} here") for how, at in verdict.uses],
-                self.editor.fix('pass `map_location="cpu"`', [change], doubt),
+                repairs.best(self.editor, verdict),
+                'pass `map_location="cpu"`',
             )

@@ -2,20 +2,21 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.facts import Verdict
+from devlint.facts import Named, Verdict
 from devlint.rules.base import Rule, raising
 from devlint.rules.fixes import repairs
 
 
 class GeneratorDeviceMismatch(Rule):
-    """A CPU generator is used to fill a tensor that may be on a GPU.
+    """A generator is used to fill a tensor on another kind of device.
 
     `torch.Generator()` is on the CPU whatever the default device is, and doesn't move with a
     module. On a GPU:
 
         RuntimeError: Expected a 'cuda' device type for generator but found 'cpu'
 
-    Drawing on the CPU and moving the result isn't reported, and gives the same numbers everywhere.
+    A generator that is made on a GPU can't draw on the CPU either. Drawing with a CPU generator and
+    moving the result isn't reported, and gives the same numbers everywhere.
 
     ### Wrong
 
@@ -37,7 +38,8 @@ class GeneratorDeviceMismatch(Rule):
 
     ### Fix
 
-    Passes `device=`. That is unsafe, because a seed gives other numbers on a GPU.
+    Passes `device=`. That is unsafe, because a seed gives other numbers on a GPU. A draw on the
+    CPU gets its generator's device if the result is moved at once.
     """
 
     def visit_Call(self, node: cst.Call) -> None:
@@ -50,4 +52,15 @@ class GeneratorDeviceMismatch(Rule):
                 [*raising(verdict.failures), (verdict.source, "created here")],
                 repairs.best(self.editor, verdict),
                 "create it on the tensor's device, or draw on the CPU and move the result",
+            )
+        for draw in self.verdicts(node, Named):
+            generator = f"`{draw.name}`" if draw.name else "its generator"
+            self.report(
+                node,
+                draw,
+                f"This call draws on the CPU, but {generator} may be on a GPU",
+                "raises on a GPU",
+                (),
+                repairs.best(self.editor, draw),
+                "draw on the generator's device, or use a CPU generator",
             )

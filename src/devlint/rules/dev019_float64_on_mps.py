@@ -20,7 +20,8 @@ class Float64OnMps(Rule):
 
     It is reported only where the code lets the device be MPS, by name or as
     `torch.accelerator.current_accelerator()`. A function that compares a device with `"mps"` is
-    taken to deal with it.
+    taken to deal with it. A float64 tensor that goes to a model's device only to be cast there is
+    reported in any project.
 
     ### Wrong
 

@@ -52,7 +52,9 @@ def _check_arrays(frame: Frame, left: Operand, right: Operand) -> None:
     for tensor, (_, array) in ((left, right), (right, left)):
         # What `.numpy()` gave may have become a scalar, as its rank isn't known.
         is_array = array.kind == "array" and array.rank and not (array.doubtful or array.on_cpu)
-        if is_array and tensor.value.is_tensor:
+        # A caller may show that an argument is a tensor.
+        is_argument = tensor.value.path and tensor.value.evidence >= UNSHOWN
+        if is_array and (tensor.value.is_tensor or is_argument):
             meetings.require_cpu(frame, tensor, "NumPy")
 
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from devlint import facts
+from devlint import facts, ir
 from devlint.diagnostic import TARGETS, Target
 from devlint.facts import Verdict
-from devlint.knowledge import layers
-from devlint.project import roles
+from devlint.knowledge import layers, porting
+from devlint.project import roles, targets
 from devlint.verdicts.cuda import survey
 from devlint.verdicts.cuda.calls import CudaUse
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.cuda.survey import TracedSite
 from devlint.verdicts.grading import Candidate, Grade, Shown, Strength, excuse, fields, grade
 from devlint.verdicts.repairs import fixed_devices
-from devlint.verdicts.tracing import At, Trace, guards
+from devlint.verdicts.tracing import At, Failure, Trace, guards
 
 
 def graded_sites(trace: Trace) -> Iterator[tuple[TracedSite, Grade]]:
@@ -23,6 +24,26 @@ def graded_sites(trace: Trace) -> Iterator[tuple[TracedSite, Grade]]:
     for site in survey.sites_in(trace):
         if found := grade(trace, Candidate("DEV002", site, site.failures, True, fails_on(site))):
             yield site, found
+
+
+def raising_calls(trace: Trace) -> Iterator[CudaUse]:
+    """Those such as `torch.cuda.synchronize()`, where the code may run on the CPU."""
+    for use in survey.calls_in(trace) if trace.module.mentioning(*porting.RAISING) else ():
+        candidate = Candidate("DEV002", use, [Failure(use.point)], True, ("cpu", "mps"))
+        if _raises(trace, use) and (found := grade(trace, candidate)):
+            yield use._replace(call=replace(use.call, rating=found.rating))
+
+
+def _raises(trace: Trace, use: CudaUse) -> bool:
+    function, name = use.function, guards.library_call(use.function, use.at)
+    if name == porting.SELECTING:  # It does nothing for -1, which a computed index may be.
+        given = use.point.value(use.point.call.argument(0, "device") or use.at)
+        return given.kind == "device" or (type(given.data) is int and given.data >= 0)
+    if name.removeprefix("torch.cuda.") not in porting.RAISING:
+        return False
+    # A loop over `range(torch.cuda.device_count())` doesn't run where there is none.
+    loops = (op.source for at, op in function.ops(ir.Iterate) if at in function.sources(use.at))
+    return not any(guards.is_count(trace, function, n) for s in loops for n in function.subtree(s))
 
 
 def fails_on(traced: TracedSite) -> tuple[Target, ...]:
@@ -101,7 +122,34 @@ def cpu_fallback(trace: Trace, site: TracedSite | CudaUse) -> Shown:
 
 
 @excuse("gpu-guard", Strength.PROOF, "DEV002")
-def gpu_guard(trace: Trace, site: TracedSite) -> Shown:
+def gpu_guard(trace: Trace, site: TracedSite | CudaUse) -> Shown:
     """A test for the GPU, or `set_device(rank)`, comes first. DEV101 reports it."""
     tests = (At(site.function, test) for test, _ in guards.gpu_tests(site.point) if test >= 0)
+    if isinstance(site, CudaUse):
+        return bool(guards.of(trace, site.point)) and next(tests, True)
     return survey.is_guarded(trace, site) and next(tests, True)
+
+
+@excuse("code-for-cuda", Strength.HABIT, "DEV002")
+def code_for_cuda(trace: Trace, use: CudaUse) -> Shown:
+    """It is a call into `torch.cuda` in code that shows no sign of running on the CPU. DEV101
+    reports it."""
+    project, module = trace.project, trace.module
+    if trace.targets:
+        return "cpu" not in trace.targets
+    fixed = (each for each in survey.sites_in(trace) if not survey.is_optional(trace, each))
+    if site := next((each for each in fixed if not survey.is_guarded(trace, each)), None):
+        return site.point
+    if any(guards.own(trace, each.point) == "required" for each in survey.calls_in(trace)):
+        return True
+    is_imported = not use.function.index and not module.has_main and use.call.topic == "query"
+    if is_imported and not any(use.function.order.blocks(use.at)):
+        return None  # It keeps all of the file from being used.
+    is_inferred = targets.is_inferred(project, module, "cpu")
+    return not (is_inferred and targets.is_chosen_for(project, module, "cpu"))
+
+
+@excuse("no-fallback-here", Strength.WEAK_HABIT, "DEV002")
+def no_fallback_here(trace: Trace, use: CudaUse) -> Shown:
+    """It is a call into `torch.cuda`, in a file that doesn't itself fall back to the CPU."""
+    return not (trace.targets or any(each.site.form == "choice" for each in survey.sites_in(trace)))

@@ -34,8 +34,10 @@ class Cast(NamedTuple):
 
 def check(trace: Trace) -> Iterator[Verdict]:
     for group in trace.by_operation("cast"):
-        origin, uses = group[0], [use for each in group for use in trace.record(each).uses]
-        made = next((u for u in uses if u.effect == "cast" and u.point.at == origin.at), None)
+        origin = next((each for each in group if each.source), group[0])
+        uses = [use for each in group for use in trace.record(each).uses]
+        casts = (use for use in trace.uses(origin, "cast") if use.point.at == origin.at)
+        made = next(casts, None)
         if made is None:
             continue
         source, target = made.other
@@ -46,6 +48,8 @@ def check(trace: Trace) -> Iterator[Verdict]:
         makes_floats = target.dtype in ("float", "double")
         failures = [Failure(use.point) for use in needing if makes_floats]
         candidate = Candidate("DEV003", cast, failures, True, TARGETS if failures else ACCELERATORS)
+        if not (origin.source or failures):  # It moves nothing, but its type's name has to parse.
+            candidate = Candidate("DEV003", cast, [Failure(made.point)], True, ("mps",))
         if origin.role == "keyword":  # `type_as` takes no `device`, wherever the tensors are.
             candidate = Candidate("DEV003", origin, [Failure(made.point)], fails_on=TARGETS)
         if found := grade(trace, candidate):
@@ -71,7 +75,9 @@ def cast_on_cpu(trace: Trace, cast: Cast) -> Shown:
 
 @excuse("scalar-cast", Strength.PROOF, "DEV003")
 def scalar_cast(trace: Trace, cast: Cast) -> Shown:
-    """A 0-dim tensor needs no move, so the cast is there for its dtype."""
+    """A 0-dim tensor needs no move, so `type_as` is there for its dtype."""
+    if cast.point.call.method != "type_as":
+        return None
     is_matched = any(use.effect == "needs dtype" and use.other == "same" for use in cast.uses)
     rank = cast.source.rank
     return not cast.needing_dtype and (rank == 0 or (rank is None and is_matched))

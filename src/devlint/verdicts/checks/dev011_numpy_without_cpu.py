@@ -8,6 +8,7 @@ from itertools import chain
 from devlint import facts, ir
 from devlint.facts import Device, Repair, Rewrite, Verdict
 from devlint.flow.values import LIKELY
+from devlint.knowledge import operations
 from devlint.verdicts.grading import Candidate, fields, grade, unsilenced
 from devlint.verdicts.repairs import moves
 from devlint.verdicts.tracing import Conversion, Point, Trace, operands
@@ -51,7 +52,7 @@ def _to_cpu(trace: Trace, failing: list[Conversion]) -> Repair:
 
 def _goes_back(point: Point) -> bool:
     """Whether the array meets a tensor or is written to, which `.cpu()` wouldn't mend."""
-    if isinstance(point.op, (ir.Operate, ir.Compare)):
+    if isinstance(point.op, (ir.Operate, ir.Compare)) or ir.member(point.op) in operations.CPU_ONLY:
         return True
     holders = {point.at}
     for at, op in enumerate(point.function.code.ops[point.at + 1 :], point.at + 1):

@@ -1,24 +1,57 @@
-"""`torch.load` without `map_location`, whose result is weights."""
+"""`torch.load` or a download without `map_location`, whose result is weights."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from devlint import facts, ir
-from devlint.facts import Verdict
-from devlint.flow.values import Origin
-from devlint.knowledge import ecosystem, names, words
+from devlint.facts import Device, Repair, Rewrite, Verdict
+from devlint.flow.values import Anchor, Origin
+from devlint.knowledge import ecosystem, libraries, names, words
+from devlint.project import roles
 from devlint.project.symbols import Function
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, fields, grade
 from devlint.verdicts.tracing import At, Point, Trace, Use
 
+_DOUBT = "what takes the result may expect the saved device"
+
 
 def check(trace: Trace) -> Iterator[Verdict]:
     for origin, *_ in trace.by_operation("load"):
-        uses = _as_weights(trace, origin)
-        if uses and (found := grade(trace, Candidate("DEV014", origin, (), True, ("cpu", "mps")))):
-            places = tuple((use.effect, trace.span(use.point)) for use in uses)
-            yield facts.UnmappedLoad(*fields(trace, found), uses=places)
+        load, uses = trace.birth(origin), _as_weights(trace, origin)
+        path = origin.register is not None and load.value(origin.register).path
+        call = _leaving_none(trace, load, path) if uses and path else None
+        if not uses or (path and not call):
+            continue
+        if found := grade(trace, Candidate("DEV014", origin, (), True, ("cpu", "mps"))):
+            places = [("left at None", trace.span(call))] if call else []
+            places += [(use.effect, trace.span(use.point)) for use in uses]
+            yield facts.UnmappedLoad(*fields(trace, found, _map(trace, origin)), uses=tuple(places))
+
+
+def _leaving_none(trace: Trace, load: Point, path: Anchor) -> At | None:
+    """A call outside tests from which None reaches the parameter, directly or through others."""
+    pending, seen = [(path, load.context.tests)], {path}
+    for parameter, tests in pending:
+        function = parameter.function
+        for caller, event in trace.callers.calls(function) if function else ():
+            value, context = (event.given or ())[parameter.parameter], caller.context(event.at)
+            if not (function and value) or context.gpu or roles.is_test_code(caller.function):
+                continue
+            still_open = trace.callers.bind(caller, function, event.given or ()).decide(tests)
+            if still_open is not None and value.kind == "none":
+                return At(caller.function, event.at)
+            if still_open is not None and (own := value.path) and not (own.depth or own in seen):
+                seen.add(own)
+                pending.append((own, still_open + context.tests))
+    return None
+
+
+def _map(trace: Trace, origin: Origin) -> Repair:
+    if origin.register is None:
+        return (Rewrite(trace.span(origin), "argument", Device('"cpu"', _DOUBT), "map_location"),)
+    name, at = origin.function.path(origin.register), trace.operand_span(origin, origin.register)
+    return (Rewrite(at, "replace", Device(f'{name} or "cpu"', _DOUBT)),) if at and name else ()
 
 
 def _as_weights(trace: Trace, origin: Origin) -> list[Use]:
@@ -51,6 +84,19 @@ def guarded_load(trace: Trace, origin: Origin) -> Shown:
 def xla_checkpoint(trace: Trace, origin: Origin) -> Shown:
     """The file imports `torch_xla`, whose checkpoints hold CPU tensors."""
     return bool(trace.module.packages & ecosystem.SAVING_CPU_DATA)
+
+
+@excuse("published-for-cpu", Strength.HABIT, "DEV014")
+def published_for_cpu(trace: Trace, origin: Origin) -> Shown:
+    """It is a download from a site such as PyTorch's own, or the file doesn't show from where."""
+    if origin.name == "torch.load":
+        return None
+    constants = (each for f in trace.module.functions() for each in f.constants.values())
+    urls = [each for each in constants if type(each) is str and "://" in each and " " not in each]
+    if any(host in url for url in urls for host in libraries.CPU_WEIGHT_HOSTS):
+        return True
+    load = trace.birth(origin)
+    return not (urls or load.value(load.call.argument(0, "url") or origin.at).path)
 
 
 @excuse("saved-by-this-run", Strength.HABIT, "DEV014")

@@ -80,15 +80,20 @@ def _moved(trace: Trace, point: Point, device: int) -> DoubleOnMps | None:
     target, source = point.value(device), op.arguments[0] if is_made else op.callee
     # Callers are costly to ask, and most moves have both the tensor and the device from theirs.
     is_new = is_made or point.value(source).dtype or isinstance(point.function.op(source), ir.Call)
-    if not (any(map(_is_mps, target.roots)) or (is_new and any(map(_is_given, target.roots)))):
+    cast = _cast(trace, point)
+    # Where the result is cast at once nothing wants float64, so a model's device counts.
+    is_any = bool(cast and target.roots) and all(map(_is_of_model, target.roots))
+    is_named = any(map(_is_mps, target.roots))
+    if not (is_named or is_any or (is_new and any(map(_is_given, target.roots)))):
         return None
     source, may_be_array = _unwrapped(point, source, is_made)
     value = point.frame.summary.value(source, point.at)
-    is_open = (value.dtype == "double" if value.dtype else value.path) and may_be_mps(trace, target)
+    may_be_double = value.dtype == "double" if value.dtype else value.path
+    is_open = may_be_double and (is_any or may_be_mps(trace, target))
     options = _doubles(trace, point, source, may_be_array) if is_open else []
     if not any(options):
         return None
-    at, spelled, cast = trace.span(point), _spelled(point, device), _cast(trace, point)
+    at, spelled = trace.span(point), _spelled(point, device)
     return DoubleOnMps(at, is_moved=True, device=spelled, later_cast=cast, is_always=all(options))
 
 
@@ -143,6 +148,10 @@ def may_be_mps(trace: Trace, value: Value) -> bool:
 
 def _is_given(anchor: Anchor) -> bool:
     return bool(anchor.function) and anchor.basis == "chosen"
+
+
+def _is_of_model(anchor: Anchor) -> bool:
+    return anchor.model_input or anchor.basis == "owner"
 
 
 def _is_mps(anchor: Anchor) -> bool:

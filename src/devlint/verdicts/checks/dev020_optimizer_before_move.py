@@ -34,9 +34,10 @@ def check(trace: Trace) -> Iterator[Verdict]:
 def _early_states(trace: Trace, weights: Origin) -> Iterator[EarlyState]:
     model, states = weights.source, trace.uses(weights, "optimized")
     moves = trace.uses(model, "moved") if model and model.role != "anywhere" else []
-    for state in states:
+    # Accelerate moves the state of an optimizer that it prepares.
+    for state in states if all(each.other != "placed" for each in states) else ():
         after = (use for use in moves if state.point.may_precede(use.point))
-        if move := next((use.point for use in after if use.other.has_basis("chosen")), None):
+        if move := next((use.point for use in after if use.other.may_be_placed), None):
             here = next(filter(trace.is_here, state.point.stack()))
             later = [each for each in states if move.may_precede(each.point)]
             yield EarlyState(here.function, here.at, state, move, later)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from devlint import ir
 from devlint.diagnostic import Target
 from devlint.knowledge import operations
-from devlint.verdicts.cuda import calls, sites, survey
+from devlint.verdicts.cuda import calls, survey
 from devlint.verdicts.cuda.calls import CudaUse
 from devlint.verdicts.cuda.survey import TracedSite
 from devlint.verdicts.grading import Candidate, Grade, Shown, Strength, excuse, grade
-from devlint.verdicts.tracing import Trace, guards
+from devlint.verdicts.tracing import Point, Trace, guards
 
 
 def guarded_sites(trace: Trace) -> Iterator[tuple[TracedSite, Grade]]:
@@ -23,12 +23,10 @@ def guarded_sites(trace: Trace) -> Iterator[tuple[TracedSite, Grade]]:
                 yield site, found
 
 
-def cuda_calls(trace: Trace) -> Iterator[CudaUse]:
-    taken = {each.point for each in survey.sites_in(trace)}
-    for use in calls.found_in(trace):
-        is_site = use.point.to(sites.wrapped(use.function, use.at)[0]) in taken
+def cuda_calls(trace: Trace, reported: Container[Point]) -> Iterator[CudaUse]:
+    for use in (each for each in survey.calls_in(trace) if each.point not in reported):
         machines: tuple[Target, ...] = ("mps",) if use.point.context.gpu else ("cpu", "mps")
-        if not is_site and (found := grade(trace, Candidate("DEV101", use, (), True, machines))):
+        if found := grade(trace, Candidate("DEV101", use, (), True, machines)):
             yield use._replace(call=replace(use.call, rating=found.rating))
 
 

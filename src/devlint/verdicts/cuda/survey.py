@@ -9,6 +9,7 @@ from devlint.flow.values import Origin
 from devlint.knowledge import ecosystem, names
 from devlint.project.symbols import Function
 from devlint.verdicts.cuda import calls, sites, tensor_types
+from devlint.verdicts.cuda.calls import CudaUse
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.cuda.tensor_types import Alias
 from devlint.verdicts.grading import mismatches
@@ -40,6 +41,13 @@ def sites_in(trace: Trace) -> list[TracedSite]:
             placed = trace.placements(origin) if origin.names_device else [origin]
         found.append(traced(trace, site, alias, placed))
     return found
+
+
+def calls_in(trace: Trace) -> list[CudaUse]:
+    """Those that aren't sites too, as `x.to(torch.cuda.current_device())` is."""
+    taken = {each.point for each in sites_in(trace)}
+    found = calls.found_in(trace)
+    return [e for e in found if e.point.to(sites.wrapped(e.function, e.at)[0]) not in taken]
 
 
 def traced(trace: Trace, site: Site, alias: Alias | None, placed: list[Origin]) -> TracedSite:

@@ -91,12 +91,17 @@ def _image_dataset(frame: Frame, call: Call, name: str) -> Value | None:
 
 
 def _load(frame: Frame, call: Call, name: str) -> Value:
-    is_mapped = call.get(1, "map_location") or call.starred or call.options
-    return UNKNOWN if is_mapped else Value(marks=(frame.origin("load"),))
+    """A `map_location` that is a parameter may be None, as the callers will show."""
+    given = call.get(libraries.CHECKPOINT_READERS[name], "map_location")
+    path = given and given.value.path
+    is_mapped = given and given.value.kind != "none" and not (path and not path.depth)
+    if is_mapped or call.starred or call.options:
+        return UNKNOWN
+    return Value(marks=(frame.origin("load", name, register=given and given.register),))
 
 
 _READERS: dict[str, Model] = {
-    "torch.load": _load,
+    **dict.fromkeys(libraries.CHECKPOINT_READERS, _load),
     libraries.AUDIO_READER: _read_audio,
     libraries.TENSOR_FILE_READER: _read_tensors,
 }

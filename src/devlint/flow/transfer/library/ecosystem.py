@@ -5,7 +5,7 @@ from __future__ import annotations
 from devlint import ir
 from devlint.flow.joins import sequence
 from devlint.flow.summary import Call
-from devlint.flow.transfer import devices, meetings, updates
+from devlint.flow.transfer import devices, meetings, project_calls, updates
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model, factories
 from devlint.flow.values import ARRAY, MANY, NUMBER, UNKNOWN, Dtype, Operand, Tag, Value, leaves
@@ -20,6 +20,8 @@ def model(qualified: str) -> Model | None:
         return _array_function
     if qualified in ecosystem.TRAINERS:
         return _trainer
+    if qualified in ecosystem.FRAMEWORKS:
+        return _framework
     if package == "math":
         return lambda frame, call, _: NUMBER
     if qualified.startswith(ecosystem.DISTRIBUTION_PACKAGES):
@@ -62,8 +64,13 @@ def _array_dtype(frame: Frame, call: Call, qualified: str) -> Dtype:
     if call.options or call.starred or not (is_maker or name in porting.DTYPE_KEEPING):
         return None
     has_float = is_copy and float in map(type, factories.literals(frame, call) or ())
-    is_kept = any(each.kind == "array" and each.dtype == "double" for each in leaves(call.value(0)))
+    sources = call.values if name == "meshgrid" else [call.value(0)]  # Each gives one grid.
+    is_kept = all(any(map(_is_doubles, leaves(each))) for each in sources)
     return "double" if is_maker or is_kept or has_float else None
+
+
+def _is_doubles(value: Value) -> bool:
+    return value.kind == "array" and value.dtype == "double"
 
 
 def _asked_dtype(given: Value) -> Dtype:
@@ -86,11 +93,37 @@ def _elements(frame: Frame, container: Operand) -> list[Operand]:
     ]
 
 
+def _framework(frame: Frame, call: Call, name: str) -> Value | None:
+    is_told = not ecosystem.NOT_PLACING_OPTIONS.isdisjoint(call.keywords)
+    if is_told or any(each.on_cpu for each in call.everything):
+        return None
+    return Value(data=ecosystem.FRAMEWORKS[name])
+
+
 def placed_by_framework(frame: Frame, call: Call, receiver: Value) -> Value:
     """A method that returns its arguments, or something new, on the right device."""
+    name = frame.function.path(frame.call.callee).rpartition(".")[2].lstrip("_")
+    framework = receiver.text if receiver.data else ecosystem.FRAMEWORK_VARIABLES.get(name, "")
+    for each in call.leaves if framework != ecosystem.FABRIC else ():
+        frame.note("optimized", each, "placed")  # Fabric leaves an optimizer's state behind.
+    is_preparing = frame.call.method in ecosystem.PREPARING.get(framework, ())
+    if is_preparing and call.values and len(call.values) == len(call.everything):
+        prepared = [_prepared(frame, each) for each in call.positional]
+        return sequence(prepared) if prepared[1:] else prepared[0]
     frame.settle(leaf for leaf in call.leaves if leaf.kind != "tensor")
     is_module = receiver.kind == "module"
     return Value(anchors=receiver.anchors) if is_module else Value(data=Tag.PLACED_LOADER)
+
+
+def _prepared(frame: Frame, given: Operand) -> Value:
+    value, place = given.value, Value(anchors=devices.chosen(frame).anchors)
+    if value.kind == "tensor" or any(mark.cause == "weights" for mark in value.marks):
+        return value
+    if value.kind == "module":
+        return project_calls.move_module(frame, given, place)
+    frame.settle([value])
+    place = place if value.kind in ("loader", "unknown") else UNKNOWN
+    return place._replace(data=Tag.PLACED_LOADER)
 
 
 def _trainer(frame: Frame, call: Call, name: str) -> Value:

@@ -11,7 +11,17 @@ from devlint.flow.summary import Call
 from devlint.flow.transfer import devices, meetings
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import ARRAY_LIKE, CERTAIN, LIKELY, MANY, REFUTED, UNKNOWN, UNSHOWN, Value
+from devlint.flow.values import (
+    ARRAY_LIKE,
+    CERTAIN,
+    LIKELY,
+    MANY,
+    REFUTED,
+    UNKNOWN,
+    UNSHOWN,
+    Operand,
+    Value,
+)
 from devlint.knowledge import factories, libraries
 
 
@@ -74,7 +84,22 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
         parts = filter(None, [call.get(0, "indices"), call.get(1, "values")])
         meetings.meet(frame, [each for each in parts if each.value.is_tensor])
     place = _placement(frame, call, name, first)
-    return place.placed_like("tensor", _rank(call, name, first), _dtype(call, name, first))
+    made = place.placed_like("tensor", _rank(call, name, first), _dtype(call, name, first))
+    if name in factories.LEGACY and _is_shown_placed(first):
+        copy_of(frame, call, Operand(None, made))
+    return made
+
+
+def _is_shown_placed(value: Value) -> bool:
+    """An argument that goes to a legacy constructor is most likely meant to be on the CPU."""
+    return any(each.basis in ("chosen", "owner") or each.model_input for each in value.roots)
+
+
+def copy_of(frame: Frame, call: Call, like: Operand) -> None:
+    """`torch.LongTensor(x)` and `y.new(x)` refuse a tensor from another device."""
+    given = call.value(0)
+    if len(call.everything) == 1 and given.is_tensor and given.rank:
+        meetings.meet(frame, [like, *call.positional])
 
 
 def _placement(frame: Frame, call: Call, name: str, first: Value) -> Value:
@@ -93,10 +118,16 @@ def _placement(frame: Frame, call: Call, name: str, first: Value) -> Value:
         is_sparse = name in factories.SPARSE and not first.is_container
         if is_sparse or (first.kind == "unknown" and may_inherit):
             return UNKNOWN
-    is_unaffected = name == "from_numpy" and not (frame.context.no_gpu or frame.phase == "data")
-    if not (frame.makes_cpu_tensors or is_unaffected):
+    may_matter = not (frame.context.no_gpu or frame.phase == "data")
+    if not (frame.makes_cpu_tensors or (may_matter and _ignores_default(frame, name))):
         return Value(on_cpu=frame.phase == "data")
     return Value(origins=(frame.origin("factory", name, _role(frame, call, name, first)),))
+
+
+def _ignores_default(frame: Frame, name: str) -> bool:
+    if name in factories.FOLLOWING_DEFAULT_TYPE:
+        return not frame.module.mentioning(factories.DEFAULT_TYPE_SETTER)
+    return name in factories.ALWAYS_ON_CPU
 
 
 def _role(frame: Frame, call: Call, name: str, first: Value) -> values.FactoryRole | Literal[""]:

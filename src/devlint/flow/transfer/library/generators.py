@@ -3,21 +3,36 @@
 from __future__ import annotations
 
 from devlint.flow.summary import Call, Same
+from devlint.flow.transfer import meetings
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import Model
-from devlint.flow.values import MANY, UNKNOWN, Operand, Role, Value
+from devlint.flow.values import CERTAIN, MANY, NONE, UNKNOWN, Operand, Role, Value
+from devlint.knowledge import operations
+
+DRAW = "draw"  # The name of an origin that is a draw on the CPU.
 
 
 def model(name: str) -> Model | None:
+    if name in operations.RNG_SETTERS:
+        return _set_state
     return _create if name in ("torch.Generator", "torch.manual_seed") else None
+
+
+def _set_state(frame: Frame, call: Call, name: str) -> Value:
+    if state := call.get(0, "new_state"):
+        state.value.observe(CERTAIN)
+        meetings.require_cpu(frame, state, f"`{name}`")
+    return NONE
 
 
 def _create(frame: Frame, call: Call, name: str) -> Value:
     """No default device applies to it. `manual_seed` returns the CPU's own generator."""
     device = call.get(0, "device") if name == "torch.Generator" else None
-    is_kept = frame.at in frame.function.users
-    if (device and not device.value.on_cpu) or call.options or frame.context.no_gpu or not is_kept:
+    if call.options or frame.context.no_gpu or frame.at not in frame.function.users:
         return UNKNOWN
+    if device and not device.value.on_cpu:
+        is_placed = device.value.kind == "device" and device.value.follows_device
+        return Value("generator", device.value.anchors, rank=MANY) if is_placed else UNKNOWN
     role: Role = "" if device or name != "torch.Generator" else "default"
     return Value("generator", origins=(frame.origin("generator", "", role),), rank=MANY)
 
@@ -28,3 +43,9 @@ def draw(frame: Frame, call: Call, result: Value) -> None:
     if (generator.value.origins or generator.value.alias) and result.follows_device:
         filled = Operand(None, result.placed_like())
         frame.events.append(Same(frame.at, [generator, filled], (), "drawn"))
+    is_on_cpu = result.origins and all(each.cause == "factory" for each in result.origins)
+    if is_on_cpu and not result.anchors and generator.value.follows_device:
+        # The draw stands for the CPU generator that it needs.
+        needed = Value("generator", origins=(frame.origin("generator", DRAW),), rank=MANY)
+        frame.events.append(Same(frame.at, [Operand(None, needed), generator], (), "drawn"))
+        frame.traits.add("origin")

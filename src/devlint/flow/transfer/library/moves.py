@@ -115,12 +115,14 @@ def _cast_destination(frame: Frame, call: Call, receiver: Value, target: Value) 
     """`x.type_as(y)` and `x.type(y.type())` take the device of `y` along with its dtype."""
     made = target.placed_like("unknown")._replace(moved=())
     has_device = "device" in call.keywords
-    if has_device or (receiver.cpu_origins and not receiver.anchors and target.follows_device):
-        source = next(iter(receiver.origins), None)
+    is_move = receiver.cpu_origins and not receiver.anchors
+    is_by_name = target.kind == "tensor type"  # torch can't parse the name that it has for MPS.
+    if has_device or ((is_move or is_by_name) and target.follows_device):
+        source = next(iter(receiver.origins), None) if is_move or has_device else None
         mark = frame.origin("cast", "", "keyword" if has_device else "", source)
         made = made._replace(marks=(mark,))
         frame.note("cast", made, (receiver, target))
-    elif receiver.alias:
+    if receiver.alias and not (has_device or (is_move and made.marks)):
         frame.note("cast", receiver, (receiver, target))
     return made
 

@@ -76,6 +76,8 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
 
 def _irregular_method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | None:
     value = receiver.value
+    if name == "backward" and (gradient := call.get(0, "gradient")) and gradient.value.is_tensor:
+        meetings.meet(frame, (), [receiver, gradient])
     if name in ops.TO_PYTHON:
         is_shape = name == "size" and not call.everything
         return values.SHAPE if is_shape else values.PLAIN if name == "tolist" else values.NUMBER
@@ -86,10 +88,12 @@ def _irregular_method(frame: Frame, call: Call, receiver: Operand, name: str) ->
             meetings.require_cpu(frame, receiver, "`.numpy()`")
         return values.ARRAY._replace(on_cpu=True)  # If a branch converts, the other had no tensor.
     if name in ops.CPU_ONLY:
-        frame.note("needs cpu", value)
+        meetings.require_cpu(frame, receiver, f"`{name}`")
         return value
     if name == "get_device":
         return values.doubted(devices.of(frame, value))
+    if name == "new":
+        factories.copy_of(frame, call, receiver)
     if name in known_factories.NEW:
         shape = call.value(0, "size")
         rank = None if name == "new_tensor" else 0 if shape.exact and not shape.items else MANY
