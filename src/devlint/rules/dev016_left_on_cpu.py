@@ -10,8 +10,8 @@ from devlint.rules.fixes import repairs
 class LeftOnCpu(Rule):
     """A tensor is brought back to the CPU, or left there, and meets one that is on the device.
 
-    `.cpu()` moves one tensor and not its partners, and `pad_packed_sequence` returns its lengths on
-    the CPU. On a GPU:
+    `.cpu()` moves one tensor and not its partners, as does `.to(device)` where a call passes
+    `"cpu"`. And `pad_packed_sequence` returns its lengths on the CPU. On a GPU:
 
         RuntimeError: Expected all tensors to be on the same device
 

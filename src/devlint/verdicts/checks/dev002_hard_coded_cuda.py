@@ -8,7 +8,7 @@ from dataclasses import replace
 from devlint import facts, ir
 from devlint.diagnostic import TARGETS, Target
 from devlint.facts import Verdict
-from devlint.knowledge import layers, porting
+from devlint.knowledge import layers, porting, words
 from devlint.project import roles, targets
 from devlint.verdicts.cuda import survey
 from devlint.verdicts.cuda.calls import CudaUse
@@ -42,8 +42,8 @@ def _raises(trace: Trace, use: CudaUse) -> bool:
     if name.removeprefix("torch.cuda.") not in porting.RAISING:
         return False
     # A loop over `range(torch.cuda.device_count())` doesn't run where there is none.
-    loops = (op.source for at, op in function.ops(ir.Iterate) if at in function.sources(use.at))
-    return not any(guards.is_count(trace, function, n) for s in loops for n in function.subtree(s))
+    ranges = (function.sources(op.source) for at, op in function.ops(ir.Iterate) if at < use.at)
+    return not any(guards.is_count(trace, function, n) for each in ranges for n in each)
 
 
 def fails_on(traced: TracedSite) -> tuple[Target, ...]:
@@ -145,11 +145,29 @@ def code_for_cuda(trace: Trace, use: CudaUse) -> Shown:
     is_imported = not use.function.index and not module.has_main and use.call.topic == "query"
     if is_imported and not any(use.function.order.blocks(use.at)):
         return None  # It keeps all of the file from being used.
+    if _falls_back(trace, use):
+        return None
+    # Beside code for the CPU, a project may have kernels and helpers that are for CUDA alone.
+    sent_to = (use.point.value(n) for op in use.function.calls(words("to")) for n in op.given)
+    is_general = not use.function.index or any(each.has_basis("chosen") for each in sent_to)
+    if not is_general or project.is_library(module):
+        return True
     is_inferred = targets.is_inferred(project, module, "cpu")
     return not (is_inferred and targets.is_chosen_for(project, module, "cpu"))
 
 
 @excuse("no-fallback-here", Strength.WEAK_HABIT, "DEV002")
 def no_fallback_here(trace: Trace, use: CudaUse) -> Shown:
-    """It is a call into `torch.cuda`, in a file that doesn't itself fall back to the CPU."""
-    return not (trace.targets or any(each.site.form == "choice" for each in survey.sites_in(trace)))
+    """It is a call into `torch.cuda`, and no code near it falls back to the CPU."""
+    return not (trace.targets or _falls_back(trace, use))
+
+
+def _falls_back(trace: Trace, use: CudaUse) -> bool:
+    """Whether its function, a caller in the file, or the file's top level may choose the CPU."""
+    sites = (each.site for each in survey.sites_in(trace) if each.site.form == "choice")
+    choosers = {each.function for each in sites if "cpu" in survey.other_kinds(each)}
+    if not choosers.isdisjoint([use.function, use.function.outermost, trace.module.function(0)]):
+        return True
+    return bool(choosers) and any(
+        s.function in choosers for s, _ in trace.callers.calls(use.function)
+    )

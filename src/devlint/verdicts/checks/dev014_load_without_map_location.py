@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from devlint import facts, ir
 from devlint.facts import Device, Repair, Rewrite, Verdict
@@ -20,17 +21,17 @@ def check(trace: Trace) -> Iterator[Verdict]:
     for origin, *_ in trace.by_operation("load"):
         load, uses = trace.birth(origin), _as_weights(trace, origin)
         path = origin.register is not None and load.value(origin.register).path
-        call = _leaving_none(trace, load, path) if uses and path else None
-        if not uses or (path and not call):
+        calls = [*islice(_leaving_none(trace, load, path), 3)] if uses and path else []
+        if not uses or (path and not calls):
             continue
         if found := grade(trace, Candidate("DEV014", origin, (), True, ("cpu", "mps"))):
-            places = [("left at None", trace.span(call))] if call else []
+            places = [("left at None", trace.span(call)) for call in calls]
             places += [(use.effect, trace.span(use.point)) for use in uses]
             yield facts.UnmappedLoad(*fields(trace, found, _map(trace, origin)), uses=tuple(places))
 
 
-def _leaving_none(trace: Trace, load: Point, path: Anchor) -> At | None:
-    """A call outside tests from which None reaches the parameter, directly or through others."""
+def _leaving_none(trace: Trace, load: Point, path: Anchor) -> Iterator[At]:
+    """The calls outside tests from which None reaches the parameter, directly or through others."""
     pending, seen = [(path, load.context.tests)], {path}
     for parameter, tests in pending:
         function = parameter.function
@@ -40,11 +41,10 @@ def _leaving_none(trace: Trace, load: Point, path: Anchor) -> At | None:
                 continue
             still_open = trace.callers.bind(caller, function, event.given or ()).decide(tests)
             if still_open is not None and value.kind == "none":
-                return At(caller.function, event.at)
+                yield At(caller.function, event.at)
             if still_open is not None and (own := value.path) and not (own.depth or own in seen):
                 seen.add(own)
                 pending.append((own, still_open + context.tests))
-    return None
 
 
 def _map(trace: Trace, origin: Origin) -> Repair:

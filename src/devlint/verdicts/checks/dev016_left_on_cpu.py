@@ -7,7 +7,7 @@ from functools import partial
 
 from devlint import facts
 from devlint.facts import Device, Repair, Rewrite, Verdict
-from devlint.flow.summary import Same
+from devlint.flow.summary import Does, Same, Summary
 from devlint.flow.values import Anchor, Origin, Value
 from devlint.knowledge import names
 from devlint.project.symbols import Function
@@ -15,11 +15,11 @@ from devlint.verdicts.excuses import expectations
 from devlint.verdicts.grading import Candidate, candidate_of, fields, grade, mismatches
 from devlint.verdicts.repairs import moves, spelling
 from devlint.verdicts.repairs.safety import edits
-from devlint.verdicts.tracing import Mismatch, Trace
+from devlint.verdicts.tracing import Mismatch, Point, Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:
-    for origin in filter(trace.mismatches, trace.origins("brought back")):
+    for origin in filter(trace.mismatches, [*trace.origins("brought back"), *_sent_to_cpu(trace)]):
         if found := grade(trace, candidate_of(trace, "DEV016", origin)):
             repairs = _bring_others(trace, origin), moves.at_use(trace, origin)
             yield facts.Named(*fields(trace, found, *repairs), name=trace.first(origin).name)
@@ -31,6 +31,39 @@ def check(trace: Trace) -> Iterator[Verdict]:
             device = moves.best(spelling.candidates(trace, point, each), safety)
             repairs_ = ((Rewrite(at, "result", device),),) if device else ()
             yield Verdict(at, found.rating, trace.described([each]), None, repairs_)
+
+
+def _sent_to_cpu(trace: Trace) -> Iterator[Origin]:
+    """`x.to(device)`, where a call passes `"cpu"`. Records what the result meets in that call."""
+    for summary in trace.summaries:
+        function = summary.function
+        for move in summary.events if "places" in summary.traits else ():
+            is_move = isinstance(move, Does) and move.effect == "moved" and move.other
+            roots = move.other.roots if isinstance(move, Does) and is_move else []
+            if len(roots) == 1 and roots[0].function is function and roots[0].basis == "chosen":
+                origin = Origin("brought back", function, move.at)
+                trace.record(origin).mismatches[:] = _on_cpu_in_calls(trace, summary, roots, origin)
+                yield origin
+
+
+def _on_cpu_in_calls(
+    trace: Trace, summary: Summary, device: list[Anchor], origin: Origin
+) -> Iterator[Mismatch]:
+    moved = summary.values[origin.at].moved
+    for event in summary.events if moved else ():
+        sides = (
+            (*event.strict, *event.lenient) if isinstance(event, Same) and not event.form else ()
+        )
+        sent = [o for o in sides if o.value.roots == device and moved[0] in o.value.moved]
+        rest = [o for o in sides if o.value.follows_device and device[0] not in o.value.roots]
+        for caller, call in trace.callers.calls(summary.function) if sent and rest else ():
+            given = [*(call.given or ())]
+            frame = trace.enter(trace.point(caller.function, call.at), call, summary, given)
+            left, point = frame.operand(sent[0]), Point(frame, event.at)
+            others = [o for o in map(frame.operand, rest) if trace.callers.is_sent_to_gpu(o.value)]
+            is_run = frame.binding and frame.binding.decide(point.context.tests) is not None
+            if left.value.on_cpu and left.value.rank and others and is_run:
+                yield Mismatch(point, origin, left, others)
 
 
 def _bring_others(trace: Trace, origin: Origin) -> Repair:
