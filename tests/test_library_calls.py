@@ -29,6 +29,7 @@ def codes(code):
     ("code", "wrong", "right"),
     [
         ("DEV001", "g.new(c)", "g.new(g)"),
+        ("DEV001", "torch.FloatTensor(g)", "torch.FloatTensor(c)"),
         ("DEV011", "g.apply_(abs)", "c.apply_(abs)"),
         ("DEV018", "torch.rand(3, generator=dice)", "torch.rand(3, generator=dice, device=device)"),
         ("DEV018", ORDER.format("dice.manual_seed(0)"), ORDER.format("torch.Generator()")),

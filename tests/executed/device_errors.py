@@ -5,9 +5,8 @@ import re
 _MIXED = r"RuntimeError: .*(same device|different devices|Input type .* and weight type)"
 _NO_CUDA = r"AssertionError: Torch not compiled with CUDA|RuntimeError: Cannot initialize CUDA"
 _PATTERNS = {
-    **dict.fromkeys("DEV004 DEV006 DEV007 DEV008 DEV009".split(), _MIXED),
+    **dict.fromkeys("DEV001 DEV004 DEV006 DEV007 DEV008 DEV009".split(), _MIXED),
     **dict.fromkeys("DEV010 DEV015 DEV016 DEV020".split(), _MIXED),
-    "DEV001": rf"{_MIXED}|TypeError: expected TensorOptions",
     "DEV002": f"{_NO_CUDA}|{_MIXED}",
     "DEV003": rf"{_MIXED}|RuntimeError: .* only supports boolean|TypeError: type_as\(\).*'device'",
     "DEV005": r"RuntimeError: rnn: [hc]x is not contiguous",

@@ -90,7 +90,7 @@ class HardCodedCuda(Rule):
         for call in self.verdicts(node, CudaCall):
             message = f"{self.quote(getattr(node, 'func', None), 'This call')} raises without CUDA"
             fix, advice = cuda_calls.call_fix(self.editor, node, call), "call it only on CUDA"
-            self.report(node, call, message, "needs a GPU", (), fix, advice)
+            self.report(node, call, message, "raises on the CPU", (), fix, advice)
 
     def _message(self, node: cst.CSTNode, site: Site) -> str:
         for_value = self.meets(site, " for a value that meets")
