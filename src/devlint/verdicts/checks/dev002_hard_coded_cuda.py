@@ -132,8 +132,7 @@ def gpu_guard(trace: Trace, site: TracedSite | CudaUse) -> Shown:
 
 @excuse("code-for-cuda", Strength.HABIT, "DEV002")
 def code_for_cuda(trace: Trace, use: CudaUse) -> Shown:
-    """It is a call into `torch.cuda` in code that shows no sign of running on the CPU. DEV101
-    reports it."""
+    """It is a call into `torch.cuda` in code that shows no sign of running on the CPU."""
     project, module = trace.project, trace.module
     if trace.targets:
         return "cpu" not in trace.targets
