@@ -263,4 +263,4 @@ class Autocast(Verdict):
 
 @dataclass(frozen=True, kw_only=True)
 class DeviceArgument(Verdict):
-    form: Literal["constructor", "data", "index", "selection"]
+    form: Literal["constructor", "index", "selection"]

@@ -9,7 +9,6 @@ from devlint.rules.fixes import repairs
 # The message after the callee, the label and the advice.
 _WORDS = {
     "constructor": ("refuses any device but the CPU", "raises on a GPU", "use `torch.tensor`"),
-    "data": ("refuses a tensor on a GPU", "raises on a GPU", "cast it with `.to(dtype)`"),
     "index": ("gives -1 on the CPU, which is no device", "-1 on the CPU", "use `.device`"),
     "selection": ("needs the index of a GPU", "raises a ValueError", "give it an index"),
 }
@@ -18,8 +17,7 @@ _WORDS = {
 class InvalidDeviceArgument(Rule):
     """A call refuses the device that it is given.
 
-    - `torch.Tensor`, `torch.LongTensor` and their kin take no `device` but the CPU. Those that
-      name a dtype refuse a tensor on a GPU too.
+    - `torch.Tensor`, `torch.LongTensor` and their kin take no `device` but the CPU.
     - `x.get_device()` is -1 on the CPU, which `.to()` and factories refuse.
     - `torch.cuda.set_device` refuses a plain `"cuda"`.
 

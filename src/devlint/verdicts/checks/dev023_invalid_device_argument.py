@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from devlint import ir
 from devlint.facts import Device, DeviceArgument, Repair, Rewrite, Verdict
-from devlint.flow.values import Operand, Value
+from devlint.flow.values import Value
 from devlint.knowledge import factories, refusals
 from devlint.project import bindings, usage
 from devlint.verdicts import grading
 from devlint.verdicts.grading import ONLY_CUDA, Candidate, Shown, Strength, excuse
-from devlint.verdicts.tracing import At, CpuOnly, Failure, Point, Trace, escapes, guards
+from devlint.verdicts.tracing import At, Failure, Point, Trace, guards
 
 _CONSTRUCTORS = {f"torch.{name}" for name in factories.LEGACY}
 _NAMES = {*factories.LEGACY, "get_device", *(n.rpartition(".")[2] for n in refusals.NEEDING_INDEX)}
@@ -43,7 +43,6 @@ def check(trace: Trace) -> Iterator[Verdict]:
                 yield from _selection(trace, point)
             elif op.method == "get_device" and not op.given:
                 yield from _index(trace, point)
-    yield from _data(trace)
 
 
 def _constructor(trace: Trace, point: Point) -> Iterator[Verdict]:
@@ -77,23 +76,6 @@ def device_may_be_cpu(trace: Trace, failure: Construction) -> Shown:
     device = failure.device
     given = trace.callers.given(device.path) if device.path else [device]
     return not any(map(trace.callers.is_sent_to_gpu, given))
-
-
-def _data(trace: Trace) -> Iterator[Verdict]:
-    """`torch.FloatTensor(x)`, unless DEV001 has its result."""
-    for origin in trace.origins("factory"):
-        if origin.role != "refusing" or origin.source or origin.name == "Tensor":
-            continue
-        point = trace.birth(origin)
-        if grading.unsilenced(trace, [*trace.mismatches(origin), *escapes.of(trace, origin)]):
-            continue
-        if len(point.call.given) == 1 and not point.call.starred:
-            given = Operand(register := point.call.given[0], point.value(register))
-            value = given.value
-            if value.is_tensor and value.rank and trace.callers.is_sent_to_gpu(value):
-                failure = CpuOnly(point, given, f"`{origin.name}`", value)
-                if found := grading.grade(trace, Candidate("DEV023", point, [failure])):
-                    yield DeviceArgument(*grading.fields(trace, found), form="data")
 
 
 def _selection(trace: Trace, point: Point) -> Iterator[Verdict]:

@@ -49,6 +49,8 @@ def _array_function(frame: Frame, call: Call, qualified: str) -> Value:
     dtype = _array_dtype(frame, call, qualified)
     if name in ecosystem.ARRAY_MAKERS:
         return ARRAY._replace(dtype=dtype)
+    if name in porting.ARRAY_COPIES and first.kind == "sequence":
+        return ARRAY._replace(dtype=dtype)
     is_elementwise = first.kind == "array" and name in ecosystem.ARRAY_ELEMENTWISE
     return (first if is_elementwise else ARRAY._replace(rank=None))._replace(dtype=dtype)
 
