@@ -40,11 +40,13 @@ def _depends_on_callers(summary: Summary) -> bool:
     """Whether it runs a model, and has CPU tensors or batches to feed it."""
     function = summary.function
     is_own = summary.phase == "other" and function.outermost is function and summary.parameters
-    if not is_own or training.RUNNING.isdisjoint(function.module.mentions):
+    if not is_own:
         return False
     if roles.runs_model(function):
         trains = not training.TRAINING.isdisjoint(function.code.mentions)
         return any(each.cpu_origins or _is_batch(each) for each in _inputs(summary, trains))
+    if training.RUNNING.isdisjoint(function.module.mentions):
+        return False
     # A runner's loop may hand each batch to a step of its own.
     steps = (e for e in summary.events if isinstance(e, Calls) and e.given)
     fed = (e.callee.function for e in steps if any(map(_is_batch, e.call.leaves)))
