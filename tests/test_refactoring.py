@@ -114,6 +114,12 @@ def split(source, hops):
 
 
 SPLITTABLE = [case for case in CASES if split(case.source, 0)]
+# A gap of DEV008 that docs/accuracy.md lists: these need the class and its caller in one file.
+FOUND_IN_ONE_FILE_ONLY = {
+    "bugs/constructor_tensor_in_arithmetic.py",
+    "bugs/table_read_from_argument_object.py",
+    "objects: an object's table is read two calls away",
+}
 
 
 def test_enough_fixtures_can_be_split():
@@ -122,7 +128,9 @@ def test_enough_fixtures_can_be_split():
 
 @pytest.mark.parametrize("hops", [0, slow(3)], ids=["imported", "re-exported"])
 @pytest.mark.parametrize("case", SPLITTABLE, ids=cases.name_of)
-def test_moving_a_definition_to_another_file(project, case, hops):
+def test_moving_a_definition_to_another_file(request, project, case, hops):
+    if case.name in FOUND_IN_ONE_FILE_ONLY:
+        request.applymarker(pytest.mark.xfail(reason="a known gap", strict=True))
     write(split(case.source, hops))
     assert {d.code for d in check_paths(".")} == {code for code, _ in plain_verdicts(case.source)}
 

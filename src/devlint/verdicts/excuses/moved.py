@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from devlint import ir
 from devlint.flow.summary import Does
 from devlint.flow.values import UNKNOWN, Origin, Value, leaves
@@ -103,8 +105,8 @@ def _may_run(trace: Trace, method: Function, is_setter: bool) -> bool:
         return True
     if not is_setter:
         return reachability.is_used(trace.project, method)
-    others = (m for m in trace.project.holding(method.module, [name]) if m is not method.module)
-    return bool(method.module.mentioning(name)) or any(others)
+    modules = chain([method.module], trace.project.holding(method.module, [name]))
+    return any(name in each.mentions for each in modules)
 
 
 @excuse("own-move-method", Strength.HABIT, "", "DEV009")

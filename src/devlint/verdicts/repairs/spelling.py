@@ -248,6 +248,8 @@ def _of_operand(
         weight = _weight_path(value)
         if weight is not None and not _may_lack_weight(trace, point.function.outermost, code):
             return Device(f"{code}{weight}.device")
+        if value.kind != "module" and point.function.outermost.own_attributes([code]):
+            return None  # A part that the model was handed may have no weights.
         doubt = "`parameters()` is empty in `DataParallel` replicas and in modules without weights"
         return Device(f"next({code}.parameters()).device", doubt)
     is_tensor = value.kind in ("tensor", "unknown") and value.evidence >= LIKELY
