@@ -173,6 +173,11 @@ PROGRAMS = {
         "layer = pyg.nn.conv.gcn_conv.GCNConv(3, 4)...\nlayer(torch.rand(5, 3, device=device))",
         (".to(device)", "", "error DEV015"),
     ),
+    "a scripted chain of transforms has no device": (
+        "steps = nn.Sequential(torchvision.transforms.Resize(8), nn.ReLU(), ...)\n"
+        "torch.jit.script(steps.to(device))(torch.rand(1, 3, 16, 16))",
+        ("nn.Flatten()", "nn.Linear(8, 2)", "error DEV001"),
+    ),
     "a transform through its submodule": (
         LINEAR + "model(torchvision.transforms.transforms.ToTensor()(image)...)",
         (".to(device)", "", "error DEV001"),

@@ -114,7 +114,7 @@ def _has_weights(call: Call, name: str) -> bool:
 
 def _as_child(part: Value) -> Value:
     child = Value("module", rank=part.rank, items=part.items, exact=part.exact, data=part.data)
-    return child if part.kind == "module" else UNKNOWN
+    return child if part.kind == "module" else part if part.kind == "transform" else UNKNOWN
 
 
 def _recurrent_states(call: Call, name: str) -> int | None:
@@ -180,6 +180,8 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
     if name in layers.PARALLEL:
         anchor = module.follows_device and values.derive(module.anchors, values.LIKELY)
         return values.anchored(anchor) if anchor else UNKNOWN
+    if name == "Sequential" and _is_weightless(module):
+        return first.placed_like()
     if name == "Sequential" and not starts_with_weights(module):
         return models.run_opaque(frame, call, callee)
     if name in layers.RECURRENT:
@@ -211,6 +213,15 @@ def run(frame: Frame, call: Call, callee: Operand) -> Value:
     if name == "Sequential" and type(module.items[-1].data) is not Layer:
         return models.output_of(frame, call, module)
     return sequence([output, output]) if name in layers.RETURNS_TUPLE else output
+
+
+def _is_weightless(part: Value) -> bool:
+    """Whether it is made of activations and image transforms, which run on their input's device."""
+    if type(part.data) is not Layer:
+        return part.kind == "transform" and part.data is None
+    if part.layer.name == "Sequential":
+        return part.exact and bool(part.items) and all(map(_is_weightless, part.items))
+    return not (part.layer.has_weights or part.items)
 
 
 def starts_with_weights(sequential: Value) -> bool:
