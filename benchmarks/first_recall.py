@@ -1,7 +1,7 @@
 """Recall on code that devlint had never been run on.
 
-A round's folder in `first-look/` has `history.jsonl`, with device bugs that application
-repositories fixed, and `mistakes.jsonl`, with one-line mistakes to make in correct scripts.
+A round's folder in `first-look/` has `mistakes.jsonl`, with one-line mistakes to make in correct
+scripts. It may also have `history.jsonl`, with device bugs that application repositories fixed.
 """
 
 import argparse
@@ -65,12 +65,13 @@ def score(listing, is_found):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("round", choices=[each.parent.name for each in ROUNDS.glob("*/history.*")])
+    parser.add_argument("round", choices=[each.parent.name for each in ROUNDS.glob("*/mistakes.*")])
     parser.add_argument("--only", choices=["history", "mistakes"])
     args = parser.parse_args()
     for name, is_found in (("history", is_bug_found), ("mistakes", is_mistake_found)):
-        if args.only in (None, name):
-            score(ROUNDS / args.round / f"{name}.jsonl", is_found)
+        listing = ROUNDS / args.round / f"{name}.jsonl"
+        if args.only in (None, name) and listing.exists():
+            score(listing, is_found)
 
 
 if __name__ == "__main__":

@@ -173,10 +173,15 @@ PROGRAMS = {
         "layer = pyg.nn.conv.gcn_conv.GCNConv(3, 4)...\nlayer(torch.rand(5, 3, device=device))",
         (".to(device)", "", "error DEV015"),
     ),
-    "a scripted chain of transforms has no device": (
+    "a chain of transforms has no device": (
         "steps = nn.Sequential(torchvision.transforms.Resize(8), nn.ReLU(), ...)\n"
-        "torch.jit.script(steps.to(device))(torch.rand(1, 3, 16, 16))",
+        "steps.to(device)(torch.rand(1, 3, 16, 16))",
         ("nn.Flatten()", "nn.Linear(8, 2)", "error DEV001"),
+    ),
+    "scikit-learn builds no module": (
+        "import sklearn.ensemble, segmentation_zoo\ndef run(kind, x):\n    model = ...()\n"
+        "    if kind == 'nn':\n        model.eval()\n        return model(x.to(device))",
+        ("sklearn.ensemble.RandomForestClassifier", "segmentation_zoo.Unet", "warning DEV015"),
     ),
     "a transform through its submodule": (
         LINEAR + "model(torchvision.transforms.transforms.ToTensor()(image)...)",

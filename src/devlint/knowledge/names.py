@@ -167,6 +167,11 @@ def is_preprocessing(name: str) -> bool:
     return not _PREPROCESSING.isdisjoint(split(name)[-1:])
 
 
+def prepares_input(method: str) -> bool:
+    """A model's `transform` or `data_preprocessor` takes raw data, and may move it."""
+    return is_preprocessing(method) or any(word.startswith("preprocess") for word in split(method))
+
+
 @cache
 def is_lengths(name: str) -> bool:
     """Whether an argument is named like lengths or indices, which models take on the CPU."""

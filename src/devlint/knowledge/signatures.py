@@ -24,7 +24,6 @@ SIGNATURES = {
     "torch.nn.utils.parameters_to_vector": "parameters: Near -> Tensor",
     "torch.nn.SyncBatchNorm.convert_sync_batchnorm": "module: Kept -> Kept",
     "torch.jit.annotate": "the_type, the_value: Kept -> Kept",
-    "torch.jit.script": "obj: Kept -> Kept",
     "torch.compile": "model: Kept -> Kept",
     "torch.Size": " -> Shape",
     "torch.save": " -> Unknown",

@@ -13,7 +13,8 @@ from devlint.project.symbols import Class, Function
 
 def skips_override(project: Project, known: Class, extensions: roles.Extensions) -> bool:
     """Whether it is the child of a module that doesn't pass its own moves on to it."""
-    if known.method("_apply") or not roles.profile(known, extensions).is_module:
+    profile = roles.profile(known, extensions)
+    if known.method("_apply") or not profile.is_module or "" in profile.moved_attributes:
         return False
     for method, name in _holders(project, known):
         parent = method.owner and roles.profile(method.owner, extensions)

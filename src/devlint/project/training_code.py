@@ -121,13 +121,19 @@ def unmoved_parts(function: Function) -> set[int]:
             if (key := _key(function, op)) is not None:
                 whole = op.source if isinstance(op, ir.Unpack) else ir.base(op)
                 parts[at] = (function.path(whole) or whole, key)
-        moved = {parts[at] for at in _moved(function) if at in parts}
+        sent = (at for at in _moved(function) if at in parts)
+        moved = {parts[at] for at in sent if not _is_bound_to_model(function, at)}
         wholes = {whole for whole, _ in moved}
         return {at for at, part in parts.items() if part[0] in wholes and part not in moved}
 
     return (
         function.module.remember((unmoved_parts, function), compute) if sends(function) else set()
     )
+
+
+def _is_bound_to_model(function: Function, at: int) -> bool:
+    """`net, weights = load()` gives no batch."""
+    return any(is_model(function, each) for each in targets_of(function, at))
 
 
 def moved_parameters(function: Function) -> set[int]:

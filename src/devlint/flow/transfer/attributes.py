@@ -189,7 +189,8 @@ def _is_given_tensor(frame: Frame, name: str, value: Value, owner: roles.Profile
     if value.origins or function.name != "__init__" or not (roots and is_given):
         return False
     if not owner.is_module:
-        return value.kind == "tensor" and bool(value.path) and _is_left_behind(frame, name, owner)
+        is_tensor = value.kind == "tensor" and bool(value.path)
+        return is_tensor and _is_left_behind(frame, name, value, owner)
     if any(root.basis != "held" for root in roots):
         return False
     is_tensor = value.kind == "tensor" or (value.kind == "unknown" and name in owner.used_as_tensor)
@@ -198,11 +199,12 @@ def _is_given_tensor(frame: Frame, name: str, value: Value, owner: roles.Profile
     return is_tensor and "" not in owner.registered
 
 
-def _is_left_behind(frame: Frame, name: str, owner: roles.Profile) -> bool:
+def _is_left_behind(frame: Frame, name: str, kept: Value, owner: roles.Profile) -> bool:
     """Whether a plain object moves another tensor that it is given, and not this one."""
     moved, parameters = owner.moved_attributes, frame.function.code.parameters
     pairs = zip(parameters, frame.arguments, strict=True)
-    is_moving = any(each.name in moved and value.kind == "tensor" for each, value in pairs)
+    others = (each for each, value in pairs if value.kind == "tensor" and value.path != kept.path)
+    is_moving = any(each.name in moved for each in others)
     return is_moving and name not in moved and not owner.moves_by_computed_name
 
 

@@ -48,9 +48,14 @@ def evaluate(frame: Frame, op: ir.Call) -> Value:
         frame.traits.add("looks up")
     if result.kind in ("unknown", "module"):
         result = building.inferred(frame, call, result)
-    if "generator" in call.keywords and (value.kind == "library" or result.kind == "tensor"):
+    if "generator" in call.keywords and (_is_function(frame, value) or result.kind == "tensor"):
         generators.draw(frame, call, result)
     return result
+
+
+def _is_function(frame: Frame, callee: Value) -> bool:
+    """A library's class, such as a sampler, only keeps the generator that it is given."""
+    return callee.kind == "library" and not frame.function.callee_name(frame.call)[:1].isupper()
 
 
 def _result(frame: Frame, call: Call, op: ir.Call, callee: Operand) -> Value:

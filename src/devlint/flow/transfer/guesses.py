@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from copy import copy
 
+from devlint import ir
 from devlint.flow import paths
 from devlint.flow.summary import Call
 from devlint.flow.transfer.frame import Frame
@@ -50,11 +51,19 @@ def batch(frame: Frame, value: Value) -> Value:
 
 def sibling(frame: Frame, value: Value) -> Value:
     """The same for `data["y"]` and for `x, y = dataset[i]`, wherever the whole comes from."""
-    if frame.phase != "other" or not is_blank(value):
+    if frame.phase != "other" or not is_blank(value) or _is_layer_output(frame):
         return value
     if frame.at not in training_code.unmoved_parts(frame.function):
         return value
     return new_batch(frame, value, "sibling", value.alias and value.alias.parent)
+
+
+def _is_layer_output(frame: Frame) -> bool:
+    """As in a module's `mean, spread = self.encoder(x)`."""
+    op = frame.function.op(frame.at)
+    source = frame.function.op(op.source) if isinstance(op, ir.Unpack) else None
+    holder = frame.registers[source.callee] if isinstance(source, ir.Call) else UNKNOWN
+    return holder.kind == "module"
 
 
 def transformed(frame: Frame, call: Call) -> Value | None:

@@ -50,9 +50,16 @@ def _inputs(frame: Frame, call: Call) -> list[Operand]:
             or (names.is_record(name) and not is_tensor)
         )
         if not may_stay or value.has_basis("chosen"):
-            found += meetings.flatten(frame, [operand])
+            parts = meetings.flatten(frame, [operand])
+            is_extra = value.is_container and operand not in call.positional[:1]
+            found += [each for each in parts if not (is_extra and _is_made_here(each.value))]
     data = (each for each in found if each.value.rank != 0 and each.value.kind != "module")
     return [each for each in data if each.value.anchors or each.value.origins]
+
+
+def _is_made_here(value: Value) -> bool:
+    """A tuple of these is most often indices, or tables that the model moves as it needs them."""
+    return any(origin.is_creation for origin in value.origins)
 
 
 def _is_from_lengths(frame: Frame, operand: Operand) -> bool:
@@ -74,7 +81,7 @@ def _model(frame: Frame, callee: Operand) -> Operand | None:
     is_used = not isinstance(function.consumer(frame.at), ir.Discard) and frame.at in function.users
     if frame.phase in ("building", "data") or names.is_private(op.method):
         return None
-    if not (is_direct or is_used):
+    if not (is_direct or is_used) or names.prepares_input(op.method):
         return None
     chain = [(callee, function.callee(op) if function.path(op.callee) else "")]
     register: int | None = op.callee
@@ -83,15 +90,13 @@ def _model(frame: Frame, callee: Operand) -> Operand | None:
         register = ir.base(function.op(register))
     if any(value.data is Tag.TAKES_CPU or is_parallel(value) for (_, value), _ in chain):
         return None
-    if models := [each for each, path in chain if _is_model(frame, each.value, path)]:
-        placed = (m for m in models if m.value.origins or m.value.has_basis("chosen", "owner"))
-        model = next(placed, models[-1])
-        # Outside model code, a module's own parts may not have been moved yet.
-        is_early = model.value.has_basis("owner") and frame.phase != "model" and model != callee
-        return None if is_early else model
-    receiver = frame.registers[op.callee]  # An attribute of a running module is most often a layer.
-    is_part = callee.value.kind == "unknown" and op.method and frame.is_self(receiver)
-    return Operand(frame.at, receiver) if is_part and receiver.kind == "module" else None
+    if not (models := [each for each, path in chain if _is_model(frame, each.value, path)]):
+        return None
+    placed = (m for m in models if m.value.origins or m.value.has_basis("chosen", "owner"))
+    model = next(placed, models[-1])
+    # Outside model code, a module's own parts may not have been moved yet.
+    is_early = model.value.has_basis("owner") and frame.phase != "model" and model != callee
+    return None if is_early else model
 
 
 def _is_model(frame: Frame, value: Value, path: str) -> bool:

@@ -11,7 +11,7 @@ from devlint.flow.transfer import devices, meetings, placing, project_calls, wei
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import loaders, optimizers
 from devlint.flow.values import MAX_DEPTH, MODULE, UNKNOWN, UNSHOWN, Anchor, Operand, Value, union
-from devlint.knowledge import layers, libraries, names, training
+from devlint.knowledge import ecosystem, layers, libraries, names, training
 from devlint.project import bindings, roles, training_code
 from devlint.project.symbols import Class
 
@@ -111,7 +111,10 @@ def _moved_arguments(frame: Frame, profile: roles.Profile, made: Value) -> list[
         if name not in stores:
             return None
         roots = (root for leaf in values.leaves(stores[name]) for root in (leaf.alias, *leaf.roots))
-        found += [made.items[r.parameter] for r in roots if r and r.function is constructor]
+        given = [made.items[r.parameter] for r in roots if r and r.function is constructor]
+        if not given and stores[name].kind == "unknown":
+            return None
+        found += given
     return found
 
 
@@ -212,7 +215,8 @@ def _builds_on_cpu(frame: Frame, op: ir.Call, is_used: bool) -> bool:
         traits = placing.summary_of(frame, event.callee.function).traits
         return "looks up" in traits and traits.isdisjoint(("places", "placed weights"))
     name = bindings.qualified(frame.function, frame.at)
-    is_library = name and name.partition(".")[0] not in training.PLACING_PACKAGES
+    package = name.partition(".")[0] if name else ""
+    is_library = package and package not in training.PLACING_PACKAGES | ecosystem.ARRAY_PACKAGES
     return is_looked_up(frame, op) or bool(is_library and is_used)
 
 

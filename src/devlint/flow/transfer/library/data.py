@@ -93,7 +93,7 @@ def _image_dataset(frame: Frame, call: Call, name: str) -> Value | None:
 def _load(frame: Frame, call: Call, name: str) -> Value:
     """A `map_location` that is a parameter may be None, as the callers will show."""
     given = call.get(libraries.CHECKPOINT_READERS[name], "map_location")
-    path = given and given.value.path
+    path = given and given.register is not None and given.value.path
     is_mapped = given and given.value.kind != "none" and not (path and not path.depth)
     if is_mapped or call.starred or call.options:
         return UNKNOWN

@@ -84,6 +84,8 @@ def _create(frame: Frame, call: Call, qualified: str) -> Value:
         parts = filter(None, [call.get(0, "indices"), call.get(1, "values")])
         meetings.meet(frame, [each for each in parts if each.value.is_tensor])
     place = _placement(frame, call, name, first)
+    if name in factories.FROM_DATA and first.alias and place.anchors and "device" in call.keywords:
+        frame.note("moved", first, place)
     made = place.placed_like("tensor", _rank(call, name, first), _dtype(call, name, first))
     if name in factories.LEGACY and _is_shown_placed(first):
         copy_of(frame, call, Operand(None, made))

@@ -142,6 +142,8 @@ def method(frame: Frame, call: Call, receiver: Operand, name: str) -> Value | No
             module = module._replace(dtype=operations.CASTS[name])
             updates.update(frame, register, module)
         return module
+    if name == "load_state_dict" and "assign" not in call.keywords:
+        return PLAIN  # It copies between any devices.
     if name == "update" and (
         module.data is Tag.TAKES_CPU or (module.data is None and module.cpu_origins)
     ):
