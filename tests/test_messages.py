@@ -156,3 +156,19 @@ def test_terminal_gets_the_message_broken_between_words():
         first, second, *_ = terminal.read(4096).decode().splitlines()
     assert first.endswith("meets a tensor from")
     assert second.strip() == "`activations_of_the_encoder`"
+
+
+@pytest.mark.parametrize("name", ["Net", "_Net"])
+def test_a_class_builds_its_model(name):
+    source = f"""{cases.PRELUDE}
+class {name}(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(4, 2)
+    def forward(self, x):
+        return self.layer(x)
+def predict(x, device):
+    return {name}()(x.to(device))
+"""
+    (found,) = check_source(source)
+    assert found.message.startswith(f"`{name}` is built on the CPU")

@@ -48,7 +48,7 @@ class ModelNotMoved(Rule):
     def visit_Call(self, node: cst.Call) -> None:
         for verdict in self.verdicts(node, UnmovedModel):
             callee, label = self.quote(node.func, "This call"), "never moved"
-            is_class = callee.rpartition(".")[2].lstrip("`")[:1].isupper() and callee[0] == "`"
+            is_class = callee.rpartition(".")[2].lstrip("`_")[:1].isupper() and callee[0] == "`"
             is_built = is_class and m.matches(node.func, m.Name() | m.Attribute())
             subject = f"{callee} {'is built' if is_built else 'returns a model that is'} on"
             if verdict.is_sent_back:
