@@ -44,7 +44,7 @@ _PREPROCESSING = words("transform transforms preprocess")
 _IMAGES = words("image img im pil frame imread")
 _RECORDS = words("""
     text texts caption captions prompt prompts name names path paths meta metas info infos
-    question questions answer answers sentence sentences
+    question questions answer answers sentence sentences mode
 """)
 _GPU = words("cuda gpu gpus ngpu ngpus multigpu usecuda usegpu")
 _NO_GPU = words("nocuda nogpu")

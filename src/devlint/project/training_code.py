@@ -123,7 +123,8 @@ def unmoved_parts(function: Function) -> set[int]:
                 parts[at] = (function.path(whole) or whole, key)
         sent = (at for at in _moved(function) if at in parts)
         moved = {parts[at] for at in sent if not _is_bound_to_model(function, at)}
-        wholes = {whole for whole, _ in moved}
+        followed = {part[0] for at, part in parts.items() if _is_followed(function, at)}
+        wholes = {whole for whole, _ in moved} - followed
         return {at for at, part in parts.items() if part[0] in wholes and part not in moved}
 
     return (
@@ -134,6 +135,12 @@ def unmoved_parts(function: Function) -> set[int]:
 def _is_bound_to_model(function: Function, at: int) -> bool:
     """`net, weights = load()` gives no batch."""
     return any(is_model(function, each) for each in targets_of(function, at))
+
+
+def _is_followed(function: Function, at: int) -> bool:
+    """After `x = record["x"]`, `y.to(x.device)` shows that the record isn't on the CPU."""
+    is_read = any(f"{each}.device" in function.code.slots for each in targets_of(function, at))
+    return is_read and at not in _moved(function)
 
 
 def moved_parameters(function: Function) -> set[int]:

@@ -51,9 +51,9 @@ def batch(frame: Frame, value: Value) -> Value:
 
 def sibling(frame: Frame, value: Value) -> Value:
     """The same for `data["y"]` and for `x, y = dataset[i]`, wherever the whole comes from."""
-    if frame.phase != "other" or not is_blank(value) or _is_layer_output(frame):
+    if frame.phase != "other" or frame.function.name == "__init__" or not is_blank(value):
         return value
-    if frame.at not in training_code.unmoved_parts(frame.function):
+    if frame.at not in training_code.unmoved_parts(frame.function) or _is_layer_output(frame):
         return value
     return new_batch(frame, value, "sibling", value.alias and value.alias.parent)
 

@@ -11,7 +11,7 @@ from devlint.knowledge import names
 from devlint.project.symbols import Class
 from devlint.verdicts import grading
 from devlint.verdicts.grading import Shown, Strength, candidate_of, excuse, fields, grade
-from devlint.verdicts.tracing import Point, Trace
+from devlint.verdicts.tracing import Mismatch, Point, Trace
 
 
 def check(trace: Trace) -> Iterator[Verdict]:
@@ -30,7 +30,7 @@ def _move(trace: Trace, origin: Origin) -> Point:
 @excuse("may-be-module", Strength.HABIT, "DEV010")
 def may_be_module(trace: Trace, origin: Origin) -> Shown:
     """Nothing shows that it is a tensor, and a module moves in place."""
-    if grading.mismatches(trace, origin):
+    if not all(map(_is_field_for_unseen_code, grading.mismatches(trace, origin))):
         return None
     move = _move(trace, origin)
     before, after = move.value(move.call.callee), trace.birth(origin).value(move.at)
@@ -40,6 +40,12 @@ def may_be_module(trace: Trace, origin: Origin) -> Shown:
     is_shared = not before.origins and not move.frame.summary.late_reads.isdisjoint(attributes)
     is_open = before.doubtful or is_shared or names.is_model(origin.name)
     return is_open or not (is_tensor or origin.role == "copy")
+
+
+def _is_field_for_unseen_code(failure: Mismatch) -> bool:
+    """`model(sample.features)` shows an object, whose own `to` may move its fields."""
+    op = failure.point.function.op(failure.operand.register)
+    return failure.opaque and isinstance(op, ir.Attribute)
 
 
 def _is_tensor(value: Value) -> bool:

@@ -40,6 +40,9 @@ def _create(frame: Frame, call: Call, name: str) -> Value:
 def draw(frame: Frame, call: Call, result: Value) -> None:
     """Require the generator of a call to be where its result is."""
     generator = call.keywords["generator"]
+    kept = frame.function.own_attributes([frame.function.path(generator.register)])
+    if frame.function.name == "__init__" and any(each not in frame.assigned for each in kept):
+        return  # What other methods store may not be there yet.
     if (generator.value.origins or generator.value.alias) and result.follows_device:
         filled = Operand(None, result.placed_like())
         frame.events.append(Same(frame.at, [generator, filled], (), "drawn"))
