@@ -28,7 +28,7 @@ def graded_sites(trace: Trace) -> Iterator[tuple[TracedSite, Grade]]:
 
 def raising_calls(trace: Trace) -> Iterator[CudaUse]:
     """Those such as `torch.cuda.synchronize()`, where the code may run on the CPU."""
-    for use in survey.calls_in(trace) if trace.module.mentioning(*porting.RAISING) else ():
+    for use in survey.calls_in(trace, porting.RAISING):
         candidate = Candidate("DEV002", use, [Failure(use.point)], True, ("cpu", "mps"))
         if _raises(trace, use) and (found := grade(trace, candidate)):
             yield use._replace(call=replace(use.call, rating=found.rating))

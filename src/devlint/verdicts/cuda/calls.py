@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from devlint import ir
@@ -38,6 +39,14 @@ def found_in(trace: Trace) -> list[CudaUse]:
         if call:
             found.append(CudaUse(point.function, point.at, point, call))
     return found
+
+
+def named(trace: Trace, names: Iterable[str]) -> Iterator[CudaUse]:
+    """Those of torch in the functions that use one of these names, without a survey of the file."""
+    for point in trace.points(trace.module.mentioning(*names)):
+        name = guards.library_call(point.function, point.at)
+        if name.startswith("torch.cuda.") and (call := _of_torch(trace, point, name)):
+            yield CudaUse(point.function, point.at, point, call)
 
 
 def _other_topic(trace: Trace, point: Point) -> Topic | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from devlint import ir
@@ -43,10 +44,10 @@ def sites_in(trace: Trace) -> list[TracedSite]:
     return found
 
 
-def calls_in(trace: Trace) -> list[CudaUse]:
+def calls_in(trace: Trace, names: Iterable[str] = ()) -> list[CudaUse]:
     """Those that aren't sites too, as `x.to(torch.cuda.current_device())` is."""
     taken = {each.point for each in sites_in(trace)}
-    found = calls.found_in(trace)
+    found = calls.named(trace, names) if names else calls.found_in(trace)
     return [e for e in found if e.point.to(sites.wrapped(e.function, e.at)[0]) not in taken]
 
 

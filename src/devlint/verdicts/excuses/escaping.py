@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from devlint import ir
+from devlint.flow.summary import Summary
 from devlint.flow.values import Origin
 from devlint.project import roles
 from devlint.verdicts.grading import Shown, Strength, excuse
-from devlint.verdicts.tracing import ESCAPES, Escape, Mismatch, Trace
+from devlint.verdicts.tracing import ESCAPES, Escape, Mismatch, Trace, cached
 
 
 @excuse("moved-later", Strength.HABIT)
@@ -80,12 +81,16 @@ def staging_buffer(trace: Trace, failure: Escape | Mismatch) -> Shown:
     if not is_own or failure.point.entry_phase == "model" or trace.is_shown(failure):
         return None
     roots = {root for value in failure.other_values for root in value.roots}
-    made = failure.point.frame.root.summary.origins
-    for buffer in (each for each in made if _is_staging(trace, each)):
+    for buffer in _staging_buffers(trace, failure.point.frame.root.summary):
         copied = (root for use in trace.uses(buffer, "filled") for root in use.other.roots)
         if buffer == origin or not roots.isdisjoint(copied):
             return buffer
     return None
+
+
+@cached()
+def _staging_buffers(trace: Trace, summary: Summary) -> list[Origin]:
+    return [each for each in summary.origins if _is_staging(trace, each)]
 
 
 def _is_staging(trace: Trace, buffer: Origin) -> bool:

@@ -6,8 +6,9 @@ from devlint import ir
 from devlint.flow.values import CERTAIN, Tag
 from devlint.knowledge import ecosystem, operations
 from devlint.project import bindings
+from devlint.project.symbols import Function
 from devlint.verdicts.grading import Shown, Strength, excuse
-from devlint.verdicts.tracing import Conversion, Mismatch, Trace, guards
+from devlint.verdicts.tracing import Conversion, Mismatch, Trace, cached, guards
 
 
 @excuse("open-branch", Strength.WEAK_HABIT)
@@ -81,11 +82,15 @@ def result_is_moved(trace: Trace, failure: Mismatch) -> Shown:
     point, roots = failure.point, [root for each in failure.other_values for root in each.roots]
     if not failure.origin.is_cpu or any(root.basis != "input" for root in roots):
         return None
-    for call in (point.to(at) for at, op in point.function.ops(ir.Call) if at > point.at):
-        is_sent = call.call.method in operations.SENDING and call.result.has_basis("chosen")
-        if is_sent and point.at in point.function.sources(call.call.callee):
+    for call in (point.to(at) for at in _moves(trace, point.function) if at > point.at):
+        if call.result.has_basis("chosen") and point.at in point.function.sources(call.call.callee):
             return call
     return None
+
+
+@cached()
+def _moves(trace: Trace, function: Function) -> list[int]:
+    return [at for at, op in function.ops(ir.Call) if op.method in operations.SENDING]
 
 
 @excuse("may-be-array", Strength.WEAK_HABIT)

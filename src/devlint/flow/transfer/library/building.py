@@ -175,7 +175,8 @@ def inferred(frame: Frame, call: Call, result: Value) -> Value:
     if result.kind == "module" and _is_built_anew(frame, result):
         return built(frame, result, result.origins[0].name)  # Moving one leaves the others.
     is_blank = result.kind == "unknown" and not (result.anchors or result.origins or result.marks)
-    if not is_blank or result.on_cpu or result.data not in (None, values.Tag.FOREIGN):
+    is_open = is_blank and not result.on_cpu and result.data in (None, values.Tag.FOREIGN)
+    if frame.phase != "other" or not is_open:
         return result
     paths = training_code.targets_of(function, frame.at)
     is_used = any(training_code.is_used_as_model(function, each) for each in paths)
@@ -192,7 +193,7 @@ def inferred(frame: Frame, call: Call, result: Value) -> Value:
         v.kind == "module" or training_code.is_model(function, function.path(r)) for r, v in parts
     ):
         return result  # It wraps a model that may have been moved.
-    if frame.phase != "other" or not _builds_on_cpu(frame, op, is_used):
+    if not _builds_on_cpu(frame, op, is_used):
         return result
     return built(frame, MODULE._replace(data=result.data), libraries.ANY)
 
