@@ -55,7 +55,9 @@ def evaluate(frame: Frame, op: ir.Call) -> Value:
 
 def _is_function(frame: Frame, callee: Value) -> bool:
     """A library's class, such as a sampler, only keeps the generator that it is given."""
-    return callee.kind == "library" and not frame.function.callee_name(frame.call)[:1].isupper()
+    if callee.kind != "library":
+        return False
+    return not (frame.call.method or callee.text.rpartition(".")[2])[:1].isupper()
 
 
 def _result(frame: Frame, call: Call, op: ir.Call, callee: Operand) -> Value:
