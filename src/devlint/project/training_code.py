@@ -121,9 +121,9 @@ def unmoved_parts(function: Function) -> set[int]:
             if (key := _key(function, op)) is not None:
                 whole = op.source if isinstance(op, ir.Unpack) else ir.base(op)
                 parts[at] = (function.path(whole) or whole, key)
-        sent = (at for at in _moved(function) if at in parts)
+        sent = parts.keys() & _moved(function)
         moved = {parts[at] for at in sent if not _is_bound_to_model(function, at)}
-        followed = {part[0] for at, part in parts.items() if _is_followed(function, at)}
+        followed = {parts[at][0] for at in parts.keys() - sent if _is_followed(function, at)}
         wholes = {whole for whole, _ in moved} - followed
         return {at for at, part in parts.items() if part[0] in wholes and part not in moved}
 
@@ -139,8 +139,7 @@ def _is_bound_to_model(function: Function, at: int) -> bool:
 
 def _is_followed(function: Function, at: int) -> bool:
     """After `x = record["x"]`, `y.to(x.device)` shows that the record isn't on the CPU."""
-    is_read = any(f"{each}.device" in function.code.slots for each in targets_of(function, at))
-    return is_read and at not in _moved(function)
+    return any(f"{each}.device" in function.code.slots for each in targets_of(function, at))
 
 
 def moved_parameters(function: Function) -> set[int]:

@@ -60,7 +60,7 @@ def _constructor(trace: Trace, point: Point) -> Iterator[Verdict]:
 @excuse("default-tensor-type", Strength.HABIT)
 def default_tensor_type(trace: Trace, failure: Construction) -> Shown:
     """The project sets the default tensor type, and `torch.Tensor` takes that type's device."""
-    point, setter = failure.point, "set_default_tensor_type"
+    point, setter = failure.point, factories.DEFAULT_TYPE_SETTER
     if bindings.qualified(point.function, point.at) != "torch.Tensor":
         return None
     modules = (trace.module, *trace.project.holding(trace.module, [setter]))

@@ -31,10 +31,14 @@ def _inputs(frame: Frame, call: Call, model: Value) -> list[Operand]:
     if model.cpu_origins:
         found = meetings.flatten(frame, call.operands)
         return [each for each in found if each.value.rank != 0 and each.value.kind != "module"]
-    named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
+    named = _named_inputs(call)
     spread = [each for each in call.starred[: not call.values] if not each.value.is_container]
     found = meetings.flatten(frame, [*call.positional[:1], *named, *call.options, *spread])
     return [each for each in found if each.value.rank != 0]
+
+
+def _named_inputs(call: Call) -> list[Operand]:
+    return [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
 
 
 def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
@@ -50,7 +54,7 @@ def run_opaque(frame: Frame, call: Call, callee: Operand) -> Value:
         if met.follows_device:
             running.meet_unseen(frame, call, met)
             return anchored(derive(met.anchors, values.LIKELY), rank=0)
-    named = [each for name, each in call.keywords.items() if name in ecosystem.MODEL_INPUTS]
+    named = _named_inputs(call)
     path = model.alias
     is_method = path and path.step[:1] == ("attribute",) and path.parent is not frame.receiver
     is_placed = model.kind == "module" or model.has_basis("chosen") or (path and not is_method)
