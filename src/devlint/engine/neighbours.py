@@ -7,7 +7,6 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import islice
 
 from devlint.engine.search_index import Entry, SearchIndex
@@ -19,7 +18,7 @@ from devlint.source.text import SourceError
 MAX_UNRELATED_ENTRIES = 2000
 _OWN_ROOTS = {"pyproject.toml", "setup.py", ".git", "pyvenv.cfg"}
 _IMPORTED = re.compile(rb"import\b[ \t]*(?:\([^)]*\)|(?:.*\\\r?\n)*.*)")
-_WORD = re.compile(rb"[\w\x80-\xff]+")
+_ONLY_WORDS = re.sub(rb"[^\w\x80-\xff]", b" ", bytes(range(256)))  # For `bytes.translate`.
 
 
 class Neighbours:
@@ -28,6 +27,7 @@ class Neighbours:
         self._listings: dict[str, tuple[list[str], list[str], int]] = {}
         self._files: dict[tuple[str, str], list[str]] = {}
         self._holders: set[tuple[str, str]] = set()  # Each file and key for which it was so.
+        self._words: dict[str, bytes] = {}  # Each file's, once each. Most searches end there.
         self._by_import: dict[tuple[str, str], dict[bytes, list[str]]] = {}
 
     def files(self, root: str, home: str) -> list[str]:
@@ -90,9 +90,8 @@ class Neighbours:
         found, seen, modules = [], set(), [module]
         for each in modules:
             for path in self._by_import[root, home].get(os.fsencode(each), ()):
-                if path not in seen and self._has(path, name, partial(_contains, name)):
-                    holds = (self._has(path, word, partial(_contains, word)) for word in words)
-                    found += [path] * all(holds)
+                if path not in seen and self._contains(path, name):
+                    found += [path] * all(self._contains(path, word) for word in words)
                     modules.append(os.path.basename(path[:-3].removesuffix(os.sep + "__init__")))
                 seen.add(path)
         return sorted(found)
@@ -100,21 +99,33 @@ class Neighbours:
     def holding(self, root: str, home: str, *phrases: str) -> list[str]:
         """The files that have all the words of one phrase. A `+` joins words that are adjacent."""
         wanted = [[word.encode().split(b"+") for word in phrase.split()] for phrase in phrases]
-        key = _phrases_key(phrases)
+        key, needed = _phrases_key(phrases), [_words_of(each.encode()) for each in phrases]
 
-        def holds_one(data: bytes) -> bool:
-            return any(_holds(data, each) for each in wanted)
+        def holds_one(path: str) -> bool:
+            has = self._vocabulary(path).__contains__
+            possible = (
+                each for each, words in zip(wanted, needed, strict=True) if all(map(has, words))
+            )
+            return any(_holds(_read(path), each) for each in possible)
 
         return [path for path in self.files(root, home) if self._has(path, key, holds_one)]
 
-    def _has(self, path: str, key: str, test: Callable[[bytes], bool]) -> bool:
-        """Whether a file's content passes the test that the key stands for."""
+    def _contains(self, path: str, word: str) -> bool:
+        return self._has(path, word, lambda _: word.encode() in self._vocabulary(path))
+
+    def _has(self, path: str, key: str, test: Callable[[str], bool]) -> bool:
+        """Whether a file passes the test that the key stands for."""
         if key not in self._entry(path).lacks and (path, key) not in self._holders:
-            if test(_read(path)):
+            if test(path):
                 self._holders.add((path, key))
             else:
                 self._index.add_lack(path, key)
         return (path, key) in self._holders
+
+    def _vocabulary(self, path: str) -> bytes:
+        if path not in self._words:
+            self._words[path] = b" ".join(_words_of(_read(path)))
+        return self._words[path]
 
     def _entry(self, path: str) -> Entry:
         stamp = self._stamp(path)
@@ -136,17 +147,16 @@ def _imported_by(path: str) -> bytes:
     found = _IMPORTED.finditer(data)
     text = b" ".join([data[data.rfind(b"\n", 0, m.start()) + 1 : m.end()] for m in found])
     text += b" " + os.fsencode(os.path.dirname(path)) if b". import" in text else b""
-    return b" ".join(set(_WORD.findall(text)))
+    return b" ".join(_words_of(text))
 
 
-def _contains(word: str, data: bytes) -> bool:
-    return word.encode() in data
+def _words_of(text: bytes) -> set[bytes]:
+    return set(text.translate(_ONLY_WORDS).split())
 
 
 def _holds(data: bytes, phrase: list[list[bytes]]) -> bool:
     patterns = (rb"[\s\\]+".join(map(re.escape, words)) + rb"\b" for words in phrase)
-    is_possible = all(words[-1] in data for words in phrase)  # This is much faster.
-    return is_possible and all(re.search(pattern, data) for pattern in patterns)
+    return all(re.search(pattern, data) for pattern in patterns)
 
 
 def _read(path: str) -> bytes:

@@ -36,15 +36,22 @@ for _number, _kind in enumerate(_KINDS):
     _kind.number = _number
 # With the number twice, even an operation without fields gives a tuple.
 _READERS = {k: attrgetter("number", "number", *[f.name for f in fields(k)]) for k in _KINDS}
-_OPERANDS = {k: [each.name for each in fields(k) if "Register" in str(each.type)] for k in _KINDS}
+_OPERANDS = {k: [each for each in fields(k) if "Register" in str(each.type)] for k in _KINDS}
+_OPERANDS[Op] = []
+_SINGLE = {k: [f.name for f in found if f.type == "Register"] for k, found in _OPERANDS.items()}
+_SEVERAL = {k: [f.name for f in found if f.type != "Register"] for k, found in _OPERANDS.items()}
 
 
 def operands(op: Op) -> list[int]:
     """The registers that an operation reads, or for `Bind` writes."""
-    pending = [getattr(op, name) for name in _OPERANDS[type(op)]]
-    for each in pending:
-        pending += each if type(each) is tuple else ()
-    return [each for each in pending if type(each) is int]
+    found = []
+    for name in _SINGLE[type(op)]:
+        found.append(getattr(op, name))
+    for name in _SEVERAL[type(op)]:
+        for each in getattr(op, name):
+            if each is not None:
+                found.append(each[1] if type(each) is tuple else each)  # A keyword has its name.
+    return found
 
 
 def path_of(ops: Sequence[Op], slots: Sequence[str], register: int | None) -> str:

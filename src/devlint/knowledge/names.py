@@ -144,6 +144,7 @@ def is_index(name: str) -> bool:
     return found == ("gpu",) or (len(found) > 1 and found[-1] in _INDICES - _GPU)
 
 
+@cache
 def is_model(name: str) -> bool:
     """Whether it is named like `model`, `vq_model` or `net_g`."""
     found = split(name)

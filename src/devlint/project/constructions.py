@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 
 from devlint import ir
@@ -26,8 +27,8 @@ def _calls(module: Module) -> Calls:
 
 def given_class(constructor: Function, number: int) -> Class | None:
     """The `Encoder` of `Model(Encoder())`, if each call in the file gives one."""
-    first, *others = _makers(constructor, number) or [None]
-    return first if isinstance(first, Class) and all(each is first for each in others) else None
+    first = next(makers := _makers(constructor, number), None)
+    return first if isinstance(first, Class) and all(each is first for each in makers) else None
 
 
 def is_given_tensor(constructor: Function, number: int) -> bool:
@@ -36,18 +37,22 @@ def is_given_tensor(constructor: Function, number: int) -> bool:
     return any(home == "torch" and name in factories.ALL for home, _, name in names)
 
 
-def _makers(constructor: Function, number: int) -> list[Symbol]:
+def _makers(constructor: Function, number: int) -> Iterator[Symbol]:
     """What is called to make the argument, in each call."""
-    module, owner = constructor.module, constructor.owner
     name, kind, _, _ = constructor.code.parameters[number]
-    users = module.mentioning(owner.name) if owner and "*" not in kind else ()
-    found = []
-    for function in users:
-        for _, op in function.ops(ir.Call):
-            if owner and function.callee(op) == owner.name:
-                position = None if kind or op.starred else number - 1
-                found.append(_maker(function, op.argument(position, name)))
-    return found
+    found = _calls_by_name(constructor.owner) if constructor.owner and "*" not in kind else ()
+    for function, op in found:
+        yield _maker(function, op.argument(None if kind or op.starred else number - 1, name))
+
+
+def _calls_by_name(known: Class) -> list[tuple[Function, ir.Call]]:
+    """Unlike `calls`, this loads none of the files that the class's own imports."""
+
+    def compute() -> list[tuple[Function, ir.Call]]:
+        users = known.module.mentioning(known.name)
+        return [(f, op) for f in users for _, op in f.ops(ir.Call) if f.callee(op) == known.name]
+
+    return known.module.remember((_calls_by_name, known), compute)
 
 
 def _maker(function: Function, register: int | None) -> Symbol:

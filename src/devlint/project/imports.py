@@ -17,7 +17,7 @@ from devlint.project.symbols import Class, Function, Module, member
 T = TypeVar("T")
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git", "devlint.toml", ".devlint.toml", "setup.cfg")
 _NO_SCRIPTS = ("setup.py", "conftest.py", "hubconf.py")
-_MAX_OPERATIONS, _FEW_IMPORTS = 350_000, 8  # Past the first, little-used modules are forgotten.
+_MAX_OPERATIONS, _FEW_IMPORTS = 300_000, 8  # Past the first, little-used modules are forgotten.
 _NAMESPACE = ModuleCode((), (), {}, ())
 
 

@@ -47,8 +47,7 @@ def _is_root(project: Project, symbol: _Symbol) -> bool:
     """Whether Python, a framework or a library's user may call it, so that no mention is needed."""
     name = symbol.name
     if isinstance(symbol, Function) and (owner := symbol.owner):
-        is_override = any(base != "torch.nn.Module" for base in owner.library_bases)
-        if is_override or name == "forward" or name.startswith(("__", "<")):
+        if owner.has_framework_base or name == "forward" or name.startswith(("__", "<")):
             return True
     if not name or names.is_test(name.lower()) or name.startswith("Test"):
         return True

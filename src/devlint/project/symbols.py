@@ -392,12 +392,12 @@ class Function:
 
     def sources(self, register: int) -> list[int]:
         """The same, and through each variable all that it is assigned."""
-        bound = grouped((op.slot, op.value) for _, op in self.ops(ir.Bind))
-        return [
-            *breadth_first(
-                [register], lambda n: bound.get(n, ()) if n < 0 else operands(self.op(n))
-            )
-        ]
+        return [*breadth_first([register], lambda n: self.bound.get(n) or operands(self.op(n)))]
+
+    @cached_property
+    def bound(self) -> dict[int, list[int]]:
+        """All that each variable is assigned."""
+        return grouped((op.slot, op.value) for _, op in self.ops(ir.Bind))
 
     def own_attributes(self, paths: Iterable[str]) -> list[str]:
         """The `x` of each path that starts with `self.x`."""
@@ -442,6 +442,11 @@ class Class:
             home = next((each for each in later if name in each.code.methods), None)
         index = home and home.code.methods.get(name)
         return home.module.function(index) if home and index else None
+
+    @property
+    def has_framework_base(self) -> bool:
+        """Whether a library's class other than `nn.Module` may call any of its methods."""
+        return any(base != "torch.nn.Module" for base in self.library_bases)
 
     @property
     def call_method(self) -> Function | None:

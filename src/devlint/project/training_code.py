@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from devlint import ir
-from devlint.knowledge import names, operations, training
+from devlint.knowledge import layers, names, operations, training
 from devlint.knowledge.entries import operation
 from devlint.project.symbols import Function
 
+_USES = training.OF_MODELS | layers.PARALLEL
 _IRREGULAR = (
     operations.ONLY_TENSORS
     | operations.ARRAYS_OR_TENSORS
@@ -16,15 +17,15 @@ _IRREGULAR = (
 
 
 def is_used_as_model(function: Function, path: str) -> bool:
-    """Whether `path.eval()`, `path.parameters()` or the like is called where that name holds."""
+    """Whether `path.eval()`, `DataParallel(path)` or the like is called where that name holds."""
     outer, module = function.outermost, function.module
-    if not path or training.OF_MODELS.isdisjoint(module.mentions):
+    if not path or _USES.isdisjoint(module.mentions):
         return False
     users = [function, outer]
     if outer.owner and outer.own_attributes([path]):
         users = [method for each in outer.owner.ancestors for method in each.methods]
     elif not (function.index and function.hides(path.partition(".")[0])):
-        users = module.mentioning(*training.OF_MODELS)
+        users = module.mentioning(*_USES)
         users = [f for f in users if not (f.index and f.hides(path.partition(".")[0]))]
     return any(path in _models(each) for each in users)
 
@@ -36,6 +37,8 @@ def _models(function: Function) -> set[str]:
             if op.method in training.OF_MODELS and not op.arguments[1:]:
                 is_chained = op.method in operations.CHAINING  # As in `self.net = net.eval()`.
                 found.update([function.path(op.callee), *targets_of(function, at) * is_chained])
+            elif function.callee_name(op) in layers.PARALLEL:
+                found.add(function.path(op.argument(0, "module")))
         return found
 
     return function.module.remember((_models, function), compute)

@@ -10,6 +10,7 @@ from devlint.flow.transfer import attributes, devices, guesses, meetings, projec
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.transfer.library import (
     Model,
+    builders,
     building,
     builtins,
     data,
@@ -44,10 +45,10 @@ def evaluate(frame: Frame, op: ir.Call) -> Value:
     if name and (value.marks or value.alias):
         optimizers.method(frame, value, name)
     result = _result(frame, call, op, Operand(op.callee, value))
-    if result.kind == "unknown" and building.is_looked_up(frame, op):
+    if result.kind == "unknown" and builders.is_looked_up(frame, op):
         frame.traits.add("looks up")
     if result.kind in ("unknown", "module"):
-        result = building.inferred(frame, call, result)
+        result = builders.inferred(frame, call, result)
     if "generator" in call.keywords and (_is_function(frame, value) or result.kind == "tensor"):
         generators.draw(frame, call, result)
     return result

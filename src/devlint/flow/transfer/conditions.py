@@ -120,6 +120,8 @@ def _placement_asked(frame: Frame, register: int) -> list[int]:
 
 def _layout_asked(frame: Frame, test: ir.Op) -> int | None:
     """The tensor of `x.is_contiguous()`, or of a comparison with `x.stride()`."""
+    if operations.LAYOUT_QUESTIONS.isdisjoint(frame.module.mentions):
+        return None
     parts = frame.function.subtree(test.operands[0]) if isinstance(test, ir.Compare) else ()
     calls = (op for op in (test, *map(frame.function.op, parts)) if isinstance(op, ir.Call))
     return next((op.callee for op in calls if op.method in operations.LAYOUT_QUESTIONS), None)

@@ -94,7 +94,7 @@ def _assumed(frame: Frame, parameter: Parameter, anchor: Anchor, default: Value 
         return _without_place(anchor, "plain", 0)
     elif "dataloader" in types or (names.is_loader(name) and guesses.moves_by_hand(frame)):
         return _without_place(anchor, "loader")
-    elif known := _given_module(frame, anchor.parameter):
+    elif not (types and types <= _PLAIN) and (known := _given_module(frame, anchor.parameter)):
         value = _without_place(anchor, "module", MANY, known)
     elif frame.phase == "building" and _is_declared_module(frame, anchor.parameter, types):
         value = _without_place(anchor, "module", MANY)

@@ -98,6 +98,35 @@ def other_accelerator(trace: Trace, site: TracedSite) -> Shown:
     return is_guarded or not kinds <= {"cuda", "cpu", ""} or site.site.kind != "cuda"
 
 
+@excuse("code-for-cuda", Strength.HABIT, "DEV002")
+def code_for_cuda(trace: Trace, use: CudaUse) -> Shown:
+    """It is a call into `torch.cuda` in code that shows no sign of running on the CPU."""
+    if trace.targets:
+        return "cpu" not in trace.targets
+    if not _is_for_cpu_too(trace, use):
+        return True
+    if any(guards.own(trace, each.point) == "required" for each in survey.calls_in(trace)):
+        return True
+    fixed = (each for each in survey.sites_in(trace) if not survey.is_optional(trace, each))
+    return next((each.point for each in fixed if not survey.is_guarded(trace, each)), None)
+
+
+def _is_for_cpu_too(trace: Trace, use: CudaUse) -> bool:
+    project, module = trace.project, trace.module
+    is_imported = not use.function.index and not module.has_main and use.call.topic == "query"
+    if is_imported and not any(use.function.order.blocks(use.at)):
+        return True  # It keeps all of the file from being used.
+    if _falls_back(trace, use):
+        return True
+    # Beside code for the CPU, a project may have kernels and helpers that are for CUDA alone.
+    sent_to = (use.point.value(n) for op in use.function.calls(words("to")) for n in op.given)
+    is_general = not use.function.index or any(each.has_basis("chosen") for each in sent_to)
+    if not is_general or project.is_library(module):
+        return False
+    is_inferred = targets.is_inferred(project, module, "cpu")
+    return is_inferred and targets.is_chosen_for(project, module, "cpu")
+
+
 @excuse("move-override", Strength.PROOF, "DEV002", "DEV101")
 def move_override(trace: Trace, site: TracedSite | CudaUse) -> Shown:
     """It is in the class's own `cuda` or `to`, whose caller asks for that device."""
@@ -128,31 +157,6 @@ def gpu_guard(trace: Trace, site: TracedSite | CudaUse) -> Shown:
     if isinstance(site, CudaUse):
         return bool(guards.of(trace, site.point)) and next(tests, True)
     return survey.is_guarded(trace, site) and next(tests, True)
-
-
-@excuse("code-for-cuda", Strength.HABIT, "DEV002")
-def code_for_cuda(trace: Trace, use: CudaUse) -> Shown:
-    """It is a call into `torch.cuda` in code that shows no sign of running on the CPU."""
-    project, module = trace.project, trace.module
-    if trace.targets:
-        return "cpu" not in trace.targets
-    fixed = (each for each in survey.sites_in(trace) if not survey.is_optional(trace, each))
-    if site := next((each for each in fixed if not survey.is_guarded(trace, each)), None):
-        return site.point
-    if any(guards.own(trace, each.point) == "required" for each in survey.calls_in(trace)):
-        return True
-    is_imported = not use.function.index and not module.has_main and use.call.topic == "query"
-    if is_imported and not any(use.function.order.blocks(use.at)):
-        return None  # It keeps all of the file from being used.
-    if _falls_back(trace, use):
-        return None
-    # Beside code for the CPU, a project may have kernels and helpers that are for CUDA alone.
-    sent_to = (use.point.value(n) for op in use.function.calls(words("to")) for n in op.given)
-    is_general = not use.function.index or any(each.has_basis("chosen") for each in sent_to)
-    if not is_general or project.is_library(module):
-        return True
-    is_inferred = targets.is_inferred(project, module, "cpu")
-    return not (is_inferred and targets.is_chosen_for(project, module, "cpu"))
 
 
 @excuse("no-fallback-here", Strength.WEAK_HABIT, "DEV002")

@@ -34,28 +34,6 @@ def other_argument(trace: Trace, failure: Mismatch) -> Shown:
     return all(roots.isdisjoint(value.roots) for value in failure.other_values)
 
 
-@excuse("number-in-batch", Strength.HABIT)
-def number_in_batch(trace: Trace, failure: Mismatch) -> Shown:
-    """It meets only a field of an argument, and every call in the project puts a number there."""
-    roots = [root for value in failure.other_values for root in value.roots]
-    return bool(roots) and all(_is_number(trace, root, False) for root in roots)
-
-
-@cached(recursive=False)
-def _is_number(trace: Trace, path: Anchor, is_field: bool) -> bool:
-    is_field = is_field or path.depth > 0
-    if path.function is None or path.basis != "input" or path.is_batch:
-        return False
-    found = False
-    for caller, call in trace.callers.calls(path.function):
-        given = trace.callers.bind(caller, path.function, call.given or ()).lookup(path)
-        is_number = given and given.kind == "plain" and is_field
-        if not (is_number or (given and given.path and _is_number(trace, given.path, is_field))):
-            return False
-        found = True
-    return found
-
-
 @excuse("cpu-model", Strength.HABIT)
 def cpu_model(trace: Trace, failure: Mismatch) -> Shown:
     """A model that nothing moves is given only an argument of another function."""
@@ -78,6 +56,28 @@ def also_converted(trace: Trace, failure: Mismatch) -> Shown:
             if there.precedes(point) or point.always_reaches(there, loops_run=True):
                 return there
     return None
+
+
+@excuse("number-in-batch", Strength.HABIT)
+def number_in_batch(trace: Trace, failure: Mismatch) -> Shown:
+    """It meets only a field of an argument, and every call in the project puts a number there."""
+    roots = [root for value in failure.other_values for root in value.roots]
+    return bool(roots) and all(_is_number(trace, root, False) for root in roots)
+
+
+@cached(recursive=False)
+def _is_number(trace: Trace, path: Anchor, is_field: bool) -> bool:
+    is_field = is_field or path.depth > 0
+    if path.function is None or path.basis != "input" or path.is_batch:
+        return False
+    found = False
+    for caller, call in trace.callers.calls(path.function):
+        given = trace.callers.bind(caller, path.function, call.given or ()).lookup(path)
+        is_number = given and given.kind == "plain" and is_field
+        if not (is_number or (given and given.path and _is_number(trace, given.path, is_field))):
+            return False
+        found = True
+    return found
 
 
 @cached()

@@ -27,6 +27,19 @@ def _is_unseen(failure: Mismatch) -> bool:
     return failure.opaque and all(each.is_from_unseen_code for each in failure.other_values)
 
 
+@excuse("model-in-library", Strength.HABIT)
+def model_in_library(trace: Trace, failure: Mismatch) -> Shown:
+    """A library runs a model that can't be read there, and such models often move their inputs.
+
+    Only a batch that is seen to come from a loader or a tokenizer is still reported.
+    """
+    first, module = trace.first(failure.origin), failure.entry.module
+    is_loaded = first.cause == "batch" and first.role in ("loader", "tokenizer")
+    if not _is_unseen(failure) or is_loaded or first.cause == "layer" or not first.is_cpu:
+        return None
+    return not module.has_main and trace.project.is_library(module)
+
+
 @excuse("known-model", Strength.HABIT)
 def known_model(trace: Trace, failure: Mismatch) -> Shown:
     """The model is handed in, and a caller shows what it is. That call is traced instead."""

@@ -100,7 +100,7 @@ def attribute_reassigned(trace: Trace, failure: Mismatch | StaleUse | Origin) ->
 def _may_run(trace: Trace, method: Function, is_setter: bool) -> bool:
     """Users out of sight may call a method such as `fit`, but needn't call a mere setter."""
     owner, name = method.owner, method.name
-    is_hook = owner and any(base != "torch.nn.Module" for base in owner.library_bases)
+    is_hook = owner and owner.has_framework_base
     if is_hook or method.code.decorators or name.startswith("__") or name in layers.OVERRIDABLE:
         return True
     if not is_setter:

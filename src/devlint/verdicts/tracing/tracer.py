@@ -15,23 +15,18 @@ from devlint.flow.transfer import meetings, objects, project_calls
 from devlint.flow.transfer.frame import settling
 from devlint.flow.transfer.library.layers import starts_with_weights
 from devlint.flow.values import (
-    LIKELY,
     UNKNOWN,
-    UNSEEN,
     UNSHOWN,
-    Anchor,
     Layer,
     Operand,
     Origin,
-    Tag,
     Value,
-    derive,
-    is_parallel,
     leaves,
 )
 from devlint.knowledge import ecosystem
 from devlint.project import roles
 from devlint.project.symbols import Class, Function, Module
+from devlint.verdicts.tracing import unseen_models
 from devlint.verdicts.tracing.failures import ESCAPES, Conversion, CpuOnly, Mismatch, Packing, Use
 from devlint.verdicts.tracing.frames import CallFrame, Point, SolvedObjects
 
@@ -232,7 +227,7 @@ class Tracer:
                 self._compare(point, first, operands[1:], form, may_be_scalar=False)
             return
         if form in ("run", "run on GPU"):
-            place = _place_of_model(first.value, ir.method(point.op), form == "run on GPU")
+            place = unseen_models.place_of(first.value, ir.method(point.op), form == "run on GPU")
             if place is not None:
                 self._run(point, Operand(first.register, place), operands[1:])
             return
@@ -241,7 +236,7 @@ class Tracer:
             is_layer = type(model.data) is Layer
             if is_layer and (model.layer.has_weights or starts_with_weights(model)):
                 form = ""
-            elif not _is_opaque_model(model, any(v.cpu_origins for _, v in operands[1:])):
+            elif not unseen_models.needs_inputs(model, any(v.cpu_origins for _, v in operands[1:])):
                 return
         parts = [
             (Operand(None if value.is_container else register, leaf), at < len(strict))
@@ -329,7 +324,7 @@ class Tracer:
             event.given
             and event.given[0]
             and given[0]
-            and _is_unmoved_part(function, event.given[0], given[0])
+            and unseen_models.is_unmoved_part(function, event.given[0], given[0])
         ):
             inputs = [*map(frame.operand, call.operands)]
             register = point.at if ir.method(point.op) else point.call.callee
@@ -381,48 +376,6 @@ class Tracer:
         if is_nested and function in self.frames and self.frames[function].event is None:
             self.frames[function] = frame
         return frame
-
-
-def _is_opaque_model(model: Value, is_fed_cpu: bool) -> bool:
-    """Whether a model whose code isn't known is taken to need its input on its own device.
-
-    A module's own unseen parts may well take CPU tensors, but hardly those of a fixed GPU.
-    """
-    if model.kind in ("module", "unknown") and any(o.cause == "layer" for o in model.origins):
-        return not is_parallel(model)
-    if model.kind == "module" and model.cpu_origins:
-        return True
-    if model.data is Tag.TAKES_CPU and is_fed_cpu:
-        return False
-    is_placed = model.has_basis("chosen") or (model.kind == "module" and not is_fed_cpu)
-    if type(model.data) is Layer:
-        return model.data.name == "Sequential" and is_placed
-    has_code = type(model.data) is Class and bool(model.data.method("forward"))
-    return model.kind in ("module", "unknown") and is_placed and not has_code
-
-
-def _is_unmoved_part(callee: Function, receiver: Value, bound: Value) -> bool:
-    """Whether it runs a module that only this call's arguments show to be on the CPU."""
-    is_unmoved = bound.kind == "module" and bound.cpu_origins and not receiver.cpu_origins
-    return bool(is_unmoved) and callee.name == "forward"
-
-
-def _place_of_model(model: Value, method: str, is_assumed: bool) -> Value | None:
-    """Where unseen code of this model needs its inputs, or None if it takes them anywhere."""
-    is_read = type(model.data) is Class and model.data.method(method or "forward")
-    if model.kind not in ("module", "unknown") or is_read or model.on_cpu:
-        return None
-    if model.data is Tag.TAKES_CPU or is_parallel(model):
-        return None
-    if model.cpu_origins:
-        return model if any(each.cause == "layer" for each in model.origins) else None
-    anchors = model.anchors
-    if not model.has_basis("chosen", "owner"):
-        if not is_assumed or model.data:
-            return None
-        anchors = (Anchor("input"),)
-        anchors[0].model_input = anchors[0].is_guessed = True
-    return Value(anchors=(derive((*anchors, UNSEEN), LIKELY),))
 
 
 def _has_origin(value: Value) -> bool:
