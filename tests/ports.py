@@ -6,6 +6,8 @@ from typing import NamedTuple
 from cases import FIXTURES
 from support import cli
 
+from devlint.rules.fixes import device_code
+
 PROJECT = FIXTURES / "porting"
 SELECTION = ("--select", "DEV002,DEV019,DEV101")
 PRELUDE = """import argparse
@@ -15,10 +17,17 @@ import numpy as np
 import torch
 from torch import nn
 """
-# `<choice>` stands for this in the fixture.
 CHOICE = (
     '"cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"'
 )
+# The fixture has these in short.
+ABRIDGED = {
+    "<module with setter>\n": device_code.module(has_switch=True),
+    "<module>\n": device_code.module(has_switch=False),
+    "<get_device and set_device>": device_code.functions("get_device", "set_device"),
+    "<get_device>": device_code.functions("get_device", ""),
+    "<choice>": CHOICE,
+}
 
 
 class Idiom(NamedTuple):
@@ -32,7 +41,9 @@ class Idiom(NamedTuple):
 
 
 def _files(text):
-    parts = re.split(r"(?m)^# file: (.*)\n", text.replace("<choice>", CHOICE))
+    for short, whole in ABRIDGED.items():
+        text = text.replace(short, whole)
+    parts = re.split(r"(?m)^# file: (.*)\n", text)
     return dict(zip(parts[1::2], parts[2::2], strict=True)) or {"main.py": PRELUDE + parts[0]}
 
 

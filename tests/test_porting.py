@@ -13,6 +13,7 @@ from support import BUG, FIXED, cli, findings, notebook, write
 
 from devlint import check_source, fix_source
 from devlint.project import loading
+from devlint.source import disk
 
 ALL = {"select": ["ALL"]}
 
@@ -67,10 +68,104 @@ def test_safe_fixes_add_no_device(cuda_project):
     assert not any("mps" in text for text in files.values())
 
 
-def test_file_that_is_left_out_is_not_imported_from(cuda_project):
+def test_port_in_parts_shares_one_device(cuda_project):
+    before = ports.python_files(cuda_project)
     ports.port("--apply", "train.py")
-    assert "from data import Prefetcher, batches\n" in Path("train.py").read_text()
-    assert "mps.is_available()" in Path("train.py").read_text()
+    after = ports.python_files(cuda_project)
+    assert {name for name in after if after[name] != before.get(name)} == {
+        "train.py",
+        "device_utils.py",
+    }
+    ports.port("--apply")
+    assert ports.python_files(cuda_project) == ports.python_files(ports.PROJECT / "after")
+
+
+def test_interrupted_port_says_so_and_can_be_finished(cuda_project, monkeypatch):
+    def interrupting(path, *rest, **options):
+        if path.endswith("train.py"):
+            raise KeyboardInterrupt
+        real(path, *rest, **options)
+
+    real = disk.write_atomically
+    with monkeypatch.context() as patch:
+        patch.setattr(disk, "write_atomically", interrupting)
+        done = ports.port("--apply")
+    assert done.returncode == 130
+    assert "interrupted after changing 4 files; run the same command to finish" in done.stderr
+    ports.port("--apply")
+    assert ports.python_files(cuda_project) == ports.python_files(ports.PROJECT / "after")
+
+
+def test_link_in_the_modules_place_is_not_written_through(cuda_project, tmp_path):
+    Path("device_utils.py").symlink_to(tmp_path / "elsewhere.py")
+    ports.port("--apply")
+    assert not (tmp_path / "elsewhere.py").exists()
+    assert "from devices import get_device" in Path("train.py").read_text()
+
+
+def test_file_is_not_ported_if_the_module_cannot_be_created(cuda_project, monkeypatch):
+    def refuse(path, data):
+        raise PermissionError(0, "Permission denied")
+
+    monkeypatch.setattr(disk, "create", refuse)
+    done = ports.port("--apply")
+    assert (done.returncode, "Cannot write" in done.stdout) == (1, True)
+    assert not any("device_utils" in text for text in ports.python_files(cuda_project).values())
+
+
+def test_fixes_that_check_offers_need_no_new_file(cuda_project):
+    edits = (
+        edit for each in findings(*ports.SELECTION) if each["fix"] for edit in each["fix"]["edits"]
+    )
+    added = "".join(each["content"] for each in edits)
+    assert "mps.is_available()" in added
+    assert "device_utils" not in added
+
+
+def test_folders_without_a_project_marker_share_one_device(tmp_path):
+    site = "import torch\ndef ones():\n    return torch.ones(2).cuda()\n"
+    script = "from common import a, b\nprint(a.ones() + b.ones())\n"
+    folder = tmp_path / "unmarked"
+    write({folder / "common/a.py": site, folder / "common/b.py": site, folder / "run.py": script})
+    ports.port("--apply", folder)
+    files = ports.python_files(folder)
+    assert [name for name in files if "mps" in files[name]] == ["device_utils.py"]
+    assert "from device_utils import get_device" in files["common/a.py"]
+
+
+def test_installed_package_holds_the_module():
+    site = "import torch\ndef ones():\n    return torch.ones(2).cuda()\n"
+    script = "import torch\nfrom nets.a import ones\nprint(ones() + torch.ones(2).cuda())\n"
+    write(
+        {"setup.py": "", "src/nets/__init__.py": "", "src/nets/a.py": site, "tools/run.py": script}
+    )
+    ports.port("--apply")
+    assert Path("src/nets/device_utils.py").exists()
+    assert "from nets.device_utils import get_device" in Path("tools/run.py").read_text()
+
+
+def test_script_for_nccl_gets_the_projects_device_only():
+    site = "import torch\ndef ones():\n    return torch.ones(2).cuda()\n"
+    script = (
+        f"{site}assert torch.cuda.is_available()\ntorch.distributed.init_process_group('nccl')\n"
+    )
+    write({"spread.py": script})
+    assert ports.port().stdout == ""
+    write({"a.py": f"{site}print(ones())\n", "b.py": f"{site}print(ones())\n"})
+    ports.port("--apply")
+    ported = script.replace("2).cuda()", "2, device=get_device())")
+    assert (
+        Path("spread.py").read_text().replace("from device_utils import get_device\n", "") == ported
+    )
+    assert "distributed.is_initialized()" in Path("device_utils.py").read_text()
+
+
+def test_script_that_stands_alone_keeps_its_own_choice():
+    script = "import torch\nprint(torch.ones(2).cuda())\n"
+    write({"a.py": script, "b.py": script, "tools/c.py": script})
+    ports.port("--apply")
+    assert "from device_utils import get_device" in Path("a.py").read_text()
+    assert ports.CHOICE in Path("tools/c.py").read_text()
 
 
 @pytest.mark.parametrize(
@@ -78,6 +173,7 @@ def test_file_that_is_left_out_is_not_imported_from(cuda_project):
     [
         ('torch.distributed.init_process_group("nccl")', "gloo"),
         ("stream = torch.cuda.Stream()", "streams"),
+        ("def f():\n    return torch.cuda.is_current_stream_capturing()", "device.type"),
         ("import apex\napex.amp.initialize(model)", "plain PyTorch"),
         ("from torch.utils.cpp_extension import CUDAExtension\nCUDAExtension('a', [])", "plain"),
         ("torch.nn.parallel.DistributedDataParallel(model, device_ids=[0])", "device_ids=None"),
@@ -96,6 +192,9 @@ def test_what_has_no_neutral_form_gets_advice(code, words):
     [
         "torch.cuda.manual_seed_all(0)",
         "count = torch.cuda.device_count()",
+        "torch.cuda.empty_cache()",
+        "if torch.cuda.is_available():\n    torch.cuda.set_device(device)",
+        'if name == "cuda" and not torch.cuda.is_available():\n    raise SystemExit',
         "if torch.cuda.is_available():\n    print(torch.cuda.get_device_name(0))",
         'if x.device.type == "cuda":\n    torch.cuda.synchronize()',
         'backend = "nccl" if torch.cuda.is_available() else "gloo"',
@@ -169,7 +268,7 @@ def work(rank):
         ('x.to("mps")', "x.to(device)"),
         ("x.xpu()", 'x.to("xpu" if torch.xpu.is_available() else '),
         ('torch.load("w", map_location=lambda s, _: s.cuda())', "map_location=device)"),
-        ('torch.load("w", map_location=lambda s, _: s.cuda(rank))', "=pick_device(rank))"),
+        ('torch.load("w", map_location=lambda s, _: s.cuda(rank))', "=get_device(rank))"),
         ('torch.set_default_tensor_type("torch.cuda.FloatTensor")', "set_default_device(device)"),
     ],
 )
@@ -202,12 +301,12 @@ def work():
     print(torch.ones(1).cuda())
 multiprocessing.Process(target=work).start()
 """
-    assert "torch.ones(1, device=pick_device())" in ported(source)
+    assert "torch.ones(1, device=get_device())" in ported(source)
 
 
 @pytest.mark.parametrize(
     ("other", "written"),
-    [("", "device=device"), ('os.environ["CUDA_VISIBLE_DEVICES"] = "1"', "device=pick_device()")],
+    [("", "device=device"), ('os.environ["CUDA_VISIBLE_DEVICES"] = "1"', "device=get_device()")],
 )
 def test_file_with_too_many_importers_to_read_is_ported_on_its_own(other, written):
     write({f"m{n}.py": "import util\n" for n in range(loading.MAX_GROUP + 1)})

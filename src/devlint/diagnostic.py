@@ -70,4 +70,4 @@ class Diagnostic:
     caveat: str = ""  # Why it is no error.
     fingerprint: str = ""
     excuse: str = ""  # The name of the one that it is listed for.
-    sharers: tuple[str, ...] = ()  # If its fix adds a choice of device, who could use that.
+    adds_choice: bool = False  # Its fix gives the file a choice of device of its own.

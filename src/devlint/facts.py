@@ -19,8 +19,9 @@ class Span(NamedTuple):
 class Definition(NamedTuple):
     """What has to be added to a file before it can name a device.
 
-    variable, function: a new choice of device, and `source` is the GPU of a variable.
-    import: the choice that the module `source` makes.     local: a variable that holds `source`.
+    variable: a new choice, on the GPU in `source`.     local: a variable that holds `source`.
+    function: a new `get_device`, with a setter if `source` names one.
+    import: a name from the module `source`.
     in place: nothing, as the new choice is written where it is needed.
     """
 
@@ -28,7 +29,6 @@ class Definition(NamedTuple):
     name: str
     source: str
     after: Span | None = None  # Code that has to run first.
-    sharers: tuple[str, ...] = ()  # The files, and the folder, that could use a new choice.
 
 
 class Device(NamedTuple):
@@ -39,6 +39,10 @@ class Device(NamedTuple):
     may_be_text: bool = False
     definition: Definition | None = None
     takes_index: bool = False  # It is a function, to be called with the index of a GPU.
+
+    @property
+    def adds_choice(self) -> bool:
+        return self.definition is not None and self.definition.form not in ("import", "local")
 
 
 RewriteForm = Literal[
@@ -68,6 +72,8 @@ RewriteForm = Literal[
     "fall back as text",
     "add mps",  # `"cpu"` gets MPS before it.
     "default",  # The default tensor type becomes the default device.
+    "late default",  # The parameter in `detail` defaults to None, and gets the device in the body.
+    "assign",  # The `if` around it gives way to an assignment to the variable in `detail`.
     "remove",  # The statement around it goes.
 ]
 
@@ -124,6 +130,12 @@ class Verdict:
     failures: tuple[Failure, ...] = ()
     source: Span | None = None  # What the value was first made from.
     repairs: tuple[Repair, ...] = ()  # The best comes first.
+
+    @property
+    def adds_choice(self) -> bool:
+        """Whether its fix gives the file a choice of device of its own."""
+        devices = [each.device for repair in self.repairs[:1] for each in repair]
+        return any(each.adds_choice for each in (*devices, getattr(self, "device", None)) if each)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -221,9 +233,22 @@ class DoubleOnMps(Verdict):
     is_always: bool = True  # No caller or path gives it another dtype.
 
 
+@dataclass(frozen=True, kw_only=True)
+class DoubleWeight(Verdict):
+    """A float64 tensor is registered with a module."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LateCast(Verdict):
+    """Data that may be float64 is moved, and only then cast."""
+
+    cast: Span
+
+
 Topic = Literal[
-    "command", "precision", "query", "stream", "kernel", "backend", "replicas", "count", "package"
-]
+    "command", "precision", "query", "stream", "kernel", "backend", "replicas", "count", "package",
+    "setting", "capture",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -242,10 +267,30 @@ class CudaCall(Verdict):
 class CudaTest(Verdict):
     """A test for CUDA that stops the program, decides whether tensors move, or has no use."""
 
-    role: Literal["required", "moves", "flag", "unused"]
+    role: Literal["required", "moves", "flag", "fallback", "unused"]
     is_portable: bool  # Nothing that it guards needs CUDA any more.
     device: Device | None = None
     moves: tuple[Span, ...] = ()
+
+
+# name: it is a device's. word: it may be "cpu", or something that torch doesn't know.
+# index: it is a GPU's, and below 0 for the CPU.
+SwitchKind = Literal["name", "word", "index", "gpu flag", "cpu flag"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class IgnoredSwitch(Verdict):
+    """`at` is the last code to change the setting, or else the first of its function."""
+
+    path: str
+    kind: SwitchKind
+    setter: Device | None  # How to name `set_device` there.
+    is_first: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class EarlyChoice(Verdict):
+    """`get_device()` is called before the user's switch is read."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 @pytest.mark.parametrize("name", sorted(porting.RAISING))
 def test_call_raises_without_cuda(name):
-    with pytest.raises((AssertionError, AttributeError, RuntimeError)):
+    with pytest.raises((AssertionError, AttributeError, KeyError, RuntimeError)):
         getattr(torch.cuda, name)(*[0] * (name == "set_device"))
 
 

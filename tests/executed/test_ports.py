@@ -63,6 +63,29 @@ def test_idiom(idiom, project):
     )
 
 
+SWITCHES = {
+    "name": ["--device", "cpu"],
+    "flag": ["--no-cuda"],
+    "index": ["--gpu", "-1"],
+}
+
+
+@pytest.mark.parametrize("machine", ["cpu", "cuda", "mps"])
+@pytest.mark.parametrize(
+    "idiom", [i for i in ports.IDIOMS if i.name.startswith("switch: ")], ids=cases.name_of
+)
+def test_switch_sends_all_to_the_cpu(idiom, machine, project):
+    write(idiom.after)
+    devices, *_ = run(project / "main.py", machine, ["result"], *SWITCHES[idiom.name.split()[1]])
+    assert devices == ["cpu"]
+
+
+@pytest.mark.parametrize(("machine", "device"), [("cuda", "cuda:1"), ("mps", "mps:0")])
+def test_switch_sends_all_to_the_gpu_that_it_names(machine, device, project):
+    write(next(each for each in ports.IDIOMS if each.name == "switch: name").after)
+    assert run(project / "main.py", machine, ["result"], "--device", device)[0] == [device]
+
+
 @cache
 def train(version, machine, gpu):
     script = ports.PROJECT / version / "train.py"

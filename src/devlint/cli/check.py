@@ -80,7 +80,7 @@ def _once(given: dict[str, Any], run: Run, tasks: list[Task]) -> tuple[Outcome, 
         return Outcome([]), False
     target, is_stdin = given["write_baseline"], options.reads_stdin(given)
     baseline = Baseline(target, must_exist=False) if target else None
-    with output.progress(given["quiet"]) as run.on_progress:
+    with outcomes.telling_of_changes(run), output.progress(given["quiet"]) as run.on_progress:
         if given["add_noqa"] is not None:
             outcome = run.suppress(tasks, write=not is_stdin, reason=given["add_noqa"])
         elif given["fix"] or given["diff"]:

@@ -21,7 +21,7 @@ def fix(**given: Any) -> int:
     run, tasks = options.prepare(given)
     outcomes.show_warnings(given, run, tasks)
     is_filter = options.reads_stdin(given)
-    with output.progress(given["quiet"]) as run.on_progress:
+    with outcomes.telling_of_changes(run), output.progress(given["quiet"]) as run.on_progress:
         outcome = run.fix(tasks, write=given["apply"] and not is_filter)
     if not given["apply"]:
         outcomes.show_diff(given, outcome, "add --apply to write")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from devlint import report, rules
@@ -71,10 +72,8 @@ def show_source(given: dict[str, Any], outcome: Outcome) -> bytes:
 
 def show_diff(given: dict[str, Any], outcome: Outcome, how_to_write: str) -> None:
     changes = outcome.changes
-    output.show(
-        [piece for each in changes for piece in diff.render(each.path, each.before, each.after)],
-        given.get("output_file"),
-    )
+    diffs = (diff.render(each.path, each.before, each.after, each.is_new) for each in changes)
+    output.show([piece for each in diffs for piece in each], given.get("output_file"))
     output.note(concise(unread(outcome)))
     text = f"Would fix {_amount(outcome)}; {how_to_write}." if changes else "Nothing to fix."
     unsafe = sum(1 for each in outcome.left if each.fix and each.fix.applicability == "unsafe")
@@ -91,4 +90,19 @@ def concise(found: Sequence[Diagnostic]) -> Styled:
 
 def _amount(outcome: Outcome) -> str:
     findings = count(sum(each.fixed for each in outcome.changes), "finding")
-    return f"{findings} in {count(len(outcome.changes), 'file')}"
+    new = [report.short_path(each.path) for each in outcome.changes if each.is_new]
+    files = count(len(outcome.changes) - len(new), "file")
+    added = f", with a new {report.printable(' and '.join(new))}" * bool(new)
+    return f"{findings} in {files}{added}"
+
+
+@contextmanager
+def telling_of_changes(run: Run) -> Iterator[None]:
+    """Says what an interrupted run has done to the user's files."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if run.written:
+            files = count(len(run.written), "file")
+            output.show_error(f"interrupted after changing {files}; run the same command to finish")
+        raise

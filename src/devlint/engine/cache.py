@@ -146,5 +146,5 @@ def _diagnostic(data: dict[str, Any]) -> Diagnostic:
     if fix:
         fix = Fix(**fix | {"edits": tuple(Edit(**_placed(edit)) for edit in fix["edits"])})
     related = tuple(Related(**_placed(step)) for step in data["related"])
-    lists = {name: tuple(data[name]) for name in ("sharers", "fails_on")}
-    return Diagnostic(**_placed({**data, **lists, "fix": fix, "related": related}))
+    parts = {"fails_on": tuple(data["fails_on"]), "fix": fix, "related": related}
+    return Diagnostic(**_placed(data | parts))

@@ -76,6 +76,8 @@ class Neighbours:
                 else [e for e in entries if e.name[0] != "." and e.name not in DEFAULT_EXCLUDE]
             )
             files = [each.path for each in visible if each.name.endswith(".py")]
+            planned = (each for each in disk.unwritten if os.path.dirname(each) == folder)
+            files += [each for each in planned if not os.path.exists(each)]
             folders = [each.path for each in visible if each.is_dir(follow_symlinks=False)]
             self._listings[key] = (files, folders, len(entries))
         return self._listings[key]

@@ -5,7 +5,6 @@ While its stamp is the same, so is a question's answer. Otherwise it has to be a
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Iterable
 
 from devlint.engine.neighbours import Neighbours, keys_of
@@ -49,7 +48,7 @@ class Questions:
                 self._stamps[key] = disk.digest(ascii(stamps).encode())
             else:
                 self._stamps[key] = (
-                    "1" * os.path.exists(subject) if kind == EXISTS else disk.state(question)
+                    "1" * disk.exists(subject) if kind == EXISTS else disk.state(question)
                 )
         return self._stamps[key]
 

@@ -37,6 +37,7 @@ class Result:
     before: bytes = b""
     after: bytes = b""
     fixed: int = 0
+    is_new: bool = False  # A port creates the file.
     learnt: Entries = field(default_factory=dict)  # For the index of searches.
 
 

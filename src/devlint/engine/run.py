@@ -15,6 +15,7 @@ from devlint.engine.discovery import Scope
 from devlint.engine.results import Result, Task, is_internal_error, unreadable
 from devlint.settings import Resolver
 from devlint.source import disk
+from devlint.source.limits import with_deep_stack
 from devlint.source.text import SourceError
 
 _MAX_PASSES = 16
@@ -38,6 +39,7 @@ class Run:
     jobs: int | None = 1
     cache_folder: str | None = None
     on_progress: Callable[[int, int], None] = lambda done, total: None
+    written: set[str] = field(default_factory=set)  # The files that it has changed so far.
     _baselines: dict[str, Baseline] = field(default_factory=dict)
     _scope: Scope | None = None
 
@@ -102,48 +104,60 @@ class Run:
 
     def _edit_in_passes(self, tasks: Sequence[Task], write: bool) -> Outcome:
         changes: dict[str, Result] = {}
-        latest: dict[str, Result] = {}
-        todo, run = list(tasks), self
+        latest = {each.path: each for each in self.check([replace(t, edit=None) for t in tasks])}
+        new = self._device_modules(tasks, latest)
+        disk.unwritten.update(new)
+        # The cache is for files as they are.
+        todo, run = list(tasks), replace(self, cache_folder=None) if new else self
         # Files change only between passes, and a changed file can change its importers.
         for number in range(_MAX_PASSES):
-            checked = run.check([replace(task, edit=None) for task in todo])
-            latest.update((result.path, result) for result in checked)
-            waiting = _waiting(todo, latest) if number < _MAX_PASSES // 2 else set()
-            fixable = [
-                task
-                for task in todo
-                if task.path not in waiting and _applicable(task, latest[task.path])
-            ]
+            if number or new:
+                checked = run.check([replace(task, edit=None) for task in todo])
+                latest.update((result.path, result) for result in checked)
+            fixable = [task for task in todo if _applicable(task, latest[task.path])]
             changed: set[str] = set()
             for result in sorted(run._perform(fixable), key=lambda each: each.path):
-                if result.fixed and (error := self._save(result, write)):
-                    latest[result.path].diagnostics.insert(0, error)
-                    continue
-                latest[result.path].diagnostics = result.diagnostics
-                if result.fixed:
-                    first = changes.get(result.path, replace(result, fixed=0))
-                    changes[result.path] = replace(
-                        result, before=first.before, fixed=first.fixed + result.fixed
-                    )
-                    changed.update((result.path, questions.MEANING + result.path))
-            if not write:  # The cache is for files as they are.
+                needed = (path for path in new if path not in changes and _imports(result, path))
+                made = [Result(path, [], after=new[path], is_new=True) for path in needed]
+                for each in (*made, result) if result.fixed else ():
+                    if error := self._save(each, write):
+                        latest[result.path].diagnostics.insert(0, error)
+                        break
+                    first = changes.get(each.path, replace(each, fixed=0))
+                    total = first.fixed + each.fixed
+                    changes[each.path] = replace(each, before=first.before, fixed=total)
+                    changed.update((each.path, questions.MEANING + each.path))
+                else:
+                    latest[result.path].diagnostics = result.diagnostics
+            if not write:
                 disk.unwritten.update((path, each.after) for path, each in changes.items())
                 run = replace(self, cache_folder=None)
-            todo = [
-                t for t in tasks if t.path in waiting or not changed.isdisjoint(latest[t.path].seen)
-            ]
+            todo = [task for task in tasks if not changed.isdisjoint(latest[task.path].seen)]
             if not todo:
                 break
         results = [latest[task.path] for task in tasks]
         return Outcome(results, [changes[path] for path in sorted(changes)])
 
+    def _device_modules(self, tasks: Sequence[Task], latest: dict[str, Result]) -> dict[str, bytes]:
+        """Standard input gets none, as it is no file of a project."""
+        fixes = ((t.path, _applicable(t, latest[t.path])) for t in tasks if t.edit == "fix")
+        paths = [path for path, found in fixes if any(each.adds_choice for each in found)]
+        if not (paths and self._scope):
+            return {}
+        from devlint.engine import device_modules  # A cached run never needs the analysis.
+
+        return with_deep_stack(lambda: device_modules.plan(paths, latest))
+
     def _save(self, result: Result, write: bool) -> Diagnostic | None:
         """A preview refuses the same links, so that its diff is what would be written."""
         try:
-            if self._scope:  # Standard input has none, and is no file.
+            if self._scope and not result.is_new:  # Standard input has no scope, and is no file.
                 _check_links(result.path, self._scope)
-            if write:
+            if write and result.is_new:
+                disk.create(result.path, result.after)
+            elif write:
                 disk.write_atomically(result.path, result.after, expected=result.before)
+            self.written.update([result.path] * write)
         except OSError as error:
             cause = SourceError(f"Cannot write the changes: {error.strerror}")
             return unreadable(result.path, cause)
@@ -167,23 +181,10 @@ def _applicable(task: Task, result: Result) -> list[Diagnostic]:
     return [each for each in result.diagnostics if fixing.is_applicable(each, task.unsafe)]
 
 
-def _waiting(tasks: Sequence[Task], latest: dict[str, Result]) -> set[str]:
-    """The files that would add a choice of device, and may get to import another's instead.
-
-    Of those that are loaded together or share a folder, the one with the most importers goes first.
-    """
-    sharers = {
-        task.path: {path for each in _applicable(task, latest[task.path]) for path in each.sharers}
-        for task in tasks
-        if task.edit == "fix"
-    }
-    waiting, served = set(), set[str]()
-    for path in sorted(sharers, key=lambda each: (-len(sharers[each]), each.count(os.sep), each)):
-        if not sharers[path] or served.isdisjoint({*sharers[path], os.path.dirname(path)}):
-            served |= sharers[path]
-        else:
-            waiting.add(path)
-    return waiting
+def _imports(result: Result, path: str) -> bool:
+    """Whether the fixes of a file have added an import of a module of this name."""
+    clause = f"{os.path.basename(path).removesuffix('.py')} import ".encode()
+    return result.after.count(clause) > result.before.count(clause)
 
 
 def reportable(task: Task, found: list[Diagnostic]) -> list[Diagnostic]:

@@ -41,21 +41,18 @@ VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 # A child of these can't use CUDA once its parent has asked whether there is a GPU.
 FORKING = words("Process Pool ProcessPoolExecutor fork")
 FORKING_PACKAGES = ("multiprocessing", "ProcessPoolExecutor")
-# At the top of a file, what these return can be made without anything else happening.
-INERT_CALLS = (
-    "torch.device", "torch.nn.", "torchvision.transforms.", "logging.getLogger", "collections.",
-    "typing.", "functools.", "re.compile", "os.path.", "os.getenv", "os.environ.get",
-    "pathlib.Path", "numpy.array", "math.", "builtins.",
-)  # fmt: skip
 
-# Commands in `torch.cuda`, with their neutral forms in `torch`.
-COMMANDS = {
-    "synchronize": "accelerator.synchronize",
-    "set_device": "accelerator.set_device_index",
-    # The one in `accelerator` came later, and raised on MPS for several releases.
-    "empty_cache": "get_device_module().empty_cache",
-    "reset_peak_memory_stats": "accelerator.reset_peak_memory_stats",
-}
+# The names that a port gives to what it adds. It takes the first that is free.
+DEVICE_MODULES = ("device_utils", "devices", "torch_device")
+GETTERS, SETTERS = ("get_device", "pick_device"), ("set_device", "use_device")
+# The options with which a user picks the device, and the calls that read options.
+SWITCHES = words("""
+    device gpu gpu_id cuda use_cuda use_gpu cpu use_cpu cpu_only no_cuda no_gpu disable_cuda
+""")
+PARSING = words("parse_args parse_known_args")
+
+# Without arguments it has a neutral form. With one, that raises for another kind of device.
+WAITING = "synchronize"
 # Mixed precision, with the neutral form of each. The second group takes a device type first.
 CUDA_AMP = {
     "torch.cuda.amp.autocast": "autocast",
@@ -74,13 +71,14 @@ AUTOCAST_PARAMETERS = ("enabled", "dtype", "cache_enabled")  # Those of CUDA's, 
 HARMLESS = words("""
     is_available is_initialized device_count manual_seed manual_seed_all seed seed_all
     memory_allocated max_memory_allocated memory_reserved max_memory_reserved get_rng_state_all
-    set_rng_state_all is_current_stream_capturing get_arch_list OutOfMemoryError
+    set_rng_state_all get_arch_list empty_cache OutOfMemoryError
 """)
 # Without CUDA these raise.
 RAISING = words("""
     synchronize set_device current_device get_device_name get_device_capability init ipc_collect
     get_device_properties mem_get_info reset_peak_memory_stats reset_max_memory_allocated
-    get_rng_state Stream Event current_stream default_stream
+    get_rng_state Stream Event current_stream default_stream memory_summary
+    is_current_stream_capturing
 """)
 # The rest of `torch.cuda`, by the topic of its advice. A test for CUDA doesn't port these.
 TOPICS: dict[str, Literal["stream", "kernel"]] = {
@@ -115,9 +113,15 @@ DOUBLE_MAKERS: dict[str, int | None] = {
     "numpy.eye": 3,
 }
 ARRAY_COPIES = words("array asarray ascontiguousarray")  # They take a dtype second.
+FLOATING = words("exp log sqrt sin cos tanh")  # They turn integers into float64.
 # These keep the dtype of the array, or arrays, that they are given first.
-DTYPE_KEEPING = ARRAY_COPIES | words("""
+DTYPE_KEEPING = (
+    ARRAY_COPIES
+    | FLOATING
+    | words("""
     stack vstack hstack concatenate reshape transpose squeeze meshgrid
-    expand_dims tile repeat copy flatten ravel clip abs exp log sqrt sin cos tanh
+    expand_dims tile repeat copy flatten ravel clip abs cumprod cumsum
+    append diff flip roll pad power square maximum minimum outer dot matmul sort
 """)
+)
 DOUBLES = words("numpy.float64 numpy.double builtins.float float64 double float")  # As a dtype.

@@ -12,7 +12,7 @@ from devlint.flow.values import Value
 from devlint.ir.code import Assigned, Defined
 from devlint.knowledge import names, words
 from devlint.project import roles
-from devlint.project.symbols import Function, Module
+from devlint.project.symbols import Function, Module, Variable
 from devlint.verdicts.tracing import Point, Trace, guards
 
 _COMPILING = words("script to_torchscript")
@@ -94,19 +94,25 @@ def made_by(trace: Trace, module: Module) -> Iterator[Choice]:
                 yield from _as_function(trace, module.function(entry.index))
 
 
+def imported_by(trace: Trace, module: Module) -> Iterator[Choice]:
+    """Those of other files that it has imported, as in `from config import DEVICE`."""
+    for name, entry in module.code.names.items():
+        is_sure = isinstance(entry, ir.Import) and entry in module.code.sure_imports
+        found = module.resolve(name) if is_sure and names.is_device(name) else None
+        if isinstance(found, Variable | Function):
+            same = (each for each in made_by(trace, found.module) if each.name == found.name)
+            yield from (each._replace(name=name) for each in same)
+
+
 def _as_function(trace: Trace, function: Function) -> Iterator[Choice]:
-    summary, parameters = trace.solver.summary(function), function.code.parameters
-    results = [value for _, value in summary.results]
-    is_simple = not function.code.decorators and "print" not in function.code.mentions
-    if not is_simple or any(v.kind != "device" or v.origins or v.doubtful for v in results):
+    code = function.code
+    if code.parameters or code.decorators or "print" in code.mentions:
         return
+    results = [value for _, value in trace.solver.summary(function).results]
     gpus, is_text = {*map(gpu_of, results)} - {None}, not all(each.exact for each in results)
-    if not parameters and gpus and all(is_automatic(v) or v.on_cpu for v in results):
+    is_chosen = all(not each.origins and (is_automatic(each) or each.on_cpu) for each in results)
+    if gpus and is_chosen:
         yield Choice(function.name, True, gpus.pop(), is_text)
-    elif len(parameters) == 1 and gpus == {parameters[0].name} and not is_text:
-        is_optional = summary.defaults[0] and summary.defaults[0].kind == "none"
-        if is_optional and "is_available" in function.code.mentions and len(results) == 2:
-            yield Choice(function.name, True, None)
 
 
 def is_scripted(trace: Trace, point: Point) -> bool:

@@ -1,28 +1,27 @@
-"""Finds the choice of device for a file: its own, one that it can import, or a new one."""
+"""Finds the choice of device for a file: its own, the project's, or a new one."""
 
 from __future__ import annotations
 
-import os
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from devlint import ir
-from devlint.facts import Definition, Device
+from devlint.facts import Definition, Device, Span
 from devlint.ir.code import Assigned
-from devlint.knowledge import ecosystem, porting
-from devlint.porting import choices, following, startup
+from devlint.knowledge import porting
+from devlint.porting import choices, device_module, following, startup, switches
 from devlint.porting.choices import Choice
-from devlint.project import bindings, loading
-from devlint.project.symbols import Function, Module, Symbol, Variable
-from devlint.verdicts.cuda.sites import Site
+from devlint.project import bindings, choosers, loading
+from devlint.project.symbols import Function, Module, Symbol
 from devlint.verdicts.repairs import spelling
-from devlint.verdicts.tracing import At, Point, Trace
+from devlint.verdicts.tracing import At, Point, Trace, guards
 
-_VARIABLES, _FUNCTIONS = ("device", "DEVICE", "default_device"), ("pick_device", "choose_device")
+_VARIABLE = "device"
 _ADDED = "it adds a choice of device, which may be MPS or the CPU"
 _FOLLOWED = "the project's device may be MPS or the CPU"
+# Stands for a new choice that is written at the site itself.
+IN_PLACE = Device("", _ADDED, False, Definition("in place", "", ""))
 
 
 class Need(NamedTuple):
@@ -43,8 +42,8 @@ class Need(NamedTuple):
 class Chooser:
     """The one device for all the sites of a file that have nothing nearer to follow."""
 
-    def __init__(self, trace: Trace, needs: Sequence[Need]) -> None:
-        self.trace, self.module = trace, trace.module
+    def __init__(self, trace: Trace, needs: Sequence[Need], has_choices: bool) -> None:
+        self.trace, self.module, self._has_choices = trace, trace.module, has_choices
         self.needs = [each for each in needs if not each.is_global]
         self._has_models = all(
             not need.may_stay and need.gpu == "" and following.model_device(trace, need.point)
@@ -53,49 +52,102 @@ class Chooser:
 
     def device(self, need: Need) -> Device | None:
         """No choice is added if each site that needs one can follow a model instead."""
-        if not self._has_models:
+        if not self._has_models or choices.is_scripted(self.trace, need.point):
             return self.choice(need, may_add=True)
-        return self.choice(need, may_add=False) or following.model_device(self.trace, need.point)
+        own = next((each for each in self._own if self._suits(each, need)), None)
+        return _as_device(own, need.gpu) if own else following.model_device(self.trace, need.point)
 
     def choice(self, need: Need, may_add: bool) -> Device | None:
         if choices.is_scripted(self.trace, need.point):
             return None
-        found = next((each for each in self._existing if self._suits(each, need)), None)
-        found = found or (self._new if may_add else None)
-        if found is None:
-            return None
-        argument = need.gpu if found.gpu is None else ""
-        code = found.name + (f"({argument})" if found.is_function and argument is not None else "")
-        doubt = _ADDED if found.definition and found.definition.form != "import" else _FOLLOWED
-        return Device(code, doubt, found.may_be_text, found.definition, argument is None)
+        own = next((each for each in self._own if self._suits(each, need)), None)
+        if own is None and (shared := self.shared(need)):
+            return shared
+        found = own or (self._new if may_add else None)
+        return found and _as_device(found, need.gpu)
 
-    def in_place(self, point: Point) -> Device | None:
-        """Stands for a new choice written at the site itself, if CUDA may be queried there."""
-        function = point.function
-        is_later = function.index or startup.is_under_main(function, point.at)
-        is_on_import = point.is_default or not is_later
-        runs_in = self.module.function(0) if point.is_default else function
-        is_early = any(point.is_default or at > point.at for at in startup.settings_in(runs_in))
-        if is_early or (is_on_import and self._forbids_query):
+    def shared(self, need: Need) -> Device | None:
+        """A call of the project's `get_device`, if there is one."""
+        if choices.is_scripted(self.trace, need.point):
             return None
-        sharers = () if function.index else self._sharers
-        return Device("", _ADDED, False, Definition("in place", "", "", None, sharers))
+        if self.function is None:
+            return self._new and _as_device(self._new, need.gpu) if self._adds_function else None
+        if not (named := self.named(self.function, need.point.function)):
+            return None
+        function, at = need.point.function, need.point.at
+        reached = function.code.defined_at if function.index else at
+        if (need.point.is_default or not function.index) and reached < (self._path_change or 0):
+            return None  # The import can only come later.
+        return _as_device(Choice(named.code, True, None, False, named.definition), need.gpu)
 
-    def import_instead(self, site: Site) -> Device | None:
-        """Another file's choice that can replace this file's only `device = "cuda"`."""
-        user, *others = site.function.users[site.point.at]
-        binding = bindings.Binding(site.function, user)
-        name, is_text = binding.path, site.wants_text
-        is_sole = not others and bindings.of_path(site.function, name) == [binding]
-        if is_sole and site.kind == "cuda" and any(bindings.readers(binding)):
-            for choice, other, source in self._elsewhere:
-                if choice[:4] == (name, False, site.gpu, is_text) and not self._is_too_early(other):
-                    return Device(name, _FOLLOWED, is_text, Definition("import", name, source))
+    @cached_property
+    def _adds_function(self) -> bool:
+        """Whether some site of the file can't do without a new `get_device`."""
+        moves = (each for each in self.needs if not each.may_stay)
+        is_needed = any(not any(self._suits(own, each) for own in self._own) for each in moves)
+        return is_needed and not self._has_models and bool(self._new and self._new.is_function)
+
+    @cached_property
+    def function(self) -> Function | None:
+        """The file's own `get_device`, or that of the project's device module."""
+        return choosers.chooser_in(self.module) or (self._source and self._source.chooser)
+
+    @cached_property
+    def _source(self) -> device_module.Source | None:
+        return device_module.find(self.trace.project, self.module)
+
+    def named(self, helper: Function, user: Function) -> Device | None:
+        """How a function can name `get_device` or `set_device`, with an import if need be."""
+        module = self.module
+        options = porting.GETTERS if helper is self.function else porting.SETTERS
+        for name in (
+            each for each in (helper.name, *options) if not (user.index and user.hides(each))
+        ):
+            entry = module.code.names.get(name)
+            is_bound = not isinstance(entry, ir.Import) or entry in module.code.sure_imports
+            if entry and is_bound and module.resolve(name) is helper:
+                return Device(name, _FOLLOWED)
+            if self._source and helper.module is not module and self._is_free(name, helper):
+                clause = name if name == helper.name else f"{helper.name} as {name}"
+                after = self._span(self._path_change)
+                return Device(
+                    name,
+                    _FOLLOWED,
+                    False,
+                    Definition("import", clause, self._source.spelling, after),
+                )
         return None
+
+    @cached_property
+    def _path_change(self) -> int | None:
+        """The last use of `sys.path` before the file imports any of the project."""
+        top, module = self.module.function(0), self.module
+        own = (at for at, each in module.code.own_imports if module.find(each.module, each.level))
+        before = range(next(own, 0))
+        return max((at for at in before if top.spelling(at).startswith("sys.path")), default=None)
+
+    def _span(self, at: int | None) -> Span | None:
+        return None if at is None else self.trace.span(At(self.module.function(0), at))
+
+    def is_too_early(self, point: Point) -> bool:
+        """Whether asking for CUDA here, where the code only named it, could change the program."""
+        function, top = point.function, self.module.function(0)
+        runs_in = top if point.is_default else function
+        if any(point.is_default or at > point.at for at in startup.settings_in(runs_in)):
+            return True
+        is_option = ir.method(function.consumer(point.at)) == "add_argument"
+        if (
+            is_option
+            and function.index
+            and any(map(self._may_be_needed_by, startup.settings_in(top)))
+        ):
+            return True
+        is_later = function.index or startup.is_under_main(function, point.at)
+        return (is_option or point.is_default or not is_later) and self._forbids_query
 
     def _suits(self, choice: Choice, need: Need) -> bool:
         function, entry = need.point.function, self.module.code.names.get(choice.name)
-        if choice.gpu is not None and not choices.is_same_gpu(self.trace, choice.gpu, need.gpu):
+        if not choices.is_same_gpu(self.trace, choice.gpu, need.gpu):
             return False
         if function.index and function.hides(choice.name):
             return False
@@ -114,19 +166,15 @@ class Chooser:
         return all(each.at < end for each in found)
 
     @cached_property
-    def _existing(self) -> list[Choice]:
-        imported = (self._imported(*each) for each in self._elsewhere)
-        return [*choices.made_by(self.trace, self.module), *filter(None, imported)]
+    def _own(self) -> list[Choice]:
+        return [
+            *choices.made_by(self.trace, self.module),
+            *choices.imported_by(self.trace, self.module),
+        ]
 
     @cached_property
     def _group(self) -> loading.ImportGroup:
         return loading.import_group(self.trace.project, self.module)
-
-    @cached_property
-    def _loaded(self) -> set[Module]:
-        found = loading.loaded_by(self.module, surely=True)
-        direct = (each for each, _ in loading.imports(self.module, surely=True))
-        return set(found if self._group.is_whole else direct)
 
     @cached_property
     def _forbids_query(self) -> bool:
@@ -137,98 +185,53 @@ class Chooser:
         phrases = [porting.VISIBLE_DEVICES, *porting.FORKING_PACKAGES]
         return any(self.trace.project.files_holding(self.module, phrases))
 
-    @property
-    def _sharers(self) -> tuple[str, ...]:
-        folder = () if startup.is_script(self.module) else (os.path.dirname(self.module.path),)
-        return (*(each.path for each in self._group.loaders), *folder)
-
-    @cached_property
-    def _elsewhere(self) -> list[tuple[Choice, Module, str]]:
-        """The choices of other files, each with its file and how to name that."""
-        seen, found = set(self._group.loaders), []
-        for other, source in self._importable():
-            if other in seen or not source:
-                continue
-            if other in self._loaded or startup.only_defines(other):
-                seen.add(other)
-                found += [(each, other, source) for each in choices.made_by(self.trace, other)]
-        return found
-
-    def _importable(self) -> Iterator[tuple[Module, str | None]]:
-        """The files that are loaded along with this one, and then those beside it."""
-        module, loaders = self.module, self._group.loaders
-        if not self._group.is_whole:  # Any new import might close a cycle.
-            known = (each for each, _ in loading.imports(module, surely=True))
-            choosing = (each for each in known if "is_available" in each.mentions)
-            yield from ((each, loading.spelling(module, each, module)) for each in choosing)
-            return
-        group = [*loaders, *loading.loaded_by(*loaders, surely=True)]
-        for importer in group:
-            for other, _ in loading.imports(importer, surely=True):
-                if "is_available" in other.mentions:
-                    yield other, loading.spelling(module, other, importer)
-        needed = (entry.module.partition(".")[0] for m in group for entry in m.code.sure_imports)
-        present = ecosystem.EXTERNAL.union(sys.stdlib_module_names, needed)
-        for other in self.trace.project.holding(module, ["cuda is_available"]):
-            is_beside = os.path.dirname(other.path) == os.path.dirname(module.path)
-            if is_beside and other.packages <= present and not startup.is_script(other):
-                yield other, loading.sibling_spelling(loaders, other, startup.is_script(module))
-
-    def _imported(self, choice: Choice, other: Module, source: str) -> Choice | None:
-        known = self.module.resolve(choice.name)
-        is_same = known == Variable(other, choice.name) or getattr(known, "module", 0) is other
-        if is_same and not (self._is_local_import(choice.name) or self._may_be_withheld(choice)):
-            return choice
-        is_usable = is_same or self._is_free(choice.name, other.resolve(choice.name))
-        if not is_usable or self._is_too_early(other):
-            return None
-        return choice._replace(definition=Definition("import", choice.name, source))
-
-    def _is_too_early(self, other: Module) -> bool:
-        """Whether a new import of it would query CUDA before that is allowed."""
-        is_forbidden = self._forbids_query or startup.settings_in(self.module.function(0))
-        asks_on_import = any(not each.is_function for each in choices.made_by(self.trace, other))
-        return bool(is_forbidden and asks_on_import and other not in self._loaded)
-
-    def _may_be_withheld(self, choice: Choice) -> bool:
-        """Whether it would come through `import *`, past an `__all__`."""
-        is_listing = ("__all__" in each.code.names for each in self._loaded)
-        return choice.name not in self.module.code.names and any(is_listing)
-
-    def _is_local_import(self, name: str) -> bool:
-        entry = self.module.code.names.get(name)
-        return any(entry in function.code.ops for function in self.module.mentioning(name))
-
     def _is_free(self, name: str, meaning: Symbol = None) -> bool:
         """Whether a new global of this name would neither hide another nor be hidden."""
         module = self.module
-        if name in module.code.names or module.resolve(name) or name in module.code.unlowered:
+        if name in module.code.names or name in module.code.unlowered:
+            return False
+        if (known := module.resolve(name)) not in (None, meaning):
             return False
         for other in (each for each in self._group.loaders if each.code.star_imports):
             if other.resolve(name) not in (None, meaning) and not _outlasts_stars(other, name):
                 return False
         reads = (op for f in module.mentioning(name) for op in f.code.ops if not f.hides(name))
-        if any(isinstance(op, ir.Global) and op.name == name for op in reads):
+        if not known and any(isinstance(op, ir.Global) and op.name == name for op in reads):
             return False
         return not any(each.point.function.hides(name) for each in self.needs)
 
     @cached_property
+    def _has_switch(self) -> bool:
+        """Whether the file has a switch that no test puts before one of these sites."""
+        unguarded = (n for n in self.needs if not (n.may_stay or guards.of(self.trace, n.point)))
+        return any(not s.is_cpu_by_default for s in switches.in_file(self.module)) and any(
+            unguarded
+        )
+
+    @cached_property
     def _new(self) -> Choice | None:
-        """A variable if one GPU is named and it can be asked for on import, or else a function."""
+        """A variable, if that can be the only device of the file and be set on import."""
         top, gpus = self.module.function(0), sorted({each.gpu for each in self.needs}, key=str)
         gpu = gpus[0] if all(choices.is_same_gpu(self.trace, gpus[0], n) for n in gpus) else None
         setting = max(startup.settings_in(top), default=None)
         is_late = setting is not None and self._may_be_needed_by(setting)
-        is_function = gpu is None or is_late or self._forbids_query
-        is_function = is_function or any(map(_names_gpus, self._group.loaders[1:]))
-        name = next(filter(self._is_free, _FUNCTIONS if is_function else _VARIABLES), None)
-        if name is None:
-            return None
-        after = None if setting is None or is_late else self.trace.span(At(top, setting))
-        gpu = None if is_function else gpu
-        form: Literal["function", "variable"] = "function" if is_function else "variable"
-        added = Definition(form, name, gpu or "", after, self._sharers)
-        return Choice(name, is_function, gpu, definition=added)
+        is_function = gpu is None or is_late or self._forbids_query or self._has_switch
+        is_function = is_function or self._has_choices or not self._is_free(_VARIABLE)
+        if is_function or any(map(_names_gpus, self._group.loaders[1:])):
+            return self._new_function
+        added = Definition("variable", _VARIABLE, gpu or "", self._span(setting))
+        return Choice(_VARIABLE, False, gpu, definition=added)
+
+    @cached_property
+    def _new_function(self) -> Choice | None:
+        name = next(filter(self._is_free, porting.GETTERS), "")
+        setters = porting.SETTERS if switches.in_file(self.module) else ()
+        added = Definition("function", name, next(filter(self._is_free, setters), ""))
+        return Choice(name, True, None, False, added) if name else None
+
+    def new_function(self) -> Device | None:
+        """A call of a `get_device` that is added to this file."""
+        return self._new_function and _as_device(self._new_function, "")
 
     def _may_be_needed_by(self, at: int) -> bool:
         """Whether the device may be read before the top-level statement around `at` has ended."""
@@ -236,6 +239,13 @@ class Chooser:
         end = startup.statement_end(top, at)
         is_direct = any(p.is_default or (p.function is top and p.at <= end) for p in points)
         return is_direct or any(startup.calls_project(top, each) for each in range(end))
+
+
+def _as_device(choice: Choice, gpu: str | None) -> Device:
+    argument = gpu if choice.gpu is None else ""
+    code = choice.name + (f"({argument})" if choice.is_function and argument is not None else "")
+    doubt = _ADDED if choice.definition and choice.definition.form != "import" else _FOLLOWED
+    return Device(code, doubt, choice.may_be_text, choice.definition, argument is None)
 
 
 def _outlasts_stars(module: Module, name: str) -> bool:

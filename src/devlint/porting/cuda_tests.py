@@ -8,7 +8,7 @@ from devlint import ir
 from devlint.facts import CudaTest, Device
 from devlint.knowledge import names, porting, training
 from devlint.porting import choices
-from devlint.project import bindings, loading, roles
+from devlint.project import bindings, choosers, loading, roles
 from devlint.project.bindings import Binding
 from devlint.project.symbols import Function, Module
 from devlint.verdicts.checks.dev019_float64_on_mps import may_be_mps
@@ -17,6 +17,7 @@ from devlint.verdicts.repairs import spelling
 from devlint.verdicts.tracing import Point, Trace, guards
 
 CudaOnly = Mapping[Point, bool]  # What still needs CUDA, and whether its own finding has a fix.
+_WITHOUT_GPUS = {"Gt": False, "GtE": False, "Lt": True}  # `count > n` and so on, for a count of 0.
 
 
 def requirements(trace: Trace, cuda_only: CudaOnly) -> Iterator[CudaTest]:
@@ -24,40 +25,74 @@ def requirements(trace: Trace, cuda_only: CudaOnly) -> Iterator[CudaTest]:
     asking = (f for f in trace.module.functions() if f.validations)
     for point in trace.points([f for f in asking if not roles.is_test_code(f)]):
         function, op = point.function, point.op
-        if not isinstance(op, (ir.Assume, ir.If)):
+        if not isinstance(op, (ir.Assume, ir.If)) or op.test not in function.validations:
             continue
-        asked = function.negated(op.test)
-        is_negated = asked is not None
-        if not guards.asks_for_cuda(trace, function, op.test if asked is None else asked):
+        passes_if = isinstance(op, ir.Assume) or function.op(op.otherwise - 1) != ir.Raise()
+        without, given = (_truth(trace, function, op.test, has_cuda) for has_cuda in (False, True))
+        if without in (given, passes_if):
             continue
-        if isinstance(op, ir.Assume):
-            stops = is_plain = not is_negated
-        else:
-            is_plain = op.otherwise == op.end
-            is_last = function.op((op.otherwise if is_negated else op.end) - 1) == ir.Raise()
-            stops = is_last and (is_negated or not is_plain)
+        parts = map(function.op, function.subtree(op.test))
+        if guards.compares_devices(point) or any(isinstance(each, ir.Device) for each in parts):
+            continue  # It stops only a user who has asked for CUDA by name.
+        is_plain = given == passes_if and (isinstance(op, ir.Assume) or op.otherwise == op.end)
         is_needed = any(p.function is function and not has_fix for p, has_fix in cuda_only.items())
         is_needed = is_needed or any(function.calls(porting.PROCESS_GROUPS))
-        if stops and (span := guards.test_span(trace, point)):
+        if span := guards.test_span(trace, point):
             yield CudaTest(span, role="required", is_portable=is_plain and not is_needed)
+
+
+def _truth(trace: Trace, function: Function, test: int, has_cuda: bool) -> bool | None:
+    """That of a test on a machine with or without CUDA, or None if something else decides."""
+    if guards.asks_for_cuda(trace, function, test):
+        return has_cuda
+    match op := function.op(test):
+        case ir.Unary("Not", operand):
+            found = _truth(trace, function, operand, has_cuda)
+            return None if found is None else not found
+        case ir.And(left, right) | ir.Or(left, right):
+            sides = {_truth(trace, function, each, has_cuda) for each in (left, right)}
+            deciding = isinstance(op, ir.Or)
+            return deciding if deciding in sides else sides.pop() if len(sides) == 1 else None
+        case ir.Compare(sign, (left, right)) if guards.is_count(trace, function, left):
+            if (sign, function.constants.get(right)) in (("Eq", 0), ("Lt", 1), ("LtE", 0)):
+                return not has_cuda
+            return None if has_cuda else _WITHOUT_GPUS.get(sign)
+        case ir.Compare("Lt" | "LtE", (_, right)) if guards.is_count(trace, function, right):
+            return None if has_cuda else False
+    return None
+
+
+def fallbacks(trace: Trace) -> Iterator[Point]:
+    """The `"cpu"` of `args.device if torch.cuda.is_available() else "cpu"`."""
+    for point in trace.points(trace.module.mentioning("is_available")):
+        function = point.function
+        if point.op != ir.Device("cpu") or not point.context.no_gpu:
+            continue
+        test, holds = next(point.own_guards(), (0, True))
+        if holds or not guards.asks_for_cuda(trace, function, test):
+            continue
+        others = sites.alternatives(sites.Site(point, "choice"))
+        is_chosen = (names.is_device(function.path(n).rpartition(".")[2]) for n in others)
+        if others and all(is_chosen) and not roles.is_test_code(function):
+            yield point
 
 
 def around_moves(trace: Trace, cuda_only: CudaOnly) -> Iterator[CudaTest]:
     """The tests that keep other accelerators from a move, as `if use_cuda: x = x.to(device)`."""
-    guarded: dict[Point, list[tuple[Point, Device | None]]] = {}
+    guarded: dict[tuple[Point, int], list[tuple[Point, Device | None]]] = {}
     for point, given in _moves(trace):
         function = point.function
         for test, _ in guards.gpu_tests(point):
-            head = guards.whole_test(function, test, point.at)
             device = _tested_device(trace, point, given, test)
             is_excluding = device or _excludes_without_device(trace, point, given, test)
-            if head is not None and is_excluding and test not in function.validations:
-                guarded.setdefault(point.to(head), []).append((point, device))
-    for point, moves in guarded.items():
-        parts = {*point.function.subtree(point.function.test(point.at))}
+            if is_excluding and test not in function.validations:
+                if asked := _as_written(trace, point, test):
+                    guarded.setdefault(asked, []).append((point, device))
+    for (point, test), moves in guarded.items():
+        parts = {*point.function.subtree(test)}
         here = (each for each in cuda_only if each.function is point.function)
-        under = [cuda_only[p] for p in here if any(n in parts for n, _ in guards.gpu_tests(p))]
-        if not any(under) and (span := guards.test_span(trace, point)):  # Those go first.
+        under = [cuda_only[each] for each in here if parts.intersection(_keeping_tests(each))]
+        if not any(under) and (span := trace.operand_span(point, test)):  # Those go first.
             spans = tuple(trace.span(move) for move, _ in moves)
             device = next(filter(None, (each for _, each in moves)), None)
             is_known = all(known or move.call.method == "cpu" for move, known in moves)
@@ -65,9 +100,20 @@ def around_moves(trace: Trace, cuda_only: CudaOnly) -> Iterator[CudaTest]:
             yield CudaTest(span, role="moves", is_portable=is_portable, device=device, moves=spans)
 
 
+def _as_written(trace: Trace, move: Point, test: int) -> tuple[Point, int] | None:
+    """The `if` with its whole test, or else the `and` with its part that asks for CUDA."""
+    function = move.function
+    if (head := guards.whole_test(function, test, move.at)) is not None:
+        return move.to(head), function.test(head)
+    users = (at for at in function.users.get(test, ()) if isinstance(function.op(at), ir.And))
+    user = max((at for at in users if at < move.at), default=None)
+    is_part = user is not None and guards.asks_for_cuda(trace, function, test)
+    return (move.to(user or 0), test) if is_part else None
+
+
 def _moves(trace: Trace) -> Iterator[tuple[Point, int | None]]:
     """The calls behind a test for CUDA that take a device, with its register, or go to the CPU."""
-    for point in trace.points(trace.module.functions()):
+    for point in trace.points([f for f in trace.module.functions() if not roles.is_test_code(f)]):
         op = point.op
         if isinstance(op, ir.Call) and point.context.gpu:
             first = op.argument(0) if op.method in ("to", "set_default_device") else None
@@ -79,9 +125,12 @@ def _moves(trace: Trace) -> Iterator[tuple[Point, int | None]]:
 
 
 def _excludes_without_device(trace: Trace, move: Point, given: int | None, test: int) -> bool:
-    """For `if torch.cuda.is_available(): x.cpu()`, and `if self.is_cuda: x.to(device)`."""
+    """For `x.cpu()` or `x.to(args.device)` if there is CUDA, and a move `if self.is_cuda`."""
     if given is None:
         return guards.asks_for_cuda(trace, move.function, test)
+    if guards.asks_for_cuda(trace, move.function, test):
+        holder, _, name = move.function.path(given).rpartition(".")
+        return names.is_settings(holder) and name == "device"  # The user may ask for MPS.
     is_asked = move.function.path(test).endswith(".is_cuda") and "input" in move.context.gpu
     return is_asked and may_be_mps(trace, move.value(given))
 
@@ -114,22 +163,33 @@ def unused(trace: Trace) -> Iterator[CudaTest]:
 def flags(trace: Trace) -> Iterator[tuple[Point, bool]]:
     """Each `use_cuda = torch.cuda.is_available()` that decides a move, and if it is portable."""
     for point, name, binding in _kept_answers(trace):
-        if not names.means_gpu(name) or (binding and _is_unused(trace, binding)):
+        if not (names.means_gpu(name) or names.is_device(name)) or (
+            binding and _is_unused(trace, binding)
+        ):
             continue
         family = [*loading.near(trace.project, trace.module, name)]
         if any(_decides_move(trace, each, name) for each in family):
             others = (m for m in family if m is not trace.module and "cuda" in m.mentions)
             traces = (trace, *map(trace.of, others))
             points = (each for traced in traces for each in survey.needing_cuda(traced))
-            tests = ((p.function, test) for p in points for test, _ in guards.gpu_tests(p))
+            tests = ((p.function, test) for p in points for test in _keeping_tests(p))
             yield point, not any(_is_setting(f, n) for f, test in tests for n in f.subtree(test))
+
+
+def _keeping_tests(point: Point) -> Iterator[int]:
+    """The tests that keep it to CUDA, as far out as the first that asks for CUDA itself."""
+    for test, _ in guards.gpu_tests(point):
+        yield test
+        if guards.library_call(point.function, test) in training.AVAILABILITY:
+            return
 
 
 def _kept_answers(trace: Trace) -> Iterator[tuple[Point, str, Binding | None]]:
     """Each `torch.cuda.is_available()` that is assigned or passed on, with the name it gets."""
     for point in trace.points(trace.module.mentioning("is_available")):
         function = point.function
-        if guards.library_call(function, point.at) not in training.AVAILABILITY:
+        is_asking = guards.library_call(function, point.at) in training.AVAILABILITY
+        if not is_asking or roles.is_test_code(function):
             continue
         whole = _whole_condition(function, point.at)
         op, user = function.consumer(whole), function.user(whole) or 0
@@ -139,13 +199,27 @@ def _kept_answers(trace: Trace) -> Iterator[tuple[Point, str, Binding | None]]:
             parameters = [key for key, given in op.keywords if given == whole]
             parameters += sites.filled_by(point.to(user), whole) if whole in op.arguments else ()
             yield from ((point, name, None) for name in parameters)
+        elif name := _flag_set_under(function, whole):
+            yield point, name, None
+
+
+def _flag_set_under(function: Function, test: int) -> str:
+    """The `cuda` of `if not torch.cuda.is_available(): args.cuda = False`."""
+    head = guards.whole_test(function, test, len(function.code.ops))
+    op = function.op(head)
+    block = range(head + 1, op.end) if head is not None and isinstance(op, ir.If) else range(0)
+    stores = [Binding(function, at) for at in function.assignments if at in block]
+    is_constant = all(type(function.constants.get(each.value)) in (bool, int) for each in stores)
+    calls = (function.spelling(at) for at in block if isinstance(function.op(at), ir.Call))
+    is_alone = len({each.path for each in stores}) == 1 and all(each == "print" for each in calls)
+    return stores[0].name if is_constant and is_alone else ""
 
 
 def _whole_condition(function: Function, register: int) -> int:
-    """The `a and b`, `a or b` or `True if a else False` that a test is part of, or the test."""
+    """The `a and b`, `True if a else False` or `0 if a else -1` that a test is in, or the test."""
     while isinstance(op := function.consumer(register), (ir.And, ir.Or, ir.Choose)):
-        results = op.results if isinstance(op, ir.Choose) else ()
-        if any(type(function.constants.get(n)) is not bool for n in results):
+        results = [*map(function.constants.get, op.results)] if isinstance(op, ir.Choose) else []
+        if results[1:] != [-1] and any(type(each) is not bool for each in results):
             break
         register = function.users[register][0]
     return register
@@ -163,8 +237,9 @@ def _is_unused(trace: Trace, binding: Binding) -> bool:
 
 def _decides_move(trace: Trace, module: Module, name: str) -> bool:
     """Whether a setting that may have come from this one guards a move to a device."""
-    for function in module.mentioning("to"):
-        moves = (at for at, op in function.ops(ir.Call) if op.method == "to")
+    for function in module.mentioning("to", *porting.GETTERS):
+        calls = function.ops(ir.Call)
+        moves = (at for at, op in calls if op.method == "to" or choosers.called_at(function, at))
         tests = (test for at in moves for _, test in guards.branches(function, at))
         parts = (part for test in tests for part in function.subtree(test))
         for part in (each for each in parts if _is_setting(function, each)):
@@ -181,5 +256,6 @@ def _is_setting(function: Function, register: int) -> bool:
     name = function.path(register)
     *_, holder, last = f".{name}".split(".")
     is_of_tensor = last == "is_cuda" and holder.lower() not in names.SETTINGS | {"", "self"}
-    is_named = names.means_gpu(name) and not is_of_tensor
+    is_index = names.is_device(last) and guards.finds_index(function, function.user(register) or 0)
+    is_named = is_index or (names.means_gpu(name) and not is_of_tensor)
     return bool(is_named) and not bindings.qualified(function, register)

@@ -9,6 +9,7 @@ from devlint import ir
 from devlint.facts import MAY_BE_NOTICED, Definition, Device
 from devlint.flow.transfer import symbols
 from devlint.flow.values import Origin, Tag, Value, leaves
+from devlint.ir.code import operands
 from devlint.knowledge import operations, porting
 from devlint.porting import arguments, choices, startup
 from devlint.project import bindings, loading
@@ -41,7 +42,20 @@ def device(trace: Trace, site: Site, placed: Origin | None) -> Device | None:
     births = trace.births(placed) if placed else [point]
     guesses = filter(None, _likely(trace, site, placed, moved))
     usable = (each for each in guesses if all(spelling.is_bound(p, each.code) for p in births))
-    return found or next(usable, None)
+    return found or next(usable, None) or (placed and _attribute_met(trace, point, placed))
+
+
+def _attribute_met(trace: Trace, point: Point, placed: Origin) -> Device | None:
+    """`self.table.device`, where the value goes on to be combined with `self.table`."""
+    function = point.function
+    for use in (each for each in trace.uses(placed, "beside") if each.point.frame is point.frame):
+        for register in operands(use.point.op):
+            path, value = function.path(register), use.point.value(register)
+            is_own = function.own_attributes([path]) and not bindings.in_function(function, path)
+            if is_own and value.is_tensor and value.rank and value.has_basis("chosen"):
+                if value.follows_device and not value.origins:
+                    return Device(f"{path}.device", f"`{path}` may not be on the current GPU")
+    return None
 
 
 def is_move_needless(site: Site, found: Device | None) -> bool:

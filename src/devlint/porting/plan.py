@@ -6,18 +6,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from devlint import facts
-from devlint.facts import CudaCall, CudaTest, Device, Repair, Rewrite, Verdict
-from devlint.porting import choices, cuda_tests, following, ports, rewrites
+from devlint.facts import CudaTest, Device, Repair, Rewrite, Verdict
+from devlint.porting import choices, cuda_tests, following, obedience, ports, rewrites
 from devlint.porting.chooser import Chooser, Need
 from devlint.project import bindings
-from devlint.verdicts.checks import dev002_hard_coded_cuda, dev101_cuda_only_code
+from devlint.verdicts.checks import (
+    dev002_hard_coded_cuda,
+    dev019_float64_on_mps,
+    dev101_cuda_only_code,
+)
 from devlint.verdicts.cuda import survey
-from devlint.verdicts.cuda.calls import CudaUse
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.cuda.survey import TracedSite
 from devlint.verdicts.grading import Grade, grade
 from devlint.verdicts.repairs import fixed_devices
-from devlint.verdicts.tracing import Point, Trace, guards
+from devlint.verdicts.tracing import Point, Trace, guards, process_groups
 
 Ported = Sequence[tuple[TracedSite, Grade, Repair]]
 
@@ -28,44 +31,57 @@ def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:
     graded += dev101_cuda_only_code.guarded_sites(trace) if is_porting else ()
     raising = {use.point: use.call for use in dev002_hard_coded_cuda.raising_calls(trace)}
     uses = dev101_cuda_only_code.cuda_calls(trace, raising) if is_porting else ()
-    calls = [(use.point, _with_near_device(trace, use)) for use in uses]
-    flags = [*cuda_tests.flags(trace)] if is_porting else []
+    calls = [(use.point, use.call) for use in uses]
+    # A process group can't use MPS, so its script gets no choice of its own and keeps its tests.
+    has_group = bool(graded or calls) and process_groups.always_needs_gpu(trace)
+    if has_group:
+        graded = [each for each in graded if each[0].site.form != "choice"]
+        calls = [(point, call) for point, call in calls if not call.neutral]
+    ports_tests = is_porting and not has_group
+    flags = [*cuda_tests.flags(trace)] if ports_tests else []
 
     tries = [ports.local_repair(trace, site) for site, _ in graded]
-    points = [point for point, call in calls if _needs_device(call)]
+    amp = (point for point, call in calls if call.topic == "precision" and call.neutral)
+    near = {point: following.device(trace, Site(point, "default"), None) for point in amp}
+    points = [point for point, device in near.items() if device is None]
     points += [point for point, is_portable in flags if is_portable]
     needs = [each for each in tries if isinstance(each, Need)]
-    chooser = Chooser(trace, needs + [Need(point, "") for point in points])
+    has_choices = any(isinstance(each, ports.Choosing) for each in tries)
+    chooser = Chooser(trace, needs + [Need(point, "") for point in points], has_choices)
     devices = {point: chooser.device(Need(point, "")) for point in points}
-    ported = []
+    for point, device in near.items():  # A device that may be text has no `.type`.
+        exact = chooser.shared(Need(point, "")) if device and device.may_be_text else None
+        devices.setdefault(point, exact or device)
+    ported: list[tuple[TracedSite, Grade, Repair]] = []
     for (site, found), tried in zip(graded, tries, strict=True):
-        repair = ports.shared_repair(chooser, site, tried) if isinstance(tried, Need) else tried
-        ported.append((site, found, repair))
+        repair = (
+            ports.shared_repair(chooser, site, tried)
+            if isinstance(tried, Need | ports.Choosing)
+            else tried
+        )
+        is_refused = has_group and any(each.device.adds_choice for each in repair)
+        ported.append((site, found, () if is_refused else repair))
 
     yield from _of_sites(trace, ported)
     yield from (("DEV002", call) for call in raising.values())
-    others: list[Verdict] = [replace(c, device=c.device or devices.get(p)) for p, c in calls]
+    yield from (("DEV002", each) for each in obedience.ignored_switches(trace, chooser))
+    yield from (("DEV002", each) for each in obedience.early_choices(trace))
+    others: list[Verdict] = [replace(call, device=devices.get(point)) for point, call in calls]
     for point, is_portable in flags:
         at, device = trace.span(point), devices.get(point)
         others.append(CudaTest(at, role="flag", is_portable=is_portable, device=device))
-    if is_porting:
+    if ports_tests:
         fixed = {site.point for site, _, repair in ported if repair}
         fixed.update(point for point, call in (*calls, *raising.items()) if call.neutral)
         cuda_only = {point: point in fixed for point in survey.needing_cuda(trace)}
         others += cuda_tests.requirements(trace, cuda_only)
         others += cuda_tests.around_moves(trace, cuda_only)
         others += cuda_tests.unused(trace)
+        others += dev019_float64_on_mps.late_casts(trace)
+        for cpu in cuda_tests.fallbacks(trace):
+            at, repair = trace.span(cpu), ports.fallback_repair(chooser, cpu)
+            others.append(CudaTest(at, repairs=(repair,), role="fallback", is_portable=True))
     yield from (("DEV101", each) for each in others)
-
-
-def _needs_device(call: CudaCall) -> bool:
-    return call.topic == "precision" and bool(call.neutral) and not call.device
-
-
-def _with_near_device(trace: Trace, use: CudaUse) -> CudaCall:
-    if not _needs_device(use.call):
-        return use.call
-    return replace(use.call, device=following.device(trace, Site(use.point, "default"), None))
 
 
 def _of_sites(trace: Trace, ported: Ported) -> Iterator[tuple[str, Verdict]]:

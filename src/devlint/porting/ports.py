@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from devlint import ir
 from devlint.facts import MAY_BE_NOTICED, Device, Repair, Rewrite
 from devlint.knowledge import words
-from devlint.porting import arguments, following, rewrites
-from devlint.porting.chooser import Chooser, Need
-from devlint.project import loading, targets
+from devlint.porting import arguments, following, rewrites, switches
+from devlint.porting.chooser import IN_PLACE, Chooser, Need
+from devlint.project import loading, roles, targets
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.cuda.survey import TracedSite
 from devlint.verdicts.repairs import fixed_devices, moves
 from devlint.verdicts.repairs.safety import edits
-from devlint.verdicts.tracing import Trace
+from devlint.verdicts.tracing import Point, Trace
 
 _OWN_MOVE = "the object may have a `cuda` or `to` method of its own"
 _NAMING = ("variable", "default", "choice")
 
 
-def local_repair(trace: Trace, entry: TracedSite) -> Repair | Need:
+class Choosing(NamedTuple):
+    """A choice between CUDA and the CPU, which can get MPS in its own place."""
+
+    point: Point
+
+
+def local_repair(trace: Trace, entry: TracedSite) -> Repair | Need | Choosing:
     """The repair of a site that can do without the file's shared device, or else its need of it."""
     site = entry.site
     if not _is_rewritable(trace, entry):
@@ -29,7 +37,7 @@ def local_repair(trace: Trace, entry: TracedSite) -> Repair | Need:
             is_known = role and not arguments.as_map_location(site)
             return _given_device(trace, site) if is_known else ()
     if site.form == "choice" and rewrites.asks_machine(site):
-        return rewrites.with_mps(trace, site)
+        return Choosing(site.point)
     if site.form in _NAMING:
         return _follow_operands(trace, entry) or _need(site)
     found = following.device(trace, site, next(iter(entry.placed), None))
@@ -53,7 +61,7 @@ def _may_be_on_other_gpu(trace: Trace, site: Site) -> bool:
 
 def _is_rewritable(trace: Trace, entry: TracedSite) -> bool:
     site = entry.site
-    if entry.alias and entry.alias.flag is None:
+    if (entry.alias and entry.alias.flag is None) or roles.is_test_for_cuda(site.function):
         return False
     if site.form in ("method", "following"):
         return arguments.can_use_to(trace, site)
@@ -126,16 +134,31 @@ def _with_device(trace: Trace, entry: TracedSite, device: Device) -> Repair:
     return rewrites.for_device(trace, entry.site, device)
 
 
-def shared_repair(chooser: Chooser, entry: TracedSite, need: Need) -> Repair:
+def fallback_repair(chooser: Chooser, cpu: Point) -> Repair:
+    """Only `get_device` can both offer MPS there and obey the setting on the other side."""
+    device = chooser.shared(Need(cpu, ""))
+    if device is None and switches.in_file(cpu.function.module):
+        device = chooser.new_function()
+    return rewrites.instead_of_cpu(chooser.trace, cpu, device or IN_PLACE)
+
+
+def shared_repair(chooser: Chooser, entry: TracedSite, need: Need | Choosing) -> Repair:
     """The repair of a site that needs the file's shared device."""
     trace, site = chooser.trace, entry.site
-    if not need.may_stay:
+    if isinstance(need, Need) and not need.may_stay:
         found = chooser.device(need)
         return _with_device(trace, entry, found) if found else ()
-    if need.is_global and (imported := chooser.import_instead(site)):
-        return (Rewrite(trace.span(site.point), "remove", imported),)
+    gpu = rewrites.gpu_code(site) if site.kind == "cuda" else None
+    shared = None if gpu is None else chooser.shared(Need(site.point, gpu))
+    if isinstance(need, Choosing):
+        whole = shared and rewrites.instead_of_machine_choice(trace, site, shared)
+        other = chooser.shared(Need(site.point, "")) or IN_PLACE
+        return whole or rewrites.with_mps(trace, site, other)
+    if shared and not chooser.is_too_early(site.point):
+        return _with_device(trace, entry, shared)
+    if chooser.is_too_early(site.point):
+        return rewrites.late_default(trace, site.point, shared, site.wants_text) if shared else ()
     found = chooser.choice(need, may_add=len(chooser.needs) != 1 and not need.is_global)
     if found and not _keeps_name(site):
         return _with_device(trace, entry, found)
-    own = chooser.in_place(site.point)
-    return rewrites.with_fallback(trace, site, found or own) if own else ()
+    return rewrites.with_fallback(trace, site, found or IN_PLACE)

@@ -31,6 +31,8 @@ def for_device(trace: Trace, site: Site, device: Device) -> Repair:
         return (Rewrite(at, "default", device),)
     if site.form == "omitted":
         return (Rewrite(at, "argument", device, site.name),)
+    if sites.gets_index(site.function, site.point.at):
+        return (Rewrite(at, "type", device),) if not device.may_be_text else ()
     if not site.wants_text:
         return (Rewrite(at, "replace", device),)
     is_kind = site.gpu == "" and not (device.may_be_text or device.code.endswith((".device", ")")))
@@ -134,7 +136,8 @@ def merged(trace: Trace, site: Site, device: Device, head: int | None) -> Repair
 
 def with_fallback(trace: Trace, site: Site, device: Device) -> Repair:
     """The site keeps its device where that exists. An empty `device` stands for all the others."""
-    is_text = site.number is None and (site.wants_text or not device.code)
+    is_name = site.wants_text or sites.gets_index(site.function, site.point.at)
+    is_text = site.number is None and (is_name or not device.code)
     point = site.point.to(site.inner or 0) if is_text else site.point
     form: RewriteForm = "fall back as text" if is_text else "fall back"
     return (Rewrite(trace.span(point), form, device, site.kind),)
@@ -158,8 +161,66 @@ def asks_machine(site: Site) -> bool:
     return site.kind == "cuda" and ("hardware" in site.point.context.gpu or is_overruled)
 
 
-def with_mps(trace: Trace, site: Site) -> Repair:
-    """Puts MPS before the CPU, on the side of a choice that is taken for want of CUDA."""
+def gpu_code(site: Site) -> str | None:
+    """The GPU that it names, as the argument of `get_device`. None if that can't be written."""
+    function, name = site.function, site.function.op(site.inner)
+    index = name.index if isinstance(name, ir.Gpu) else site.number
+    if site.gpu is not None or index is None:
+        return site.gpu
+    op = function.op(index)
+    if isinstance(op, ir.Call) and function.callee(op) == "str" and len(op.given) == 1:
+        index = op.given[0]
+    number = function.constants.get(index)
+    return str(number) if type(number) is int else function.path(index) or None
+
+
+def with_text(function: Function, register: int) -> int:
+    """The `str(...)` around a device, or else the device."""
+    op = function.consumer(register)
+    is_text = isinstance(op, ir.Call) and function.callee(op) == "str"
+    return function.users[register][0] if is_text else register
+
+
+def late_default(trace: Trace, point: Point, device: Device, is_text: bool = False) -> Repair:
+    """A parameter's default becomes None, and the function asks for the device when it runs."""
+    function = point.function
+    name = next((each.name for each in function.code.parameters if each.default == point.at), "")
+    device = device._replace(code=f"str({device.code})") if is_text else device
+    is_def = name and function.name.isidentifier()
+    return (Rewrite(trace.span(point), "late default", device, name),) if is_def else ()
+
+
+def instead_of_machine_choice(trace: Trace, site: Site, device: Device) -> Repair:
+    """Writes the device in place of a whole choice that asks nothing but whether there is CUDA."""
+    function, at = site.function, site.point.at
+    block, test = next(guards.branches(function, at), (None, 0))
+    asked, others = function.negated(test), sites.alternatives(site)
+    if block is None or [*map(function.op, others)] != [ir.Device("cpu")]:
+        return ()
+    if not guards.asks_for_cuda(trace, function, test if asked is None else asked):
+        return ()
+    head = function.op(block.head)
+    if isinstance(head, ir.Choose) and at in head.results:
+        if sites.gets_index(function, at):
+            return (Rewrite(trace.span(site.point.to(block.head)), "type", device),)
+        whole = sites.wrapped(function, block.head)[0]
+        form: RewriteForm = "text" if site.wants_text else "replace"
+        return (Rewrite(trace.span(site.point.to(whole)), form, device),)
+    ops = range(block.head + 1, head.end) if isinstance(head, ir.If) else range(0)
+    stores = [n for n in function.assignments if n in ops]
+    is_alone = len(stores) == 2 and {*ops} <= {n for s in stores for n in function.subtree(s)}
+    targets = {bindings.Binding(function, n).path for n in stores}
+    if not is_alone or len(targets) != 1 or "" in targets or function.user(at) not in stores:
+        return ()
+    value = device._replace(code=f"str({device.code})") if site.wants_text else device
+    return (Rewrite(trace.span(site.point), "assign", value, targets.pop()),)
+
+
+def with_mps(trace: Trace, site: Site, device: Device) -> Repair:
+    """Puts MPS before the CPU, on the side of a choice that is taken for want of CUDA.
+
+    If the project has a `device` to call, that takes the CPU's place instead.
+    """
     function, others, at = site.function, sites.alternatives(site), site.point.at
     blocks = function.order.blocks
     for block, test in (each for n in (at, *others) for each in guards.branches(function, n)):
@@ -168,7 +229,7 @@ def with_mps(trace: Trace, site: Site) -> Repair:
             opposite = [n for n in others if _is_opposite(site.point.to(n), at, block)]
             outer = [n for n in others if next(blocks(n), None) is block.parent]
             found = opposite or outer * (block is next(blocks(at), None))
-            return _mps_before_cpu(trace, site, block, found[0]) if len(found) == 1 else ()
+            return _mps_before_cpu(trace, site, block, found[0], device) if len(found) == 1 else ()
     return ()
 
 
@@ -179,12 +240,12 @@ def _is_opposite(other: Point, at: int, block: Block) -> bool:
     return is_tested and (other.at in block) != (at in block)
 
 
-def _mps_before_cpu(trace: Trace, site: Site, block: Block, cpu: int) -> Repair:
+def _mps_before_cpu(trace: Trace, site: Site, block: Block, cpu: int, device: Device) -> Repair:
     function, frame = site.function, site.point.frame
     test, at = function.test(block.head), trace.span(Point(frame, cpu))
     home, whole, asking = _cuda_query(trace, function, test) or (function, test, test)
     if whole == asking or home.op(whole) == ir.Unary("Not", asking):
-        return (Rewrite(at, "add mps", _MPS),)
+        return instead_of_cpu(trace, Point(frame, cpu), device)
     # After `args.cuda = args.cuda and ...`, what the user asked for is lost.
     is_narrowed = whole != test and function.path(test) in map(home.path, home.subtree(whole))
     if home is not function or is_narrowed:
@@ -193,6 +254,18 @@ def _mps_before_cpu(trace: Trace, site: Site, block: Block, cpu: int) -> Repair:
     spans = trace.span(Point(frame, whole)), trace.spans(Point(frame, user), asking)[0]
     holds = (block.start == block.head + 1) == (site.point.at in block)
     return (Rewrite(at, "add mps", _MPS, "", (*spans, holds)),)
+
+
+def instead_of_cpu(trace: Trace, cpu: Point, device: Device) -> Repair:
+    """For a `"cpu"` that is taken where there is no CUDA."""
+    if not device.code:
+        return (Rewrite(trace.span(cpu), "add mps", _MPS._replace(definition=device.definition)),)
+    if sites.gets_index(cpu.function, cpu.at):
+        return (Rewrite(trace.span(cpu), "type", device),)
+    function, whole = cpu.function, sites.wrapped(cpu.function, cpu.at)[0]
+    user = function.user(whole) if isinstance(function.consumer(whole), ir.Choose) else None
+    is_text = whole == cpu.at and (user is None or sites.wrapped(function, user)[0] == user)
+    return (Rewrite(trace.span(cpu.to(whole)), "text" if is_text else "replace", device),)
 
 
 def _cuda_query(trace: Trace, function: Function, test: int) -> tuple[Function, int, int] | None:

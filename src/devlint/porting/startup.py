@@ -12,7 +12,7 @@ from functools import partial
 from devlint import ir
 from devlint.ir.order import Block
 from devlint.knowledge import operations, porting, training
-from devlint.project import bindings, roles
+from devlint.project import roles
 from devlint.project.symbols import Class, Function, Module
 
 
@@ -83,21 +83,7 @@ def is_under_main(top: Function, at: int) -> bool:
     return any(is_main(top, block) for block in top.order.blocks(at))
 
 
-def is_script(module: Module) -> bool:
-    return module.has_main or not only_defines(module)
-
-
-def only_defines(module: Module) -> bool:
-    """Whether importing it does nothing but define things, so that it is safe to import early."""
+def acts(module: Module) -> bool:
+    """Whether its top level has a loop, or a call that is made for its effect, as a script does."""
     top = module.function(0)
-    running = (at for at in range(len(top.code.ops)) if not is_under_main(top, at))
-    return not any(_has_effect(top, at) for at in running)
-
-
-def _has_effect(top: Function, at: int) -> bool:
-    if not isinstance(op := top.op(at), ir.Call):
-        return isinstance(op, (ir.Loop, ir.Store, ir.StoreItem))
-    if at not in top.users or calls_project(top, at):
-        return True
-    is_inert = bindings.qualified(top, at).startswith(porting.INERT_CALLS)
-    return not is_inert and top.callee_name(op) != "is_available"
+    return bool(top.ops(ir.Loop)) or any(at not in top.users for at, _ in top.ops(ir.Call))

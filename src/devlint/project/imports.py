@@ -92,7 +92,10 @@ class Project:
             return None
         home, root = self._bounds(folder)
         above = os.path.dirname(home) if self._is_package(home) else home
-        for place in dict.fromkeys([above, root, os.path.join(root, "src"), folder]):
+        places = [above, root, os.path.join(root, "src"), folder]
+        while above.startswith(root + os.sep):  # A script up there may load this file.
+            places.append(above := os.path.dirname(above))
+        for place in dict.fromkeys(places):
             top = os.path.join(place, parts[0])
             # A script or folder that is named after a library it uses isn't that library.
             if parts[0] in ecosystem.BASES and (place == folder or not self._is_package(top)):
@@ -129,13 +132,26 @@ class Project:
         """Whether its package is installed, or can be and has no torch scripts beside it."""
         return self.remember(module, "library", lambda: self._is_library(module))
 
+    def is_packaged(self, module: Module) -> bool:
+        """Whether its project says how to install it."""
+        paths = [os.path.join(self.root(module), n) for n in ("pyproject.toml", "setup.cfg")]
+        is_declared = any(map(self.files.declares_package, paths))
+        return is_declared or self.files.exists(os.path.join(self.root(module), "setup.py"))
+
+    def root(self, module: Module) -> str:
+        return self._bounds(os.path.dirname(module.path))[1]
+
+    def top_folder(self, module: Module) -> str:
+        """The one that holds its top package, or else the file itself."""
+        home, _ = self._bounds(os.path.dirname(module.path))
+        return os.path.dirname(home) if self._is_package(home) else home
+
     def _is_library(self, module: Module) -> bool:
         home, root = self._bounds(os.path.dirname(module.path))
-        paths = {name: os.path.join(root, name) for name in _ROOT_MARKERS}
-        if not (self._is_package(home) and any(map(self.files.exists, paths.values()))):
+        markers = (os.path.join(root, name) for name in _ROOT_MARKERS)
+        if not (self._is_package(home) and any(map(self.files.exists, markers))):
             return self._is_package(home)
-        declared = map(self.files.declares_package, (paths["pyproject.toml"], paths["setup.cfg"]))
-        if not (self.files.exists(paths["setup.py"]) or any(declared)):
+        if not self.is_packaged(module):
             return False
         users = map(os.path.split, self.files_holding(module, ["torch"]))
         return all(folder != root or name in _NO_SCRIPTS for folder, name in users)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -104,41 +103,3 @@ def may_take(importer: Module, name: str) -> bool:
     if importer.code.star_imports and name in paths and name not in importer.code.names:
         return True
     return any(isinstance(importer.resolve(each), Module) for each in holders)
-
-
-def spelling(module: Module, other: Module, importer: Module) -> str | None:
-    """How `module` can name `other` in an import, going by how `importer` does."""
-    for name, level in (spelled for known, spelled in imports(importer) if known is other):
-        options = _respelled(module, other) if level and importer is not module else [(name, level)]
-        for text, dots in options:
-            if module.find(text, dots) is other:
-                return "." * dots + text
-    return None
-
-
-def _respelled(module: Module, other: Module) -> Iterator[Spelling]:
-    """From a package that the module imports by name already, or else from the module's own."""
-    parts, folder = other.stem.split(os.sep), os.path.dirname(module.path)
-    tops = {name.partition(".")[0] for _, (name, level) in imports(module) if not level}
-    yield from ((".".join(parts[at:]), 0) for at, part in enumerate(parts) if part in tops)
-    steps = os.path.relpath(other.stem, folder).split(os.sep)
-    above = (os.path.join(folder, *[os.pardir] * n) for n in range(steps.count(os.pardir) + 1))
-    packages = (os.path.normpath(os.path.join(each, "__init__.py")) for each in above)
-    if all(map(module.files.exists, packages)):
-        yield ".".join(each for each in steps if each.strip(".")), steps.count(os.pardir) + 1
-
-
-def sibling_spelling(files: Sequence[Module], other: Module, is_script: bool) -> str | None:
-    """How the first of `files`, which the rest load, can name a file in its own folder."""
-    module, name = files[0], os.path.basename(other.stem)
-    if other.path.endswith("__init__.py") or not name.isidentifier():
-        return None
-    package = os.path.join(os.path.dirname(module.path), "__init__.py")
-    if module.files.exists(package):
-        return None if is_script or package == module.path else f".{name}"
-    # Its folder has to be on the path, which it is if the file goes by its bare name.
-    spellings = {s for each in files for known, s in imports(each) if known is module}
-    is_bare = spellings <= {(os.path.basename(module.stem), 0)}
-    own_bare = (not level and "." not in text for _, (text, level) in imports(module))
-    is_known = spellings or is_script or any(own_bare)
-    return name if is_bare and is_known and module.find(name, 0) is other else None

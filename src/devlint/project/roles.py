@@ -351,6 +351,13 @@ def is_test_code(function: Function) -> bool:
     return "pytest" in module.packages and _is_test(outer)
 
 
+def is_test_for_cuda(function: Function) -> bool:
+    """Whether it is a test that is named for CUDA or the GPU, or is in a class or file that is."""
+    outer, file = function.outermost, os.path.basename(function.module.stem)
+    labels = (outer.name, outer.owner.name if outer.owner else "", file)
+    return any(map(names.means_gpu, labels)) and is_test_code(function)
+
+
 def _is_test(function: Function) -> bool:
     owner = function.owner
     is_in_suite = owner is None or "test" in names.split(owner.name.removesuffix("s"))

@@ -29,7 +29,10 @@ from devlint.project.iteration import breadth_first, grouped
 T = TypeVar("T")
 Op = TypeVar("Op", bound=ir.Op)
 _MAX_STAR_IMPORTS = 40  # Searching more would mean reading most of a library for one name.
-_STAR_EXPORTS = {"torch": factories.ALL | {"device"}, "torch.nn": layers.STATEFUL | {"Module"}}
+_STAR_EXPORTS = {
+    "torch": factories.ALL | {"device", "get_device"},
+    "torch.nn": layers.STATEFUL | {"Module"},
+}
 
 
 class Variable(NamedTuple):

@@ -8,7 +8,7 @@ from itertools import chain
 from devlint import ir
 from devlint.diagnostic import Target
 from devlint.knowledge import names, words
-from devlint.project import loading, usage
+from devlint.project import choosers, loading, usage
 from devlint.project.imports import Project
 from devlint.project.symbols import Class, Function, Module, Variable
 
@@ -106,4 +106,6 @@ def names_other_gpu(module: Module) -> bool:
 
 
 def _names_mps(function: Function) -> bool:
-    return ir.Device("mps") in function.code.ops
+    if ir.Device("mps") in function.code.ops:
+        return True
+    return any(choosers.called_at(function, at) for at, _ in function.ops(ir.Call))

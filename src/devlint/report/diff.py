@@ -12,11 +12,11 @@ _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
-def render(path: str, before: bytes, after: bytes) -> Styled:
+def render(path: str, before: bytes, after: bytes, is_new: bool = False) -> Styled:
     old, new = (data.decode(encoding_for(path, before)) for data in (before, after))
     name = short_path(path)
     if not is_notebook(path):
-        return _diff(name, old, new)
+        return _diff(name, old, new, is_new)
     old_cells, new_cells = (open_document(path, text).cells for text in (old, new))
     return [
         piece
@@ -27,9 +27,10 @@ def render(path: str, before: bytes, after: bytes) -> Styled:
     ]
 
 
-def _diff(name: str, old: str, new: str) -> Styled:
+def _diff(name: str, old: str, new: str, is_new: bool = False) -> Styled:
     out: Styled = []
-    lines = difflib.unified_diff(_LINE.findall(old), _LINE.findall(new), name, name)
+    source = "/dev/null" if is_new else name  # `git apply` and `patch` then create the file.
+    lines = difflib.unified_diff(_LINE.findall(old), _LINE.findall(new), source, name)
     for number, line in enumerate(lines):
         text = line.rstrip("\r\n")
         ending = line[len(text) :] or "\n\\ No newline at end of file\n"

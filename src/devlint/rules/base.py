@@ -85,11 +85,10 @@ class Rule(cst.CSTVisitor):
         trace: Sequence[Step] = (),
         fix: Fix | None = None,
         advice: str = "",
-        sharers: tuple[str, ...] = (),
     ) -> None:
         """`label` goes under the node, and `trace` has the other lines to show.
 
-        `advice` is the help where there is no fix. `sharers` is as in `facts.Definition`.
+        `advice` is the help where there is no fix.
         """
         at = self.editor.span(node)
         related: dict[Span, Related] = {}
@@ -100,7 +99,9 @@ class Rule(cst.CSTVisitor):
         severity, fails_on, caveat = verdict.rating
         found = Diagnostic(self.code, name, severity, message, *at, steps, fix, None, fails_on)
         self.diagnostics.append(
-            replace(found, label=label, advice=advice, caveat=caveat, sharers=sharers)
+            replace(
+                found, label=label, advice=advice, caveat=caveat, adds_choice=verdict.adds_choice
+            )
         )
 
 

@@ -3,7 +3,7 @@ from __future__ import annotations
 import libcst as cst
 import libcst.matchers as m
 
-from devlint.facts import CudaCall, DeviceType, Site, Verdict
+from devlint.facts import CudaCall, DeviceType, EarlyChoice, IgnoredSwitch, Site, Verdict
 from devlint.rules.base import Rule, raising
 from devlint.rules.fixes import cuda, cuda_calls, porting, repairs
 
@@ -46,7 +46,8 @@ class HardCodedCuda(Rule):
     in tests are left alone.
 
     A call that raises without CUDA, such as `torch.cuda.synchronize()`, is reported where the CPU
-    is a target, and so is a question about the GPU that a file asks as it is imported.
+    is a target, and so is a question about the GPU that a file asks as it is imported. In a ported
+    project, so is a [switch](porting.md#switches) that `get_device` doesn't obey.
 
     ### Wrong
 
@@ -85,12 +86,19 @@ class HardCodedCuda(Rule):
                 + [(use, "used here") for use in verdict.uses],
                 porting.fix(self.editor, verdict, self.unhidden_sites),
                 _ADVICE,
-                porting.sharers(verdict),
             )
         for call in self.verdicts(node, CudaCall):
             message = f"{self.quote(getattr(node, 'func', None), 'This call')} raises without CUDA"
             fix, advice = cuda_calls.call_fix(self.editor, node, call), "call it only on CUDA"
             self.report(node, call, message, "raises on the CPU", (), fix, advice)
+        for switch in self.verdicts(node, IgnoredSwitch):
+            message = f"The project's choice of device ignores `{switch.path}`"
+            fix = porting.switch_fix(self.editor, node, switch)
+            self.report(node, switch, message, "set here", (), fix, "pass it to `set_device`")
+        for early in self.verdicts(node, EarlyChoice):
+            message = "This chooses the device on import, before the user's switch is read"
+            fix, advice = repairs.best(self.editor, early), "call it where the device is used"
+            self.report(node, early, message, "ignores the switch", (), fix, advice)
 
     def _message(self, node: cst.CSTNode, site: Site) -> str:
         for_value = self.meets(site, " for a value that meets")

@@ -3,9 +3,9 @@ from __future__ import annotations
 import libcst as cst
 
 from devlint.diagnostic import Edit, Fix
-from devlint.facts import DoubleOnMps
+from devlint.facts import DoubleOnMps, DoubleWeight
 from devlint.rules.base import Rule
-from devlint.rules.fixes import choosing, repairs
+from devlint.rules.fixes import choosing, porting, repairs
 
 _DOUBT = "on MPS the result has less precision"
 
@@ -19,9 +19,10 @@ class Float64OnMps(Rule):
         support float64. Please use float32 instead.
 
     It is reported only where the code lets the device be MPS, by name or as
-    `torch.accelerator.current_accelerator()`. A function that compares a device with `"mps"` is
-    taken to deal with it. A float64 tensor that goes to a model's device only to be cast there is
-    reported in any project.
+    `torch.accelerator.current_accelerator()`. In such a program, the devices of models, batches and
+    settings count too, and so do float64 buffers and parameters. A function that compares a device
+    with `"mps"` is taken to deal with it. A float64 tensor that goes to a model's device only to be
+    cast there is reported in any project.
 
     ### Wrong
 
@@ -45,7 +46,7 @@ class Float64OnMps(Rule):
 
     Casts first, where a cast follows the move. Otherwise it asks for float32 on MPS alone, so that
     other devices keep their precision. It is unsafe. A helper that is given other dtypes too has no
-    fix.
+    fix, and neither has a buffer.
     """
 
     def visit_Call(self, node: cst.Call) -> None:
@@ -57,15 +58,14 @@ class Float64OnMps(Rule):
                 node, verdict, message, "raises on MPS", (), self._fix(node, verdict), advice
             )
 
+        for weight in self.verdicts(node, DoubleWeight):
+            message = "A float64 buffer or parameter goes with its model, whose device may be MPS"
+            self.report(node, weight, message, "raises on MPS", advice="cast it to float32 here")
+
     def _fix(self, node: cst.Call, verdict: DoubleOnMps) -> Fix | None:
         editor, func, torch = self.editor, node.func, choosing.torch_name(self.editor)
         if verdict.later_cast and isinstance(func, cst.Attribute) and func.attr.value == "to":
-            cast = Edit("", editor.outer_span(node)[1], verdict.later_cast.end)
-            first = editor.outer_span(func.value)[1]
-            name = editor.parent(node).attr.value
-            return editor.assemble(
-                "cast first", [Edit(f".{name}()", first, first), cast], _DOUBT, [node]
-            )
+            return porting.cast_first(editor, node, verdict.later_cast, _DOUBT)
         added = choosing.additions(editor, None, verdict.at)
         if added is None or not verdict.is_always:
             return None

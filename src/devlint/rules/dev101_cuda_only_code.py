@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from devlint.facts import CudaCall, CudaTest, Site
+from devlint.facts import CudaCall, CudaTest, LateCast, Site
 from devlint.rules.base import Rule
 from devlint.rules.fixes import cuda_calls, porting, statements
 
@@ -20,6 +20,8 @@ _SITE_ADVICE = {
 }
 _CALLS = {
     "command": "use its counterpart in `torch.accelerator`, if `torch.accelerator.is_available()`",
+    "setting": "call it only if `torch.cuda.is_available()`",
+    "capture": "pass `capturable=True` only on CUDA",
     "precision": "use `torch.autocast` and `torch.amp.GradScaler` with the device's type",
     "query": 'call it only if `device.type == "cuda"`',
     "stream": "keep streams and events to CUDA, and give other devices a path without them",
@@ -34,11 +36,13 @@ _SUBJECTS = {
     "replicas": "DDP with `device_ids`",
     "count": "Dividing by the number of GPUs",
     "package": "`torch.cuda`",
+    "capture": "An optimizer with `capturable=True`",
 }
 _TESTS = {
     "required": "This test stops the program where there is no CUDA",
     "moves": "This test keeps the move from running on other accelerators",
     "flag": "This test keeps the moves under its flag from running on other accelerators",
+    "fallback": "This choice takes the CPU on a machine with any accelerator but CUDA",
     "unused": "Nothing reads the answer of this test for CUDA",
 }
 
@@ -52,6 +56,7 @@ class CudaOnlyCode(Rule):
     - a choice between CUDA and the CPU alone, a default of `"cuda"`, and aliases of tensor types;
     - tests for CUDA that stop the program or decide whether tensors move;
     - calls into `torch.cuda`, apart from those that are harmless without it, such as seeding;
+    - `capturable=True`, and data that is cast to float32 only after its move;
     - NCCL, CUDA extensions and streams, which have to be ported by hand.
 
     ### Wrong
@@ -79,8 +84,8 @@ class CudaOnlyCode(Rule):
 
     ### Fix
 
-    The same as DEV002's for a site, and the form in `torch.accelerator` or `torch.amp` for a call.
-    Each is unsafe, because a Mac that used its CPU will use MPS.
+    The same as DEV002's for a site. A call gets its form in `torch.accelerator` or `torch.amp`, or
+    runs on CUDA alone. Each is unsafe, because a Mac that used its CPU will use MPS.
     """  # noqa: E501  The example is what the fix writes.
 
     def visit_any(self, node: cst.CSTNode) -> None:
@@ -91,7 +96,7 @@ class CudaOnlyCode(Rule):
             fix = porting.fix(self.editor, site, self.unhidden_sites, _OTHERS)
             advice = _SITE_ADVICE.get(site.form, "use one `device` that may be any accelerator")
             uses = [(use, "used here") for use in site.uses]
-            self.report(node, site, message, "CUDA only", uses, fix, advice, porting.sharers(site))
+            self.report(node, site, message, "CUDA only", uses, fix, advice)
         for call in self.verdicts(node, CudaCall):
             subject = self.quote(getattr(node, "func", None), "This call")
             message = f"{_SUBJECTS.get(call.topic, subject)} needs CUDA"
@@ -104,8 +109,11 @@ class CudaOnlyCode(Rule):
                 (),
                 fix,
                 _CALLS[call.topic],
-                porting.sharers(call),
             )
+        for late in self.verdicts(node, LateCast):
+            message = "This is cast only after its move, which raises on MPS if it is float64"
+            fix = porting.cast_first(self.editor, node, late.cast, "the cast then runs on the CPU")
+            self.report(node, late, message, "may be float64", (), fix)
         for test in self.verdicts(node, CudaTest):
             if test.role == "unused" and statements.is_needed(
                 self.editor, statements.around(self.editor, node)
@@ -121,5 +129,4 @@ class CudaOnlyCode(Rule):
                 (),
                 fix,
                 advice,
-                porting.sharers(test),
             )

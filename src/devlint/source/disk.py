@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from devlint.source import limits
 from devlint.source.text import SourceError
 
-unwritten: dict[str, bytes] = {}  # What files would hold, while fixes are only being previewed.
+unwritten: dict[str, bytes] = {}  # What files would hold, where fixes are yet to be written.
 
 
 def read(path: str) -> bytes:
@@ -29,6 +29,10 @@ def read(path: str) -> bytes:
             return file.read()
     except OSError as error:
         raise SourceError(f"Cannot read: {error.strerror}") from None
+
+
+def exists(path: str) -> bool:
+    return path in unwritten or os.path.exists(path)
 
 
 def digest(data: bytes) -> str:
@@ -66,6 +70,17 @@ def write_atomically(path: str, data: bytes, expected: bytes | None = None) -> N
         os.chmod(scratch, stat.S_IMODE(status.st_mode) if status else 0o644)
         if expected is not None and state(target) != digest(expected):
             raise OSError(0, "the file changed while it was being edited")
+
+
+def create(path: str, data: bytes) -> None:
+    """Write a new file whole or not at all. Anything that has its name stays, even a link."""
+    with open(path, "xb"):
+        pass
+    try:
+        write_atomically(path, data)
+    except BaseException:
+        os.unlink(path)
+        raise
 
 
 def refuse_hard_links(path: str) -> None:

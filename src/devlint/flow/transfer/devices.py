@@ -65,6 +65,15 @@ def numbered(frame: Frame, index: int | None, kind: str = "cuda") -> Value:
     return made
 
 
+def best(frame: Frame, gpu: Operand | None) -> Value:
+    """The machine's own device: this GPU or the current one, or else MPS, or else the CPU."""
+    is_given = gpu is not None and gpu.value.kind != "none"
+    (cuda,) = (numbered(frame, gpu.register) if gpu and is_given else chosen(frame, "cuda")).anchors
+    other = frame.function.choices.setdefault(~frame.at, Anchor("chosen"))
+    other.named, other.automatic, cuda.automatic = "mps", True, cuda.named in ("cuda", "cuda:0")
+    return Value("device", (cuda, other), exact=True)
+
+
 def of(frame: Frame, value: Value) -> Value:
     """`value.device`. A model or an accelerator has the one that was chosen to run on."""
     if (path := value.path) and value.kind == "unknown" and _is_no_tensor(frame, value):

@@ -43,6 +43,12 @@ def operate(frame: Frame, op: ir.Operate | ir.Augment) -> Value:
         result = result._replace(dtype="bool")
     elif any(each.dtype == "double" and (each.rank or each.kind == "array") for each in (a, b)):
         result = result._replace(dtype="double")
+    elif any(each.kind == "array" and each.dtype == "int" for each in (a, b)):
+        constants = [type(frame.function.constants.get(each)) for each in (left, right)]
+        is_float = operator == "Div" or float in constants
+        result = result._replace(
+            dtype="double" if is_float else "int" if int in constants else None
+        )
     plates = (a.marks or b.marks) and [m for m in a.marks + b.marks if m.cause == "placed plate"]
     return result._replace(marks=tuple(plates)) if plates else result
 

@@ -11,6 +11,7 @@ from devlint.flow.transfer import devices, meetings, placing, symbols, updates, 
 from devlint.flow.transfer.frame import Frame
 from devlint.flow.values import ARRAY_LIKE, LIKELY, UNKNOWN, UNSHOWN, Anchor, Operand, Origin, Value
 from devlint.knowledge import names
+from devlint.project import choosers
 from devlint.project.symbols import Function
 
 _PLAIN_RESULTS = {"bool": values.NUMBER, "int": values.NUMBER, "str": values.PLAIN, "None": UNKNOWN}
@@ -46,6 +47,8 @@ def operand_of(call: Call, value: Value) -> Operand:
 
 def enter(frame: Frame, call: Call, function: Function, *held: Value) -> Value:
     """Call a function. `held` is a method's receiver, or the arguments that a closure captured."""
+    if choosers.is_chooser(function):
+        return devices.best(frame, call.get(0, function.code.parameters[0].name))
     is_closure = function.outermost is not function
     around = held if is_closure and function.outermost is not frame.function.outermost else ()
     summary = placing.summary_of(frame, function)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
-
-import libcst as cst
+import re
 
 from devlint.diagnostic import Edit, Location
 from devlint.facts import Definition, Device, Span
+from devlint.rules.fixes import device_code, statements
 from devlint.rules.fixes.editor import Editor
 
 _QUESTIONS = {"cuda": "cuda", "mps": "backends.mps", "xpu": "xpu"}
@@ -38,6 +37,12 @@ def type_of(editor: Editor, device: Device) -> str:
     return f"{code}.type"
 
 
+def is_cpu(editor: Editor, device: Device, holds: bool) -> str:
+    """A test for whether the device is the CPU, or for whether it isn't."""
+    kind = f"str({device.code})" if device.may_be_text else f"{device.code}.type"
+    return f"{kind} {'==' if holds else '!='} {quoted(editor, 'cpu')}"
+
+
 def additions(editor: Editor, definition: Definition | None, use: Span | None) -> list[Edit] | None:
     """`use` is where `torch` gets named, if anywhere. None if that name is taken."""
     units, edits = editor.units, []
@@ -49,16 +54,18 @@ def additions(editor: Editor, definition: Definition | None, use: Span | None) -
     if definition is None or definition.form == "in place":
         return edits
     if definition.form == "local":
-        return edits + _local(editor, definition)
-    if definition.form == "import":
-        added = _import(editor, definition)  # A name goes before a line that is added after it.
-        return [added, *edits] if added.content.startswith(",") else [*edits, added]
+        node = editor.node(definition.after) if definition.after else None
+        code = f"{definition.name} = {definition.source}"
+        return edits + statements.at_start(editor, node, code) if node else None
     row = max(
         units.imports_end(),
         units.statement_end(definition.after.end.row) if definition.after else 0,
     )
+    if definition.form == "import":
+        added = _import(editor, definition, row)  # A name goes before a line that follows it.
+        return [added, *edits] if added.content.startswith(",") else [*edits, added]
     is_function = definition.form == "function"
-    code = _function(editor, definition.name) if is_function else _variable(editor, definition)
+    code = _functions(editor, definition) if is_function else _variable(editor, definition)
     return [*edits, _line_after(editor, row, code, blank=1 + is_function)]
 
 
@@ -68,14 +75,10 @@ def _variable(editor: Editor, definition: Definition) -> str:
     return f"{definition.name} = {torch_name(editor)}.device(\n{editor.units.indent}{choice}\n)"
 
 
-def _function(editor: Editor, name: str) -> str:
-    torch, step = torch_name(editor), editor.units.indent
-    return (
-        f"def {name}(gpu=None):\n"
-        f"{step}if {question(editor, 'cuda')}:\n"
-        f"{step * 2}return {torch}.device({quoted(editor, 'cuda')}, gpu)\n"
-        f"{step}return {torch}.device({others(editor, 'cuda')})"
-    )
+def _functions(editor: Editor, definition: Definition) -> str:
+    code = device_code.functions(definition.name, definition.source, torch_name(editor))
+    quoted = re.sub(r'(?<!")"(?!")', editor.units.quote, code)
+    return quoted.replace("    ", editor.units.indent)
 
 
 def _line_after(
@@ -93,7 +96,7 @@ def _line_after(
     return Edit("\n" * (blank + 1) + code + after, at, at)
 
 
-def _import(editor: Editor, definition: Definition) -> Edit:
+def _import(editor: Editor, definition: Definition, row: int) -> Edit:
     for node in editor.units.leading_imports():
         is_from = (
             isinstance(node, ast.ImportFrom)
@@ -106,25 +109,4 @@ def _import(editor: Editor, definition: Definition) -> Edit:
             gap = " " if margin.strip() else f"\n{margin}"
             return Edit(f",{gap}{definition.name}", at, at)
     code = f"from {definition.source} import {definition.name}"
-    return _line_after(editor, editor.units.imports_end(), code, is_import=True)
-
-
-def _local(editor: Editor, definition: Definition) -> list[Edit]:
-    """At the start of the function, after its docstring."""
-    node = editor.node(definition.after) if definition.after else None
-    above = editor.ancestry(node) if node else ()
-    function = next(each for each in above if isinstance(each, cst.FunctionDef))
-    body = function.body.body
-    first: Any = body[1] if function.get_docstring() is not None else body[0]
-    start, code = editor.span(first).start, f"{definition.name} = {definition.source}"
-    if isinstance(function.body, cst.SimpleStatementSuite):
-        return [Edit(f"{code}; ", start, start)]
-    row = (
-        editor.span(first.decorators[0]).start.row
-        if getattr(first, "decorators", ())
-        else start.row
-    )
-    while editor.units.lines[row - 2].lstrip().startswith("#"):
-        row -= 1
-    at = Location(row - 1, len(editor.units.lines[row - 2]) + 1)
-    return [Edit(f"\n{editor.margin(first)}{code}", at, at)]
+    return _line_after(editor, row, code, is_import=True)

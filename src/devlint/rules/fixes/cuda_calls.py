@@ -7,11 +7,12 @@ import libcst as cst
 from devlint.diagnostic import Edit, Fix
 from devlint.facts import CudaCall, CudaTest, Device
 from devlint.knowledge.porting import AUTOCAST_PARAMETERS
-from devlint.rules.fixes import choosing, codemods, pointless, statements
+from devlint.rules.fixes import choosing, codemods, pointless, repairs, statements
 from devlint.rules.fixes.editor import Codemod, Editor
 from devlint.source.tree import code_of
 
 _NEWER = "it needs a recent version of PyTorch"
+_GOES_ON = "the program goes on without CUDA"
 _OTHERS = "other accelerators take this path too"
 _LOOSER = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Assign, cst.AnnAssign, cst.Arg)
 
@@ -21,22 +22,27 @@ def call_fix(editor: Editor, node: cst.CSTNode, fact: CudaCall) -> Fix | None:
         return None
     callee = f"{choosing.torch_name(editor)}.{fact.neutral}"
     added = choosing.additions(editor, fact.device and fact.device.definition, fact.at)
-    if fact.topic == "command":
-        edits = _command(editor, node, fact, callee)
-    else:
+    if fact.topic == "capture":
+        (given,) = (a.value for a in node.args if a.keyword and a.keyword.value == "capturable")
+        edits = [Edit(f"{callee}()", *editor.span(given)[1:])]
+    elif fact.topic == "precision":
         edits = _precision(editor, node, fact, callee) if fact.device else []
+    else:
+        edits = _command(editor, node, fact, callee)
     if added is None or not edits:
         return None
+    if fact.neutral.startswith("cuda."):
+        return editor.assemble("do so only on CUDA", added + edits, _GOES_ON, [node])
     return editor.assemble(f"use `{callee}`", added + edits, _NEWER, [node])
 
 
 def _command(editor: Editor, call: cst.Call, fact: CudaCall, callee: str) -> list[Edit]:
-    """`torch.accelerator` raises where there is none, so it goes under a test."""
-    question = f"{choosing.torch_name(editor)}.accelerator.is_available()"
+    """`torch.cuda` and `torch.accelerator` raise where there is none, so it goes under a test."""
+    question = f"{callee.rpartition('.')[0]}.is_available()"
     statement = editor.parent(call)
     if not isinstance(statement, cst.Expr) or "\n" in code_of(call):
         return []
-    code = f"{callee}({', '.join(code_of(each.value) for each in call.args)})"
+    code = code_of(call) if fact.topic == "setting" else f"{callee}()"
     span, test = editor.span(call), fact.test and editor.node(fact.test)
     if fact.is_guarded:
         guard = editor.parent(test) if test else None
@@ -61,8 +67,9 @@ def _command(editor: Editor, call: cst.Call, fact: CudaCall, callee: str) -> lis
 
 
 def _precision(editor: Editor, call: cst.Call, fact: CudaCall, callee: str) -> list[Edit]:
-    kind = choosing.type_of(editor, fact.device or Device(""))
-    active = f"{kind} != {choosing.quoted(editor, 'cpu')}" if fact.neutral == "autocast" else ""
+    device = fact.device or Device("")
+    kind = choosing.type_of(editor, device)
+    active = choosing.is_cpu(editor, device, False) if fact.neutral == "autocast" else ""
     return editor.edits(call, _ForDeviceType(callee, kind, active, fact.has_device_type))
 
 
@@ -104,6 +111,8 @@ class _ForDeviceType(Codemod):
 def test_fix(editor: Editor, node: cst.CSTNode, fact: CudaTest) -> Fix | None:
     if not fact.is_portable:
         return None
+    if fact.role == "fallback":
+        return repairs.fix(editor, fact.repairs[0], [], _OTHERS)
     if fact.role in ("required", "unused"):
         statement = (
             editor.parent(node) if fact.role == "required" else statements.around(editor, node)
@@ -113,23 +122,17 @@ def test_fix(editor: Editor, node: cst.CSTNode, fact: CudaTest) -> Fix | None:
         edits = (
             [] if not statement or is_chain or is_elif else statements.remove(editor, [statement])
         )
-        doubt = (
-            "the program goes on without CUDA"
-            if fact.role == "required"
-            else "code outside the project may read it"
-        )
+        doubt = _GOES_ON if fact.role == "required" else "code outside the project may read it"
         return editor.assemble("remove it", edits, doubt, [node])
     moves = {each for each in map(editor.node, fact.moves) if each}
     if moves and (removal := pointless.removal(editor, node, moves)):
         return editor.assemble("remove the test", removal, _OTHERS, [node])
     if fact.device is None:
         return None
-    added = choosing.additions(
-        editor, fact.device.definition, fact.at if fact.device.may_be_text else None
-    )
-    is_negated = isinstance(node, cst.UnaryOperation)
-    relation = "==" if is_negated else "!="
-    code = f"{choosing.type_of(editor, fact.device)} {relation} {choosing.quoted(editor, 'cpu')}"
+    added, parent = choosing.additions(editor, fact.device.definition, None), editor.parent(node)
+    if isinstance(parent, cst.UnaryOperation) and isinstance(parent.operator, cst.Not):
+        node = parent
+    code = choosing.is_cpu(editor, fact.device, isinstance(node, cst.UnaryOperation))
     written = code if isinstance(editor.parent(node), _LOOSER) else f"({code})"
     edits = [] if added is None else [*added, Edit(written, *editor.span(node)[1:])]
     return editor.assemble(f"test `{code}`", edits, _OTHERS, [node])

@@ -96,7 +96,9 @@ def _message(rewrite: Rewrite, is_elsewhere: bool) -> str:
         "argument": f"pass `{rewrite.detail}={code}`",
         "default": f"make `{code}` the default device",
         "add mps": "prefer MPS to the CPU",
-        "remove": f"import the project's `{code}` instead" if code else "remove it",
+        "late default": f"default to None, and use `{code}` in the function",
+        "assign": f"assign `{code}` instead",
+        "remove": "remove it",
     }
     is_choice = rewrite.form.startswith("fall back")
     return (
@@ -118,6 +120,17 @@ def _edits(editor: Editor, rewrite: Rewrite, node: cst.CSTNode) -> list[Edit]:
         return [Edit("", start, editor.span(node).end)]
     if rewrite.form.startswith("fall back") or rewrite.form == "add mps":
         return [_choice(editor, rewrite, node)]
+    if rewrite.form == "late default":
+        name, code = rewrite.detail, rewrite.device.code
+        check = f"if {name} is None:\n{editor.units.indent}{name} = {code}"
+        added = statements.at_start(editor, node, check)
+        return added and [Edit("None", *editor.span(node)[1:]), *added]
+    if rewrite.form == "assign":
+        whole = next(each for each in editor.ancestry(node) if isinstance(each, cst.If))
+        is_elif = isinstance(editor.parent(whole), cst.If)
+        line = f"{rewrite.detail} = {rewrite.device.code}"
+        line = f"else:\n{editor.margin(whole)}{editor.units.indent}{line}" if is_elif else line
+        return [Edit(line, *editor.span(whole)[1:])]
     if rewrite.form in ("before", "after"):
         return _beside(editor, rewrite, node)
     return editor.edits(node, _codemod(editor, rewrite, node))

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any
 
 import libcst as cst
 
 from devlint.diagnostic import Edit, Location
 from devlint.facts import Span
 from devlint.rules.fixes.editor import Editor
+from devlint.source.tree import code_of
 
 Suite = cst.IndentedBlock | cst.SimpleStatementSuite
 
@@ -129,6 +132,40 @@ def following(editor: Editor, statement: cst.CSTNode) -> list[cst.CSTNode]:
         return []
     others = flattened(_suite(editor, statement))
     return others[others.index(statement) + 1 :]
+
+
+def at_start(editor: Editor, node: cst.CSTNode, code: str) -> list[Edit]:
+    """Adds code to the function around a node, after its docstring."""
+    function = next(each for each in editor.ancestry(node) if isinstance(each, cst.FunctionDef))
+    has_docstring = function.get_docstring() is not None
+    first: Any = function.body.body[: 1 + has_docstring][-1]
+    start = editor.span(first).start
+    if isinstance(function.body, cst.SimpleStatementSuite):
+        return [] if "\n" in code else [Edit(f"{code}; ", start, start)]
+    if has_docstring and len(function.body.body) == 1:
+        return _lines_after(editor, editor.span(first).end.row, first, code)
+    is_decorated = getattr(first, "decorators", ())
+    row = editor.span(first.decorators[0]).start.row if is_decorated else start.row
+    while editor.units.lines[row - 2].lstrip().startswith("#"):
+        row -= 1
+    return _lines_after(editor, row - 1, first, code)
+
+
+def after(editor: Editor, node: cst.CSTNode, code: str) -> list[Edit]:
+    """Adds code after the statement around a node that its function or script always runs."""
+    above = [each for each in editor.ancestry(node) if isinstance(each, cst.BaseStatement)]
+    inside = [*takewhile(lambda each: not _is_entry(each), above)]
+    return _lines_after(editor, editor.span(inside[-1]).end.row, inside[-1], code) if inside else []
+
+
+def _is_entry(node: cst.CSTNode) -> bool:
+    is_main = isinstance(node, cst.If) and "__name__" in code_of(node.test)
+    return is_main or isinstance(node, cst.FunctionDef)
+
+
+def _lines_after(editor: Editor, row: int, beside: cst.CSTNode, code: str) -> list[Edit]:
+    at = _end_of(editor, row)
+    return [Edit(f"\n{code}".replace("\n", f"\n{editor.margin(beside) or ''}"), at, at)]
 
 
 def keep_branch(

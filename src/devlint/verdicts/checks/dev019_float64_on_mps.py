@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from devlint import ir
-from devlint.facts import Device, DoubleOnMps, Span, Verdict
+from devlint.facts import Device, DoubleOnMps, DoubleWeight, LateCast, Span, Verdict
 from devlint.flow.values import Anchor, Value
-from devlint.knowledge import factories, operations, training, words
-from devlint.project import bindings
+from devlint.knowledge import factories, operations, porting, training, words
+from devlint.project import bindings, choosers, targets
 from devlint.project.symbols import Function
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, grade
 from devlint.verdicts.repairs import spelling
-from devlint.verdicts.tracing import At, Failure, Point, Trace, guards
+from devlint.verdicts.tracing import At, Failure, Point, Trace, cached, guards
 
 _NAMES = words("to double float64") | factories.FROM_DATA
 _CASTS = words("to type double")
+_REGISTERING = words("register_buffer Parameter")
 _HANDLING = words("typeerror exception baseexception")
 _MAY_BE_MPS = ("mps", training.ANY_ACCELERATOR)
 
@@ -30,6 +31,34 @@ def check(trace: Trace) -> Iterator[Verdict]:
                 trace, Candidate("DEV019", point, [Failure(point)], fails_on=("mps",))
             ):
                 yield replace(verdict, rating=found.rating)
+    for point in filter(_registers_double, trace.points(trace.module.mentioning(*_REGISTERING))):
+        candidate = Candidate("DEV019", point, (), True, ("mps",))
+        if _offers_mps(trace) and (found := grade(trace, candidate)):
+            yield DoubleWeight(trace.span(point), found.rating)
+
+
+def late_casts(trace: Trace) -> Iterator[LateCast]:
+    """`x.to(device).float()` for data of unknown dtype. A port puts the cast first, to be sure."""
+    for point in trace.points(trace.module.mentioning("float")):
+        op = point.op
+        if not (isinstance(op, ir.Call) and op.method == "to" and op.given):
+            continue
+        data, cast, device = point.value(op.callee), _cast(trace, point), point.value(op.given[0])
+        is_new = data.kind in ("tensor", "unknown") and not data.has_basis("chosen", "owner")
+        is_input = any(root.model_input for root in data.roots)
+        if cast and is_new and not (data.dtype or is_input) and device.kind == "device":
+            is_offered = may_be_mps(trace, device) or _is_programs_device(trace, device)
+            if is_offered and not mps_handled(trace, point) and not _at(trace, point):
+                yield LateCast(trace.span(point), cast=cast)
+
+
+def _registers_double(point: Point) -> bool:
+    op = point.op
+    if not isinstance(op, ir.Call) or (name := point.function.callee_name(op)) not in _REGISTERING:
+        return False
+    given = op.argument(0, "data") if name == "Parameter" else op.argument(1, "tensor")
+    value = None if given is None else point.value(given)
+    return bool(value and value.kind == "tensor" and value.dtype == "double")
 
 
 @excuse("mps-handled", Strength.HABIT, "DEV019")
@@ -65,7 +94,9 @@ def _at(trace: Trace, point: Point) -> DoubleOnMps | None:
     asked = None if dtype is None else point.value(dtype)
     if asked and (asked.kind, asked.dtype) != ("dtype", "double"):
         return None
-    if not may_be_mps(trace, result if device is None else point.value(device)):
+    place = result if device is None else point.value(device)
+    is_running = device is not None or trace.callers.is_sent_to_gpu(place)
+    if not (may_be_mps(trace, place) or (is_running and _is_programs_device(trace, place))):
         return None
     spelled = _spelled(point, device) if device is not None else _of_receiver(point)
     argument = trace.operand_span(point, dtype)
@@ -83,13 +114,15 @@ def _moved(trace: Trace, point: Point, device: int) -> DoubleOnMps | None:
     cast = _cast(trace, point)
     # Where the result is cast at once nothing wants float64, so a model's device counts.
     is_any = bool(cast and target.roots) and all(map(_is_of_model, target.roots))
-    is_named = any(map(_is_mps, target.roots))
-    if not (is_named or is_any or (is_new and any(map(_is_given, target.roots)))):
+    is_given = is_new and target.may_be_placed
+    if not (is_any or is_given or any(map(_is_mps, target.roots))):
         return None
     source, may_be_array = _unwrapped(point, source, is_made)
     value = point.frame.summary.value(source, point.at)
     may_be_double = value.dtype == "double" if value.dtype else value.path
     is_open = may_be_double and (is_any or may_be_mps(trace, target))
+    if may_be_double and not is_open and (value.dtype or may_be_array):
+        is_open = _is_programs_device(trace, target)
     options = _doubles(trace, point, source, may_be_array) if is_open else []
     if not any(options):
         return None
@@ -98,10 +131,12 @@ def _moved(trace: Trace, point: Point, device: int) -> DoubleOnMps | None:
 
 
 def _cast(trace: Trace, point: Point) -> Span | None:
-    """A call such as `.float()` on the result of a move."""
-    user = point.function.user(point.at)
-    op = point.function.op(user)
-    is_cast = isinstance(op, ir.Call) and op.callee == point.at and not op.given
+    """A call such as `.float()` on the result of a move, or on elements of that."""
+    function, moved = point.function, point.at
+    while isinstance(op := function.consumer(moved), ir.Item) and op.holder == moved:
+        moved = function.users[moved][0]
+    user = function.user(moved)
+    is_cast = isinstance(op, ir.Call) and op.callee == moved and not op.given
     is_narrow = is_cast and operations.CASTS.get(ir.member(op), "double") != "double"
     return trace.span(point.to(user)) if user is not None and is_narrow else None
 
@@ -144,6 +179,24 @@ def may_be_mps(trace: Trace, value: Value) -> bool:
     parameters = [root.given for root in value.roots if _is_given(root)]
     given = (v for p in parameters if trace.project_uses("mps") for v in trace.callers.given(p))
     return any(map(_is_mps, value.roots)) or any(_is_mps(r) for each in given for r in each.roots)
+
+
+def _is_programs_device(trace: Trace, value: Value) -> bool:
+    """Whether it is that of a model, a batch or a setting, in a program that may run on MPS."""
+    if not value.follows_device or value.origins or any(each.named for each in value.roots):
+        return False
+    return value.may_be_placed and _offers_mps(trace)
+
+
+@cached()
+def _offers_mps(trace: Trace) -> bool:
+    """A library that merely knows of MPS may well keep some of its parts from it."""
+    project, module = trace.project, trace.module
+    if "mps" in trace.targets:
+        return True
+    if project.is_library(module):
+        return any(map(choosers.chooser_in, project.holding(module, [f"def+{porting.GETTERS[0]}"])))
+    return trace.project_uses("mps") and targets.is_chosen_for(project, module, "mps")
 
 
 def _is_given(anchor: Anchor) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from devlint import ir
 from devlint.diagnostic import Target
 from devlint.knowledge import operations
+from devlint.project import roles
 from devlint.verdicts.cuda import calls, survey
 from devlint.verdicts.cuda.calls import CudaUse
 from devlint.verdicts.cuda.survey import TracedSite
@@ -30,6 +31,15 @@ def cuda_calls(trace: Trace, reported: Container[Point]) -> Iterator[CudaUse]:
             yield use._replace(call=replace(use.call, rating=found.rating))
 
 
+@excuse("test-of-cuda", Strength.HABIT, "DEV101")
+def test_of_cuda(trace: Trace, site: TracedSite | CudaUse) -> Shown:
+    """It is in a unit test that is named for CUDA, or in the part of one that runs only there."""
+    is_choice = isinstance(site, TracedSite) and site.site.form == "choice"
+    is_guarded = not is_choice and guards.own(trace, site.point) in ("hardware", "flag", "required")
+    function = site.function
+    return roles.is_test_for_cuda(function) or (is_guarded and roles.is_test_code(function))
+
+
 @excuse("cuda-branch", Strength.HABIT, "DEV101")
 def cuda_branch(trace: Trace, use: CudaUse) -> Shown:
     """A test keeps the call to CUDA, and other devices lose nothing by that."""
@@ -39,11 +49,15 @@ def cuda_branch(trace: Trace, use: CudaUse) -> Shown:
     if call.topic == "count":
         return guard in ("hardware", "flag")
     function, head = point.function, calls.enclosing_test(point)
-    if head is None or not isinstance(head.op, ir.If) or call.test is None:
+    if head is None or not isinstance(head.op, ir.If):
         return guard == "hardware" and call.topic not in ("command", "precision")
     # Among CUDA's other settings it is at home, unless the test has to go for the sake of a move.
     start, end = function.first_operation(point.at), point.at + 1
     is_alone = (head.at + 1, head.op.otherwise, head.op.end) == (start, end, end)
     block = function.code.ops[head.at + 1 : head.op.otherwise]
     has_move = any(isinstance(op, ir.Call) and op.method in operations.SENDING for op in block)
+    if call.topic == "setting":
+        return not has_move and head
+    if call.test is None:
+        return guard == "hardware" and call.topic not in ("command", "precision")
     return not (is_alone or has_move) and head

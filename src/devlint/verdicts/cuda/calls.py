@@ -83,20 +83,23 @@ def _of_torch(trace: Trace, point: Point, name: str) -> CudaCall | None:
     lists_gpus = isinstance(function.op(keywords.get("device_ids")), ir.Sequence)
     if name.endswith(porting.REPLICATING) and lists_gpus:
         return CudaCall(trace.span(point), topic="replicas")
+    is_capturable = function.constants.get(keywords.get("capturable", 0)) is True
+    if name.startswith("torch.optim.") and is_capturable:
+        return CudaCall(trace.span(point), topic="capture", neutral="cuda.is_available")
     if short == name or short in porting.HARMLESS or short in factories.LEGACY:
         return None
-    if short in porting.COMMANDS:
-        return _command(trace, point, short)
-    return CudaCall(trace.span(point), topic=porting.TOPICS.get(short, "query"))
+    if short in porting.TOPICS or short not in porting.RAISING or point.at in function.users:
+        return CudaCall(trace.span(point), topic=porting.TOPICS.get(short, "query"))
+    if short == porting.WAITING and not op.given:
+        return _waiting(trace, point)
+    return CudaCall(trace.span(point), topic="setting", neutral=f"cuda.{short}")
 
 
-def _command(trace: Trace, point: Point, name: str) -> CudaCall:
-    """For a call such as `torch.cuda.synchronize()`, which is made for its effect."""
-    function, at, head = point.function, trace.span(point), enclosing_test(point)
-    is_statement = point.at not in function.users and not point.call.starred
-    neutral, test = porting.COMMANDS[name] * is_statement, None
+def _waiting(trace: Trace, point: Point) -> CudaCall:
+    function, at, head, test = point.function, trace.span(point), enclosing_test(point), None
     if head and guards.asks_for_cuda(trace, function, function.test(head.at)):
         test = guards.test_span(trace, head)
+    neutral = f"accelerator.{porting.WAITING}"
     return CudaCall(at, topic="command", neutral=neutral, is_guarded=bool(head), test=test)
 
 

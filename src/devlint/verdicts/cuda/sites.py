@@ -123,6 +123,14 @@ def wrapped(function: Function, name: int) -> tuple[int, int | None]:
     return name, None
 
 
+def gets_index(function: Function, name: int) -> bool:
+    """For the names in `torch.device("cuda" if ... else "cpu", rank)`, which are kinds alone."""
+    whole = name
+    while isinstance(function.consumer(whole), ir.Choose):
+        whole = function.users[whole][0]
+    return whole != name and wrapped(function, whole)[1] is not None
+
+
 def _by_use(trace: Trace, site: Site) -> Site | None:
     """The site with the form that its use gives it, or None if it isn't used as a device."""
     function, whole = site.function, site.point.at
@@ -139,7 +147,7 @@ def _by_use(trace: Trace, site: Site) -> Site | None:
             outer = site.point.to(wrapped(function, user)[0])
             is_text = site.wants_text and outer.at == user
             used = _by_use(trace, site._replace(point=outer, wants_text=is_text))
-            return used and site._replace(form="choice")
+            return used and site._replace(form="choice", wants_text=used.wants_text)
         case ir.Or():
             return site._replace(form="default")
         case ir.Mapping():

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from devlint import ir
 from devlint.flow.values import Origin
 from devlint.knowledge import ecosystem, names
+from devlint.project import choosers
 from devlint.project.symbols import Function
 from devlint.verdicts.cuda import calls, sites, tensor_types
 from devlint.verdicts.cuda.calls import CudaUse
@@ -64,7 +65,8 @@ def needing_cuda(trace: Trace) -> list[Point]:
     """All that would fail on another accelerator, if a test for CUDA let that pass."""
     found = [each.point for each in sites_in(trace) if each.site.kind == "cuda"]
     found += [each.point for each in calls.found_in(trace)]
-    return [each for each in found if not guards.compares_devices(each)]
+    others = (each for each in found if not choosers.is_chooser(each.function))
+    return [each for each in others if not guards.compares_devices(each)]
 
 
 def other_kinds(choice: Site) -> set[str]:

@@ -31,6 +31,29 @@ def starts(trace: Trace) -> list[Start]:
     return [each for each in found if not roles.is_test_code(each.point.function)]
 
 
+def always_needs_gpu(trace: Trace) -> bool:
+    """Whether the file is a script that starts an NCCL group in every run."""
+    module = trace.module
+    if not module.has_main and refusals.STARTING_GROUP not in module.function(0).code.mentions:
+        return False
+    files = (module, *(other for other, _ in loading.imports(module)))
+    found = [start for each in files for start in _starts(trace, each)]
+    is_nccl = all(each.needs_gpu for each in found)
+    return is_nccl and any(_always_runs(trace, each.point) for each in found)
+
+
+@cached(recursive=False)
+def _always_runs(trace: Trace, point: Point) -> bool:
+    """A function of the script that nothing calls is taken to be one that it spawns."""
+    function = point.function
+    tests = (test for test, _ in point.own_guards() if test not in function.validations)
+    if not all("__name__" in map(function.path, function.subtree(each)) for each in tests):
+        return False
+    calls = [*trace.callers.calls(function)] if function.index else []
+    callers = (trace.point(summary.function, call.at) for summary, call in calls)
+    return any(_always_runs(trace, each) for each in callers) if calls else trace.is_here(point)
+
+
 def _starts(trace: Trace, module: Module) -> Iterator[Start]:
     for function in module.mentioning(refusals.STARTING_GROUP):
         for at, op in function.ops(ir.Call):

@@ -56,23 +56,27 @@ def _array_function(frame: Frame, call: Call, qualified: str) -> Value:
 
 
 def _array_dtype(frame: Frame, call: Call, qualified: str) -> Dtype:
-    """Whether a NumPy function gives float64. Other dtypes are unknown."""
+    """Whether a NumPy function gives float64, or "int" for what floats would turn into that."""
     name, is_maker = qualified.rpartition(".")[2], qualified in porting.DOUBLE_MAKERS
     is_copy = name in porting.ARRAY_COPIES
     if qualified in porting.RANDOM_SIZES and not call.get(porting.RANDOM_SIZES[qualified], "size"):
         return None
     if given := call.get(1 if is_copy else porting.DOUBLE_MAKERS.get(qualified), "dtype"):
         return _asked_dtype(given.value)
+    if qualified == "numpy.arange" and not (call.options or call.starred or call.values[3:]):
+        constants = map(frame.function.constants.get, frame.call.arguments)
+        return "double" if float in map(type, constants) else "int"
     if call.options or call.starred or not (is_maker or name in porting.DTYPE_KEEPING):
         return None
     has_float = is_copy and float in map(type, factories.literals(frame, call) or ())
     sources = call.values if name == "meshgrid" else [call.value(0)]  # Each gives one grid.
-    is_kept = all(any(map(_is_doubles, leaves(each))) for each in sources)
-    return "double" if is_maker or is_kept or has_float else None
-
-
-def _is_doubles(value: Value) -> bool:
-    return value.kind == "array" and value.dtype == "double"
+    given_dtypes = [{v.dtype for v in leaves(each) if v.kind == "array"} for each in sources]
+    if is_maker or has_float or all("double" in each for each in given_dtypes):
+        return "double"
+    is_whole = all({v.dtype for v in leaves(each)} == {"int"} for each in sources)
+    if is_whole and all(given_dtypes):
+        return "double" if name in porting.FLOATING else "int"
+    return None
 
 
 def _asked_dtype(given: Value) -> Dtype:

@@ -1,0 +1,59 @@
+"""Decides which device modules a port creates, so that its files share one choice."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+
+from devlint.engine import questions
+from devlint.engine.files import ProjectFiles
+from devlint.engine.results import Result
+from devlint.knowledge import porting
+from devlint.porting import device_module, switches
+from devlint.project import loading
+from devlint.project.imports import Project
+from devlint.project.iteration import grouped
+from devlint.project.symbols import Module
+from devlint.rules.fixes import device_code
+
+
+def plan(choosing: Sequence[str], results: Mapping[str, Result]) -> dict[str, bytes]:
+    """The new files. Without them, each file in `choosing` would get a choice of its own."""
+    project = Project(ProjectFiles(None))
+    modules = filter(None, (project.load(each) for each in choosing if each.endswith(".py")))
+    roots = grouped((_root(project, each, results), each) for each in modules)
+    found = {}
+    for root, users in roots.items():
+        scripts = {each for user in users for each in _scripts(project, user, results)}
+        switched = {each for each in scripts if switches.in_file(each)}
+        is_partial = not results.keys() >= {*project.files_holding(users[0], ["cuda"])}
+        is_shared = len(users) > 1 or switched - {*users} or is_partial
+        if (
+            root
+            and is_shared
+            and (path := _free_path(root, device_module.package_for(project, root, users)))
+        ):
+            has_group = bool(project.files_holding(users[0], sorted(porting.PROCESS_GROUPS)))
+            found[path] = device_code.module(bool(switched), has_group).encode()
+    project.keep_only([])  # This breaks its cycles.
+    return found
+
+
+def _free_path(*folder: str) -> str | None:
+    stems = (os.path.join(*folder, name) for name in porting.DEVICE_MODULES)
+    free = (each for each in stems if not any(map(os.path.lexists, (each, f"{each}.py"))))
+    return next((f"{each}.py" for each in free), None)
+
+
+def _root(project: Project, module: Module, results: Mapping[str, Result]) -> str | None:
+    """A file that shows no root of its own takes that of a script which loads it."""
+    roots = (device_module.root_for(project, each) for each in _scripts(project, module, results))
+    return next(filter(None, roots), None)
+
+
+def _scripts(project: Project, module: Module, results: Mapping[str, Result]) -> list[Module]:
+    """The file and those that load it. Outside a marked project, only their checks show those."""
+    found = loading.import_group(project, module).loaders
+    readers = (p for p, each in results.items() if questions.MEANING + module.path in each.seen)
+    others = filter(None, map(project.load, readers if len(found) == 1 else ()))
+    return found + [each for each in others if module in loading.loaded_by(each)]
