@@ -237,6 +237,8 @@ class DoubleOnMps(Verdict):
 class DoubleWeight(Verdict):
     """A float64 tensor is registered with a module."""
 
+    others: tuple[Span, ...]  # Those that the same function registers.
+
 
 @dataclass(frozen=True, kw_only=True)
 class LateCast(Verdict):
@@ -247,7 +249,7 @@ class LateCast(Verdict):
 
 Topic = Literal[
     "command", "precision", "query", "stream", "kernel", "backend", "replicas", "count", "package",
-    "setting", "capture",
+    "capture",
 ]  # fmt: skip
 
 
@@ -256,11 +258,9 @@ class CudaCall(Verdict):
     """A call that needs CUDA, and names no device."""
 
     topic: Topic
-    neutral: str = ""  # Its counterpart, relative to `torch`, if it can be rewritten as that.
+    is_portable: bool = False  # It can be rewritten, or be kept to CUDA.
     device: Device | None = None
     has_device_type: bool = False  # Its first argument is `"cuda"`.
-    is_guarded: bool = False  # An `if` around it has found CUDA.
-    test: Span | None = None  # The test of that `if`, if it asks nothing else.
 
 
 @dataclass(frozen=True, kw_only=True)

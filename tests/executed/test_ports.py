@@ -63,6 +63,17 @@ def test_idiom(idiom, project):
     )
 
 
+def test_tensor_in_bfloat16_still_gets_its_autocast_on_the_cpu(project):
+    source = """import torch
+layer, kept = torch.nn.Linear(2, 2).cuda(), torch.zeros(2, dtype=torch.bfloat16).cuda()
+with torch.autocast("cuda", dtype=torch.bfloat16):
+    result = layer(kept)
+"""
+    write({"main.py": source})
+    ports.port("--apply")
+    assert run(project / "main.py", "cpu", ["result"])[:2] == (["cpu"], [torch.bfloat16])
+
+
 SWITCHES = {
     "name": ["--device", "cpu"],
     "flag": ["--no-cuda"],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 
+from devlint import rules
 from devlint.engine import questions
 from devlint.engine.files import ProjectFiles
 from devlint.engine.results import Result
@@ -25,7 +26,7 @@ def plan(choosing: Sequence[str], results: Mapping[str, Result]) -> dict[str, by
     found = {}
     for root, users in roots.items():
         scripts = {each for user in users for each in _scripts(project, user, results)}
-        switched = {each for each in scripts if switches.in_file(each)}
+        switched = {each for each in scripts if _needs_setter(each, users, results)}
         is_partial = not results.keys() >= {*project.files_holding(users[0], ["cuda"])}
         is_shared = len(users) > 1 or switched - {*users} or is_partial
         if (
@@ -37,6 +38,15 @@ def plan(choosing: Sequence[str], results: Mapping[str, Result]) -> dict[str, by
             found[path] = device_code.module(bool(switched), has_group).encode()
     project.keep_only([])  # This breaks its cycles.
     return found
+
+
+def _needs_setter(script: Module, users: list[Module], results: Mapping[str, Result]) -> bool:
+    """Whether it has a switch, and runs a site that no test of its own puts under that."""
+    found = results[script.path].diagnostics if script.path in results else ()
+    is_unguarded = any(each.adds_choice and each.code != rules.PORTING for each in found)
+    is_named = any(each.kind in ("name", "word") for each in switches.in_file(script))
+    runs_others = not {*users}.isdisjoint(loading.loaded_by(script))
+    return bool(switches.in_file(script)) and (is_named or is_unguarded or runs_others)
 
 
 def _free_path(*folder: str) -> str | None:

@@ -25,6 +25,8 @@ def removals(
         unused &= {"torch"}
     if not path.endswith(".ipynb"):  # A notebook has cells that are yet to be written.
         edits += _imports(units, new, {name for name in unused if not is_exported(name)})
+        for main in filter(_is_main, new.body):  # No importer sees its variables.
+            edits += _variables(units, main, unused)
     names = {each.name for each in _functions(old)}  # A fix may have added one.
     kept = [each for each in _functions(new) if each.name in names]
     for was, now in zip(_functions(old), kept, strict=False):
@@ -34,6 +36,10 @@ def removals(
 
 def _functions(tree: ast.AST) -> list[Any]:
     return [node for node in ast.walk(tree) if isinstance(node, scopes.FUNCTIONS)]
+
+
+def _is_main(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and "__name__" in ast.unparse(node.test)
 
 
 def _is_optional(node: Any) -> bool:

@@ -133,6 +133,12 @@ EVERYDAY = words("""
 ARRAY_PRODUCTS = words("dot")
 KEEPS_DTYPE = words("t transpose permute squeeze tril triu flip clone detach contiguous")
 
+# With pointwise arithmetic, these give float64 if their first tensor is that.
+KEEPS_DOUBLE = words("cumprod cumsum roll repeat expand")
+TESTS = COMPARISONS | words("""
+    isnan isinf isfinite isposinf isneginf isreal signbit logical_not
+""")
+
 # Methods that send a tensor or module to a device, and all those that may change where it is.
 SENDING = words("to cuda")
 MOVES = SENDING | words("cpu xpu to_empty")

@@ -51,27 +51,17 @@ SWITCHES = words("""
 """)
 PARSING = words("parse_args parse_known_args")
 
-# Without arguments it has a neutral form. With one, that raises for another kind of device.
-WAITING = "synchronize"
-# Mixed precision, with the neutral form of each. The second group takes a device type first.
-CUDA_AMP = {
-    "torch.cuda.amp.autocast": "autocast",
-    "torch.cuda.amp.autocast_mode.autocast": "autocast",
-    "torch.cuda.amp.GradScaler": "amp.GradScaler",
-    "torch.cuda.amp.grad_scaler.GradScaler": "amp.GradScaler",
-}
-NEUTRAL_AMP = {
-    "torch.autocast": "autocast",
-    "torch.amp.autocast": "autocast",
-    "torch.amp.GradScaler": "amp.GradScaler",
-    "torch.GradScaler": "amp.GradScaler",
-}
-AUTOCAST_PARAMETERS = ("enabled", "dtype", "cache_enabled")  # Those of CUDA's, in order.
+# Mixed precision. Without CUDA these turn themselves off. The second group takes a device type.
+CUDA_AUTOCASTS = words("torch.cuda.amp.autocast torch.cuda.amp.autocast_mode.autocast")
+AUTOCASTS = words("torch.autocast torch.amp.autocast")
+HALVES = words("half float16 bfloat16 HalfTensor")
+SCALERS = words("torch.amp.GradScaler torch.GradScaler")
 # Without CUDA these answer or do nothing, and keep no other device from being used.
 HARMLESS = words("""
     is_available is_initialized device_count manual_seed manual_seed_all seed seed_all
     memory_allocated max_memory_allocated memory_reserved max_memory_reserved get_rng_state_all
-    set_rng_state_all get_arch_list empty_cache OutOfMemoryError
+    set_rng_state_all get_arch_list empty_cache amp.GradScaler
+    amp.grad_scaler.GradScaler OutOfMemoryError
 """)
 # Without CUDA these raise.
 RAISING = words("""

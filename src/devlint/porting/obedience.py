@@ -12,7 +12,7 @@ from devlint.porting.chooser import Chooser
 from devlint.project import bindings, choosers, loading
 from devlint.project.symbols import Function, Module
 from devlint.verdicts.repairs import spelling
-from devlint.verdicts.tracing import At, Point, Trace
+from devlint.verdicts.tracing import At, Point, Trace, guards
 
 _RATING = Rating("warning", ("cuda", "mps"), "it fails only if the user picks another device")
 _OBEYS = "the device then follows the user's switch"
@@ -23,9 +23,11 @@ def ignored_switches(trace: Trace, chooser: Chooser) -> Iterator[IgnoredSwitch]:
     module, found = trace.module, switches.in_file(trace.module)
     function = chooser.function if found else None
     setter = function and choosers.setter_of(function)
-    if not setter or _calls_of(module, setter):
+    if not (function and setter) or _calls_of(module, setter):
         return
-    if setter.module is module or setter.module in loading.loaded_by(module):
+    own = (trace.point(*each) for each in _calls_of(module, function))
+    is_asked = any(not (_is_option_default(each) or guards.of(trace, each)) for each in own)
+    if is_asked or any(_calls_of(each, function) for each in loading.loaded_by(module)):
         for each in found:
             named = None if each.is_cpu_by_default else chooser.named(setter, each.function)
             at = trace.span(At(each.function, max(each.at, each.function.code.start)))
@@ -58,11 +60,15 @@ def early_choices(trace: Trace) -> Iterator[EarlyChoice]:
                 yield EarlyChoice(trace.span(call), _RATING, repairs=(repair,) * bool(repair))
 
 
+def _is_option_default(call: Point) -> bool:
+    whole = rewrites.with_text(call.function, call.at)
+    return ir.method(call.function.consumer(whole)) == "add_argument"
+
+
 def _is_early(call: Point, setting: list[At]) -> bool:
     function = call.function
-    whole = rewrites.with_text(function, call.at)
-    if ir.method(function.consumer(whole)) == "add_argument":
-        return False  # It is the switch's own default.
+    if _is_option_default(call):
+        return False
     if call.is_default or function.index:
         return call.is_default
     is_set = any(each.function is function and each.at < call.at for each in setting)

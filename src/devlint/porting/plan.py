@@ -36,12 +36,12 @@ def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:
     has_group = bool(graded or calls) and process_groups.always_needs_gpu(trace)
     if has_group:
         graded = [each for each in graded if each[0].site.form != "choice"]
-        calls = [(point, call) for point, call in calls if not call.neutral]
+        calls = [(point, call) for point, call in calls if not call.is_portable]
     ports_tests = is_porting and not has_group
     flags = [*cuda_tests.flags(trace)] if ports_tests else []
 
     tries = [ports.local_repair(trace, site) for site, _ in graded]
-    amp = (point for point, call in calls if call.topic == "precision" and call.neutral)
+    amp = (point for point, call in calls if call.topic == "precision" and call.is_portable)
     near = {point: following.device(trace, Site(point, "default"), None) for point in amp}
     points = [point for point, device in near.items() if device is None]
     points += [point for point, is_portable in flags if is_portable]
@@ -52,15 +52,11 @@ def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:
     for point, device in near.items():  # A device that may be text has no `.type`.
         exact = chooser.shared(Need(point, "")) if device and device.may_be_text else None
         devices.setdefault(point, exact or device)
-    ported: list[tuple[TracedSite, Grade, Repair]] = []
-    for (site, found), tried in zip(graded, tries, strict=True):
-        repair = (
-            ports.shared_repair(chooser, site, tried)
-            if isinstance(tried, Need | ports.Choosing)
-            else tried
-        )
-        is_refused = has_group and any(each.device.adds_choice for each in repair)
-        ported.append((site, found, () if is_refused else repair))
+    repairs = [*ports.repairs(chooser, [site for site, _ in graded], tries)]
+    ported = [
+        (site, found, () if has_group and any(r.device.adds_choice for r in repair) else repair)
+        for (site, found), repair in zip(graded, repairs, strict=True)
+    ]
 
     yield from _of_sites(trace, ported)
     yield from (("DEV002", call) for call in raising.values())
@@ -72,7 +68,7 @@ def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:
         others.append(CudaTest(at, role="flag", is_portable=is_portable, device=device))
     if ports_tests:
         fixed = {site.point for site, _, repair in ported if repair}
-        fixed.update(point for point, call in (*calls, *raising.items()) if call.neutral)
+        fixed.update(point for point, call in (*calls, *raising.items()) if call.is_portable)
         cuda_only = {point: point in fixed for point in survey.needing_cuda(trace)}
         others += cuda_tests.requirements(trace, cuda_only)
         others += cuda_tests.around_moves(trace, cuda_only)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from devlint import ir
@@ -10,6 +11,7 @@ from devlint.knowledge import words
 from devlint.porting import arguments, following, rewrites, switches
 from devlint.porting.chooser import IN_PLACE, Chooser, Need
 from devlint.project import loading, roles, targets
+from devlint.project.symbols import Function
 from devlint.verdicts.cuda.sites import Site
 from devlint.verdicts.cuda.survey import TracedSite
 from devlint.verdicts.repairs import fixed_devices, moves
@@ -142,7 +144,28 @@ def fallback_repair(chooser: Chooser, cpu: Point) -> Repair:
     return rewrites.instead_of_cpu(chooser.trace, cpu, device or IN_PLACE)
 
 
-def shared_repair(chooser: Chooser, entry: TracedSite, need: Need | Choosing) -> Repair:
+def repairs(
+    chooser: Chooser, entries: Sequence[TracedSite], tries: Sequence[Repair | Need | Choosing]
+) -> Iterator[Repair]:
+    """Each site's. One without a device of its own takes the weights that its neighbours follow."""
+    pairs, followed = [*zip(entries, tries, strict=True)], dict[Function, Device]()
+    for entry, tried in pairs:
+        if not isinstance(tried, Need | Choosing) and tried and entry.point.phase == "model":
+            if entry.function.own_attributes([tried[0].device.code]):
+                followed[entry.function] = Device(tried[0].device.code)
+    for entry, tried in pairs:
+        is_plain = isinstance(tried, Need) and tried.gpu == "" and not tried.may_stay
+        if is_plain and entry.function in followed and not entry.point.is_default:
+            yield _with_device(chooser.trace, entry, followed[entry.function])
+        else:
+            yield (
+                _shared_repair(chooser, entry, tried)
+                if isinstance(tried, Need | Choosing)
+                else tried
+            )
+
+
+def _shared_repair(chooser: Chooser, entry: TracedSite, need: Need | Choosing) -> Repair:
     """The repair of a site that needs the file's shared device."""
     trace, site = chooser.trace, entry.site
     if isinstance(need, Need) and not need.may_stay:

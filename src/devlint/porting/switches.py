@@ -13,6 +13,7 @@ from devlint.porting import startup
 from devlint.project import bindings, choosers, loading
 from devlint.project.iteration import breadth_first
 from devlint.project.symbols import Class, Function, Module
+from devlint.verdicts.cuda import sites
 from devlint.verdicts.tracing import guards
 
 _Option = tuple[Function, ir.Call]  # A call of `add_argument`.
@@ -154,6 +155,7 @@ def _kind(module: Module, setting: str, option: _Option | None) -> SwitchKind | 
     default = option[0].constants.get(given, "") if option and given is not None else None
     if setting == "device":
         is_name = (default is not None or not option) and any(map(_uses_setting_as_device, users))
+        is_name = is_name or bool(option and given is not None and _names_gpu(option[0], given))
         return None if type(default) is int else "name" if is_name else "word"
     # `--gpu 0` and `--cuda 0` may be the first GPU.
     is_flag = type(default) is bool or (type(default) is int and (default == 1 or "_" in setting))
@@ -161,6 +163,15 @@ def _kind(module: Module, setting: str, option: _Option | None) -> SwitchKind | 
     if not (is_flag and any(not isinstance(f.consumer(part), ir.Compare) for f, part in tests)):
         return None
     return "gpu flag" if names.means_gpu(setting) else "cpu flag"
+
+
+def _names_gpu(function: Function, default: int) -> bool:
+    """`default="cuda:0"`, or what a port has made of that."""
+    return any(
+        sites.device_name(function.op(each)).startswith("cuda")
+        or choosers.called_at(function, each)
+        for each in function.subtree(default)
+    )
 
 
 def _uses_setting_as_device(function: Function) -> bool:

@@ -60,7 +60,8 @@ class Float64OnMps(Rule):
 
         for weight in self.verdicts(node, DoubleWeight):
             message = "A float64 buffer or parameter goes with its model, whose device may be MPS"
-            self.report(node, weight, message, "raises on MPS", advice="cast it to float32 here")
+            others = [(each, "so does this one") for each in weight.others]
+            self.report(node, weight, message, "raises on MPS", others, None, "cast it to float32")
 
     def _fix(self, node: cst.Call, verdict: DoubleOnMps) -> Fix | None:
         editor, func, torch = self.editor, node.func, choosing.torch_name(self.editor)

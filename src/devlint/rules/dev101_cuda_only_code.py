@@ -19,10 +19,9 @@ _SITE_ADVICE = {
     "default type": "use `torch.set_default_device`, and give each `torch.Tensor(...)` a device",
 }
 _CALLS = {
-    "command": "use its counterpart in `torch.accelerator`, if `torch.accelerator.is_available()`",
-    "setting": "call it only if `torch.cuda.is_available()`",
+    "command": "call it only if `torch.cuda.is_available()`",
     "capture": "pass `capturable=True` only on CUDA",
-    "precision": "use `torch.autocast` and `torch.amp.GradScaler` with the device's type",
+    "precision": "give it the device's type, or keep tensors in float32 on other devices",
     "query": 'call it only if `device.type == "cuda"`',
     "stream": "keep streams and events to CUDA, and give other devices a path without them",
     "kernel": "give other devices a version in plain PyTorch",
@@ -84,8 +83,8 @@ class CudaOnlyCode(Rule):
 
     ### Fix
 
-    The same as DEV002's for a site. A call gets its form in `torch.accelerator` or `torch.amp`, or
-    runs on CUDA alone. Each is unsafe, because a Mac that used its CPU will use MPS.
+    The same as DEV002's for a site. A command runs on CUDA alone, and autocast to bfloat16 on any
+    device. Each is unsafe, because a Mac that used its CPU will use MPS.
     """  # noqa: E501  The example is what the fix writes.
 
     def visit_any(self, node: cst.CSTNode) -> None:
@@ -99,7 +98,8 @@ class CudaOnlyCode(Rule):
             self.report(node, site, message, "CUDA only", uses, fix, advice)
         for call in self.verdicts(node, CudaCall):
             subject = self.quote(getattr(node, "func", None), "This call")
-            message = f"{_SUBJECTS.get(call.topic, subject)} needs CUDA"
+            verb = "works only on" if call.topic == "precision" else "needs"
+            message = f"{_SUBJECTS.get(call.topic, subject)} {verb} CUDA"
             fix = cuda_calls.call_fix(self.editor, node, call)
             self.report(
                 node,

@@ -6,50 +6,39 @@ import libcst as cst
 
 from devlint.diagnostic import Edit, Fix
 from devlint.facts import CudaCall, CudaTest, Device
-from devlint.knowledge.porting import AUTOCAST_PARAMETERS
-from devlint.rules.fixes import choosing, codemods, pointless, repairs, statements
-from devlint.rules.fixes.editor import Codemod, Editor
+from devlint.rules.fixes import choosing, pointless, repairs, statements
+from devlint.rules.fixes.editor import Editor
 from devlint.source.tree import code_of
 
-_NEWER = "it needs a recent version of PyTorch"
+_EVERYWHERE = "it then lowers the precision on other devices too"
 _GOES_ON = "the program goes on without CUDA"
 _OTHERS = "other accelerators take this path too"
 _LOOSER = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Assign, cst.AnnAssign, cst.Arg)
 
 
 def call_fix(editor: Editor, node: cst.CSTNode, fact: CudaCall) -> Fix | None:
-    if not (fact.neutral and isinstance(node, cst.Call)):
-        return None
-    callee = f"{choosing.torch_name(editor)}.{fact.neutral}"
     added = choosing.additions(editor, fact.device and fact.device.definition, fact.at)
+    if added is None or not (fact.is_portable and isinstance(node, cst.Call)):
+        return None
+    if fact.topic == "precision":
+        edits = _autocast(editor, node, fact.device, fact.has_device_type) if fact.device else []
+        return editor.assemble(
+            "use the device's type", edits and added + edits, _EVERYWHERE, [node]
+        )
+    question = choosing.question(editor, "cuda")
     if fact.topic == "capture":
         (given,) = (a.value for a in node.args if a.keyword and a.keyword.value == "capturable")
-        edits = [Edit(f"{callee}()", *editor.span(given)[1:])]
-    elif fact.topic == "precision":
-        edits = _precision(editor, node, fact, callee) if fact.device else []
+        edits = [Edit(question, *editor.span(given)[1:])]
     else:
-        edits = _command(editor, node, fact, callee)
-    if added is None or not edits:
-        return None
-    if fact.neutral.startswith("cuda."):
-        return editor.assemble("do so only on CUDA", added + edits, _GOES_ON, [node])
-    return editor.assemble(f"use `{callee}`", added + edits, _NEWER, [node])
+        edits = _guarded(editor, node, question)
+    return editor.assemble("do so only on CUDA", edits and added + edits, _GOES_ON, [node])
 
 
-def _command(editor: Editor, call: cst.Call, fact: CudaCall, callee: str) -> list[Edit]:
-    """`torch.cuda` and `torch.accelerator` raise where there is none, so it goes under a test."""
-    question = f"{callee.rpartition('.')[0]}.is_available()"
+def _guarded(editor: Editor, call: cst.Call, question: str) -> list[Edit]:
     statement = editor.parent(call)
     if not isinstance(statement, cst.Expr) or "\n" in code_of(call):
         return []
-    code = code_of(call) if fact.topic == "setting" else f"{callee}()"
-    span, test = editor.span(call), fact.test and editor.node(fact.test)
-    if fact.is_guarded:
-        guard = editor.parent(test) if test else None
-        is_plain = isinstance(guard, cst.If) and not guard.orelse
-        is_sole = guard and is_plain and statements.flattened(guard.body) == [statement]
-        asked = [Edit(question, *fact.test[1:])] if fact.test and is_sole else []
-        return [*asked, Edit(code, span.start, span.end)]
+    code, span = code_of(call), editor.span(call)
     line, margin = editor.parent(statement), editor.margin(statement)
     if margin is None or not isinstance(line, cst.SimpleStatementLine) or len(line.body) > 1:
         return []
@@ -66,46 +55,14 @@ def _command(editor: Editor, call: cst.Call, fact: CudaCall, callee: str) -> lis
     return [Edit(guarded, span.start, span.end)]
 
 
-def _precision(editor: Editor, call: cst.Call, fact: CudaCall, callee: str) -> list[Edit]:
-    device = fact.device or Device("")
+def _autocast(editor: Editor, call: cst.Call, device: Device, has_kind: bool) -> list[Edit]:
     kind = choosing.type_of(editor, device)
-    active = choosing.is_cpu(editor, device, False) if fact.neutral == "autocast" else ""
-    return editor.edits(call, _ForDeviceType(callee, kind, active, fact.has_device_type))
-
-
-class _ForDeviceType(Codemod):
-    """Autocast stays off on the CPU, where it did nothing before."""
-
-    def __init__(self, callee: str, kind: str, active: str, has_kind: bool) -> None:
-        self.callee, self.kind, self.active, self.has_kind = callee, kind, active, has_kind
-
-    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.Call:
-        arguments, kind = list(updated_node.args), cst.parse_expression(self.kind)
-        if self.has_kind:
-            at = next(
-                n for n, a in enumerate(arguments) if not a.keyword or "device" in a.keyword.value
-            )
-            arguments[at] = arguments[at].with_changes(value=kind)
-            if self.active and sum(not each.keyword for each in arguments) > 2:
-                return updated_node
-        else:
-            names = AUTOCAST_PARAMETERS if self.active else ()
-            for at, (name, given) in enumerate(zip(names, arguments, strict=False)):
-                arguments[at] = given if given.keyword else codemods.keyword(name, given.value)
-            arguments.insert(0, cst.Arg(kind))
-        func = updated_node.func if self.has_kind else cst.parse_expression(self.callee)
-        call = updated_node.with_changes(func=func, args=arguments)
-        return self._enabled(call) if self.active else call
-
-    def _enabled(self, call: cst.Call) -> cst.Call:
-        given = next((a for a in call.args if a.keyword and a.keyword.value == "enabled"), None)
-        if given is None:
-            return codemods.AddKeyword("enabled", self.active, None).leave_Call(call, call)
-        is_loose = isinstance(given.value, cst.BooleanOperation | cst.IfExp | cst.NamedExpr)
-        code = code_of(codemods.parenthesised(given.value) if is_loose else given.value)
-        code = {"False": code, "True": self.active}.get(code, f"{code} and {self.active}")
-        value = given.with_changes(value=cst.parse_expression(code))
-        return call.with_changes(args=[value if each is given else each for each in call.args])
+    if has_kind:
+        given = next(a for a in call.args if not a.keyword or a.keyword.value == "device_type")
+        return [Edit(kind, *editor.span(given.value)[1:])]
+    callee, first = editor.span(call.func), editor.span(call.args[0]).start
+    name = f"{choosing.torch_name(editor)}.autocast"
+    return [Edit(name, callee.start, callee.end), Edit(f"{kind}, ", first, first)]
 
 
 def test_fix(editor: Editor, node: cst.CSTNode, fact: CudaTest) -> Fix | None:

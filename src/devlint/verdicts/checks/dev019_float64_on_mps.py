@@ -10,6 +10,7 @@ from devlint.facts import Device, DoubleOnMps, DoubleWeight, LateCast, Span, Ver
 from devlint.flow.values import Anchor, Value
 from devlint.knowledge import factories, operations, porting, training, words
 from devlint.project import bindings, choosers, targets
+from devlint.project.iteration import grouped
 from devlint.project.symbols import Function
 from devlint.verdicts.grading import Candidate, Shown, Strength, excuse, grade
 from devlint.verdicts.repairs import spelling
@@ -31,10 +32,13 @@ def check(trace: Trace) -> Iterator[Verdict]:
                 trace, Candidate("DEV019", point, [Failure(point)], fails_on=("mps",))
             ):
                 yield replace(verdict, rating=found.rating)
-    for point in filter(_registers_double, trace.points(trace.module.mentioning(*_REGISTERING))):
-        candidate = Candidate("DEV019", point, (), True, ("mps",))
+    weights = filter(_registers_double, trace.points(trace.module.mentioning(*_REGISTERING)))
+    for first, *others in grouped((each.function, each) for each in weights).values():
+        candidate = Candidate("DEV019", first, (), True, ("mps",))
         if _offers_mps(trace) and (found := grade(trace, candidate)):
-            yield DoubleWeight(trace.span(point), found.rating)
+            yield DoubleWeight(
+                trace.span(first), found.rating, others=tuple(map(trace.span, others))
+            )
 
 
 def late_casts(trace: Trace) -> Iterator[LateCast]:

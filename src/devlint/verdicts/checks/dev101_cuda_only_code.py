@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from devlint import ir
 from devlint.diagnostic import Target
-from devlint.knowledge import operations
+from devlint.knowledge import operations, porting
 from devlint.project import roles
 from devlint.verdicts.cuda import calls, survey
 from devlint.verdicts.cuda.calls import CudaUse
@@ -40,6 +41,16 @@ def test_of_cuda(trace: Trace, site: TracedSite | CudaUse) -> Shown:
     return roles.is_test_for_cuda(function) or (is_guarded and roles.is_test_code(function))
 
 
+@excuse("full-precision", Strength.HABIT, "DEV101")
+def full_precision(trace: Trace, use: CudaUse) -> Shown:
+    """Autocast turns itself off without CUDA, and the project makes no tensor that needs it."""
+    if use.call.topic != "precision" or use.call.is_portable:
+        return None
+    users = trace.project.holding(trace.module, sorted(porting.HALVES))
+    is_lowered = any(each.mentioning(*porting.HALVES) for each in chain([trace.module], users))
+    return not is_lowered
+
+
 @excuse("cuda-branch", Strength.HABIT, "DEV101")
 def cuda_branch(trace: Trace, use: CudaUse) -> Shown:
     """A test keeps the call to CUDA, and other devices lose nothing by that."""
@@ -48,16 +59,9 @@ def cuda_branch(trace: Trace, use: CudaUse) -> Shown:
         return call.topic != "package"
     if call.topic == "count":
         return guard in ("hardware", "flag")
-    function, head = point.function, calls.enclosing_test(point)
-    if head is None or not isinstance(head.op, ir.If):
-        return guard == "hardware" and call.topic not in ("command", "precision")
-    # Among CUDA's other settings it is at home, unless the test has to go for the sake of a move.
-    start, end = function.first_operation(point.at), point.at + 1
-    is_alone = (head.at + 1, head.op.otherwise, head.op.end) == (start, end, end)
-    block = function.code.ops[head.at + 1 : head.op.otherwise]
-    has_move = any(isinstance(op, ir.Call) and op.method in operations.SENDING for op in block)
-    if call.topic == "setting":
-        return not has_move and head
-    if call.test is None:
-        return guard == "hardware" and call.topic not in ("command", "precision")
-    return not (is_alone or has_move) and head
+    head = calls.enclosing_test(point)
+    if call.topic != "command" or head is None or not isinstance(head.op, ir.If):
+        return guard == "hardware" and not (call.topic == "precision" and call.is_portable)
+    # A test that keeps a move from other devices has to go, and then the command needs its own.
+    block = point.function.code.ops[head.at + 1 : head.op.otherwise]
+    return all(ir.method(op) not in operations.SENDING for op in block) and head

@@ -67,17 +67,10 @@ def _other_topic(trace: Trace, point: Point) -> Topic | None:
 
 
 def _of_torch(trace: Trace, point: Point, name: str) -> CudaCall | None:
-    function, op, keywords = point.function, point.call, dict(point.call.keywords)
-    short, is_spelled_out = name.removeprefix("torch.cuda."), not (op.starred or "" in keywords)
-    if name in porting.CUDA_AMP:
-        neutral = porting.CUDA_AMP[name] * is_spelled_out
-        return CudaCall(trace.span(point), topic="precision", neutral=neutral)
-    if name in porting.NEUTRAL_AMP:
-        kind = next(iter(op.arguments), keywords.get("device_type", keywords.get("device")))
-        if function.op(kind) != ir.Device("cuda"):
-            return None
-        neutral = porting.NEUTRAL_AMP[name] * is_spelled_out
-        return CudaCall(trace.span(point), topic="precision", neutral=neutral, has_device_type=True)
+    function, keywords = point.function, dict(point.call.keywords)
+    short = name.removeprefix("torch.cuda.")
+    if name in porting.CUDA_AUTOCASTS | porting.AUTOCASTS:
+        return _autocast(trace, point, name in porting.AUTOCASTS)
     if name in porting.KERNEL_BUILDERS:
         return CudaCall(trace.span(point), topic="kernel")
     lists_gpus = isinstance(function.op(keywords.get("device_ids")), ir.Sequence)
@@ -85,22 +78,30 @@ def _of_torch(trace: Trace, point: Point, name: str) -> CudaCall | None:
         return CudaCall(trace.span(point), topic="replicas")
     is_capturable = function.constants.get(keywords.get("capturable", 0)) is True
     if name.startswith("torch.optim.") and is_capturable:
-        return CudaCall(trace.span(point), topic="capture", neutral="cuda.is_available")
+        return CudaCall(trace.span(point), topic="capture", is_portable=True)
     if short == name or short in porting.HARMLESS or short in factories.LEGACY:
         return None
     if short in porting.TOPICS or short not in porting.RAISING or point.at in function.users:
         return CudaCall(trace.span(point), topic=porting.TOPICS.get(short, "query"))
-    if short == porting.WAITING and not op.given:
-        return _waiting(trace, point)
-    return CudaCall(trace.span(point), topic="setting", neutral=f"cuda.{short}")
+    return CudaCall(trace.span(point), topic="command", is_portable=True)
 
 
-def _waiting(trace: Trace, point: Point) -> CudaCall:
-    function, at, head, test = point.function, trace.span(point), enclosing_test(point), None
-    if head and guards.asks_for_cuda(trace, function, function.test(head.at)):
-        test = guards.test_span(trace, head)
-    neutral = f"accelerator.{porting.WAITING}"
-    return CudaCall(at, topic="command", neutral=neutral, is_guarded=bool(head), test=test)
+def _autocast(trace: Trace, point: Point, has_kind: bool) -> CudaCall | None:
+    """Code for bfloat16 may keep tensors of that dtype, and so need autocast on every device.
+
+    float16 stays CUDA's: elsewhere it needs a scaler that older versions of PyTorch lack.
+    """
+    function, op = point.function, point.call
+    if has_kind and function.op(op.argument(0, "device_type")) != ir.Device("cuda"):
+        return None
+    is_bfloat = function.spelling(op.argument(1, "dtype")).endswith(".bfloat16")
+    if function.constants.get(op.argument(2 * has_kind, "enabled") or 0) is False:
+        is_bfloat = bool(trace.project.files_holding(trace.module, ["autocast bfloat16"]))
+        if not is_bfloat:  # There is nothing for it to turn off on other devices.
+            return None
+    is_plain = not (op.starred or "" in dict(op.keywords) or (op.arguments and not has_kind))
+    at, is_portable = trace.span(point), is_bfloat and is_plain
+    return CudaCall(at, topic="precision", is_portable=is_portable, has_device_type=has_kind)
 
 
 def enclosing_test(point: Point) -> Point | None:

@@ -137,7 +137,8 @@ def _by_use(trace: Trace, site: Site) -> Site | None:
     if name := next((each.name for each in function.code.parameters if each.default == whole), ""):
         is_device = not site.wants_text or names.is_device(name) or name in porting.DEVICE_KEYWORDS
         is_device = is_device or _is_given_as_device(function, name)
-        return site._replace(form="default") if is_device else None
+        wants_text = site.wants_text and not _is_only_placed_on(function, name)
+        return site._replace(form="default", wants_text=wants_text) if is_device else None
     if (user := function.user(whole)) is None:
         return None
     match op := function.op(user):
@@ -159,6 +160,17 @@ def _by_use(trace: Trace, site: Site) -> Site | None:
     return site if isinstance(op, ir.With) else None
 
 
+def _is_only_placed_on(function: Function, name: str) -> bool:
+    """Whether a parameter goes nowhere but to `.to` and torch, which take it in any form."""
+    if function.code.closures or "locals" in function.code.mentions or function.name == "__init__":
+        return False  # A framework may save a constructor's arguments.
+    for at in function.users.get(~function.code.slots.index(name), ()):
+        is_torch = guards.library_call(function, at).startswith("torch.")
+        if not (is_torch or ir.method(function.op(at)) == "to"):
+            return False
+    return True
+
+
 def _is_given_as_device(function: Function, name: str) -> bool:
     firsts = (op.arguments[0] for op in function.calls(words("to device")) if op.arguments)
     return name in function.device_arguments or name in map(function.path, firsts)
@@ -170,7 +182,11 @@ def _as_argument(trace: Trace, site: Site, call: Point) -> Site | None:
     keyword = next((key for key, register in op.keywords if register == whole), "")
     is_torch = callee.startswith("torch") or (not callee and op.method in ("to", "to_empty"))
     is_torch = is_torch or (not callee and op.method in factories.NEW)
-    if name in porting.MOVING_METHODS or callee in porting.NEUTRAL_AMP or op.callee == whole:
+    if (
+        name in porting.MOVING_METHODS
+        or callee in porting.AUTOCASTS | porting.SCALERS
+        or op.callee == whole
+    ):
         return None
     if callee.startswith("torch.cuda.") or name == "init_device_mesh":
         return None

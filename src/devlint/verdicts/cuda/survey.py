@@ -64,7 +64,7 @@ def mismatches_of(trace: Trace, origins: list[Origin]) -> list[Mismatch]:
 def needing_cuda(trace: Trace) -> list[Point]:
     """All that would fail on another accelerator, if a test for CUDA let that pass."""
     found = [each.point for each in sites_in(trace) if each.site.kind == "cuda"]
-    found += [each.point for each in calls.found_in(trace)]
+    found += [each.point for each in calls.found_in(trace) if each.call.topic != "precision"]
     others = (each for each in found if not choosers.is_chooser(each.function))
     return [each for each in others if not guards.compares_devices(each)]
 

@@ -114,6 +114,15 @@ def _operation(
     frame: Frame, rest: Call, first: Operand, known: Operation, form: str = ""
 ) -> Value | None:
     """`rest` has the arguments after the first."""
+    found = _result(frame, rest, first, known, form)
+    if found and first.value.dtype == "double" and found.kind == "tensor" and not found.dtype:
+        is_kept = known.result == "Pointwise" or known.name in ops.KEEPS_DOUBLE
+        if is_kept and known.name not in ops.TESTS and "dtype" not in rest.keywords:
+            return found._replace(dtype="double")
+    return found
+
+
+def _result(frame: Frame, rest: Call, first: Operand, known: Operation, form: str) -> Value | None:
     name = known.name
     is_extreme = name == "max" or name == "min"
     has_other = is_extreme and (rest.value(0).kind == "tensor" or "other" in rest.keywords)
