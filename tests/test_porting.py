@@ -1,6 +1,7 @@
 """What porting reports and writes. `executed/test_ports.py` runs the same programs."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -144,6 +145,64 @@ def test_installed_package_holds_the_module():
     assert "from nets.device_utils import get_device" in Path("tools/run.py").read_text()
 
 
+SITE = "import torch\ndef ones():\n    return torch.ones(2).cuda()\n"
+USE = "import torch\nprint((ones() + torch.ones(2).cuda()).tolist())\n"
+EXTEND = "import sys\nsys.path.append({!r})\n".format
+LAYOUTS = {
+    "package on the path": (
+        {"utils/__init__.py": "", "utils/data.py": SITE},
+        {"train.py": EXTEND("utils") + "from data import ones\n" + USE},
+        [(".", "train.py")],
+    ),
+    "src with a script above": (
+        {"src/proj/__init__.py": "from .data import ones\n", "src/proj/data.py": SITE},
+        {
+            "src/proj/train.py": "from . import ones\n" + USE,
+            "run.py": EXTEND("src") + "from proj import ones\n" + USE,
+        },
+        [("src", "-m", "proj.train"), (".", "run.py")],
+    ),
+    "folder named like a standard module": (
+        {"code/models/__init__.py": "", "code/models/data.py": SITE},
+        {
+            "code/train.py": "from models.data import ones\n" + USE,
+            "demo.py": EXTEND("code") + "from models.data import ones\n" + USE,
+        },
+        [("code", "train.py"), (".", "demo.py")],
+    ),
+    "helper under two names": (
+        {"common/data.py": SITE},
+        {
+            "one/train.py": EXTEND("..") + "from common.data import ones\n" + USE,
+            "two/train.py": EXTEND("../common") + "from data import ones\n" + USE,
+        },
+        [("one", "train.py"), ("two", "train.py")],
+    ),
+    "module of the same name on the path": (
+        {"lib/device_utils.py": "def describe():\n    pass\n", "data.py": SITE},
+        {
+            "train.py": EXTEND("lib")
+            + "from device_utils import describe\nfrom data import ones\ndescribe()\n"
+            + USE
+        },
+        [(".", "train.py")],
+    ),
+}
+# Enough of torch for the imports to be what is tested.
+STAND_IN = "import sys\nfrom unittest.mock import MagicMock\nsys.modules['torch'] = MagicMock()\n"
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_scripts_start_as_they_did(name, tmp_path):
+    helpers, scripts, starts = LAYOUTS[name]
+    write(helpers | scripts | {tmp_path / "site/sitecustomize.py": STAND_IN})
+    ports.port("--apply")
+    assert codes() == set()
+    for folder, *arguments in starts:
+        environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+        subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True)
+
+
 def test_script_for_nccl_gets_the_projects_device_only():
     site = "import torch\ndef ones():\n    return torch.ones(2).cuda()\n"
     script = (
@@ -173,6 +232,7 @@ def test_script_that_stands_alone_keeps_its_own_choice():
     [
         ('torch.distributed.init_process_group("nccl")', "gloo"),
         ("stream = torch.cuda.Stream()", "streams"),
+        ("def score(x, device):\n    return x.to(device)\nscore(y, device=0)", "pass a device"),
         ("def f():\n    return torch.cuda.is_current_stream_capturing()", "device.type"),
         ("import apex\napex.amp.initialize(model)", "plain PyTorch"),
         ("from torch.utils.cpp_extension import CUDAExtension\nCUDAExtension('a', [])", "plain"),

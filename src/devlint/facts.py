@@ -249,7 +249,7 @@ class LateCast(Verdict):
 
 Topic = Literal[
     "command", "precision", "query", "stream", "kernel", "backend", "replicas", "count", "package",
-    "capture",
+    "capture", "weights", "checkpoint", "number",
 ]  # fmt: skip
 
 

@@ -29,11 +29,7 @@ def plan(choosing: Sequence[str], results: Mapping[str, Result]) -> dict[str, by
         switched = {each for each in scripts if _needs_setter(each, users, results)}
         is_partial = not results.keys() >= {*project.files_holding(users[0], ["cuda"])}
         is_shared = len(users) > 1 or switched - {*users} or is_partial
-        if (
-            root
-            and is_shared
-            and (path := _free_path(root, device_module.package_for(project, root, users)))
-        ):
+        if root and is_shared and (path := _free_path(project, root, users)):
             has_group = bool(project.files_holding(users[0], sorted(porting.PROCESS_GROUPS)))
             found[path] = device_code.module(bool(switched), has_group).encode()
     project.keep_only([])  # This breaks its cycles.
@@ -49,10 +45,16 @@ def _needs_setter(script: Module, users: list[Module], results: Mapping[str, Res
     return bool(switches.in_file(script)) and (is_named or is_unguarded or runs_others)
 
 
-def _free_path(*folder: str) -> str | None:
-    stems = (os.path.join(*folder, name) for name in porting.DEVICE_MODULES)
-    free = (each for each in stems if not any(map(os.path.lexists, (each, f"{each}.py"))))
-    return next((f"{each}.py" for each in free), None)
+def _free_path(project: Project, root: str, users: list[Module]) -> str | None:
+    """A name that the project imports from anywhere is taken, too."""
+    folder = os.path.join(root, device_module.package_for(project, root, users))
+    for name in porting.DEVICE_MODULES:
+        stem, imports = os.path.join(folder, name), [f"import+{name}", f"from+{name}"]
+        is_there = os.path.lexists(stem) or os.path.lexists(f"{stem}.py")
+        holders = project.files_holding(users[0], imports)
+        if not (is_there or any(each.startswith(root + os.sep) for each in holders)):
+            return f"{stem}.py"
+    return None
 
 
 def _root(project: Project, module: Module, results: Mapping[str, Result]) -> str | None:

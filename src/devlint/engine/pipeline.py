@@ -110,8 +110,9 @@ class Checker:
 def verdicts_of(trace: Trace, options: Options) -> dict[str, list[Verdict]]:
     verdicts = checks.run(trace)
     is_porting = rules.PORTING in options.codes and "mps" in (options.targets or TARGETS)
+    loads = {each.at for each in verdicts[rules.UNMAPPED] if rules.UNMAPPED in options.codes}
     for code, verdict in plan.verdicts(trace, is_porting):
-        verdicts[code].append(verdict)
+        verdicts[code] += [verdict] * (verdict.at not in loads)  # One cause gets one finding.
     return verdicts
 
 

@@ -49,6 +49,7 @@ GETTERS, SETTERS = ("get_device", "pick_device"), ("set_device", "use_device")
 SWITCHES = words("""
     device gpu gpu_id cuda use_cuda use_gpu cpu use_cpu cpu_only no_cuda no_gpu disable_cuda
 """)
+ANY_DEVICE = ("", "auto", "gpu")  # As the default of `--device`, beside torch's names and numbers.
 PARSING = words("parse_args parse_known_args")
 
 # Mixed precision. Without CUDA these turn themselves off. The second group takes a device type.

@@ -57,17 +57,19 @@ def may_be_meant_for_cpu(trace: Trace, device: Value, name: str) -> bool:
             if any(each and each.on_cpu for each in (default, *trace.callers.given(start))):
                 return True
     is_option = "." in name and not any(each.named for each in device.anchors)
-    modules = trace.project.holding(trace.module, ["add_argument cpu"]) if is_option else ()
-    option = "--" + name.rpartition(".")[2]
-    return any(_is_cpu_by_default(each, option) for each in (trace.module, *modules))
+    return is_option and is_other_option(trace, name)
 
 
-def _is_cpu_by_default(module: Module, option: str) -> bool:
-    for function in module.mentioning("add_argument"):
-        for op in function.calls(words("add_argument")):
-            spellings = (str(function.constants.get(each)) for each in op.arguments)
-            if option.replace("_", "-") in (each.replace("_", "-") for each in spellings):
-                if function.op(op.argument(None, "default")) == ir.Device("cpu"):
+def is_other_option(trace: Trace, path: str) -> bool:
+    """Whether a setting is the CPU by default, or is no device of torch's, as a camera isn't."""
+    option = "--" + path.rpartition(".")[2].replace("_", "-")
+    for module in (trace.module, *trace.project.holding(trace.module, ["add_argument device"])):
+        for function in module.mentioning("add_argument"):
+            for op in function.calls(words("add_argument")):
+                flags = (str(function.constants.get(n)).replace("_", "-") for n in op.arguments)
+                default = op.argument(None, "default")
+                is_word = type(function.constants.get(default or 0)) is str
+                if option in flags and (is_word or function.op(default) == ir.Device("cpu")):
                     return True
     return False
 
@@ -78,7 +80,9 @@ def is_decided_by(function: Function, test: int, device: Value, code: str) -> bo
     if compared is not None:
         asked = compared.removesuffix(".type")
         is_chosen = any(each.named for each in device.anchors)
-        return asked == code or (is_chosen and names.is_device(asked.rpartition(".")[2]))
+        holder, _, name = asked.rpartition(".")
+        is_option = asked == compared or names.is_settings(holder)
+        return asked == code or (is_chosen and is_option and names.is_device(name))
     return bool(flag) and flag in (each.flag for each in device.anchors if each.named[:4] == "cuda")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from devlint import ir
 from devlint.facts import CudaTest, Device
-from devlint.knowledge import names, porting, training
+from devlint.knowledge import names, operations, porting, training
 from devlint.porting import choices
 from devlint.project import bindings, choosers, loading, roles
 from devlint.project.bindings import Binding
@@ -199,6 +199,10 @@ def _kept_answers(trace: Trace) -> Iterator[tuple[Point, str, Binding | None]]:
             parameters = [key for key, given in op.keywords if given == whole]
             parameters += sites.filled_by(point.to(user), whole) if whole in op.arguments else ()
             yield from ((point, name, None) for name in parameters)
+        elif isinstance(op, ir.Return):
+            yield point, function.name, None
+        elif defaults := [each.name for each in function.code.parameters if each.default == whole]:
+            yield point, defaults[0], None
         elif name := _flag_set_under(function, whole):
             yield point, name, None
 
@@ -243,7 +247,7 @@ def _decides_move(trace: Trace, module: Module, name: str) -> bool:
         tests = (test for at in moves for _, test in guards.branches(function, at))
         parts = (part for test in tests for part in function.subtree(test))
         for part in (each for each in parts if _is_setting(function, each)):
-            path = function.path(part)
+            path = function.spelling(part)
             is_passed = not bindings.of(function, part) or function.outermost.own_attributes([path])
             if is_passed or path.rpartition(".")[2] == name:
                 if not guards.asks_for_cuda(trace, function, part):  # That is fixed at its `if`.
@@ -253,7 +257,9 @@ def _decides_move(trace: Trace, module: Module, name: str) -> bool:
 
 def _is_setting(function: Function, register: int) -> bool:
     """Whether it is a flag such as `args.cuda` or `use_gpu`, and not a tensor's `is_cuda`."""
-    name = function.path(register)
+    op = function.op(register)
+    is_question = isinstance(op, ir.Call) and not op.given and op.method not in operations.SENDING
+    name = function.spelling(register) if is_question else function.path(register)
     *_, holder, last = f".{name}".split(".")
     is_of_tensor = last == "is_cuda" and holder.lower() not in names.SETTINGS | {"", "self"}
     is_index = names.is_device(last) and guards.finds_index(function, function.user(register) or 0)

@@ -7,11 +7,13 @@ so is the folder that any absolute import of the project's own code starts from.
 from __future__ import annotations
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from devlint import ir
 from devlint.knowledge import porting
 from devlint.porting import startup
 from devlint.project import choosers, loading
@@ -56,20 +58,23 @@ def _spelling(project: Project, module: Module, chooser: Function) -> str | None
     for known, (name, level) in loading.imports(module, surely=True):
         if known is other:
             return "." * level + name
-    own, roots = _own_roots(module), _roots(project, module, bool(choosers.setter_of(chooser)))
-    if project.share_package(module, other) and not (own or _is_script(project, module)):
+    own = _own_roots(module) | {*_roots_of_imports(module, other.stem)}
+    roots = _roots(project, module, has_switch=bool(choosers.setter_of(chooser)))
+    if project.share_package(module, other) and (_is_relative(module) or roots is None):
         steps = os.path.relpath(other.stem, os.path.dirname(module.path)).split(os.sep)
-        is_relative = any(level for _, (_, level) in loading.imports(module))
-        if is_relative or roots is None:
-            return "." * (steps.count(os.pardir) + 1) + ".".join(s for s in steps if s != os.pardir)
+        return "." * (steps.count(os.pardir) + 1) + ".".join(s for s in steps if s != os.pardir)
     if roots is None:  # Whatever loads it starts from the folder of the module, or of its package.
         roots = {project.top_folder(other)}.intersection(_above(module))
         if project.is_packaged(other):  # Its package may do without an `__init__.py`.
             near = (each for each in _above(other)[:2] if each in _installed_from(project, other))
             roots = {*islice(near, 1)} or roots
-    root = next((each for each in reversed(_above(other)) if each in roots), None)
-    steps = os.path.relpath(other.stem, root).split(os.sep) if root else []
-    return ".".join(steps) if steps and all(map(str.isidentifier, steps)) else None
+    # Under two names it would be two modules, so the imports that there are set the style.
+    preferred = (own, roots & _used_roots(project, module), roots)
+    for root in (each for known in preferred for each in _above(other)[::-1] if each in known):
+        steps = os.path.relpath(other.stem, root).split(os.sep)
+        if all(map(str.isidentifier, steps)) and steps[0] not in sys.stdlib_module_names:
+            return ".".join(steps)
+    return None
 
 
 def _own_roots(module: Module) -> set[str]:
@@ -78,25 +83,71 @@ def _own_roots(module: Module) -> set[str]:
     return {stem.rsplit(os.sep, depth)[0] for stem, depth in absolute}
 
 
+def _used_roots(project: Project, module: Module) -> set[str]:
+    """Those that the imports of the file, or of one that loads it, start from."""
+    return set[str]().union(*map(_own_roots, loading.import_group(project, module).loaders))
+
+
+def _roots_of_imports(importer: Module, stem: str) -> Iterator[str]:
+    """Those on the way to this path, for imports that only an edit of `sys.path` can explain."""
+    entries = (*importer.code.names.values(), *importer.code.star_imports)
+    names = {
+        e.module.partition(".")[0] for e in entries if isinstance(e, ir.Import) and not e.level
+    }
+    parts = stem.split(os.sep)
+    for at, name in enumerate(parts if _edits_path(importer) else ()):
+        if name in names and importer.find(name, 0) is None:
+            yield os.sep.join(parts[:at])
+
+
+def _edits_path(module: Module) -> bool:
+    return "sys.path" in module.function(0).code.slots if module.code.functions else False
+
+
+def _is_relative(module: Module) -> bool:
+    return any(level for _, (_, level) in loading.imports(module, surely=True))
+
+
 def _is_script(project: Project, module: Module) -> bool:
-    """One with a relative import can't be run by its path."""
-    if any(level for _, (_, level) in loading.imports(module, surely=True)):
-        return False
     return module.has_main or (startup.acts(module) and loading.importers(project, module) == [])
 
 
-def _roots(project: Project, module: Module, has_switch: bool) -> set[str] | None:
-    """Those of every run that loads the file, or None if no such run is seen.
+def _runs(project: Project, module: Module, has_switch: bool) -> Iterator[set[str]]:
+    """The roots of each script that loads the file.
 
     A model file may be run by itself to try it out. A switch that is obeyed matters more than that.
     """
     itself, *loaders = loading.import_group(project, module).loaders
-    scripts = [each for each in loaders if _is_script(project, each)]
-    scripts += [itself] * (_is_script(project, itself) and not (scripts and has_switch))
+    runs = [_script_roots(project, each) for each in loaders if _is_script(project, each)]
+    for loaded in (itself, *loaders):
+        paths = project.importers(loaded)[: loading.MAX_GROUP]
+        for other in filter(None, map(project.load, paths)):
+            if found := {*_roots_of_imports(other, loaded.stem)}:
+                runs.append(found | _script_roots(project, other))
+    yield from runs
+    if _is_script(project, itself) and not (runs and has_switch):
+        yield _script_roots(project, itself)
+
+
+def _script_roots(project: Project, script: Module) -> set[str]:
+    """One that imports its own package may be run with `-m`, which leaves its folder out."""
+    own, (folder, *above) = _own_roots(script), _above(script)
+    if _is_relative(script):
+        return own | {project.top_folder(script)} - {folder} or {above[0]}
+    tops = {name.partition(".")[0] for _, (name, _) in loading.imports(script, surely=True)}
+    return (
+        own
+        if tops.intersection(folder.split(os.sep)) and own.intersection(above)
+        else own | {folder}
+    )
+
+
+def _roots(project: Project, module: Module, has_switch: bool) -> set[str] | None:
+    """Those of every run that loads the file, or None if no such run is seen."""
     own = _own_roots(module)
-    if not scripts:
-        return own.union(*map(_own_roots, loaders)) or None
-    return own | set.intersection(*({_above(each)[0], *_own_roots(each)} for each in scripts))
+    if runs := [*_runs(project, module, has_switch)]:
+        return own | set.intersection(*runs)
+    return _used_roots(project, module) or None
 
 
 def root_for(project: Project, module: Module) -> str | None:
@@ -104,10 +155,10 @@ def root_for(project: Project, module: Module) -> str | None:
     roots, folder = _roots(project, module, has_switch=False), _above(module)[0]
     if roots is None and (top := project.top_folder(module)) != folder:
         return top
-    is_alone = not (loading.imports(module) or loading.importers(project, module))
+    is_alone = not (loading.imports(module) or project.importers(module) or _edits_path(module))
     if not roots or (is_alone and roots == {folder} != {project.root(module)}):
         return None
-    return min(roots, key=len)
+    return min(roots & _used_roots(project, module) or roots, key=len)
 
 
 def package_for(project: Project, root: str, users: Sequence[Module]) -> str:

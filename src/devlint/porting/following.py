@@ -10,8 +10,8 @@ from devlint.facts import MAY_BE_NOTICED, Definition, Device
 from devlint.flow.transfer import symbols
 from devlint.flow.values import Origin, Tag, Value, leaves
 from devlint.ir.code import operands
-from devlint.knowledge import operations, porting
-from devlint.porting import arguments, choices, startup
+from devlint.knowledge import names, operations, porting
+from devlint.porting import arguments, choices, startup, switches
 from devlint.project import bindings, loading
 from devlint.project.symbols import Function
 from devlint.verdicts.cuda.sites import Site
@@ -34,6 +34,8 @@ def device(trace: Trace, site: Site, placed: Origin | None) -> Device | None:
         return met
     if site.gpu == "" and (tested := tested_tensor(trace, point, moved)):
         return tested
+    if site.gpu == "" and (compared := _tested_device(point)):
+        return compared
     if met and point.phase == "model":
         return (_own_parameters(point, moved) if met.code.startswith("next(") else None) or met
     # Outside a model, a network doesn't go to its input, nor a batch to `next(...).device`.
@@ -102,6 +104,16 @@ def tested_tensor(trace: Trace, point: Point, moved: str) -> Device | None:
     return None
 
 
+def _tested_device(point: Point) -> Device | None:
+    """The `device` of `if device.type == "cuda":`, which may be the CPU on any machine."""
+    for test, holds in guards.gpu_tests(point):
+        compared = guards.compared_with_cuda(point.function, test) or ""
+        code = compared.removesuffix(".type")
+        if holds and code != compared and not _is_rebound(point, code, test):
+            return Device(code, f"`{code}` may not be the current GPU")
+    return None
+
+
 def _is_rebound(point: Point, name: str, test: int) -> bool:
     function = point.function
     start = test if test >= 0 else function.sole_bindings.get(test) or 0
@@ -112,7 +124,23 @@ def _is_rebound(point: Point, name: str, test: int) -> bool:
 def variable(trace: Trace, site: Site) -> Device | None:
     """A device that the function, its object or its file has chosen already."""
     found = sorted(chosen_devices(trace, site.point), key=lambda each: bool(_doubt(*each)))
-    return next(filter(None, (_if_suitable(trace, site, *each) for each in found)), None)
+    suitable = filter(None, (_if_suitable(trace, site, *each) for each in found))
+    return next(suitable, None) or (_setting(trace, site.point) if site.gpu == "" else None)
+
+
+def _setting(trace: Trace, point: Point) -> Device | None:
+    """`args.device`, if the function is given settings that it or its class uses that way."""
+    function = point.function
+    methods = [function, *(function.owner.methods if function.owner else ())]
+    for name in (each.name for each in function.code.parameters if names.is_settings(each.name)):
+        paths = (f"{name}.device", f"self.{name}.device")
+        is_used = any(switches.is_used_as_device(f, path) for f in methods for path in paths)
+        is_kept = not (point.is_default or function.bound.get(point.slot(name)))
+        is_read = any(path.startswith(f"{name}.") for path in function.code.slots)
+        if is_used and is_kept and is_read and not bindings.in_function(function, paths[0]):
+            if not choices.is_other_option(trace, paths[0]):
+                return Device(paths[0], f"`{paths[0]}` may not be the current GPU", True)
+    return None
 
 
 def chosen_devices(trace: Trace, point: Point) -> Iterator[tuple[str, Value]]:

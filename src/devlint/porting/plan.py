@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from devlint import facts
 from devlint.facts import CudaTest, Device, Repair, Rewrite, Verdict
-from devlint.porting import choices, cuda_tests, following, obedience, ports, rewrites
+from devlint.porting import checkpoints, choices, cuda_tests, following, obedience, ports, rewrites
 from devlint.porting.chooser import Chooser, Need
 from devlint.project import bindings
 from devlint.verdicts.checks import (
@@ -73,6 +73,7 @@ def verdicts(trace: Trace, is_porting: bool) -> Iterator[tuple[str, Verdict]]:
         others += cuda_tests.requirements(trace, cuda_only)
         others += cuda_tests.around_moves(trace, cuda_only)
         others += cuda_tests.unused(trace)
+        others += checkpoints.loads(trace)
         others += dev019_float64_on_mps.late_casts(trace)
         for cpu in cuda_tests.fallbacks(trace):
             at, repair = trace.span(cpu), ports.fallback_repair(chooser, cpu)

@@ -186,8 +186,19 @@ def late_default(trace: Trace, point: Point, device: Device, is_text: bool = Fal
     function = point.function
     name = next((each.name for each in function.code.parameters if each.default == point.at), "")
     device = device._replace(code=f"str({device.code})") if is_text else device
-    is_def = name and function.name.isidentifier()
-    return (Rewrite(trace.span(point), "late default", device, name),) if is_def else ()
+    if not (name and function.name.isidentifier()) or _has_use_for_none(trace, function, name):
+        return ()
+    return (Rewrite(trace.span(point), "late default", device, name),)
+
+
+def _has_use_for_none(trace: Trace, function: Function, parameter: str) -> bool:
+    """Whether the function tests for None or for truth there, or a caller passes None."""
+    number = [each.name for each in function.code.parameters].index(parameter)
+    for op in map(function.op, function.users.get(~number, ())):
+        is_identity = isinstance(op, ir.Compare) and op.operator in ("Is", "IsNot")
+        if is_identity or isinstance(op, (ir.If, ir.Choose, ir.And, ir.Or, ir.Unary)):
+            return True
+    return any(value.kind == "none" for _, value in trace.callers.arguments((function, number)))
 
 
 def instead_of_machine_choice(trace: Trace, site: Site, device: Device) -> Repair:

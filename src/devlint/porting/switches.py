@@ -34,12 +34,11 @@ def in_file(module: Module) -> list[Switch]:
 def _in_file(module: Module) -> list[Switch]:
     holders = [*_settings(module)]
     for function, name, options in holders:
-        is_read = _is_used_as_device(function, f"{name}.device")
+        is_read = is_used_as_device(function, f"{name}.device")
         found = []
         for setting in dict.fromkeys([*options, *["device"] * is_read]):
             option = options.get(setting)
             if kind := _kind(module, setting, option):
-                default = option and option[0].op(option[1].argument(None, "default"))
                 # Code that is handed the settings may go on to change this one.
                 later = ((f, n) for f, n, _ in holders if bindings.in_function(f, f"{n}.{setting}"))
                 home, holder = next(later, (function, name))
@@ -47,11 +46,36 @@ def _in_file(module: Module) -> list[Switch]:
                 changes = (
                     b.at for each in (holder, path) for b in bindings.in_function(home, each)
                 )
-                is_cpu = default == ir.Device("cpu")
+                stores = bindings.in_function(home, path)
+                if stores and _overwrites(stores[-1], holder):
+                    continue
+                is_cpu = _is_cpu_by_default(kind, option)
                 found.append(Switch(home, max(changes, default=-1), path, kind, is_cpu))
         if found:  # Where there is a device, the script has worked the other settings into it.
             return [each for each in found if each.kind == "name"] or found
     return []
+
+
+def _overwrites(store: bindings.Binding, holder: str) -> bool:
+    """`args.device = "cuda" if torch.cuda.is_available() else "cpu"` leaves the user no say."""
+    function = store.function
+    parts = [function.spelling(each) for each in function.sources(store.value)]
+    is_sure = all(startup.is_main(function, each) for each in function.order.blocks(store.at))
+    return is_sure and not any(each.startswith(f"{holder}.") for each in parts)
+
+
+def _is_cpu_by_default(kind: SwitchKind, option: _Option | None) -> bool:
+    if option is None:
+        return False
+    function, op = option
+    given, action = op.argument(None, "default"), op.argument(None, "action")
+    implied = function.constants.get(action or 0) == "store_false"
+    default = implied if given is None else function.constants.get(given)
+    if kind == "index":
+        return type(default) is int and default < 0
+    if kind.endswith("flag"):
+        return bool(default) == (kind == "cpu flag")
+    return function.op(given) == ir.Device("cpu")
 
 
 def _settings(module: Module) -> Iterator[tuple[Function, str, dict[str, _Option]]]:
@@ -155,8 +179,10 @@ def _kind(module: Module, setting: str, option: _Option | None) -> SwitchKind | 
     default = option[0].constants.get(given, "") if option and given is not None else None
     if setting == "device":
         is_name = (default is not None or not option) and any(map(_uses_setting_as_device, users))
+        is_name = is_name and not (option and given in option[0].constants)
         is_name = is_name or bool(option and given is not None and _names_gpu(option[0], given))
-        return None if type(default) is int else "name" if is_name else "word"
+        is_other = type(default) is str and default.strip("0123456789,") not in porting.ANY_DEVICE
+        return None if is_other or type(default) is int else "name" if is_name else "word"
     # `--gpu 0` and `--cuda 0` may be the first GPU.
     is_flag = type(default) is bool or (type(default) is int and (default == 1 or "_" in setting))
     is_flag = is_flag or bool(option and option[1].argument(None, "action") is not None)
@@ -176,10 +202,10 @@ def _names_gpu(function: Function, default: int) -> bool:
 
 def _uses_setting_as_device(function: Function) -> bool:
     holders = (each.removesuffix(".device") for each in function.code.slots)
-    return any(_is_used_as_device(function, f"{h}.device") for h in holders if names.is_settings(h))
+    return any(is_used_as_device(function, f"{h}.device") for h in holders if names.is_settings(h))
 
 
-def _is_used_as_device(function: Function, path: str) -> bool:
+def is_used_as_device(function: Function, path: str) -> bool:
     """`x.to(args.device)`, `device=args.device` in torch, or `args.device = torch.device(...)`."""
     for value in (each.value for each in bindings.in_function(function, path)):
         is_made = guards.library_call(function, value) == "torch.device"

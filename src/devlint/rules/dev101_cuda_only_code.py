@@ -22,6 +22,8 @@ _CALLS = {
     "command": "call it only if `torch.cuda.is_available()`",
     "capture": "pass `capturable=True` only on CUDA",
     "precision": "give it the device's type, or keep tensors in float32 on other devices",
+    **dict.fromkeys(("weights", "checkpoint"), "pass `map_location`"),
+    "number": "pass a device, which may be the CPU",
     "query": 'call it only if `device.type == "cuda"`',
     "stream": "keep streams and events to CUDA, and give other devices a path without them",
     "kernel": "give other devices a version in plain PyTorch",
@@ -35,6 +37,8 @@ _SUBJECTS = {
     "replicas": "DDP with `device_ids`",
     "count": "Dividing by the number of GPUs",
     "package": "`torch.cuda`",
+    **dict.fromkeys(("weights", "checkpoint"), "Loading weights that were saved on CUDA"),
+    "number": "A GPU's number as `device`",
     "capture": "An optimizer with `capturable=True`",
 }
 _TESTS = {
@@ -55,6 +59,7 @@ class CudaOnlyCode(Rule):
     - a choice between CUDA and the CPU alone, a default of `"cuda"`, and aliases of tensor types;
     - tests for CUDA that stop the program or decide whether tensors move;
     - calls into `torch.cuda`, apart from those that are harmless without it, such as seeding;
+    - `torch.load` of weights without `map_location`, unless DEV014 is selected and reports it;
     - `capturable=True`, and data that is cast to float32 only after its move;
     - NCCL, CUDA extensions and streams, which have to be ported by hand.
 

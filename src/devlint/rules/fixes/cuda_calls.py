@@ -11,9 +11,10 @@ from devlint.rules.fixes.editor import Editor
 from devlint.source.tree import code_of
 
 _EVERYWHERE = "it then lowers the precision on other devices too"
+_ON_CPU = "what takes the result may expect the saved device"
 _GOES_ON = "the program goes on without CUDA"
 _OTHERS = "other accelerators take this path too"
-_LOOSER = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Assign, cst.AnnAssign, cst.Arg)
+_LOOSER = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Assign, cst.AnnAssign, cst.Arg, cst.Return)
 
 
 def call_fix(editor: Editor, node: cst.CSTNode, fact: CudaCall) -> Fix | None:
@@ -26,6 +27,11 @@ def call_fix(editor: Editor, node: cst.CSTNode, fact: CudaCall) -> Fix | None:
             "use the device's type", edits and added + edits, _EVERYWHERE, [node]
         )
     question = choosing.question(editor, "cuda")
+    if fact.topic in ("weights", "checkpoint"):
+        cpu = choosing.quoted(editor, "cpu")
+        place = cpu if fact.topic == "weights" else f"None if {question} else {cpu}"
+        edits = editor.edits(node, repairs.add_keyword(editor, node, "map_location", place)[1])
+        return editor.assemble("pass `map_location`", added + edits, _ON_CPU, [node])
     if fact.topic == "capture":
         (given,) = (a.value for a in node.args if a.keyword and a.keyword.value == "capturable")
         edits = [Edit(question, *editor.span(given)[1:])]

@@ -24,7 +24,7 @@ _REQUEST = """\
         return _requested
 """
 _REQUESTED_GPU = """\
-        if _requested is not None and gpu is None:
+        if gpu is None and _requested is not None and _requested.index:
             return _requested
 """
 _ASKING = """\

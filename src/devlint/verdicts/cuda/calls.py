@@ -10,7 +10,7 @@ from devlint.facts import CudaCall, Topic
 from devlint.flow.values import Tag
 from devlint.knowledge import factories, porting
 from devlint.project import bindings
-from devlint.project.symbols import Function
+from devlint.project.symbols import Class, Function
 from devlint.verdicts.tracing import Point, Trace, cached, guards
 
 _DIVISIONS = ("Div", "FloorDiv", "Mod")
@@ -54,6 +54,10 @@ def _other_topic(trace: Trace, point: Point) -> Topic | None:
     function, op, constant = point.function, point.op, point.function.constants.get
     if isinstance(op, ir.Call) and porting.COLLECTIVE_BACKEND in map(constant, op.given):
         return "backend"
+    index = constant(op.argument(None, "device") or 0) if isinstance(op, ir.Call) else None
+    if type(index) is int and index >= 0:  # To torch itself it is a site.
+        callee = function.module.resolve(function.spelling(point.at))
+        return "number" if isinstance(callee, Function | Class) else None
     if isinstance(op, (ir.Bind, ir.Store)) and constant(op.value) == porting.COLLECTIVE_BACKEND:
         path = function.path(op.slot)
         return None if path and bindings.in_function(function, path)[1:] else "backend"

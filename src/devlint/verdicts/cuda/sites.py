@@ -242,6 +242,7 @@ def alternatives(site: Site) -> list[int]:
     while isinstance(op := function.consumer(whole), ir.Choose):
         found += [each for each in op.results if each != whole]
         whole = wrapped(function, function.users[whole][0])[0]
+    own = len(found)
     if isinstance(op, ir.Return):
         found += [each.value for _, each in function.ops(ir.Return) if each.value != whole]
     elif isinstance(op, (ir.Bind, ir.Store)):
@@ -249,7 +250,10 @@ def alternatives(site: Site) -> list[int]:
         for other in bindings.in_function(function, function.path(op.slot)):
             if other.at != user and (any(blocks(user)) or any(blocks(other.at))):
                 found.append(other.value)
-    return [leaf for register in found for leaf in _options(function, register)]
+    leaves = [leaf for register in found for leaf in _options(function, register)]
+    if [*map(function.op, found[:own])] == [ir.Device("cpu")]:  # It is a whole choice by itself.
+        return found[:own] + [each for each in leaves if _accelerator(function.op(each))]
+    return leaves
 
 
 def _options(function: Function, register: int) -> list[int]:
