@@ -219,12 +219,14 @@ def test_script_for_nccl_gets_the_projects_device_only():
     assert "distributed.is_initialized()" in Path("device_utils.py").read_text()
 
 
-def test_script_that_stands_alone_keeps_its_own_choice():
+def test_scripts_that_stand_alone_share_a_device_by_folder():
     script = "import torch\nprint(torch.ones(2).cuda())\n"
-    write({"a.py": script, "b.py": script, "tools/c.py": script})
+    write(dict.fromkeys(["a.py", "b.py", "tools/c.py", "tools/d.py", "demo/e.py"], script))
     ports.port("--apply")
     assert "from device_utils import get_device" in Path("a.py").read_text()
-    assert ports.CHOICE in Path("tools/c.py").read_text()
+    assert "from devices import get_device" in Path("tools/c.py").read_text()
+    assert Path("tools/devices.py").exists()
+    assert ports.CHOICE in Path("demo/e.py").read_text()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from devlint import rules
 from devlint.engine import questions
@@ -23,13 +23,13 @@ def plan(choosing: Sequence[str], results: Mapping[str, Result]) -> dict[str, by
     project = Project(ProjectFiles(None))
     modules = filter(None, (project.load(each) for each in choosing if each.endswith(".py")))
     roots = grouped((_root(project, each, results), each) for each in modules)
-    found = {}
-    for root, users in roots.items():
+    found: dict[str, bytes] = {}
+    for root, users in sorted(roots.items(), key=lambda each: each[0] or ""):
         scripts = {each for user in users for each in _scripts(project, user, results)}
         switched = {each for each in scripts if _needs_setter(each, users, results)}
         is_partial = not results.keys() >= {*project.files_holding(users[0], ["cuda"])}
         is_shared = len(users) > 1 or switched - {*users} or is_partial
-        if root and is_shared and (path := _free_path(project, root, users)):
+        if root and is_shared and (path := _free_path(project, root, users, found)):
             has_group = bool(project.files_holding(users[0], sorted(porting.PROCESS_GROUPS)))
             found[path] = device_code.module(bool(switched), has_group).encode()
     project.keep_only([])  # This breaks its cycles.
@@ -45,12 +45,16 @@ def _needs_setter(script: Module, users: list[Module], results: Mapping[str, Res
     return bool(switches.in_file(script)) and (is_named or is_unguarded or runs_others)
 
 
-def _free_path(project: Project, root: str, users: list[Module]) -> str | None:
-    """A name that the project imports from anywhere is taken, too."""
+def _free_path(
+    project: Project, root: str, users: list[Module], planned: Collection[str]
+) -> str | None:
+    """A name is taken, too, if the project imports it, or if it would hide a module further up."""
+    above = [each for each in planned if root.startswith(os.path.dirname(each) + os.sep)]
     folder = os.path.join(root, device_module.package_for(project, root, users))
     for name in porting.DEVICE_MODULES:
         stem, imports = os.path.join(folder, name), [f"import+{name}", f"from+{name}"]
         is_there = os.path.lexists(stem) or os.path.lexists(f"{stem}.py")
+        is_there = is_there or f"{name}.py" in map(os.path.basename, above)
         holders = project.files_holding(users[0], imports)
         if not (is_there or any(each.startswith(root + os.sep) for each in holders)):
             return f"{stem}.py"

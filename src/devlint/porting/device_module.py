@@ -151,14 +151,12 @@ def _roots(project: Project, module: Module, has_switch: bool) -> set[str] | Non
 
 
 def root_for(project: Project, module: Module) -> str | None:
-    """None if none is known, or if it is a script that stands alone in a folder of the project."""
-    roots, folder = _roots(project, module, has_switch=False), _above(module)[0]
-    if roots is None and (top := project.top_folder(module)) != folder:
-        return top
-    is_alone = not (loading.imports(module) or project.importers(module) or _edits_path(module))
-    if not roots or (is_alone and roots == {folder} != {project.root(module)}):
-        return None
-    return min(roots & _used_roots(project, module) or roots, key=len)
+    """The one under which a device module for this file would go, if any is known."""
+    roots, top = _roots(project, module, has_switch=False), project.top_folder(module)
+    if roots is None:
+        is_at_root = project.is_marked(module) and top == project.root(module)
+        return top if is_at_root or top != _above(module)[0] else None
+    return min(roots & _used_roots(project, module) or roots, key=len, default=None)
 
 
 def package_for(project: Project, root: str, users: Sequence[Module]) -> str:

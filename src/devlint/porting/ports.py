@@ -19,6 +19,7 @@ from devlint.verdicts.repairs.safety import edits
 from devlint.verdicts.tracing import Point, Trace
 
 _OWN_MOVE = "the object may have a `cuda` or `to` method of its own"
+_MOVED_AGAIN = "the cast that follows it moves the value too"
 _NAMING = ("variable", "default", "choice")
 
 
@@ -153,9 +154,13 @@ def repairs(
         if not isinstance(tried, Need | Choosing) and tried and entry.point.phase == "model":
             if entry.function.own_attributes([tried[0].device.code]):
                 followed[entry.function] = Device(tried[0].device.code)
+    casts = {(e.function, e.point.call.callee) for e, port in pairs if port and _always_moves(e)}
     for entry, tried in pairs:
         is_plain = isinstance(tried, Need) and tried.gpu == "" and not tried.may_stay
-        if is_plain and entry.function in followed and not entry.point.is_default:
+        is_bare = entry.site.form == "method" and not entry.point.call.given
+        if is_bare and (entry.function, entry.at) in casts:  # `x.cuda().type(Tensor)` moves twice.
+            yield (Rewrite(chooser.trace.span(entry.point), "unmove", Device("", _MOVED_AGAIN)),)
+        elif is_plain and entry.function in followed and not entry.point.is_default:
             yield _with_device(chooser.trace, entry, followed[entry.function])
         else:
             yield (
@@ -163,6 +168,11 @@ def repairs(
                 if isinstance(tried, Need | Choosing)
                 else tried
             )
+
+
+def _always_moves(cast: TracedSite) -> bool:
+    """Whether it is a cast to a tensor type that is CUDA's wherever there is a GPU."""
+    return cast.site.form == "cast" and (cast.alias is None or cast.alias.flag == "")
 
 
 def _shared_repair(chooser: Chooser, entry: TracedSite, need: Need | Choosing) -> Repair:

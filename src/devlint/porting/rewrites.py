@@ -259,7 +259,8 @@ def _mps_before_cpu(trace: Trace, site: Site, block: Block, cpu: int, device: De
         return instead_of_cpu(trace, Point(frame, cpu), device)
     # After `args.cuda = args.cuda and ...`, what the user asked for is lost.
     is_narrowed = whole != test and function.path(test) in map(home.path, home.subtree(whole))
-    if home is not function or is_narrowed:
+    counts_gpus = any(guards.is_count(trace, home, n) for n in home.sources(whole) if n != asking)
+    if home is not function or is_narrowed or counts_gpus:
         return ()
     user = next(n for n in home.subtree(whole) if n in home.users[asking])
     spans = trace.span(Point(frame, whole)), trace.spans(Point(frame, user), asking)[0]

@@ -141,6 +141,10 @@ class Project:
     def root(self, module: Module) -> str:
         return self._bounds(os.path.dirname(module.path))[1]
 
+    def is_marked(self, module: Module) -> bool:
+        """Whether a file such as `pyproject.toml` shows where its project starts."""
+        return any(self.files.exists(os.path.join(self.root(module), n)) for n in _ROOT_MARKERS)
+
     def top_folder(self, module: Module) -> str:
         """The one that holds its top package, or else the file itself."""
         home, _ = self._bounds(os.path.dirname(module.path))
@@ -148,8 +152,7 @@ class Project:
 
     def _is_library(self, module: Module) -> bool:
         home, root = self._bounds(os.path.dirname(module.path))
-        markers = (os.path.join(root, name) for name in _ROOT_MARKERS)
-        if not (self._is_package(home) and any(map(self.files.exists, markers))):
+        if not (self._is_package(home) and self.is_marked(module)):
             return self._is_package(home)
         if not self.is_packaged(module):
             return False

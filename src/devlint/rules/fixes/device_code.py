@@ -38,7 +38,8 @@ _GROUP = """\
         return {torch}.device("cpu")
 """
 _OTHERS = """\
-    return {torch}.device("mps" if {torch}.backends.mps.is_available() else "cpu")"""
+    has_mps = hasattr({torch}.backends, "mps") and {torch}.backends.mps.is_available()
+    return {torch}.device("mps" if has_mps else "cpu")"""
 
 
 def functions(getter: str, setter: str, torch: str = "torch", has_group: bool = False) -> str:
