@@ -46,6 +46,21 @@ def mixes(python: Path, keys: list[tuple[str, int, str]]) -> dict[tuple[str, int
     return dict(zip(keys, ask(python, asked), strict=True))
 
 
+def casts(python: Path, keys: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    asked = [("cast", name, questions.float_sample(name), word) for name, word in keys]
+    return dict(zip(keys, ask(python, asked), strict=True))
+
+
+def write_casts(python: Path) -> None:
+    keys = [key for name in questions.operations() for key in questions.casts(name)]
+    lines = []
+    for name, group in groupby(casts(python, keys).items(), lambda each: each[0][0]):
+        answers = {key[1]: answer for key, answer in group}
+        if answers["f"] not in (recorded.RAISES, recorded.UNTOLD, ""):
+            lines.append(f"{name} {' '.join(map(':'.join, answers.items()))}")
+    write("dtypes", lines)
+
+
 def write(name: str, lines: list[str]) -> None:
     (recorded.FOLDER / f"{name}.txt").write_text("".join(f"{each}\n" for each in lines), "utf-8")
 
@@ -63,6 +78,7 @@ def main() -> None:
         if next(iter(answers.values())) not in (recorded.RAISES, recorded.UNTOLD):
             lines.append(f"{name} {number} {' '.join(map(':'.join, answers.items()))}")
     write("mixes", lines)
+    write_casts(python)
 
 
 if __name__ == "__main__":

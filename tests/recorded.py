@@ -8,10 +8,16 @@ Those use the names in `TENSORS`. To ask something new, add a line to `idioms.tx
 tensor has a letter: `c` for the CPU, and `g` and `h` for two GPUs, in capitals unless it is 0-dim.
 After the colon come the devices of the results, or `raises`, or `?` if that couldn't be told.
 
+`dtypes.txt` has an operation, and a word such as `hf:raises` for each call with all tensors on a
+GPU. The letters give the dtypes of its float tensors, and the last goes for the rest: `f` for
+float32, `h` for float16, `b` for bfloat16 and `i` for int64. In capitals, the call is under
+autocast. After the colon come the results' dtypes, with `x` for any other.
+
 `refusals.txt` has the same for each program of `refusal_programs.py`, by its name.
 
 `differences.txt` is written by hand. Under `== WHO: REASON` it lists the idioms and operations that
-the `analysis`, the `judge` or the `simulation` is known to get wrong.
+the `analysis`, the `judge` or the `simulation` is known to get wrong. `dtypes` stands for the
+simulation's answers to `dtypes.txt`.
 """
 
 import re
@@ -66,6 +72,15 @@ def mixes():
     return {
         (name, int(number), word.partition(":")[0]): word.partition(":")[2]
         for name, number, *words in map(str.split, _lines("mixes"))
+        for word in words
+    }
+
+
+def casts():
+    """The answers, by operation and dtypes."""
+    return {
+        (name, word.partition(":")[0]): word.partition(":")[2]
+        for name, *words in map(str.split, _lines("dtypes"))
         for word in words
     }
 

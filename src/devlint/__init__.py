@@ -1,6 +1,8 @@
 """Find, explain and fix PyTorch device bugs without running the code.
 
 The names in `__all__` are the public API. Every submodule is internal and may change.
+
+PYTEST_DONT_REWRITE, as a simulated child has imported this before its pytest starts.
 """
 
 from __future__ import annotations

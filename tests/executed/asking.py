@@ -11,6 +11,7 @@ import signal
 import sys
 import warnings
 from functools import partial
+from itertools import chain, repeat
 from operator import attrgetter
 from unittest.mock import patch
 
@@ -21,8 +22,10 @@ from recorded import DEVICES, RAISES, REFUSING_RULES, UNTOLD, WORKS, program
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 _ABOUT_DEVICES = re.compile("device|cuda|cpu", re.IGNORECASE)
+_ABOUT_DTYPES = re.compile("type|half|float|long|integ|autocast|overflow", re.IGNORECASE)
+DTYPES = {"f": torch.float32, "h": torch.float16, "b": torch.bfloat16, "i": torch.int64}
 _LETTERS = {device: letter for letter, device in DEVICES.items()}
-_SECONDS = {"idiom": 60, "fixture": 120, "mix": 5}  # An idiom may import much of torch.
+_SECONDS = {"idiom": 60, "fixture": 120, "mix": 5, "cast": 5}  # An idiom may import much of torch.
 
 
 def idiom(statements):
@@ -72,6 +75,24 @@ def mix(name, sample, letters):
         return RAISES if _ABOUT_DEVICES.search(str(error)) else UNTOLD
     tensors = filter(torch.is_tensor, tree_leaves(result))
     return "".join(_LETTERS.get(str(each.device), "m") for each in tensors)
+
+
+def cast(name, sample, word):
+    """All tensors are on the GPU, and `word` gives the dtypes of those that hold fractions."""
+    letters = chain(word.lower(), repeat(word[-1].lower()))
+
+    def converted(tensor):
+        dtype = DTYPES[next(letters)] if tensor.is_floating_point() else tensor.dtype
+        return tensor.detach().to("cuda", dtype, copy=True)
+
+    arguments, keywords = tree_map_only(torch.Tensor, converted, sample)
+    try:
+        with torch.autocast("cuda", enabled=word.isupper()):
+            result = attrgetter(name)(torch)(*arguments, **keywords)
+    except Exception as error:
+        return RAISES if _ABOUT_DTYPES.search(str(error)) else UNTOLD
+    spellings = {dtype: letter for letter, dtype in DTYPES.items()}
+    return "".join(spellings.get(t.dtype, "x") for t in tree_leaves(result) if torch.is_tensor(t))
 
 
 def _answer_all(questions, path):

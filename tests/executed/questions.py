@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 HOMES = ("", "Tensor.", "nn.functional.", "linalg.", "fft.", "special.")
 SAMPLES_PER_SHAPE = 2
+PLAIN = (torch.Tensor, torch.Size, int, float, str, type(None))
 # A NumPy function gets the first arguments of each group that it accepts on the CPU.
 NUMPY_ARGUMENTS = (
     ("G", "g", "gi", "g, g", "G, 1", "G, 0, 1", "g, 3", "G, (9,)", "[g, g]", "H, 1"),
@@ -77,6 +78,26 @@ def mixes(name):
             for alone, pair in choices
         )
         yield from ((name, number, letters) for letters in dict.fromkeys(words))
+
+
+@cache
+def float_sample(name):
+    """The first whose tensors are dense and not empty, and start with a float vector or more."""
+    for arguments, keywords in samples(f"torch.{name}"):
+        leaves = tree_leaves((arguments, dict(keywords)))
+        tensors = list(filter(torch.is_tensor, leaves))
+        is_plain = all(each.layout == torch.strided and each.numel() for each in tensors)
+        if is_plain and "device" not in keywords and all(isinstance(x, PLAIN) for x in leaves):
+            if tensors and tensors[0].dtype == torch.float32 and tensors[0].dim():
+                return arguments, dict(keywords)
+    return None
+
+
+def casts(name):
+    if sample := float_sample(name):
+        floats = sum(torch.is_tensor(t) and t.is_floating_point() for t in tree_leaves(sample))
+        words = ["f", "h", "b", "i", "F", "H", *["hf", "fh", "HF", "FH"] * (floats > 1)]
+        yield from ((name, word) for word in words)
 
 
 def numpy_idioms():

@@ -73,6 +73,21 @@ def test_mixes(machine, names):
     assert_only_known_differences(machine.__name__, names, wrong)
 
 
+CASTS = {key: answer for key, answer in recorded.casts().items() if answer != UNTOLD}
+
+
+@pytest.mark.parametrize("names", sample_and_rest(sorted({name for name, _ in CASTS}), 120))
+def test_dtypes(names):
+    trials = [(key, questions.float_sample(key[0])) for key in CASTS if key[0] in names]
+    wrong = defaultdict(list)
+    with simulation() as told:
+        for (name, word), sample in trials:
+            if (answer := told(asking.cast(name, sample, word))) != CASTS[name, word]:
+                wrong[name].append(f"{word}:{CASTS[name, word]}, not {answer}")
+    assert len(trials) > 500
+    assert_only_known_differences("dtypes", names, wrong)
+
+
 def spelled(value, letters):
     if torch.is_tensor(value):
         made = f"torch.ones({tuple(value.shape)}, dtype={value.dtype})"
@@ -138,3 +153,11 @@ def test_torch_gives_the_recorded_answers_to_mixes(cuda_build):
     told = {key: each for key, each in answers.items() if each != UNTOLD and key[:2] not in broken}
     assert len(told) > 0.99 * len(MIXES) > 10_000
     assert told == {key: MIXES[key] for key in told}, "make answers"
+
+
+@pytest.mark.slow
+def test_torch_gives_the_recorded_answers_to_dtypes(cuda_build):
+    answers = record_answers.casts(cuda_build, [*CASTS])
+    told = {key: each for key, each in answers.items() if each != UNTOLD}
+    assert len(told) > 0.99 * len(CASTS) > 5000
+    assert told == {key: CASTS[key] for key in told}, "make answers"

@@ -11,6 +11,11 @@ FOLDER = ROOT / "tests/fixtures/ordinary"
 NAMES = sorted(each.stem for each in FOLDER.glob("*.py") if each.stem != "shared")
 QUICK = {"backward", "saving"}
 ALSO_ON_MPS = {"loaders", "saving"}
+UNDER_AUTOCAST = {"lightning_trainer", "mixed_precision"}
+
+
+def numbers_in(text):
+    return [*map(float, re.findall(r"-?\d+\.\d+(?:e-?\d+)?", text))]
 
 
 def warnings_in(errors):
@@ -30,7 +35,12 @@ def test_program(project, monkeypatch, name):
         done = devlint_run("--device", device, script, cwd=simulated)
         assert done.returncode == 0, done.stderr
         assert "unsupported" not in done.stderr
-        assert done.stdout == on_cpu.stdout != ""
+        if name in UNDER_AUTOCAST:
+            assert (
+                numbers_in(done.stdout) == pytest.approx(numbers_in(on_cpu.stdout), abs=0.01) != []
+            )
+        else:
+            assert done.stdout == on_cpu.stdout != ""
         if device == "cuda":  # A real Mac has warnings of its own.
             assert warnings_in(done.stderr) <= warnings_in(on_cpu.stderr)
         if name == "saving":

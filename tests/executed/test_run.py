@@ -109,7 +109,8 @@ def test_formats(output_format):
     if shown is done.stderr:
         assert (done.stdout, shown.endswith(ending)) == ("", True)
     else:
-        assert done.stderr == ending
+        told, last = done.stderr.splitlines(keepends=True)
+        assert (told.startswith("m.py:3:1: error[DEV200]"), last) == (True, ending)
 
 
 def test_a_run_that_never_uses_the_gpu_fails():
@@ -124,7 +125,7 @@ def test_a_run_that_never_uses_the_gpu_fails():
     done = devlint_run("--output-format", "json", "m.py")
     assert (done.returncode, json.loads(done.stdout)) == (2, [])
     assert done.stderr.startswith(IDLE) and SUCCESS not in done.stderr
-    assert "--device cuda" in done.stderr and "subprocess" in done.stderr
+    assert "--device cuda" in done.stderr
 
 
 def test_counts_the_operations_of_threads_and_of_children_that_are_killed():
@@ -283,6 +284,13 @@ def test_unsupported_is_no_finding(line):
     assert "stopped early" in done.stderr and SUCCESS not in done.stderr
 
 
+def test_cuda_on_a_mac_is_a_finding():
+    write({"m.py": "import torch\ntorch.cuda.CUDAGraph()"})
+    done = python(DEVLINT, "run", "--device=mps", "--output-format=concise", "m.py")
+    assert (done.returncode, "m.py:2:1: error[DEV200]" in done.stderr) == (1, True)
+    assert "unsupported" not in done.stderr
+
+
 def test_a_destructor_still_has_the_gpu():
     source = "class Last:\n    def __del__(self): print(g.cuda().device)\nlast = Last()"
     assert run(HEAD + source)[2].stdout == "cuda:0\n"
@@ -299,7 +307,9 @@ def test_options_reach_the_machine():
     [
         (["absent.py"], "no such script: absent.py"),
         (["-m", "absent.inner"], "no such module: absent.inner"),
-        (["n.ipynb"], "is a notebook"),
+        (["n.ipynb"], "Invalid notebook"),
+        (["--max-steps", "0", "m.py"], "--max-steps"),
+        (["--timeout", "0", "m.py"], "--timeout"),
         (["--device", "mps", "--gpus", "2", "m.py"], "one GPU"),
         (["-o", "m.py/report", "m.py"], "cannot write"),
         (["bad/m.py"], "unknown setting"),

@@ -72,6 +72,14 @@ def test_program(source, expected):
         ("nn.Linear(1, 1).double().to(d)", "refused"),
         ("c.cuda()", "refused"),
         ("x + c", "refused"),
+        ("c.type(x.type())", "refused"),
+        ("torch.accelerator.set_device_index(0)", "None"),
+        ("torch.accelerator.set_device_index('mps')", "refused"),
+        ("torch.accelerator.set_device_index('cuda:0')", "refused"),
+        ("torch.cuda.synchronize()", "refused"),
+        ("torch.cuda.get_device_name()", "refused"),
+        ("torch.cuda.empty_cache()", "None"),
+        ("with torch.autocast(d): y = x @ x.T; y.dtype", "torch.float16"),
     ],
 )
 def test_mps(source, expected):
@@ -145,6 +153,47 @@ def test_an_object_with_its_own_torch_function_unwraps_itself():
         assert journal.take() == []
         torch.add(Scaled(torch.ones(2)), on_gpu)
         assert len(journal.take()) == 1
+
+
+def test_a_mac_program_may_try_cuda():
+    with simulated("mps") as journal:
+        try:
+            name = torch.cuda.get_device_name()
+        except AssertionError:
+            name = "none"
+        assert (name, journal.take()) == ("none", [])
+
+
+class Pair(torch.Tensor):
+    """It wraps its data and a cache, as the index types of graph libraries do."""
+
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    def __new__(cls, inner, cache):
+        self = cls._make_wrapper_subclass(cls, inner.shape, device=inner.device)
+        self.inner, self.cache = inner, cache
+        return self
+
+    def __tensor_flatten__(self):
+        return ["inner", "cache"], None
+
+    @classmethod
+    def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
+        parts = (args[0].inner, args[0].cache)
+        return Pair(*(func(each, *args[1:], **(kwargs or {})) for each in parts))
+
+
+def test_a_wrapper_subclass_takes_its_tensors_along():
+    with simulated() as journal:
+        here = Pair(torch.rand(2), torch.rand(2))
+        torch.save(there := here.cuda(), file := io.BytesIO())
+        loaded = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+        built = Pair(there.inner, there.cache)[:1]
+        for pair in (there, loaded, built):
+            assert pair.is_cuda and pair.inner.is_cuda and pair.cache.is_cuda
+        for pair in (here, there.cpu()):
+            assert pair.is_cpu and pair.inner.is_cpu and pair.cache.is_cpu
+        assert journal.take() == []
 
 
 def test_a_bug_in_a_custom_backward():

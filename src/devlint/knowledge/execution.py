@@ -51,7 +51,7 @@ ONLY_ON_CPU = words("Tensor.apply_ Tensor.map_ Tensor.map2_")
 NOT_ON_CUDA = words("histogram histogramdd Tensor.histogram")
 # Their result is where their first tensor is, wherever the others are.
 FOLLOWING_FIRST = words("""
-    Tensor.new Tensor.new_tensor Tensor.new_full Tensor.new_zeros Tensor.new_ones Tensor.new_empty
+    Tensor.new_tensor Tensor.new_full Tensor.new_zeros Tensor.new_ones Tensor.new_empty
     full_like randint_like _C._nn.pad_sequence
 """)
 # Frequent calls that have nothing to do with devices.
@@ -69,10 +69,8 @@ ANSWERS: dict[str, dict[str, object]] = {
     "cuda": {
         **dict.fromkeys(
             words("""
-            init synchronize set_stream set_sync_debug_mode set_per_process_memory_fraction
-            empty_cache ipc_collect reset_peak_memory_stats reset_accumulated_memory_stats
-            reset_max_memory_allocated reset_max_memory_cached manual_seed manual_seed_all seed
-            seed_all
+            init set_stream set_sync_debug_mode set_per_process_memory_fraction empty_cache
+            ipc_collect reset_accumulated_memory_stats seed seed_all
             """)
         ),
         **dict.fromkeys(words("utilization memory_usage device_memory_used temperature"), 0),
@@ -83,10 +81,9 @@ ANSWERS: dict[str, dict[str, object]] = {
     },
     "cuda.nvtx": dict.fromkeys(words("range_push range_pop range_start range_end mark")),
     "backends.cuda": {"is_built": True},
+    "backends.cudnn": {"is_available": True, "version": 92400},
     "mps": {
-        **dict.fromkeys(words("synchronize empty_cache set_per_process_memory_fraction")),
-        **dict.fromkeys(words("manual_seed seed")),
-        **dict.fromkeys(words("current_allocated_memory driver_allocated_memory"), 0),
+        **dict.fromkeys(words("empty_cache set_per_process_memory_fraction seed")),
         "recommended_max_memory": _MEMORY,
     },
     "backends.mps": dict.fromkeys(
@@ -94,13 +91,7 @@ ANSWERS: dict[str, dict[str, object]] = {
     ),
     "accelerator": {
         **dict.fromkeys(
-            words("""
-            synchronize set_stream empty_cache empty_host_cache reset_peak_memory_stats
-            reset_accumulated_memory_stats
-            """)
-        ),
-        **dict.fromkeys(
-            words("memory_allocated max_memory_allocated memory_reserved max_memory_reserved"), 0
+            words("set_stream empty_cache empty_host_cache reset_accumulated_memory_stats")
         ),
         "get_memory_info": (_MEMORY, _MEMORY),
     },
@@ -131,6 +122,14 @@ CARD = {
 # Libraries that believe in CUDA would fetch kernels for it.
 ENVIRONMENT = {"USE_HUB_KERNELS": "0"}
 
+CUDA_VERSION, NCCL_VERSION = "13.0", (2, 28, 9)
+LOOPBACK_INTERFACES = words("lo lo0")
+STORE_PARAMETERS = (
+    "host_name port world_size is_master timeout wait_for_workers multi_tenant master_listen_fd"
+).split()
+# What the command lines have of the processes that serve a program until it has ended.
+HELPER_PROCESSES = words("resource_tracker multiprocessing.forkserver torch_shm_manager")
+
 # What writes a checkpoint in native code, by its module and name: the position and keyword of its
 # path, and the modules that import it.
 CHECKPOINT_WRITERS = {
@@ -157,33 +156,43 @@ CHECKPOINT_SIGNATURES = (
 DEVICE_ERRORS = (
     "module must have its parameters and buffers on device",
     "function not implemented for CPU tensors",
+    "legacy constructor expects device type",
+    "input module must be on the same type of devices",
+    "DistributedDataParallel device_ids and output_device arguments only work with",
+    "SyncBatchNorm layers only work with GPU modules",
+    "SyncBatchNorm expected input tensor to be on GPU",
 )
 # How torch says that an operation has no kernel for the CPU, where the pretend GPU computes.
 NO_CPU_KERNEL = (
     "with arguments from the 'CPU' backend",
     "is not implemented on the CPU",
     '_cpu" not implemented for',
+    "FFT doesn't support tensors of type",
+    "Unsupported dtype Half",
+    "Unsupported dtype BFloat16",
     "not implemented for 'Half'",
     "not implemented for 'BFloat16'",
     "not implemented for 'ComplexHalf'",
     "not implemented for 'Float8",
 )
-# How torch and Triton say that something needs a real GPU, or a build for one.
-NO_REAL_GPU = (
+# How a build of torch without CUDA says so.
+NO_CUDA = (
     "not compiled with CUDA",
+    "Tried to instantiate dummy base class",
+    "module 'torch._C' has no attribute '_cuda",
+    "doesn't have NCCL built in",
+    "with arguments from the 'CUDA' backend",
+)
+# How else torch and Triton say that something needs a real GPU, or a build for one.
+NO_REAL_GPU = (
     "not linked with support for",
     "Cannot access accelerator device",
     "no pinned memory allocator",
     "without ATen_cuda library",
     "Found no NVIDIA driver",
     "CUDA driver version is insufficient",
-    "with arguments from the 'CUDA' backend",
     "with arguments from the 'MPS' backend",
-    "Tried to instantiate dummy base class",
-    "module 'torch._C' has no attribute '_cuda",
     "module 'torch._C' has no attribute '_mps",
-    "doesn't have NCCL built in",
-    "ProcessGroupNCCL is only supported with GPUs",
     "CUDA_HOME environment variable is not set",
     "0 active drivers",
     "No module named 'triton'",

@@ -19,11 +19,13 @@ COLLECTIVES = {
         "reduce": "tensor! dst op",
         "broadcast": "tensor! src",
         "all_gather": "tensor_list tensor!",
-        "all_gather_into_tensor": "output_tensor! input_tensor!",
+        **dict.fromkeys(
+            ("all_gather_into_tensor", "all_gather_single"), "output_tensor! input_tensor!"
+        ),
         "gather": "tensor! gather_list dst",
         "scatter": "tensor! scatter_list src",
         "reduce_scatter": "output! input_list op",
-        "reduce_scatter_tensor": "output input! op",
+        **dict.fromkeys(("reduce_scatter_tensor", "reduce_scatter_single"), "output input! op"),
         "all_to_all_single": "output! input! output_split_sizes input_split_sizes",
         **dict.fromkeys(("send", "isend"), "tensor! dst"),
         **dict.fromkeys(("recv", "irecv"), "tensor! src"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from devlint.diagnostic import Diagnostic
-from devlint.report import Styled, printable, short_path
+from devlint.report import Styled, count, printable, short_path
 from devlint.simulation.backups import Backup
 from devlint.simulation.records import Failure
 
@@ -14,11 +14,22 @@ _NOTHING_CHECKED = 2
 
 
 @dataclass(frozen=True)
+class Ending:
+    """How the program ended."""
+
+    status: int
+    stopped_by: str | None = None  # Why it didn't get to its end.
+    bound: str | None = None  # The one that the user set, if it came to that.
+    has_crashed: bool = False
+
+
+@dataclass(frozen=True)
 class Outcome:
     findings: list[Diagnostic]
     unsupported: list[str]
     backups: list[Backup]
     operations: int  # On the pretend GPU.
+    stragglers: int  # The processes that were still running some time after the program's end.
 
     def status(self, own: int) -> int:
         """A run that has failed by itself keeps its status, which says more."""
@@ -28,15 +39,20 @@ class Outcome:
 
     def notes(self) -> Styled:
         styled: Styled = []
-        for text in (*self.unsupported, *map(_described_backup, self.backups)):
+        texts = [*self.unsupported, *map(_described_backup, self.backups)]
+        if self.stragglers:
+            left = count(self.stragglers, "process", "processes")
+            texts.append(f"the program left {left} running, which devlint has ended")
+        for text in texts:
             styled += [("warning", "bold yellow"), (f": {printable(text)}\n", "")]
         return styled
 
-    def verdict(self, stopped_by: str | None, why_idle: str, has_failed: bool = False) -> Styled:
+    def verdict(self, ending: Ending, why_idle: str) -> Styled:
         """`why_idle` says what may have kept the run off the GPU."""
         styled: Styled = []
-        if stopped_by:
-            text = f"The run stopped early: {stopped_by}. What it didn't reach wasn't checked.\n"
+        if ending.stopped_by or ending.bound:
+            how = f"ended at its bound of {ending.bound}" if ending.bound else "stopped early: "
+            text = f"The run {how}{ending.stopped_by or ''}. What it didn't reach wasn't checked.\n"
             styled.append((text, "bold yellow"))
         if not self.operations:
             checked = "nothing else" if self.findings else "nothing"
@@ -44,7 +60,8 @@ class Outcome:
             return [*styled, (text, "bold red"), (f" {why_idle}\n", "")]
         noun = "operation" if self.operations == 1 else "operations"
         styled.append((f"{self.operations:,} {noun} ran on the pretend GPU.\n", ""))
-        if not (self.findings or self.unsupported or stopped_by or has_failed):
+        is_whole = not (self.unsupported or self.stragglers or ending.stopped_by or ending.status)
+        if is_whole and not self.findings:
             styled.append(("devlint found no device failure in the code that ran.\n", "bold green"))
         return styled
 

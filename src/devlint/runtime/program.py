@@ -1,4 +1,4 @@
-"""Runs a script or a module in this process, as `python` would."""
+"""Runs a script or a module in this process, as `python` would, or a notebook or a command."""
 
 from __future__ import annotations
 
@@ -7,59 +7,105 @@ import builtins
 import os
 import pkgutil
 import runpy
+import shutil
+import subprocess
 import sys
+import sysconfig
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec
-from types import ModuleType, TracebackType
+from types import ModuleType
+from typing import Any
 
-import devlint
-from devlint import paths
 from devlint.settings import UsageError
+from devlint.simulation import tracebacks
+from devlint.source import disk
+from devlint.source.notebook import Notebook
+from devlint.source.opening import is_notebook
+from devlint.source.text import SourceError, decode
 
 
+@dataclass(frozen=True)
 class Program:
-    def __init__(self, target: str, arguments: Sequence[str], is_module: bool) -> None:
-        self._target, self._arguments = target, arguments
-        self._module = target if is_module else None
-        self.folder = os.getcwd()  # Where its imports are looked for first.
-        if is_module:
-            return
-        if not os.path.exists(target):
-            raise UsageError(f"no such script: {target}")
-        if target.endswith(".ipynb"):
-            raise UsageError(f"{target} is a notebook; convert it to a script first")
-        if pkgutil.get_importer(target):  # A folder or an archive.
-            self.folder, self._module = os.path.abspath(target), "__main__"
-        elif not os.access(target, os.R_OK):
-            raise UsageError(f"cannot read {target}")
-        else:
-            self.folder = os.path.dirname(os.path.realpath(target))
+    argv: list[str]
+    folder: str  # Where its imports are looked for first.
+    start: Callable[[], object]
+    package: str | None = None  # It has to be there.
+    is_folder: bool = False
 
     def prepare(self) -> None:
         """Gives the process the program's arguments and import path."""
-        sys.argv[:] = [self._target, *self._arguments]
-        if self._module == "__main__" or not getattr(sys.flags, "safe_path", False):
+        sys.argv[:] = self.argv
+        if self.is_folder or not getattr(sys.flags, "safe_path", False):
             sys.path[0] = self.folder
-        package = (self._module or "__main__").partition(".")[0]
-        if package != "__main__" and not (package and find_spec(package)):
-            raise UsageError(f"no such module: {self._target}")
+        if self.package is not None and not (self.package and find_spec(self.package)):
+            raise UsageError(f"no such module: {self.argv[0]}")
 
     def run(self) -> BaseException | None:
         """Gives what ended it, if anything did."""
         sys.modules["__main__"] = main = ModuleType("__main__")
         vars(main)["__builtins__"] = builtins
         try:
-            if self._module:
-                runpy._run_module_as_main(self._module, self._module != "__main__")  # type: ignore[attr-defined]
-            else:
-                main.__file__ = path = os.path.abspath(self._target)
-                main.__loader__ = loader = SourceFileLoader("__main__", path)
-                exec(loader.source_to_code(loader.get_data(path), path), vars(main))
+            self.start()
         except BaseException as error:
             return error
         return None
+
+
+def find(target: str, arguments: Sequence[str], is_module: bool) -> Program:
+    """A file of that name comes before a command, and so does a folder that Python can run."""
+    argv, path = [target, *arguments], os.path.abspath(target)
+    run_module = runpy._run_module_as_main  # type: ignore[attr-defined]
+    if is_module:
+        return Program(argv, os.getcwd(), partial(run_module, target), target.partition(".")[0])
+    importer = pkgutil.get_importer(target) if os.path.exists(target) else None
+    if importer and importer.find_spec("__main__"):  # A folder or an archive.
+        return Program(argv, path, partial(run_module, "__main__", False), is_folder=True)
+    if not os.path.isfile(target):
+        return _command(argv)
+    if not os.access(target, os.R_OK):
+        raise UsageError(f"cannot read {target}")
+    if is_notebook(target):
+        return _notebook(argv, path)
+    return Program(argv, os.path.dirname(os.path.realpath(target)), partial(_run_script, path))
+
+
+def _run_script(path: str) -> None:
+    main = sys.modules["__main__"]
+    main.__file__ = path
+    main.__loader__ = loader = SourceFileLoader("__main__", path)
+    exec(loader.source_to_code(loader.get_data(path), path), vars(main))
+
+
+def _command(argv: list[str]) -> Program:
+    """The environment that devlint is in may not be activated."""
+    folders = [*os.get_exec_path(), sysconfig.get_path("scripts")]
+    if not (path := shutil.which(argv[0], path=os.pathsep.join(folders))):
+        raise UsageError(f"no such script: {argv[0]}")
+    return Program(argv, os.getcwd(), lambda: sys.exit(status_of([path, *argv[1:]])))
+
+
+def status_of(command: Sequence[str], executable: str | None = None, env: Any = None) -> int:
+    """Runs it as a child. A signal's status is the one that a shell gives."""
+    status = subprocess.Popen(command, executable=executable, env=env, close_fds=False).wait()
+    return status if status >= 0 else 128 - status
+
+
+def _notebook(argv: list[str], path: str) -> Program:
+    if find_spec("IPython") is None:
+        raise UsageError(
+            f"{argv[0]} is a notebook, which needs IPython, and that isn't installed beside devlint"
+        )
+    try:
+        cells = Notebook(decode(disk.read(path), "utf-8"))
+    except SourceError as error:
+        raise UsageError(f"{argv[0]}: {error}") from None
+    from devlint.runtime import notebook
+
+    return Program(argv, os.path.dirname(path), partial(notebook.run, path, cells))
 
 
 def wind_down() -> None:
@@ -77,8 +123,7 @@ def exit_status(error: BaseException | None) -> int:
             return error.code or 0
         print(error.code, file=sys.stderr)
         return 1
-    traceback = _without_own_frames(error.__traceback__)
-    sys.excepthook(type(error), error.with_traceback(traceback), traceback)
+    sys.excepthook(type(error), tracebacks.trimmed(error), error.__traceback__)
     return 1
 
 
@@ -91,15 +136,3 @@ def stopped_by(error: BaseException | None) -> str | None:
     if isinstance(error, KeyboardInterrupt):
         return "the program was interrupted"
     return f"the program raised {type(error).__name__}"
-
-
-def _without_own_frames(traceback: TracebackType | None) -> TracebackType | None:
-    kept = []
-    while traceback:
-        filename = traceback.tb_frame.f_code.co_filename
-        if not (paths.below(filename, devlint.__path__[0]) or filename.startswith("<frozen imp")):
-            kept.append(traceback)
-        traceback = traceback.tb_next
-    for each in reversed(kept):
-        each.tb_next, traceback = traceback, each
-    return traceback

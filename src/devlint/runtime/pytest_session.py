@@ -10,17 +10,14 @@ from typing import Any
 import pytest
 
 from devlint.runtime import watchdog
-from devlint.runtime.outcome import KILLED, Outcome
+from devlint.runtime.outcome import KILLED, Ending, Outcome
 from devlint.runtime.testing import Testing, rendered
 from devlint.runtime.trial import Trial
 from devlint.settings import UsageError
 
 # A worker of xdist imports `conftest.py` before it gets its `workerinput`, but has its environment.
 _SHARED_FOLDER = "DEVLINT_TRIAL_FOLDER"
-_WHY_IDLE = (
-    "The tests that use a GPU may be deselected or skipped, need an option of their own, "
-    "or do their work in a child process started with `subprocess`, which isn't simulated."
-)
+_WHY_IDLE = "The tests that use a GPU may be deselected or skipped, or need an option of their own."
 
 
 class Session:
@@ -34,7 +31,7 @@ class Session:
         self._stopped_by: str | None = None
         try:
             folders, shared = [os.getcwd(), self._root], os.environ.pop(_SHARED_FOLDER, None)
-            self._trial = Trial(folders, self._kind, given.devlint_gpus, shared)
+            self._trial = Trial(folders, self._kind, given.devlint_gpus, shared=shared)
             self._testing = Testing(self._trial, self._root)
             self._call_off = self._watch()
             config.add_cleanup(self._end)
@@ -88,7 +85,7 @@ class Session:
             with open(2, "w", errors="backslashreplace", closefd=False) as stderr:
                 stderr.write(f"\n{rendered(outcome.findings, self._root)}")
                 stderr.writelines(text for text, _ in outcome.notes())
-                stderr.writelines(text for text, _ in outcome.verdict(KILLED, _WHY_IDLE))
+                stderr.writelines(text for text, _ in outcome.verdict(Ending(0, KILLED), _WHY_IDLE))
         finally:
             self._trial.close()
 
@@ -108,7 +105,7 @@ class Session:
         stopped_by = self._stopped_by or ("too many tests failed" if session.shouldfail else None)
         is_judged = self._runs_tests or stopped_by
         if is_judged:
-            styled += outcome.verdict(stopped_by, _WHY_IDLE, has_failed=bool(own))
+            styled += outcome.verdict(Ending(own, stopped_by), _WHY_IDLE)
         is_passing = own in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
         if is_passing and (is_judged or outcome.findings):
             session.exitstatus = outcome.status(own)

@@ -16,10 +16,13 @@ from devlint.engine import git, store
 from devlint.knowledge.execution import TRIED_VERSIONS
 from devlint.runtime.findings import Findings
 from devlint.runtime.outcome import Outcome, described_gap
+from devlint.runtime.processes import Processes
 from devlint.settings import Resolver, UsageError
-from devlint.simulation import sites, tally
+from devlint.simulation import child, sites, tally
 from devlint.simulation.backups import Backups
+from devlint.simulation.events import Event
 from devlint.simulation.records import Failure, Journal, Setup
+from devlint.simulation.saved import Saved
 
 _MAX_SAVED = 100_000
 _ASIDE = "aside.jsonl"
@@ -27,12 +30,18 @@ _ASIDE = "aside.jsonl"
 
 class Trial:
     def __init__(
-        self, folders: Iterable[str], kind: str, gpus: int | None, shared: str | None = None
+        self,
+        folders: Iterable[str],
+        kind: str,
+        gpus: int | None,
+        max_steps: int | None = None,
+        shared: str | None = None,
     ) -> None:
         """The user's project is the repositories that these folders are in, or else themselves.
 
         A worker is given the `folder` of the trial that it is part of.
         """
+        child.leave()
         if find_spec("torch") is None:
             raise UsageError(
                 "the pretend GPU needs torch, and it isn't installed beside devlint; "
@@ -51,10 +60,12 @@ class Trial:
             raise UsageError("the pretend GPU needs its workers on the same machine")
         self.is_worker, self.folder = bool(shared), shared or _new_folder()
         self._aside = Journal(os.path.join(self.folder, _ASIDE))
-        handle, journal = tempfile.mkstemp(".jsonl", dir=self.folder)
-        os.close(handle)
         roots = tuple({git.repository_root(each) or each for each in folders})
-        self._setup = Setup(Journal(journal), self.folder, roots, kind, gpus, dict(self._earlier))
+        self._setup = Setup.create(self.folder, roots, kind, gpus, max_steps)
+        self.events, self._peeking = self._setup.events, Journal(self._setup.journal.path)
+        self.processes = Processes(self.events)
+        if not self.is_worker:
+            Saved(self.folder).add(self._earlier)
         self._simulation = ExitStack()
         sites.set_roots(self._setup.roots)
 
@@ -88,6 +99,10 @@ class Trial:
         failures.note_if_about_devices(error)
         return failures.is_unsupported(error)
 
+    def has_failed_unsupported(self) -> bool:
+        """Whether what can't be simulated has ended a child."""
+        return self.events.has_happened(Event.UNSUPPORTED)
+
     def take(self) -> list[Failure]:
         """Those of this process and its children, since the last call."""
         return self._setup.journal.take()
@@ -100,23 +115,34 @@ class Trial:
     def findings(self, failures: Sequence[Failure]) -> list[Diagnostic]:
         return self._findings.of([each for each in failures if not each.is_unsupported])
 
-    def outcome(self) -> Outcome:
-        """Its failures are those that were set aside, or never taken."""
+    def peek(self) -> list[Diagnostic]:
+        """The findings since the last look. They still count in the outcome."""
+        failures = self._peeking.take()
+        return self.findings(failures) if failures else []
+
+    def outcome(self, seconds_for_children: float = 0) -> Outcome:
+        """Ends the children. Its failures are those that were set aside, or never taken."""
+        stragglers = self.processes.wait(seconds_for_children)
+        self.processes.end()
         failures = [*self._aside.take(), *self.take()]
         gaps = dict.fromkeys(described_gap(each) for each in failures if each.is_unsupported)
         backups = Backups(self.folder).made()
-        return Outcome(self.findings(failures), [*gaps], backups, tally.total(self.folder))
+        cut_off = len(stragglers) if seconds_for_children else 0
+        return Outcome(self.findings(failures), [*gaps], backups, tally.total(self.folder), cut_off)
 
     def stop(self) -> None:
         self._simulation.close()
 
     def close(self) -> None:
         """The GPU stays, for daemon threads and destructors, but nothing more is noted."""
-        if self._setup.saved != self._earlier:
-            latest = [*self._setup.saved.items()][-_MAX_SAVED:]
-            self._store.write(store.SAVED, json.dumps(dict(latest)).encode())
-        if not self.is_worker:
-            shutil.rmtree(self.folder, ignore_errors=True)
+        if self.is_worker:
+            return
+        saved = Saved(self.folder).all()
+        if saved and saved != self._earlier:
+            self._store.write(
+                store.SAVED, json.dumps(dict([*saved.items()][-_MAX_SAVED:])).encode()
+            )
+        shutil.rmtree(self.folder, ignore_errors=True)
 
 
 def _new_folder() -> str:

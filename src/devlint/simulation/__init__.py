@@ -1,5 +1,4 @@
 """Internal. A pretend GPU: CPU tensors whose storage says where they would be.
 
-`records`, `sites`, `expectations`, `tally` and `backups` are plain Python.
-The rest imports torch.
+`session` starts it, and imports torch. What `child` and `runtime` import before is plain Python.
 """

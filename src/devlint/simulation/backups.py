@@ -13,6 +13,7 @@ from itertools import count
 from typing import NamedTuple
 
 from devlint.knowledge import execution
+from devlint.simulation import sites
 
 _CLAIMS, _NOTES = "written", "backups.jsonl"
 _HEAD_BYTES = 512
@@ -95,8 +96,8 @@ class Backups:
 
 
 def is_checkpoint(path: str) -> bool:
-    if not _has_data(path):
-        return False
+    if not _has_data(path) or os.path.basename(os.path.dirname(path)) in sites.INSTALLED:
+        return False  # A `.pth` file there is pip's.
     if path.lower().endswith(execution.CHECKPOINT_SUFFIXES):
         return True
     with suppress(OSError), FileIO(path) as file:

@@ -12,12 +12,12 @@ _ASSERTIONS = {"raises", "assertRaises", "assertRaisesRegex"}
 _RUNNERS = {"_pytest", "pluggy", "unittest", "runpy", "threading"}
 
 
-def is_expected(error: Exception) -> bool:
-    """A test may assert any error. Only a TypeError is one that code tries its luck with.
+def is_expected(error: Exception, is_probe: bool) -> bool:
+    """A test may assert any error. Code tries its luck only with a TypeError, or with a probe.
 
     Handlers of other errors, or far away, are there for something else, such as full memory.
     """
-    name, is_near = type(error).__name__, isinstance(error, TypeError)
+    name, is_near = type(error).__name__, is_probe or isinstance(error, TypeError)
     for frame in running_frames():
         filename = frame.f_code.co_filename
         if str(frame.f_globals.get("__name__")).partition(".")[0] in _RUNNERS:
@@ -26,7 +26,8 @@ def is_expected(error: Exception) -> bool:
             continue
         asserted, caught = _around(filename, frame.f_lineno)
         fallbacks = {name, "Exception"} if owner is Owner.LIBRARY else {name}
-        if name in asserted or (is_near and caught & fallbacks):
+        # Which error a probe raises depends on the call and on torch's build.
+        if name in asserted or (is_near and (caught if is_probe else caught & fallbacks)):
             return True
         is_near &= owner is not Owner.PROJECT
     return False

@@ -8,20 +8,30 @@ from types import TracebackType
 
 from devlint.knowledge import execution
 from devlint.simulation import sites
+from devlint.simulation.events import Event
 from devlint.simulation.expectations import is_expected
 from devlint.simulation.places import Place
-from devlint.simulation.records import Failure, Journal, Line, Step
+from devlint.simulation.records import Failure, Line, Setup, Step
 
-journals: list[Journal] = []  # The last is that of the running simulation.
+setups: list[Setup] = []  # The last is that of the running simulation.
 
 
 class Unsupported(NotImplementedError):
     """The program needs something that the simulation lacks."""
 
 
-def refuse(error: Exception, message: str, advice: str, culprit: Place | None = None) -> None:
-    """`error` is what torch would raise, and `culprit` is where the tensor at fault is."""
-    if is_expected(error):
+def refuse(
+    error: Exception,
+    message: str,
+    advice: str,
+    culprit: Place | None = None,
+    is_probe: bool = False,
+) -> None:
+    """`error` is what torch would raise, and `culprit` is where the tensor at fault is.
+
+    A probe is a call that programs make to see whether it raises.
+    """
+    if is_expected(error, is_probe):
         raise error
     failing = sites.lines(sites.here())
     steps = _failing_steps(failing)
@@ -31,10 +41,12 @@ def refuse(error: Exception, message: str, advice: str, culprit: Place | None = 
         made = [each for each in made if each not in failing]
         steps += [Step(each, f"{culprit.verb} on {culprit}") for each in made]
     steps += [Step(each, "called from here") for each in sites.lines(sites.callers())]
-    journals[-1].write(Failure(message, advice, tuple(dict.fromkeys(steps))))
+    setups[-1].journal.write(Failure(message, advice, tuple(dict.fromkeys(steps))))
 
 
 def _failing_steps(lines: list[Line]) -> list[Step]:
+    if not any(map(sites.is_own, lines)):
+        lines = sites.launched_at() + lines
     outer = [Step(each, "fails inside this call") for each in lines[:-1]]
     return outer + [Step(each, "raises here on a GPU") for each in lines[-1:]]
 
@@ -51,17 +63,36 @@ def is_unsupported(error: BaseException) -> bool:
         # Errors from a loader's workers or from replicas are raised again with the same type.
         if isinstance(each, Unsupported):
             return True
-        if said := _saying(each, execution.NO_REAL_GPU):
+        no_cuda = execution.NO_CUDA if setups[-1].kind == "cuda" else ()
+        if said := _saying(each, execution.NO_REAL_GPU + no_cuda):
             _note(f"what needs a real GPU ({said})", _site(each.__traceback__))
             return True
     return False
 
 
+def note_fatal(error: BaseException) -> None:
+    """For an error that has ended a child process."""
+    note_if_about_devices(error)
+    events = setups[-1].events
+    events.announce(Event.FAILURE)
+    if is_unsupported(error):
+        events.announce(Event.UNSUPPORTED)
+
+
 def note_if_about_devices(error: BaseException) -> None:
     """For an error that has ended a program."""
-    if said := _saying(error, execution.DEVICE_ERRORS):
-        steps = _failing_steps(sites.lines(_site(error.__traceback__)))
-        journals[-1].write(Failure(f"torch raises: {said}", "move it to the GPU first", (*steps,)))
+    for phrases, advice in _fatal_phrases().items():
+        if said := _saying(error, phrases):
+            steps = _failing_steps(sites.lines(_site(error.__traceback__)))
+            setups[-1].journal.write(Failure(f"torch raises: {said}", advice, (*steps,)))
+
+
+def _fatal_phrases() -> dict[tuple[str, ...], str]:
+    """What torch's errors say if the program is to blame, with the advice for each."""
+    found: dict[tuple[str, ...], str] = {execution.DEVICE_ERRORS: "move it to the GPU first"}
+    if setups[-1].kind == "mps":
+        found[execution.NO_CUDA] = "do this only if `torch.cuda.is_available()`"
+    return found
 
 
 def _saying(error: BaseException, phrases: tuple[str, ...]) -> str | None:
@@ -88,4 +119,4 @@ def _site(traceback: TracebackType | None) -> sites.Site:
 
 def _note(what: str, site: sites.Site) -> None:
     steps = tuple(Step(each, "") for each in sites.lines(site))
-    journals[-1].write(Failure(what, "", steps, is_unsupported=True))
+    setups[-1].journal.write(Failure(what, "", steps, is_unsupported=True))

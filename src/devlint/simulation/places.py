@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from devlint.simulation import sites
+from devlint.simulation.memory import Allocation
 
 CPU = torch.device("cpu")
 unseen = torch._C.DisableTorchFunction  # Inside it, torch is plain CPU torch.
@@ -89,7 +90,19 @@ def guessing(place: Place) -> Iterator[None]:
         _thread.unmarked = before
 
 
+def _inner_tensors(tensor: Any) -> list[Tensor]:
+    """Those of a subclass that only wraps them, such as `DTensor`. The first has its data."""
+    if not hasattr(tensor, "__tensor_flatten__"):
+        return []
+    try:
+        return tensors_in(getattr(tensor, name) for name in tensor.__tensor_flatten__()[0])
+    except AttributeError:  # It is being built.
+        return []
+
+
 def _holder(tensor: Tensor) -> Any:
+    if type(tensor) is not Tensor and (inner := _inner_tensors(tensor)):
+        return _holder(inner[0])
     try:
         return tensor.untyped_storage()
     except RuntimeError:  # It is sparse, or `vmap` or `grad` has wrapped it.
@@ -109,11 +122,17 @@ def of_storage(storage: Any) -> Place:
 
 def put(tensor: Tensor, place: Place) -> None:
     """Every tensor that shares its storage goes with it."""
+    for each in _inner_tensors(tensor)[1:]:
+        if of(each).index == of(tensor).index:
+            put(each, doubted(place))
     put_storage(_holder(tensor), place)
 
 
 def put_storage(storage: Any, place: Place) -> None:
     storage.devlint_place = place
+    vars(storage).pop("devlint_memory", None)
+    if place.index >= 0 and isinstance(storage, torch.UntypedStorage):
+        vars(storage)["devlint_memory"] = Allocation(place.index, storage.nbytes())
 
 
 def mark(result: Any, place: Place) -> Any:
@@ -121,7 +140,10 @@ def mark(result: Any, place: Place) -> Any:
     if place.is_pinned:
         place = replace(place, is_pinned=False)
     if isinstance(result, Tensor):
-        _holder(result).__dict__.setdefault("devlint_place", place)
+        if "devlint_place" not in (holder := _holder(result)).__dict__:
+            put_storage(holder, place)
+        if type(result) is not Tensor:  # A wrapper may keep some of them on the CPU by design.
+            mark(_inner_tensors(result)[1:], doubted(place))
     elif isinstance(result, (tuple, list)):
         for each in result:
             mark(each, place)

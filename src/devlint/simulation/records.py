@@ -4,9 +4,15 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import dataclass, field
+import tempfile
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from io import FileIO
 from typing import NamedTuple
+
+from devlint.simulation.events import Events
+
+VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 
 
 class Line(NamedTuple):
@@ -37,20 +43,20 @@ class Journal:
     """A file that the program's threads and processes all append their failures to."""
 
     def __init__(self, path: str) -> None:
-        self._path, self._offset = path, 0
+        self.path, self._offset = path, 0
         self._written: set[object] = set()
 
     def write(self, failure: Failure) -> None:
         key = failure.steps[:1], failure.message
-        if key not in self._written and os.access(self._path, os.W_OK):  # It is gone at the end.
+        if key not in self._written and os.access(self.path, os.W_OK):  # It is gone at the end.
             self._written.add(key)
-            with FileIO(self._path, "a") as file:  # A test may have mocked `open`.
+            with FileIO(self.path, "a") as file:  # A test may have mocked `open`.
                 file.write(json.dumps(failure).encode() + b"\n")
 
     def take(self) -> list[Failure]:
         """Those since the last call. If one of them happens again, it counts as new."""
         self._written.clear()
-        with FileIO(self._path) as file:
+        with FileIO(self.path) as file:
             file.seek(self._offset)
             entries = [each for each in file.readall().splitlines(True) if each.endswith(b"\n")]
         self._offset += sum(map(len, entries))
@@ -60,12 +66,43 @@ class Journal:
         ]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Setup:
-    journal: Journal
-    folder: str  # Where the run's processes keep their tally and their list of backups.
+    """It is kept in a file, for the program's children."""
+
+    path: str
     roots: tuple[str, ...]  # The folders of the user's project.
     kind: str = "cuda"
-    gpus: int | None = None  # If it isn't given, one is reported and any index is accepted.
-    # The GPU that earlier runs saved a tensor from, by a digest of its data. This run adds to it.
-    saved: dict[str, int] = field(default_factory=dict)
+    gpus: int | None = None  # If it isn't given, any index is accepted.
+    max_steps: int | None = None
+    visible_devices: str | None = None  # The shell's `CUDA_VISIBLE_DEVICES`.
+
+    @staticmethod
+    def create(
+        folder: str, roots: tuple[str, ...], kind: str, gpus: int | None, steps: int | None = None
+    ) -> Setup:
+        """Several may share the run's folder, and each has a journal of its own."""
+        handle, path = tempfile.mkstemp(".json", dir=folder)
+        setup = Setup(path, roots, kind, gpus, steps, os.environ.get(VISIBLE_DEVICES))
+        with open(handle, "w") as file:
+            json.dump(asdict(setup), file)
+        FileIO(setup.journal.path, "x").close()
+        return setup
+
+    @staticmethod
+    def load(path: str) -> Setup:
+        with open(path) as file:
+            given = json.load(file)
+        return Setup(**given | {"roots": tuple(given["roots"])})
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.path)
+
+    @cached_property
+    def journal(self) -> Journal:
+        return Journal(f"{self.path}.journal")
+
+    @cached_property
+    def events(self) -> Events:
+        return Events(self.folder)

@@ -15,21 +15,23 @@ from devlint.simulation.calls import registry
 from devlint.simulation.machine import machine
 from devlint.simulation.mode import Function, Mode
 from devlint.simulation.records import Setup
+from devlint.simulation.saved import Saved
 from devlint.simulation.stubs import (
     autograd,
     compilers,
     constructors,
     devices,
+    distributed,
     generators,
+    launching,
     overwriting,
     parallel,
     processes,
     saving,
+    steps,
 )
 from devlint.simulation.stubs.patches import Patches
 from devlint.simulation.tally import tally
-
-_for_life: list[ExitStack] = []
 
 
 def simulate(setup: Setup) -> ExitStack:
@@ -41,22 +43,22 @@ def simulate(setup: Setup) -> ExitStack:
         Mode.handlers.update(registry.named_handlers())
         Mode.choose = registry.other_handler
     with Patches() as patches:
-        failures.journals[:] = [setup.journal]
-        for name in execution.ENVIRONMENT.keys() - os.environ.keys():
-            os.environ[name] = execution.ENVIRONMENT[name]
-            patches.callback(os.environ.pop, name, None)
+        failures.setups[:] = [setup]
+        unset = execution.ENVIRONMENT.keys() - os.environ.keys()
+        patches.set_environment({name: execution.ENVIRONMENT[name] for name in unset})
         for stubs in (devices, generators, constructors, autograd, compilers, parallel):
             stubs.install(patches)
-        saving.install(patches, setup.saved)
-        overwriting.install(patches, Backups(setup.folder))
-        processes.install(patches, _simulate_for_life, setup)
+        saving.install(patches, Saved(setup.folder))
+        overwriting.watch(patches, Backups(setup.folder))
+        overwriting.wrap_writers(patches)
+        launching.install(patches, setup)
+        processes.install(patches, setup.events)
+        distributed.install(patches, setup.events)
+        if setup.max_steps:
+            steps.install(patches, setup.max_steps, setup.events)
         patches.wrap(warnings, "showwarning", _show_warning)
         patches.enter_context(mode.active())
         return patches.pop_all()
-
-
-def _simulate_for_life(setup: Setup) -> None:
-    _for_life.append(simulate(setup))
 
 
 def _show_warning(

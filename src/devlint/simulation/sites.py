@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 import sysconfig
@@ -21,7 +22,12 @@ Site = Sequence[Point | Line]
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
 _OWN_PACKAGES = {__package__, f"{__package__}.calls", f"{__package__}.stubs"}
 _MAX_CALLERS = 3
-_INSTALLED = {"site-packages", "dist-packages"}
+_CELL = (
+    ":cell "  # Between a notebook's path and a number, in the name that a cell is compiled with.
+)
+_SENT = "<dynamic-code>"  # What cloudpickle calls the file of a function that it sends to a worker.
+LAUNCHED_AT = "DEVLINT_LAUNCHED_AT"  # It holds the project's line that started this process.
+INSTALLED = {"site-packages", "dist-packages"}
 
 
 class Owner(IntEnum):
@@ -34,7 +40,7 @@ class _Owners(dict[str, Owner]):
     roots: tuple[str, ...] = ()
 
     def __missing__(self, filename: str) -> Owner:
-        self[filename] = owner = self._find(os.path.abspath(filename))
+        self[filename] = owner = self._find(os.path.abspath(path_and_cell(filename)[0]))
         return owner
 
     def _find(self, path: str) -> Owner:
@@ -42,7 +48,7 @@ class _Owners(dict[str, Owner]):
             return Owner.NOBODY
         if in_torch := paths.below(path, _torch_folder()):
             return Owner.NOBODY if in_torch == "overrides.py" else Owner.TORCH
-        if not _INSTALLED.isdisjoint(path.split(os.sep)):
+        if not INSTALLED.isdisjoint(path.split(os.sep)):
             return Owner.LIBRARY
         if paths.below(path, sysconfig.get_path("stdlib")):
             return Owner.NOBODY
@@ -55,6 +61,24 @@ class _Owners(dict[str, Owner]):
 
 owners = _Owners()
 _PROJECT, _NOBODY = Owner.PROJECT, Owner.NOBODY  # Looking a member up is slow.
+
+
+def is_own(line: Line) -> bool:
+    return owners[line.filename] is Owner.PROJECT
+
+
+def cell_name(path: str, cell: int) -> str:
+    return f"{path}{_CELL}{cell}"
+
+
+def path_and_cell(filename: str) -> tuple[str, int | None]:
+    path, _, number = filename.rpartition(_CELL)
+    return (path, int(number)) if path and number.isdigit() else (filename, None)
+
+
+def launched_at() -> list[Line]:
+    """The line to blame in a child that has none of the project's, as with `python -c`."""
+    return [Line(*json.loads(os.environ[LAUNCHED_AT]))] if LAUNCHED_AT in os.environ else []
 
 
 def set_roots(roots: tuple[str, ...]) -> None:
@@ -86,11 +110,18 @@ def _running_points() -> Iterator[Point]:
     while frame:
         if frame.f_globals.get("__package__") not in _OWN_PACKAGES:
             code = frame.f_code
+            if code.co_filename == _SENT:
+                code = _in_file(code, frame.f_globals.get("__file__", _SENT))
             if owners[code.co_filename] is not _NOBODY:
                 yield code, frame.f_lasti
             elif code.co_name == "handle_torch_function":
                 frame = frame.f_back or frame  # Its caller's line only passes the call on.
         frame = frame.f_back
+
+
+@lru_cache(256)
+def _in_file(code: CodeType, filename: str) -> CodeType:
+    return code.replace(co_filename=filename)
 
 
 def callers() -> Site:

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
-from devlint.knowledge import execution
 from devlint.simulation import places
-from devlint.simulation.calls import names
-from devlint.simulation.failures import refuse, unsupported
+from devlint.simulation.calls import names, precision
+from devlint.simulation.failures import refuse
 from devlint.simulation.machine import machine
 from devlint.simulation.mode import Arguments, Function, Keywords
 from devlint.simulation.places import Place
 from devlint.simulation.tally import tally
 
 _DOUBLES = (torch.float64, torch.complex128)
-_HALVES = (torch.float16, torch.bfloat16)
 
 
 def compute(func: Function, args: Arguments, kwargs: Keywords, place: Place) -> Any:
@@ -27,16 +26,11 @@ def compute(func: Function, args: Arguments, kwargs: Keywords, place: Place) -> 
         _check_generator(func, kwargs["generator"], place)
     if place.index < 0:
         return places.mark(func(*args, **kwargs), place)
-    try:
-        result = func(*args, **kwargs)
-    except RuntimeError as error:
-        if any(words in str(error) for words in execution.NO_CPU_KERNEL):
-            cause = str(error).splitlines()[0].partition(". ")[0]
-            raise unsupported(f"an operation that the CPU lacks ({cause})") from None
-        if not _is_autocast(args, kwargs):
-            raise
-        args, kwargs = tree_map_only(Tensor, _widened, (args, kwargs))
-        result = func(*args, **kwargs)
+    if machine.generator is None:
+        result = precision.call(func, args, kwargs, place.is_known)
+    else:
+        with _drawing_from(machine.generator):
+            result = precision.call(func, args, kwargs, place.is_known)
     tally.add()
     if machine.is_forked or machine.kind == "mps":
         check_result(result, place, places.tensors_in((*args, *kwargs.values())))
@@ -77,12 +71,14 @@ def _check_generator(func: Function, generator: torch.Generator, place: Place) -
         )
 
 
-def _is_autocast(args: Arguments, kwargs: Keywords) -> bool:
-    """Autocast leaves CPU tensors as they are, so dtypes that it would unify may meet."""
-    dtypes = {each.dtype for each in places.tensors_in((*args, *kwargs.values()))}
-    is_mixed = len(dtypes & {*_HALVES, torch.float32}) > 1
-    return is_mixed and torch.is_autocast_enabled(machine.kind)
-
-
-def _widened(tensor: Tensor) -> Tensor:
-    return tensor.float() if tensor.dtype in _HALVES else tensor
+@contextmanager
+def _drawing_from(own: torch.Generator) -> Iterator[None]:
+    """Many operations, such as dropout, can't be given a generator."""
+    default = torch.default_generator
+    before = default.get_state()
+    default.set_state(own.get_state())
+    try:
+        yield
+    finally:
+        own.set_state(default.get_state())
+        default.set_state(before)

@@ -74,12 +74,25 @@ def _detached_copy(tensor: Tensor) -> Tensor:
 
 def _sparse(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     """The result holds on to the tensors that it is given, so those are moved first."""
-    device, values = _wanted(kwargs), places.tensors_in((*args, *kwargs.values()))[-1:]
-    home = places.leading(values) if device is None else machine.place(device)
+    device, parts = (
+        _wanted(kwargs),
+        [each for each in (*args, *kwargs.values()) if torch.is_tensor(each)],
+    )
+    operands = [*map(operators.Operand, parts)]
+    home = operators.meet(func.__name__, operands) if device is None else machine.place(device)
     if home is None:
         return func(*args, **kwargs)
     args, kwargs = tree_map_only(Tensor, lambda t: moves.arrived(t, t, home), (args, kwargs))
     return compute(func, args, kwargs | ({} if device is None else {"device": places.CPU}), home)
+
+
+def _new(func: Function, args: Arguments, kwargs: Keywords) -> Any:
+    """Given a tensor, it makes a view, so that must be on the same kind of device."""
+    if len(args) == 2 and isinstance(args[1], Tensor):
+        home, other = map(places.of, args)
+        if home.kind != other.kind and home.is_known and other.is_known:
+            operators.refuse_mix("`new`", home, other)
+    return operators.following_first(func, args, kwargs)
 
 
 def _like(func: Function, args: Arguments, kwargs: Keywords) -> Any:
@@ -91,4 +104,5 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(factories.FROM_DATA, _from_data),
     **dict.fromkeys({*factories.SPARSE, "sparse_compressed_tensor"}, _sparse),
     **dict.fromkeys(factories.LIKE, _like),
+    "Tensor.new": _new,
 }

@@ -103,6 +103,12 @@ def _type(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     kind = next((each for each in ("cuda", "mps") if f".{each}." in name), "cpu")
     if wanted is Tensor and machine.is_default:
         kind = machine.kind
+    if kind == "mps":
+        refuse(
+            ValueError(f"invalid type: '{name}'"),
+            f"`type` gets `{name}`, and torch knows no such types for mps",
+            "use `.to(other)`, or `.to(other.dtype)`",
+        )
     result = func(tensor, name.replace(f".{kind}.", "."))
     target = place if kind == place.kind else machine.place(kind, "put")
     return _move(tensor, result, target or place)

@@ -124,11 +124,18 @@ def foreign(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     return compute(func, args, kwargs, places.doubted(place))
 
 
-def _following_first(func: Function, args: Arguments, kwargs: Keywords) -> Any:
+def following_first(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     tensors = places.tensors_in(args[:1])
     if not tensors or kwargs.get("device") is not None:
         return operate(func, args, kwargs)
     return compute(func, args, kwargs, places.of(tensors[0]))
+
+
+def _equal(func: Function, args: Arguments, kwargs: Keywords) -> Any:
+    """Of the operators, only `==` makes a tensor of a NumPy array by itself."""
+    if getattr(args[1], "ndim", 0) and type(args[1]).__module__ == "numpy":
+        meet("eq", [Operand(args[0]), Operand(places.mark(Tensor(), places.known("cpu", -1)))])
+    return operate(func, args, kwargs)
 
 
 def _plain(func: Function, args: Arguments, kwargs: Keywords) -> Any:
@@ -136,7 +143,8 @@ def _plain(func: Function, args: Arguments, kwargs: Keywords) -> Any:
 
 
 HANDLERS: dict[str, Handler] = {
-    **dict.fromkeys(execution.FOLLOWING_FIRST, _following_first),
+    "Tensor.__eq__": _equal,
+    **dict.fromkeys(execution.FOLLOWING_FIRST, following_first),
     **dict.fromkeys(execution.PLAIN_CALLS, _plain),
     **{f"Tensor.{name}.__get__": _plain for name in execution.PLAIN_PROPERTIES},
 }

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from devlint.simulation.calls import (
+    batch_norm,
+    collectives,
     factories,
     gradients,
     indexing,
@@ -18,7 +20,8 @@ from devlint.simulation.mode import Function, Handler
 
 def named_handlers() -> dict[Function, Handler]:
     """A name that this version of torch lacks is left out."""
-    homes = (operators, factories, moves, questions, indexing, restricted, gradients, kernels)
+    homes = [operators, factories, moves, questions, indexing, restricted, gradients]
+    homes += [kernels, batch_norm, collectives]
     pairs = ((names.find(name), each) for home in homes for name, each in home.HANDLERS.items())
     return {function: handler for function, handler in pairs if function is not None}
 

@@ -11,7 +11,9 @@ from torch.utils import dlpack
 
 from devlint.knowledge import factories
 from devlint.simulation import places
+from devlint.simulation.calls.operators import Operand, meet
 from devlint.simulation.calls.restricted import require_cpu
+from devlint.simulation.failures import refuse
 from devlint.simulation.machine import machine
 from devlint.simulation.mode import Function
 from devlint.simulation.stubs.patches import Patches, stand_in
@@ -28,7 +30,25 @@ def _of_cpu_type(real: Function, *args: Any, **kwargs: Any) -> Any:
     with places.unseen():
         error = TypeError("expected a CPU tensor")
         require_cpu(args[0] if args else None, f"The argument of `{real.__name__}`", error)
+    if kwargs.get("device") is not None and machine.device(kwargs["device"]).type == machine.kind:
+        _refuse_device(real.__name__)
+        return _on_cpu(real, *args).to(kwargs["device"])
     return _on_cpu(real, *args, **kwargs)
+
+
+def _refuse_device(name: str) -> None:
+    refuse(
+        RuntimeError("legacy constructor expects device type: cpu"),
+        f"`torch.{name}` makes only CPU tensors, and is asked for one on {machine.kind}",
+        "use `torch.tensor` or `torch.empty`, with a dtype",
+    )
+
+
+def _sparse(real: Function, *args: Any, **kwargs: Any) -> Any:
+    """Whatever its name, a sparse type makes a tensor where the indices and values are."""
+    with places.unseen():
+        parts = [Operand(each) for each in args if isinstance(each, Tensor)]
+        return places.mark(real(*args, **kwargs), meet(real.__name__, parts))
 
 
 def _on_gpu(real: Function, *args: Any, device: Any = None) -> Any:
@@ -50,6 +70,18 @@ def _initialise(self: Tensor, *args: Any, **kwargs: Any) -> None:
             if self.is_cpu:
                 place = machine.place(machine.kind if machine.is_default else "cpu")
                 places.mark(self, place or places.of(self))
+
+
+def _wrapper(real: Function, *args: Any, **kwargs: Any) -> Any:
+    """It has no data, so torch would let it claim a GPU, and then ask for that."""
+    with places.unseen():
+        given = (each for each in args if isinstance(each, torch.device))
+        device = kwargs.get("device", next(given, None))
+        if device is None or not (place := machine.place(device)):
+            return real(*args, **kwargs)
+        args = tuple(places.CPU if each is device else each for each in args)
+        kwargs = {name: places.CPU if name == "device" else each for name, each in kwargs.items()}
+        return places.mark(real(*args, **kwargs), place)
 
 
 def _set_default_type(real: Function, given: Any) -> None:
@@ -88,12 +120,14 @@ def install(patches: Patches) -> None:
         for name in _CPU_TYPES.keys() & vars(cpu_home).keys():
             real = getattr(cpu_home, name)
             for home, kind, create in (
-                (cpu_home, "cpu", _of_cpu_type),
+                (cpu_home, "cpu", _of_cpu_type if cpu_home is torch else _sparse),
                 (gpu_home, "cuda", _on_gpu),
             ):
                 holds = partial(_holds, real, kind)
                 patches.set(home, name, stand_in(getattr(home, name), partial(create, real), holds))
     patches.set(Tensor, "__init__", _initialise)
+    wrapper = partial(_wrapper, Tensor._make_wrapper_subclass)
+    patches.set(Tensor, "_make_wrapper_subclass", staticmethod(wrapper))
     patches.wrap(torch, "set_default_tensor_type", _set_default_type)
     for name in ("from_numpy", "frombuffer"):
         patches.wrap(torch, name, _on_cpu)

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import torch
 
-from devlint.knowledge import execution
+from devlint.knowledge import execution, porting
+from devlint.simulation import places
 from devlint.simulation.calls.names import find
-from devlint.simulation.failures import unsupported
-from devlint.simulation.machine import machine
+from devlint.simulation.failures import refuse, unsupported
+from devlint.simulation.machine import ABSENT, machine
 from devlint.simulation.mode import Function
+from devlint.simulation.stubs import statistics
 from devlint.simulation.stubs.patches import Patches, stand_in
 
 
@@ -83,7 +85,16 @@ def _selecting(device: Any) -> Iterator[None]:
 
 
 def _select(device: Any) -> None:
-    machine.select(device)
+    machine.select(machine.checked_index(device, is_needed=True))
+
+
+def _synchronize(device: Any = None) -> None:
+    machine.checked_index(device)
+
+
+def _properties(device: Any = None) -> object:
+    machine.checked_index(device)
+    return SimpleNamespace(**execution.CARD)
 
 
 def _accelerator(check_available: bool = False) -> torch.device | None:
@@ -104,7 +115,24 @@ _COMMON: dict[str, Function] = {
     "current_stream": Stream,
     "default_stream": Stream,
     "stream": lambda stream: nullcontext(),
-    "memory_stats": lambda device=None: defaultdict(int),
+    "synchronize": _synchronize,
+    **statistics.FUNCTIONS,
+}
+_OF_CUDA: dict[str, Function] = {
+    "current_device": machine.index,
+    "set_device": _select,
+    "_exchange_device": machine.select,
+    "_maybe_exchange_device": machine.select,
+    "get_device_properties": _properties,
+}
+
+
+_ON_A_MAC = {
+    **{name: each for name, each in execution.ANSWERS["cuda"].items() if name in porting.RAISING},
+    **dict.fromkeys(("set_device", "synchronize")),
+    **dict.fromkeys(("reset_peak_memory_stats", "reset_max_memory_allocated")),
+    "current_device": 0,
+    "get_device_properties": SimpleNamespace(**execution.CARD),
 }
 
 
@@ -112,7 +140,7 @@ def install(patches: Patches) -> None:
     for name, answers in execution.ANSWERS.items():
         if (home := find(name)) is None:
             continue
-        if name == "accelerator" or machine.kind in name.split("."):
+        if name == "accelerator" or machine.kind in name.replace("cudnn", "cuda").split("."):
             patches.answer(home, answers)
         else:  # The real machine may have that other kind of GPU.
             patches.answer(home, {"is_available": False, "device_count": 0})
@@ -131,19 +159,37 @@ def install(patches: Patches) -> None:
             "device_index": _selecting,
         },
     )
+    patches.update(torch._C, {"_get_accelerator": lambda: _accelerator(True) or places.CPU})
     patches.wrap(torch, "get_device_module", lambda real, device=None: real(device or machine.kind))
-    # torch calls this before any real use of CUDA, so it catches all that has no stand-in.
-    patches.set(torch.cuda, "_lazy_init", _real_cuda)
     patches.wrap(torch.autograd.profiler.profile, "__init__", _profile)
     patches.answer(torch.backends.cudnn, {"is_acceptable": False})
     if machine.kind == "cuda":
-        patches.update(
-            torch.cuda,
-            {
-                "current_device": machine.index,
-                "set_device": _select,
-                "_exchange_device": machine.select,
-                "_maybe_exchange_device": machine.select,
-                "get_device_properties": lambda device=None: SimpleNamespace(**execution.CARD),
-            },
-        )
+        _install_cuda(patches)
+    else:
+        _remove_cuda(patches)
+
+
+def _install_cuda(patches: Patches) -> None:
+    # torch calls this before any real use of CUDA, so it catches all that has no stand-in.
+    patches.set(torch.cuda, "_lazy_init", _real_cuda)
+    patches.update(torch.cuda, _OF_CUDA)
+    patches.update(torch.cuda.memory, statistics.FUNCTIONS)
+    patches.set(torch.version, "cuda", torch.version.cuda or execution.CUDA_VERSION)
+
+
+def _remove_cuda(patches: Patches) -> None:
+    """The common calls are noted and answered. Any other raises, as it does on a Mac."""
+    patches.update(torch.cuda, {"_lazy_init": _lack_cuda})
+    for name, answer in _ON_A_MAC.items():
+        patches.update(torch.cuda, {name: partial(_refuse_cuda, name, answer)})
+
+
+def _lack_cuda() -> NoReturn:
+    raise ABSENT["cuda"]()
+
+
+def _refuse_cuda(name: str, answer: object, *args: Any, **kwargs: Any) -> object:
+    message = f"`torch.cuda.{name}` raises on a machine without CUDA"
+    advice = "call it only if `torch.cuda.is_available()`"
+    refuse(ABSENT["cuda"](), message, advice, is_probe=True)
+    return answer

@@ -1,4 +1,7 @@
-"""Random numbers. A GPU draws from the CPU's stream, so that a seed gives a CPU run's results."""
+"""Random numbers. A GPU draws from the CPU's stream, so that a seed gives a CPU run's results.
+
+It gets a stream of its own when it is seeded apart from the CPU.
+"""
 
 from __future__ import annotations
 
@@ -47,9 +50,26 @@ def _generator(device: Any = "cpu") -> torch.Generator:
     )
 
 
+def _drawn_from() -> torch.Generator:
+    return machine.generator or torch.default_generator
+
+
+def _seed_gpu(seed: int) -> None:
+    own = _Generator().manual_seed(int(seed))
+    with places.unseen():
+        is_in_step = torch.equal(own.get_state(), torch.default_generator.get_state())
+    machine.generator = None if is_in_step else own
+
+
+def _seed_all(real: Function, seed: int) -> Any:
+    result = real(seed)
+    machine.generator = None
+    return result
+
+
 def _get_state(device: Any = None) -> Tensor:
     with places.unseen():
-        state: Tensor = places.mark(torch.default_generator.get_state(), places.known("cpu", -1))
+        state: Tensor = places.mark(_drawn_from().get_state(), places.known("cpu", -1))
     return state
 
 
@@ -66,17 +86,19 @@ def _set_cpu_state(real: Function, new_state: Tensor) -> None:
 def _set_gpu_state(new_state: Tensor, device: Any = None) -> None:
     _check_state(new_state)
     if new_state.shape == _get_state().shape:  # One from a real GPU means nothing here.
-        torch.default_generator.set_state(new_state)
+        _drawn_from().set_state(new_state)
 
 
 def install(patches: Patches) -> None:
     patches.set(torch, "Generator", stand_in(_Generator, _generator))
     for home in (torch, torch.random):
         patches.wrap(home, "set_rng_state", _set_cpu_state)
+        patches.wrap(home, "manual_seed", _seed_all)
     functions = {
         "get_rng_state": _get_state,
         "set_rng_state": _set_gpu_state,
-        "initial_seed": torch.initial_seed,
+        "initial_seed": lambda: _drawn_from().initial_seed(),
+        **dict.fromkeys(("manual_seed", "manual_seed_all"), _seed_gpu),
     }
     if machine.kind == "cuda":
         own = tuple(_OnGpu(machine.device(index)) for index in range(machine.count))

@@ -16,9 +16,8 @@ from typing import Any
 
 from devlint.knowledge import execution
 from devlint.simulation.backups import Backups, is_checkpoint
-from devlint.simulation.mode import Function
 from devlint.simulation.sites import running_frames
-from devlint.simulation.stubs.patches import Patches
+from devlint.simulation.stubs.patches import Function, Patches
 
 _running: list[Backups] = []  # An audit hook can't be removed, so it idles when this is empty.
 
@@ -108,10 +107,13 @@ def _listen() -> None:
     sys.addaudithook(_audit)
 
 
-def install(patches: Patches, backups: Backups) -> None:
+def watch(patches: Patches, backups: Backups) -> None:
     _listen()
     _running.append(backups)
     patches.callback(_running.remove, backups)
+
+
+def wrap_writers(patches: Patches) -> None:
     for (module, name), (position, keyword, importers) in execution.CHECKPOINT_WRITERS.items():
         with suppress(ImportError):
             home = import_module(module)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial, wraps
 from typing import Any
 
-from devlint.simulation.mode import Function
+Function = Callable[..., Any]
 
 
 class Patches(ExitStack):
@@ -17,6 +18,21 @@ class Patches(ExitStack):
         else:
             self.callback(delattr, home, name)
         setattr(home, name, value)
+
+    def set_environment(self, values: Mapping[str, str]) -> None:
+        for name, value in values.items():
+            if name in os.environ:
+                self.callback(os.environ.__setitem__, name, os.environ[name])
+            else:
+                self.callback(os.environ.pop, name, None)
+            os.environ[name] = value
+
+    def after_fork(self, function: Callable[[], None]) -> None:
+        """Python can't unregister it, so it idles afterwards."""
+        pending = [function]
+        self.callback(pending.clear)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=lambda: [each() for each in pending])
 
     def update(self, home: Any, functions: dict[str, Any]) -> None:
         """Leaves out the names that this version of torch doesn't have.

@@ -1,17 +1,18 @@
-"""Carries the simulation into threads and child processes, and the places of tensors back."""
+"""Carries the simulation into threads and forks, and the places of tensors between processes."""
 
 from __future__ import annotations
 
-import os
 import threading
-from multiprocessing import spawn
+from functools import partial
+from multiprocessing.process import BaseProcess
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 from torch import UntypedStorage
 from torch.multiprocessing.reductions import reduce_storage
 
-from devlint.simulation import mode, places
+from devlint.simulation import failures, mode, places
+from devlint.simulation.events import Event, Events
 from devlint.simulation.machine import machine
 from devlint.simulation.mode import Function
 from devlint.simulation.places import Place
@@ -19,14 +20,20 @@ from devlint.simulation.stubs.patches import Patches
 from devlint.simulation.tally import tally
 
 
-class _Stowaway:
-    """Goes to a spawned process with its other settings, and makes a call as it is unpickled."""
+def _in_process(events: Events, real: Function, process: Any, *args: Any, **kwargs: Any) -> Any:
+    """`multiprocessing` prints an error itself, so `sys.excepthook` never sees it."""
+    process.run = partial(_noting_failure, process.run)
+    if status := real(process, *args, **kwargs):
+        events.announce(Event.FAILURE)
+    return status
 
-    def __init__(self, function: Function, *args: Any) -> None:
-        self._call = function, args
 
-    def __reduce__(self) -> Any:
-        return self._call
+def _noting_failure(run: Function) -> None:
+    try:
+        run()
+    except Exception as error:
+        failures.note_fatal(error)
+        raise
 
 
 def _in_thread(real: Function, thread: threading.Thread) -> None:
@@ -44,17 +51,13 @@ def _rebuild(place: Place, rebuild: Function, args: Any) -> Any:
     return storage
 
 
-def install(patches: Patches, start: Function, *args: Any) -> None:
-    """`start` is what a spawned process calls first."""
+def install(patches: Patches, events: Events) -> None:
     patches.wrap(threading.Thread, "_bootstrap_inner", _in_thread)
-    extra = {"devlint": _Stowaway(start, *args)}
-    patches.wrap(spawn, "get_preparation_data", lambda real, name: real(name) | extra)
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=machine.after_fork)
-        os.register_at_fork(after_in_child=tally.take_slot)
+    patches.wrap(BaseProcess, "_bootstrap", partial(_in_process, events))
+    patches.after_fork(machine.after_fork)
+    patches.after_fork(tally.take_slot)
     ForkingPickler.register(UntypedStorage, _reduce)
     patches.callback(ForkingPickler.register, UntypedStorage, reduce_storage)
-    shared: Function = (
-        UntypedStorage._new_shared
-    )  # A worker's batch goes there, wherever its parts are.
+    # A worker's batch goes there, wherever its parts are.
+    shared: Function = UntypedStorage._new_shared
     patches.set(UntypedStorage, "_new_shared", staticmethod(lambda size, device=None: shared(size)))

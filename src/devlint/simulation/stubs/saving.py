@@ -11,9 +11,10 @@ import torch
 from torch import UntypedStorage, serialization
 
 from devlint.simulation import places
-from devlint.simulation.machine import machine
+from devlint.simulation.machine import ABSENT, machine
 from devlint.simulation.mode import Function
 from devlint.simulation.places import Place
+from devlint.simulation.saved import Saved
 from devlint.simulation.stubs.patches import Patches
 
 _SAMPLE_BYTES = 4096
@@ -27,8 +28,8 @@ def _digest(storage: Any) -> str:
 
 
 class _Ledger:
-    def __init__(self, on_gpu: dict[str, int]) -> None:
-        self._on_gpu = on_gpu
+    def __init__(self, saved: Saved) -> None:
+        self._saved = saved
         self._this_run: dict[str, Place] = {}
 
     def save(self, location_tag: Function, storage: Any) -> Any:
@@ -39,7 +40,7 @@ class _Ledger:
             is_sure = before.is_known and before.index == place.index
             self._this_run[digest] = place if is_sure else places.doubted(place)
             if place.index >= 0:
-                self._on_gpu[digest] = place.index
+                self._saved.add({digest: place.index})
         return label
 
     def load(self, real: Function, file: Any, map_location: Any, *args: Any, **kwargs: Any) -> Any:
@@ -71,13 +72,20 @@ class _Ledger:
         return machine.place(saved_at, "loaded")
 
     def _origin(self, storage: Any) -> torch.device:
-        """Other data may be the same by chance, so what an earlier run says is a guess."""
+        """Other data may be the same by chance, so what another process says is a guess."""
         digest = _digest(storage)
         if digest in self._this_run:
             return self._this_run[digest].device
-        if digest in self._on_gpu:
-            return places.guess(machine.kind, self._on_gpu[digest]).device
+        if (index := self._saved.all().get(digest)) is not None:
+            return places.guess(machine.kind, index).device
         return places.CPU
+
+
+def _wrappers_device(real: Function, device: Any) -> Any:
+    """torch asks this for a wrapper subclass, and refuses a function as `map_location`."""
+    if not callable(serialization._serialization_tls.map_location):
+        return real(device)
+    return places.CPU if torch.device(device).type in ABSENT else device
 
 
 def _storage_to(storage: Any, device: Any) -> Any:
@@ -93,11 +101,13 @@ def _load_script(
     return module if map_location is None else module.to(map_location)
 
 
-def install(patches: Patches, on_gpu: dict[str, int]) -> None:
-    ledger = _Ledger(on_gpu)
+def install(patches: Patches, saved: Saved) -> None:
+    ledger = _Ledger(saved)
     patches.wrap(serialization, "location_tag", ledger.save)
     patches.wrap(serialization, "_load", ledger.load)
     patches.wrap(serialization, "_legacy_load", ledger.load)
+    if hasattr(torch._utils, "_get_restore_location"):
+        patches.wrap(torch._utils, "_get_restore_location", _wrappers_device)
     patches.wrap(torch.jit, "load", _load_script)
     patches.update(
         UntypedStorage,

@@ -1,0 +1,1 @@
+"""This folder is put on a child's `PYTHONPATH`, so it must hold nothing but `sitecustomize`."""
