@@ -94,7 +94,9 @@ def test_what_nccl_takes():
     dist.broadcast_object_list(first := [rank])
     dist.all_reduce(mean := torch.tensor([rank * 1.0]).cuda(), dist.ReduceOp.AVG)
     assert (both, first, mean.item(), mean.device.index) == ([0, 1], [0], 0.5, rank)
-    dist.all_gather_into_tensor(torch.empty(2).cuda(), mean)
+    dist.all_gather_into_tensor(stacked := torch.empty(2).cuda(), torch.tensor(rank * 1.0).cuda())
+    dist.all_gather(uneven := [torch.empty(n).cuda() for n in (1, 2)], stacked[1 - rank :])
+    assert [each.tolist() for each in uneven] == [[1], [0, 1]]
     dist.reduce_scatter_tensor(mean, torch.ones(2).cuda())
     dist.all_to_all(list(torch.empty(2, 1).cuda()), [mean, mean])
     (dist.recv if rank else dist.send)(mean, 1 - rank)
@@ -110,6 +112,7 @@ def test_what_nccl_takes():
     [
         ("dist.all_reduce(torch.ones(1, device='cuda:0'))", "from two ranks"),
         ("dist.broadcast(torch.ones(1), 0, dist.new_group([0, 1]))", "on the CPU"),
+        ("dist.all_reduce(torch.ones(2, 2).cuda().t())", "isn't contiguous"),
         slow("nn.parallel.DistributedDataParallel(nn.Linear(1, 1))", "on the CPU"),
     ],
 )

@@ -94,6 +94,7 @@ class Reporter:
     def _show_new(self) -> set[_Row]:
         """The watchdog does this. If the report goes elsewhere, a line for each is enough."""
         if found := self._not_shown(self._trial.peek()):
+            output.note([("\n", "")] * sys.stderr.isatty())  # A progress bar may have the line.
             output.note(self._rendered(self._format if self._is_on_stderr else "concise", found))
             self._shown.update(map(_row, found))
         return self._shown

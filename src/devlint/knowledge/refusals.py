@@ -31,6 +31,19 @@ COLLECTIVES = {
         **dict.fromkeys(("recv", "irecv"), "tensor! src"),
     }.items()
 }
+# The same for those that take only lists.
+LIST_COLLECTIVES = {
+    "torch.distributed.all_to_all": ["output_tensor_list!", "input_tensor_list!"],
+    "torch.distributed.all_reduce_coalesced": ["tensors!", "op"],
+}
+# NCCL goes by the number of elements in these, and gloo by their shapes too.
+IGNORING_SHAPES = words("""
+    all_gather_into_tensor all_gather_single reduce_scatter_tensor reduce_scatter_single
+""")
+NEEDING_CONTIGUOUS = words("""
+    all_reduce reduce broadcast all_gather all_gather_into_tensor all_gather_single gather
+    all_to_all_single
+""")
 DEFAULT_GROUP = "torch.distributed.group.WORLD"
 
 # The parameters of each, in order.

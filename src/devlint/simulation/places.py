@@ -90,6 +90,11 @@ def guessing(place: Place) -> Iterator[None]:
         _thread.unmarked = before
 
 
+def unmarked() -> Place:
+    """Where a tensor is guessed to be that turns up now without a place."""
+    return _thread.unmarked
+
+
 def _inner_tensors(tensor: Any) -> list[Tensor]:
     """Those of a subclass that only wraps them, such as `DTensor`. The first has its data."""
     if not hasattr(tensor, "__tensor_flatten__"):

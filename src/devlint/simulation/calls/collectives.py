@@ -1,4 +1,4 @@
-"""What NCCL refuses, and gloo, which does its work, would let pass."""
+"""Where NCCL differs from gloo, which does its work."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import torch
 import torch.distributed as dist
 from torch import Tensor
 
@@ -18,6 +19,7 @@ from devlint.simulation.machine import machine
 from devlint.simulation.mode import Arguments, Function, Handler, Keywords
 from devlint.simulation.places import Place
 
+_LAYOUTS = (torch.contiguous_format, torch.channels_last, torch.channels_last_3d)
 # For each group, the GPUs that this rank has used in it, and whether another rank came first.
 _is_taken: WeakKeyDictionary[Any, dict[int, bool]] = WeakKeyDictionary()
 
@@ -61,14 +63,41 @@ def _is_shared(place: Place, group: Any) -> bool:
     return used[place.index]
 
 
+def _check_layout(name: str, tensor: Tensor) -> None:
+    place = places.of(tensor)
+    if place.index >= 0 and tensor.layout is torch.strided:
+        if not any(tensor.is_contiguous(memory_format=each) for each in _LAYOUTS):
+            message = f"`{name}` gets a tensor that isn't contiguous, which NCCL refuses"
+            refuse(ValueError("Tensors must be contiguous"), message, "call `.contiguous()` on it")
+
+
+def _gather_any_shapes(
+    outputs: list[Tensor], tensor: Tensor, group: Any = None, async_op: bool = False
+) -> Any:
+    for rank, output in enumerate(outputs):
+        is_own = rank == dist.get_rank(group)
+        sent = tensor.detach().contiguous() if is_own else output.new_empty(output.shape)
+        work = dist.broadcast(sent, group=group, group_src=rank, async_op=True)
+        work.wait()
+        output.detach().copy_(sent.view(output.shape))
+    return work if async_op else None
+
+
 def _collective(parameters: list[str], func: Function, args: Arguments, kwargs: Keywords) -> Any:
     given = dict(zip((each.rstrip("!") for each in parameters), args, strict=False)) | kwargs
     tensors = places.tensors_in(given.get(each[:-1]) for each in parameters if each.endswith("!"))
-    check(names.short(func), tensors, given.get("group") or dist.group.WORLD)
+    name, group = names.short(func), given.get("group") or dist.group.WORLD
+    if backends(group).get("cuda") == "nccl":
+        check(name, tensors, group)
+        for each in tensors if name in refusals.NEEDING_CONTIGUOUS else ():
+            _check_layout(name, each)
+        if name in refusals.IGNORING_SHAPES:
+            args = tuple(each.view(-1) if each.is_contiguous() else each for each in args)
+        func = _gather_any_shapes if name == "all_gather" else func
     return compute(func, args, kwargs, places.leading(tensors))
 
 
 HANDLERS: dict[str, Handler] = {
     name.removeprefix("torch."): partial(_collective, parameters)
-    for name, parameters in refusals.COLLECTIVES.items()
+    for name, parameters in (refusals.COLLECTIVES | refusals.LIST_COLLECTIVES).items()
 }

@@ -22,7 +22,9 @@ def at(gradient: Any, place: Place | None) -> Any:
 
 def _get(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     if (gradient := func(*args)) is not None:
-        places.put(gradient, places.of(args[0]))
+        home, computed_at = places.of(args[0]), places.unmarked()
+        # In a backward pass, a hook that offloads may have moved the parameter already.
+        places.put(gradient, computed_at if home.index < 0 <= computed_at.index else home)
     return gradient
 
 

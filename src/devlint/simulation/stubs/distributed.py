@@ -21,6 +21,7 @@ from devlint.simulation import places
 from devlint.simulation.calls import collectives
 from devlint.simulation.events import Event, Events
 from devlint.simulation.machine import machine
+from devlint.simulation.stubs import meshes
 from devlint.simulation.stubs.patches import Function, Patches
 
 _LOOPBACK = "127.0.0.1"
@@ -113,6 +114,7 @@ def install(patches: Patches, events: Events) -> None:
             patches.set_environment({"GLOO_SOCKET_IFNAME": name})
     patches.wrap(torch._C._distributed_c10d.TCPStore, "__init__", _open_store)
     patches.wrap(c10d, "_new_process_group_helper", _new_group)
+    meshes.install(patches)
     patches.wrap(dist.ProcessGroup, "barrier", _barrier)
     patches.wrap(dist, "_verify_params_across_processes", _verify)
     device_types = property(partial(_device_types, vars(dist.ProcessGroup)["_device_types"]))
