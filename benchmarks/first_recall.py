@@ -2,6 +2,8 @@
 
 A round's folder in `first-look/` has `mistakes.jsonl`, with one-line mistakes to make in correct
 scripts. It may also have `history.jsonl`, with device bugs that application repositories fixed.
+
+22 of round 5's fixes aren't on the default branch, so a clone needs its other refs.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""Apply every fix to a copy of the mature releases, and check that none did visible harm."""
+"""Apply every fix to a copy of the mature releases, and check that none did visible harm.
+
+Unsafe fixes are included. Files must compile, ruff must find no new undefined name, and a second
+run must change nothing.
+"""
 
 import json
 import shutil

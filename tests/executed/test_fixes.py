@@ -1,4 +1,8 @@
-"""Fixes are proven by running the code before and after them."""
+"""Fixes are proven by running the code before and after them.
+
+A fixture may fail only with its rule's error, on a line of its finding or one marked `# fails
+here`.
+"""
 
 import re
 

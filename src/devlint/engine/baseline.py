@@ -1,4 +1,8 @@
-"""A record of accepted findings, so that only new ones are reported."""
+"""A record of accepted findings, so that only new ones are reported.
+
+Writing it again drops the entries of deleted files under the given paths. A DEV009 entry is dropped
+only by a run with both DEV009 and DEV015.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,10 @@
 """Findings from earlier runs. It is plain JSON, and any trouble with it only costs time.
 
 It is one file that is replaced atomically, so concurrent runs can at worst lose entries.
+
+Reuse depends on the IR of the files that were used, and on which files exist or may hold callers.
+So a new comment in one matters only if a finding points into it. Entries of deleted files are
+dropped.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""Adds `# noqa` comments. Each is applied as a fix, and so is dropped unless it does its job."""
+"""Adds `# noqa` comments. Each is applied as a fix, and so is dropped unless it does its job.
+
+It goes on the finding's line, or on the next that doesn't end in a string or a backslash, and joins
+a list that is there.
+"""
 
 from __future__ import annotations
 

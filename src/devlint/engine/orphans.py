@@ -1,4 +1,7 @@
-"""Finds the imports and local variables whose last use a fix has removed."""
+"""Finds the imports and local variables whose last use a fix has removed.
+
+A name stays if another file takes it from this one.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""A whole run over many files: discovery, the cache, workers, baselines and writing."""
+"""A whole run over many files: discovery, the cache, workers, baselines and writing.
+
+A file that others import a device from is fixed first.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """The cache's folder. A file in it is believed only if this very devlint wrote it whole.
 
-A cloned repository can hold anything there, so no link is followed. The IR has the source's
-strings, so only the owner can read it.
+A cloned repository can hold anything there, so no link inside it is followed. The IR has the
+source's strings, so only the owner can read it.
 """
 
 from __future__ import annotations

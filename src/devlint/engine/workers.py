@@ -1,4 +1,7 @@
-"""Runs tasks, in several processes when there are enough. A worker that dies costs one file."""
+"""Runs tasks, in several processes when there are enough. A worker that dies costs one file.
+
+To bound its memory, a worker forgets the modules that few others import.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,8 @@
 
 A summary never depends on which function was asked about first: a recursive group is always
 iterated from the empty summary, starting at the member that comes first in the project.
+
+An attribute is the join of what its class's methods store.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""Verdicts on what keeps a ported project's `get_device` from obeying the user's switch."""
+"""Verdicts on what keeps a ported project's `get_device` from obeying the user's switch.
+
+A default or a global that would ask for the device before `set_device` asks when it is used.
+"""
 
 from __future__ import annotations
 

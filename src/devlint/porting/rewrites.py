@@ -1,4 +1,7 @@
-"""How each form of site is written for a given device, or gets other devices to fall back on."""
+"""How each form of site is written for a given device, or gets other devices to fall back on.
+
+`torch.FloatTensor(x)` is made on the CPU and then moved, as `x` may be a size or data.
+"""
 
 from __future__ import annotations
 

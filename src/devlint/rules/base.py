@@ -1,4 +1,7 @@
-"""What every rule shares."""
+"""What every rule shares.
+
+`libcst.matchers` takes about as long to import as LibCST, so only a rule with a verdict loads it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Turns a notebook cell into Python, row for row, reading it as IPython does."""
+"""Turns a notebook cell into Python, row for row, reading it as IPython does.
+
+That covers indented cells, pasted prompts, requests for help, and magics without their `%`.
+"""
 
 from __future__ import annotations
 

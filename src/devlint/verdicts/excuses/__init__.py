@@ -2,6 +2,9 @@
 
 An excuse's first sentence is what users read. `tests/fixtures/excuses` has a program that each
 spares, and a bug that it must not hide.
+
+Useful questions are `point.function.order.blocks(point.at)`, `function.path(register)`,
+`function.constants.get(call.argument(0))` and `ir.member(op)`.
 """
 
 from importlib import import_module
