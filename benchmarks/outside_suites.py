@@ -1,7 +1,7 @@
 """Run other projects' GPU tests under `pytest --devlint-gpu`. This executes their code.
 
     pip install torch==2.13.0 expecttest flaky pandas accelerate gpytorch==1.15.2 \\
-        scikit-learn==1.9.1 skorch==1.4.0
+        scikit-learn==1.9.1 skorch==1.4.0 torch-geometric==2.8.1
     python benchmarks/outside_suites.py [SUITE]...
 
 A GPU test is one that has `cuda` in its name, or that plain pytest skips. If it is still skipped
@@ -25,6 +25,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
+from repositories import checked_out
 from wheels import STORE
 
 HERE = Path(__file__).resolve().parent / "outside"
@@ -62,6 +63,15 @@ def scikit_learn(folder: Path) -> list[str]:
     return ["--pyargs", "sklearn"]
 
 
+def pyg(folder: Path) -> list[str]:
+    """Its tensor subclasses. No release has the tests."""
+    commit = "5c6461b2305ad068a6d61165b3c55852a11aaa41"
+    tests = checked_out("pyg-team/pytorch_geometric", commit) / "test"
+    for name in ("conftest.py", "test_edge_index.py", "test_index.py"):
+        shutil.copy(tests / name, folder)
+    return ["."]
+
+
 def opinfo(folder: Path) -> list[str]:
     return [Path(shutil.copy(HERE / "opinfo.py", folder)).name]
 
@@ -70,6 +80,7 @@ def opinfo(folder: Path) -> list[str]:
 SUITES: dict[str, tuple[Callable[[Path], list[str]], str]] = {
     "gpytorch": (gpytorch, "cuda"),
     "skorch": (skorch, ""),
+    "pyg": (pyg, "cuda"),
     "opinfo": (opinfo, "cuda"),
     "scikit-learn": (scikit_learn, "cuda and float32"),
 }

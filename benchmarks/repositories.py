@@ -1,4 +1,4 @@
-"""Unpack the Python files of public repositories, as text to lint. Nothing in them is run."""
+"""Unpack the Python files of public repositories, without running anything in them."""
 
 from __future__ import annotations
 

@@ -61,6 +61,11 @@ def test_a_command_is_found_on_the_path(monkeypatch):
     assert places("train", "child.py") == ["child.py:2"]
 
 
+def test_a_child_inherits_what_native_code_has_set():
+    write({"m.py": HEAD + "os.putenv('SET', 'yes')\nsubprocess.run(['printenv', 'SET'])"})
+    assert devlint_run("m.py").stdout == "yes\n"
+
+
 def test_a_command_keeps_its_status():
     assert devlint_run("sh", "-c", "exit 7").returncode == 7
 

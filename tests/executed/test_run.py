@@ -291,6 +291,12 @@ def test_cuda_on_a_mac_is_a_finding():
     assert "unsupported" not in done.stderr
 
 
+def test_a_destructor_may_leave_after_the_report():
+    source = "class Last:\n    def __del__(self, leave=os._exit): leave(0)\nlast = Last()"
+    status, found, done = run(FAILING + source)
+    assert (status, len(found), done.stderr.count("operations ran")) == (1, 1, 1)
+
+
 def test_a_destructor_still_has_the_gpu():
     source = "class Last:\n    def __del__(self): print(g.cuda().device)\nlast = Last()"
     assert run(HEAD + source)[2].stdout == "cuda:0\n"

@@ -34,7 +34,8 @@ class Reporter:
         self._trial, self._device, self._format, self._file = trial, device, output_format, file
         self._is_on_stderr = output_format in report.FOR_PEOPLE and not file
         self._folder, self._path, self._process = os.getcwd(), sys.path[:], os.getpid()
-        self._exit, self._concluding = os._exit, threading.Lock()
+        self._exit, self._concluding = os._exit, threading.RLock()
+        self._status: int | None = None
         self._shown: set[_Row] = set()
         self.call_off: Callable[[], set[_Row] | None] = lambda: None
         self.call_off = watchdog.start(lambda: self.conclude(Ending(0, KILLED)), self._show_new)
@@ -69,8 +70,14 @@ class Reporter:
             self._exit(status)
 
     def conclude(self, ending: Ending) -> int:
-        """A second thread that comes here waits until the process is gone."""
-        self._concluding.acquire()
+        """There is one report, whichever threads and handlers come to end the process."""
+        with self._concluding:
+            if self._status is None:
+                self._status = ending.status
+                self._status = self._conclude(ending)
+            return self._status
+
+    def _conclude(self, ending: Ending) -> int:
         for stream in (sys.stdout, sys.stderr, sys.__stdout__):
             with suppress(AttributeError, OSError, ValueError):
                 stream.flush()  # type: ignore[union-attr]

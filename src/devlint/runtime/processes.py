@@ -34,9 +34,10 @@ class Processes:
     def wait(self, seconds: float) -> list[psutil.Process]:
         """Gives those that are still running after that time."""
         deadline = time.monotonic() + seconds
-        while (left := self.running()) and time.monotonic() < deadline:
-            time.sleep(0.05)
-        return left
+        with suppress(KeyboardInterrupt):  # The user has waited enough, and still gets a report.
+            while self.running() and time.monotonic() < deadline:
+                time.sleep(0.05)
+        return self.running()
 
     def tell(self, order: Callable[[psutil.Process], object]) -> None:
         for each in self.running():

@@ -38,6 +38,11 @@ def _launching_line() -> dict[str, str]:
     return {sites.LAUNCHED_AT: json.dumps(line)} if line else {}
 
 
+def _export_launching_line() -> None:
+    for name, value in _launching_line().items():
+        os.putenv(name, value)
+
+
 def _inherited(setup: Setup, given: Mapping[Any, Any] | None) -> dict[str, str]:
     pairs = (os.environ if given is None else given).items()
     environment = {os.fsdecode(name): os.fsdecode(value) for name, value in pairs}
@@ -63,7 +68,11 @@ def _without_isolation(command: Any, environment: dict[str, str]) -> tuple[Any, 
 def _popen(setup: Setup, real: Function, *args: Any, **kwargs: Any) -> None:
     call = _POPEN.bind(*args, **kwargs)
     given, command = call.arguments, call.arguments["args"]
-    given["args"], given["env"] = _without_isolation(command, _inherited(setup, given.get("env")))
+    given["args"], environment = _without_isolation(command, _inherited(setup, given.get("env")))
+    if given.get("env") is None and given["args"] is command:
+        _export_launching_line()  # It inherits more than `os.environ` may know of.
+    else:
+        given["env"] = environment
     real(*call.args, **call.kwargs)
     given["self"].args = command
     setup.events.enrol(given["self"].pid)
@@ -74,8 +83,7 @@ def _execute(setup: Setup, real: Function, path: Any, argv: Any, env: Any, **kwa
 
 
 def _system(real: Function, command: Any) -> Any:
-    for name, value in _launching_line().items():
-        os.putenv(name, value)
+    _export_launching_line()
     return real(command)
 
 
