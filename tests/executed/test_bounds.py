@@ -81,7 +81,7 @@ def test_time(waiting):
 def test_a_child_closes_its_files_when_time_is_up():
     child = "import time\nwith open('log.txt', 'w') as log:\n log.write('kept'); time.sleep(999)"
     write({"c.py": child})
-    done = devlint_run("--timeout=3", "sh", "-c", f"'{sys.executable}' c.py; sleep 0")
+    done = devlint_run("--timeout=3", "sh", "-c", f"'{sys.executable}' c.py; " * 2)
     assert (done.returncode, logged()) == (2, ["kept"])
 
 

@@ -66,6 +66,29 @@ def test_a_child_inherits_what_native_code_has_set():
     assert devlint_run("m.py").stdout == "yes\n"
 
 
+@pytest.mark.slow
+def test_a_workers_handler_for_any_error_hides_nothing():
+    work = "import joblib, torch\nwork = lambda: torch.ones(2).cuda().numpy()\n"
+    write({"m.py": work + "joblib.Parallel(2)([joblib.delayed(work)()])"})
+    assert places("m.py") == ["m.py:2"]
+
+
+def test_a_child_that_fails_is_no_success():
+    source = """\
+        import multiprocessing, torch
+        torch.ones(1).cuda()
+        multiprocessing.get_context("fork").Process(target=lambda: 1 / 0).start()
+    """
+    write({"m.py": source})
+    done = python(DEVLINT, "run", "m.py")
+    assert "an error ended a child" in done.stderr and "no device failure" not in done.stderr
+
+
+def test_a_shell_script():
+    write({"train.sh": "exit $1"})
+    assert devlint_run("train.sh", "7").returncode == 7
+
+
 def test_a_command_keeps_its_status():
     assert devlint_run("sh", "-c", "exit 7").returncode == 7
 

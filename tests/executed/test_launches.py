@@ -98,7 +98,8 @@ def test_what_nccl_takes():
     dist.all_gather(uneven := [torch.empty(n).cuda() for n in (1, 2)], stacked[1 - rank :])
     assert [each.tolist() for each in uneven] == [[1], [0, 1]]
     dist.reduce_scatter_tensor(mean, torch.ones(2).cuda())
-    dist.all_to_all(list(torch.empty(2, 1).cuda()), [mean, mean])
+    dist.all_to_all(uneven, [stacked[: rank + 1] + to for to in range(2)])
+    assert [each.tolist() for each in uneven] == [[rank], [rank, rank + 1]]
     (dist.recv if rank else dist.send)(mean, 1 - rank)
     dist.all_reduce(torch.ones(1), group=dist.new_group(backend="gloo"))
     dist.new_group([0], pg_options=dist.ProcessGroupNCCL.Options(is_high_priority_stream=True))
@@ -112,6 +113,7 @@ def test_what_nccl_takes():
     [
         ("dist.all_reduce(torch.ones(1, device='cuda:0'))", "from two ranks"),
         ("dist.broadcast(torch.ones(1), 0, dist.new_group([0, 1]))", "on the CPU"),
+        ("dist.gather(torch.ones(1).cuda(), None if rank else [*torch.ones(2, 1)])", "on the CPU"),
         ("dist.all_reduce(torch.ones(2, 2).cuda().t())", "isn't contiguous"),
         slow("nn.parallel.DistributedDataParallel(nn.Linear(1, 1))", "on the CPU"),
     ],
@@ -177,3 +179,16 @@ def test_a_rank_that_fails_leaves_none_waiting(before, after):
     done = python(DEVLINT, "run", "--gpus=2", "m.py")
     assert (done.returncode, "ZeroDivisionError" in done.stderr) == (1, True)
     assert "stopped early" in done.stderr
+
+
+@pytest.mark.parametrize(("last", "status"), [("dist.barrier()", 0), ("1 / 0", 1)])
+def test_a_rank_that_is_still_at_work_at_the_bound(last, status):
+    after = f"""
+    net = nn.Linear(1, 1).cuda()
+    torch.optim.SGD(net.parameters()).step()
+    dist.barrier()
+    {last} if rank else net(torch.ones(1).cuda())
+    """
+    write({"m.py": TWO_RANKS.format(before="", backend="'nccl'", after=after)})
+    done = python(DEVLINT, "run", "--gpus=2", "--max-steps=1", "m.py")
+    assert (done.returncode, "found no device failure" in done.stderr) == (status, not status)

@@ -33,7 +33,7 @@ def place(step):
 def test_findings_name_cell_and_row():
     done, found = run(
         FIRST,
-        "\n\n%env A=1\ng + c",
+        "\n%env \\\n  A=1\ng + c",
         "%%time\n\ndef late():\n    return g * c\ng - c",
         "%%capture\nlate()\ng / c",
         "import asyncio\nawait asyncio.sleep(0)\n%time g @ c",
@@ -59,6 +59,18 @@ def test_it_stops_at_an_error(cell, error):
     assert (done.returncode, found) == (1, [])
     assert f"the program raised {error}Error" in done.stderr and "cell 3" in done.stderr
     assert "IPython" not in done.stderr
+
+
+@pytest.mark.parametrize("cell", ["%run script.py", "%%capture\n1 / 0"])
+def test_an_error_that_a_magic_only_shows_ends_the_run(cell):
+    write({"work/script.py": "1 / 0"})
+    done, found = run(FIRST, cell, "g + c")
+    assert (done.returncode, found, "raised ZeroDivisionError" in done.stderr) == (1, [], True)
+
+
+def test_exit():
+    done, found = run(FIRST, "exit()", "g + c")
+    assert (done.returncode, found) == (0, [])
 
 
 def test_without_ipython():

@@ -91,6 +91,7 @@ class Reporter:
                 redirect_stderr(stderr),
             ):
                 outcome = self._trial.outcome(0 if ending.stopped_by else _SECONDS_FOR_CHILDREN)
+                outcome = replace(outcome, stragglers=0) if ending.bound else outcome
                 self._shown |= self.call_off() or set()
                 self._report(outcome, ending)
                 return outcome.status(ending.status)

@@ -124,6 +124,7 @@ ENVIRONMENT = {"USE_HUB_KERNELS": "0"}
 
 CUDA_VERSION, NCCL_VERSION = "13.0", (2, 28, 9)
 LOOPBACK_INTERFACES = words("lo lo0")
+LOST_PEER = ("Connection closed by peer", "Connection reset by peer", "Broken pipe")
 STORE_PARAMETERS = (
     "host_name port world_size is_master timeout wait_for_workers multi_tenant master_listen_fd"
 ).split()

@@ -31,10 +31,16 @@ COLLECTIVES = {
         **dict.fromkeys(("recv", "irecv"), "tensor! src"),
     }.items()
 }
-# The same for those that take only lists.
+# The same for those whose lists have to be on a GPU too. Only the simulation looks into lists.
 LIST_COLLECTIVES = {
-    "torch.distributed.all_to_all": ["output_tensor_list!", "input_tensor_list!"],
-    "torch.distributed.all_reduce_coalesced": ["tensors!", "op"],
+    f"torch.distributed.{name}": parameters.split()
+    for name, parameters in {
+        "all_to_all": "output_tensor_list! input_tensor_list!",
+        "all_reduce_coalesced": "tensors! op",
+        "gather": "tensor! gather_list! dst",
+        "scatter": "tensor! scatter_list! src",
+        "reduce_scatter": "output! input_list! op",
+    }.items()
 }
 # NCCL goes by the number of elements in these, and gloo by their shapes too.
 IGNORING_SHAPES = words("""

@@ -28,13 +28,14 @@ class Bounds:
         self._force: Callable[[], object] = lambda: None
 
     def ending(self) -> Ending | None:
-        """That of a run which has come to a bound, whatever its processes then exit with."""
+        """That of a run which has come to a bound. Its processes then exit with any status."""
         if self._steps and self._trial.events.has_happened(Event.LAST_STEP):
-            return Ending(0, bound=f"{count(self._steps, 'optimizer step')} (`--max-steps`)")
-        if self._is_late:
-            unit = "second" if self._seconds == 1 else "seconds"
-            return Ending(0, bound=f"{self._seconds:g} {unit} (`--timeout`)")
-        return None
+            bound = f"{count(self._steps, 'optimizer step')} (`--max-steps`)"
+        elif self._is_late:
+            bound = f"{self._seconds:g} second{'s' * (self._seconds != 1)} (`--timeout`)"
+        else:
+            return None
+        return Ending(int(self._trial.events.has_happened(Event.FAILURE)), bound=bound)
 
     def start(self, force: Callable[[], object]) -> None:
         self._force = force
@@ -53,8 +54,9 @@ class Bounds:
         while not self.ending():
             time.sleep(_SECONDS_BETWEEN_LOOKS)
             self._is_late = time.monotonic() >= deadline
-        if not self._is_late:
-            time.sleep(_SECONDS_TO_UNWIND)  # The other ranks are making their last step.
+        deadline = min(deadline, time.monotonic() + _SECONDS_TO_UNWIND)
+        while time.monotonic() < deadline and not self._trial.events.has_happened(Event.OVER):
+            time.sleep(_SECONDS_BETWEEN_LOOKS)  # The other ranks are making their last step.
         self._trial.events.announce(Event.OVER)
         if hasattr(signal, "pthread_kill"):
             signal.pthread_kill(threading.main_thread().ident or 0, LEAVE)

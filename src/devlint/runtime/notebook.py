@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
+import sys
 import warnings
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from IPython.core.compilerop import CachingCompiler
@@ -12,7 +13,10 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from devlint.simulation import sites
+from devlint.simulation.stubs.launching import SETUP
 from devlint.source.notebook import Notebook
+
+_CONTINUED_MAGIC = re.compile(r"^[ \t]*(\w+ *= *)?[!%]\w(.*\\\n)+.*", re.MULTILINE)
 
 
 class _Compiler(CachingCompiler):
@@ -30,18 +34,26 @@ class _Compiler(CachingCompiler):
 
 class _Shell(InteractiveShell):
     cell_text = ""
+    error: BaseException | None = None
     system = InteractiveShell.system_raw
 
     def transform_cell(self, raw_cell: str) -> str:
-        """Puts back the rows above the code, which IPython or a cell's magic has taken away."""
+        """Puts back the rows that IPython joins, or takes from above the code."""
         start = max(self.cell_text.find(raw_cell.strip()), 0)
-        code: str = super().transform_cell(raw_cell)  # type: ignore[no-untyped-call]
+        padded = _CONTINUED_MAGIC.sub(
+            lambda found: found[0] + "\n" * found[0].count("\n"), raw_cell
+        )
+        code: str = super().transform_cell(padded)  # type: ignore[no-untyped-call]
         return "\n" * self.cell_text.count("\n", 0, start) + code
 
     def showtraceback(self, *args: Any, **kwargs: Any) -> None:
-        """An error is shown at the end, as a script's is."""
+        """`%run` and `%%capture` only show an error. It is kept, to end the run."""
+        self.error = self.error or sys.exc_info()[1]
 
     showsyntaxerror = showindentationerror = showtraceback
+
+    def ask_exit(self) -> None:
+        raise SystemExit
 
     def enable_gui(self, gui: Any = None) -> None:
         """`%matplotlib` asks for this."""
@@ -51,19 +63,20 @@ def run(path: str, notebook: Notebook) -> None:
     os.chdir(os.path.dirname(path))
     os.environ["MPLBACKEND"] = "agg"  # A window would wait to be closed.
     warnings.filterwarnings("ignore", "To exit: use")
-    with TemporaryDirectory() as profile:
-        config = Config({"HistoryManager": {"enabled": False}})
-        shell: Any = _Shell.instance(config=config, ipython_dir=profile, compiler_class=_Compiler)
-        for number, lines in notebook.cells.items():
-            shell.cell_text = "\n".join(lines)
-            shell.compile.cell_name = sites.cell_name(path, number or 0)
-            result = shell.run_cell(shell.cell_text, store_history=True)
-            if error := result.error_before_exec or result.error_in_exec:
-                raise _from_its_cell(error)
+    config = Config({"HistoryManager": {"enabled": False}})
+    scratch = os.path.dirname(os.environ[SETUP])
+    shell: Any = _Shell.instance(config=config, ipython_dir=scratch, compiler_class=_Compiler)
+    for number, lines in notebook.cells.items():
+        shell.cell_text = "\n".join(lines)
+        shell.compile.cell_name = sites.cell_name(path, number or 0)
+        result = shell.run_cell(shell.cell_text, store_history=True)
+        if error := shell.error or result.error_before_exec or result.error_in_exec:
+            raise _from_own_code(error)
 
 
-def _from_its_cell(error: BaseException) -> BaseException:
-    traceback = error.__traceback__
-    while traceback and not sites.path_and_cell(traceback.tb_frame.f_code.co_filename)[1]:
-        traceback = traceback.tb_next
-    return error.with_traceback(traceback)
+def _from_own_code(error: BaseException) -> BaseException:
+    """Takes IPython's frames from the top of its traceback."""
+    at = error.__traceback__
+    while at and sites.owners[at.tb_frame.f_code.co_filename] is not sites.Owner.PROJECT:
+        at = at.tb_next
+    return error.with_traceback(at)

@@ -30,6 +30,7 @@ class Outcome:
     backups: list[Backup]
     operations: int  # On the pretend GPU.
     stragglers: int  # The processes that were still running some time after the program's end.
+    has_lost_child: bool  # An error has ended one.
 
     def status(self, own: int) -> int:
         """A run that has failed by itself keeps its status, which says more."""
@@ -43,6 +44,8 @@ class Outcome:
         if self.stragglers:
             left = count(self.stragglers, "process", "processes")
             texts.append(f"the program left {left} running, which devlint has ended")
+        if self.has_lost_child:
+            texts.append("an error ended a child process, and what it didn't reach wasn't checked")
         for text in texts:
             styled += [("warning", "bold yellow"), (f": {printable(text)}\n", "")]
         return styled
@@ -61,7 +64,7 @@ class Outcome:
         noun = "operation" if self.operations == 1 else "operations"
         styled.append((f"{self.operations:,} {noun} ran on the pretend GPU.\n", ""))
         is_whole = not (self.unsupported or self.stragglers or ending.stopped_by or ending.status)
-        if is_whole and not self.findings:
+        if is_whole and not (self.findings or self.has_lost_child):
             styled.append(("devlint found no device failure in the code that ran.\n", "bold green"))
         return styled
 

@@ -68,6 +68,8 @@ def find(target: str, arguments: Sequence[str], is_module: bool) -> Program:
         return _command(argv)
     if not os.access(target, os.R_OK):
         raise UsageError(f"cannot read {target}")
+    if target.endswith(".sh"):
+        return _command([path, *arguments] if os.access(path, os.X_OK) else ["bash", *argv])
     if is_notebook(target):
         return _notebook(argv, path)
     return Program(argv, os.path.dirname(os.path.realpath(target)), partial(_run_script, path))

@@ -128,7 +128,8 @@ class Trial:
         gaps = dict.fromkeys(described_gap(each) for each in failures if each.is_unsupported)
         backups = Backups(self.folder).made()
         cut_off = len(stragglers) if seconds_for_children else 0
-        return Outcome(self.findings(failures), [*gaps], backups, tally.total(self.folder), cut_off)
+        found, has_lost_child = self.findings(failures), self.events.has_happened(Event.FAILURE)
+        return Outcome(found, [*gaps], backups, tally.total(self.folder), cut_off, has_lost_child)
 
     def stop(self) -> None:
         self._simulation.close()

@@ -16,7 +16,7 @@ from typing import Any
 
 from devlint.simulation import sites, tracebacks
 from devlint.simulation.backups import Backups
-from devlint.simulation.events import LEAVE
+from devlint.simulation.events import LEAVE, Event
 from devlint.simulation.records import Failure, Setup
 from devlint.simulation.stubs import launching, overwriting
 from devlint.simulation.stubs.patches import Function, Patches
@@ -30,6 +30,8 @@ def join() -> None:
         setup = Setup.load(os.environ[launching.SETUP])
     except (KeyError, OSError):  # The run is over.
         return
+    if setup.events.has_happened(Event.OVER):  # A shell script has gone on to its next job.
+        os._exit(0)
     if os.path.isfile(script := sys.argv[0]):
         setup = replace(setup, roots=(*setup.roots, os.path.dirname(os.path.realpath(script))))
     sites.set_roots(setup.roots)
@@ -91,5 +93,7 @@ def _simulate(setup: Setup, before_torch: ExitStack) -> None:
 def _show_error(real: Function, kind: type, error: BaseException, _: Any) -> None:
     from devlint.simulation import failures
 
+    if failures.is_due_to_bound(error):
+        raise SystemExit(0)  # Python takes this for the status, and the launcher sees no failure.
     failures.note_fatal(error)
     real(kind, tracebacks.trimmed(error), error.__traceback__)

@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from enum import Enum
 from io import FileIO
+from typing import NoReturn
 
 _PROCESSES = "processes"
 # It says that the run is over. Programs leave it alone, and those that aren't Python ignore it.
@@ -16,7 +17,7 @@ LEAVE = getattr(signal, "SIGURG", signal.SIGABRT)
 
 class Event(Enum):
     LAST_STEP = "a process has made its last optimizer step"
-    OVER = "the run has come to a bound"
+    OVER = "every process is to leave"
     FAILURE = "an error has ended a process"
     UNSUPPORTED = "the simulation was to blame for such an error"
 
@@ -26,6 +27,7 @@ class Events:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
+        self._is_leaving = False
 
     def announce(self, event: Event) -> None:
         self._append(event.name, "")
@@ -34,8 +36,16 @@ class Events:
         return os.path.exists(os.path.join(self._folder, event.name))
 
     def leave_if_over(self, *given: object) -> None:
-        if self.has_happened(Event.OVER):
-            raise SystemExit(0)
+        """A second `SystemExit` would break into the cleaning up after the first."""
+        if self.has_happened(Event.OVER) and not self._is_leaving:
+            self.leave()
+
+    def leave(self) -> NoReturn:
+        self._is_leaving = True
+        raise SystemExit(0)
+
+    def is_ending(self) -> bool:
+        return self.has_happened(Event.LAST_STEP) or self.has_happened(Event.OVER)
 
     def enrol(self, pid: int | None = None) -> None:
         """Makes a process known, so that it is found even after its parent has gone."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import linecache
+import os
 from functools import cache
 
-from devlint.simulation.sites import Owner, owners, running_frames
+from devlint.simulation.sites import Owner, code_of, owners, running_frames
 
 _ASSERTIONS = {"raises", "assertRaises", "assertRaisesRegex"}
 _RUNNERS = {"_pytest", "pluggy", "unittest", "runpy", "threading"}
@@ -19,10 +20,11 @@ def is_expected(error: Exception, is_probe: bool) -> bool:
     """
     name, is_near = type(error).__name__, is_probe or isinstance(error, TypeError)
     for frame in running_frames():
-        filename = frame.f_code.co_filename
+        filename = code_of(frame).co_filename
         if str(frame.f_globals.get("__name__")).partition(".")[0] in _RUNNERS:
             break
         if (owner := owners[filename]) is Owner.NOBODY:
+            is_near &= os.path.isabs(filename)  # Code without a file is taken for the project's.
             continue
         asserted, caught = _around(filename, frame.f_lineno)
         fallbacks = {name, "Exception"} if owner is Owner.LIBRARY else {name}

@@ -70,8 +70,17 @@ def is_unsupported(error: BaseException) -> bool:
     return False
 
 
+def is_due_to_bound(error: BaseException) -> bool:
+    """Whether it only says that other processes have left."""
+    events = setups[-1].events
+    has_lost_peer = events.is_ending() and bool(_saying(error, execution.LOST_PEER))
+    return has_lost_peer or events.has_happened(Event.OVER)
+
+
 def note_fatal(error: BaseException) -> None:
     """For an error that has ended a child process."""
+    if is_due_to_bound(error):
+        return
     note_if_about_devices(error)
     events = setups[-1].events
     events.announce(Event.FAILURE)

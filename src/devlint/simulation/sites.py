@@ -109,14 +109,18 @@ def _running_points() -> Iterator[Point]:
     frame: FrameType | None = sys._getframe(1)
     while frame:
         if frame.f_globals.get("__package__") not in _OWN_PACKAGES:
-            code = frame.f_code
-            if code.co_filename == _SENT:
-                code = _in_file(code, frame.f_globals.get("__file__", _SENT))
+            code = code_of(frame)
             if owners[code.co_filename] is not _NOBODY:
                 yield code, frame.f_lasti
             elif code.co_name == "handle_torch_function":
                 frame = frame.f_back or frame  # Its caller's line only passes the call on.
         frame = frame.f_back
+
+
+def code_of(frame: FrameType) -> CodeType:
+    code = frame.f_code
+    is_sent = code.co_filename == _SENT
+    return _in_file(code, frame.f_globals.get("__file__", _SENT)) if is_sent else code
 
 
 @lru_cache(256)

@@ -25,8 +25,16 @@ _KEY = DispatchKey.AutocastPrivateUse1  # type: ignore[attr-defined]
 HALVES = (torch.float16, torch.bfloat16)
 
 
+def is_out_of_reach() -> bool:
+    """Autocast is on, inside `torch.func`, whose gradients wouldn't know of these casts."""
+    return torch.is_autocast_enabled(machine.kind) and torch._C._are_functorch_transforms_active()
+
+
 def call(func: Function, args: Arguments, kwargs: Keywords) -> Any:
-    if not torch.is_autocast_enabled(machine.kind):
+    if torch.is_autocast_enabled("cpu"):  # That leaves a GPU's tensors alone.
+        with _SetExcludeDispatchKeyGuard(DispatchKey.AutocastCPU, True):
+            return call(func, args, kwargs)
+    if not torch.is_autocast_enabled(machine.kind) or is_out_of_reach():
         return func(*args, **kwargs)
     _register()
     with _IncludeDispatchKeyGuard(_KEY), _SetExcludeDispatchKeyGuard(_KEY, False):

@@ -83,17 +83,37 @@ def _gather_any_shapes(
     return work if async_op else None
 
 
+def _exchange_any_shapes(
+    outputs: list[Tensor], inputs: list[Tensor], group: Any = None, async_op: bool = False
+) -> Any:
+    sizes = [[each.numel() for each in side] for side in (outputs, inputs)]
+    sent = torch.cat([each.detach().flatten() for each in inputs])
+    received = sent.new_empty(sum(sizes[0]))
+    work = dist.all_to_all_single(received, sent, *sizes, group=group, async_op=True)
+    work.wait()
+    for output, part in zip(outputs, received.split(sizes[0]), strict=True):
+        output.detach().copy_(part.view(output.shape))
+    return work if async_op else None
+
+
+_ANY_SHAPES: dict[str, Function] = {
+    "all_gather": _gather_any_shapes,
+    "all_to_all": _exchange_any_shapes,
+}
+
+
 def _collective(parameters: list[str], func: Function, args: Arguments, kwargs: Keywords) -> Any:
     given = dict(zip((each.rstrip("!") for each in parameters), args, strict=False)) | kwargs
     tensors = places.tensors_in(given.get(each[:-1]) for each in parameters if each.endswith("!"))
     name, group = names.short(func), given.get("group") or dist.group.WORLD
     if backends(group).get("cuda") == "nccl":
         check(name, tensors, group)
-        for each in tensors if name in refusals.NEEDING_CONTIGUOUS else ():
-            _check_layout(name, each)
+        for each in args if name in refusals.NEEDING_CONTIGUOUS else ():
+            if isinstance(each, Tensor):
+                _check_layout(name, each)
         if name in refusals.IGNORING_SHAPES:
             args = tuple(each.view(-1) if each.is_contiguous() else each for each in args)
-        func = _gather_any_shapes if name == "all_gather" else func
+        func = _ANY_SHAPES.get(name, func)
     return compute(func, args, kwargs, places.leading(tensors))
 
 

@@ -82,7 +82,7 @@ def _in_float32(func: Function, args: Arguments, kwargs: Keywords, error: Runtim
         raise unsupported(f"an operation that the CPU lacks ({said})") if lacks_kernel else error
     name = names.short(func)
     cause = _why_cuda_lacks(name, args, kwargs) if lacks_kernel else said
-    if cause:
+    if cause and not autocast.is_out_of_reach():
         subject = "tensor[index] = value" if func is Tensor.__setitem__ else name
         refuse(error, f"`{subject}` fails with a {_spelled(half)} tensor: {cause}", _CONVERT)
     is_in_place = func is Tensor.__setitem__ or (name.endswith("_") and not name.endswith("__"))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from devlint.knowledge import execution
+from devlint.knowledge import execution, refusals
 from devlint.simulation import places
 from devlint.simulation.calls import names, operators
 from devlint.simulation.calls.computing import compute
@@ -43,7 +44,24 @@ def _recurrent(func: Function, args: Arguments, kwargs: Keywords) -> Any:
                     f"The recurrent layer's state `{name}` isn't contiguous, which cuDNN requires",
                     "call `.contiguous()` on it",
                 )
+        result = compute(func, args, kwargs, home)
+        is_training = args[6 + is_packed]
+        for each in () if is_training else result:
+            if each.requires_grad:
+                each.register_hook(
+                    partial(_refuse_backward, places.known(home.kind, home.index, "computed"))
+                )
+        return result
     return compute(func, args, kwargs, home)
+
+
+def _refuse_backward(computed: Place, gradient: Tensor) -> None:
+    refuse(
+        RuntimeError("cudnn RNN backward can only be called in training mode"),
+        "The backward pass goes through a recurrent layer in `eval()` mode, which cuDNN refuses",
+        "call `.train()` on that layer, or `torch.backends.cudnn.flags(enabled=False)` around it",
+        computed,
+    )
 
 
 def _mixes(data: Place, name: str, tensors: list[Tensor]) -> bool:
@@ -86,7 +104,35 @@ def _not_on_cuda(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     return operators.operate(func, args, kwargs)
 
 
+def _where(func: Function, args: Arguments, kwargs: Keywords) -> Any:
+    """Only CUDA converts a number to the tensor's dtype first."""
+    given = (*args, *kwargs.values())
+    halves = [each for each in places.tensors_in(given) if each.dtype is torch.float16]
+    numbers = (each for each in given if isinstance(each, (int, float)))
+    if halves and places.of(halves[0]).kind == "cuda":
+        for number in (each for each in numbers if refusals.HALF_MAX < abs(each) < math.inf):
+            refuse(
+                RuntimeError("value cannot be converted to type c10::Half without overflow"),
+                f"`where` gets {number:g} beside a float16 tensor, which can't hold it",
+                "use `torch.finfo(x.dtype).min`, or `.max`",
+            )
+    return operators.operate(func, args, kwargs)
+
+
+def _unscale(func: Function, args: Arguments, kwargs: Keywords) -> Any:
+    for each in args[0][:1]:
+        if each.dtype is torch.bfloat16 and places.of(each).kind == "cuda":
+            refuse(
+                NotImplementedError("unscaling is not implemented for 'BFloat16'"),
+                "A `GradScaler` gets bfloat16 gradients, which CUDA can't unscale",
+                "turn the scaler off, as bfloat16 needs none",
+            )
+    return operators.operate(func, args, kwargs)
+
+
 HANDLERS: dict[str, Handler] = {
+    **dict.fromkeys(("where", "Tensor.where"), _where),
+    "_amp_foreach_non_finite_check_and_unscale_": _unscale,
     **dict.fromkeys(execution.RECURRENT, _recurrent),
     **dict.fromkeys(execution.PACKING, _packing),
     **{name: partial(_with_cpu_argument, name) for name in execution.CPU_ARGUMENTS},

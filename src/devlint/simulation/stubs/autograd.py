@@ -46,7 +46,13 @@ def _describe(real: Function, tensor: Tensor) -> Any:
         return real(tensor)
 
 
+def _offload(real: Function, hooks: Any, *args: Any, **kwargs: Any) -> None:
+    """Its hook runs inside an operation, where nothing stands in for pinned memory."""
+    real(hooks)
+
+
 def install(patches: Patches) -> None:
+    patches.wrap(torch.autograd.graph.save_on_cpu, "__init__", _offload)
     checks = checkpoint._allowed_determinism_checks_to_fns
     described = checks | {"default": partial(_describe, checks["default"])}
     patches.set(checkpoint, "_allowed_determinism_checks_to_fns", described)

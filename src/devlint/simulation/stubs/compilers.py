@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from devlint.knowledge import execution
 from devlint.simulation import mode, places
+from devlint.simulation.calls import autocast
 from devlint.simulation.mode import Function
 from devlint.simulation.stubs.patches import Patches
 
@@ -21,11 +22,14 @@ _has_torch_function = overrides.has_torch_function
 def _call_script(real: Function, script: Any, *args: Any, **kwargs: Any) -> Any:
     """The mode can't see into it, so its results are guessed to be where its inputs are."""
     with places.unseen():
-        given = tree_leaves((args, kwargs))
-        if (owner := getattr(script, "owner", None)) is not None:
-            given += _parameters(owner)
+        owner = getattr(script, "owner", None)
+        weights = [] if owner is None else _parameters(owner)
+        given = tree_leaves((args, kwargs)) + weights
         home = places.doubted(places.leading(places.tensors_in(given)))
         args, kwargs = tree_map_only(torch.device, _real_device, (args, kwargs))
+        has_halves = any(each.dtype in autocast.HALVES for each in places.tensors_in(weights))
+        if torch.is_autocast_enabled(home.kind) and home.index >= 0 and not has_halves:
+            args, kwargs = autocast.widened((args, kwargs))  # It would make its own casts.
         result = real(script, *args, **kwargs)
         results = places.tensors_in(places.mark(tree_leaves(result), home))
         if any(places.of(each).is_known for each in results):

@@ -23,7 +23,7 @@ from devlint.simulation.tally import tally
 def _in_process(events: Events, real: Function, process: Any, *args: Any, **kwargs: Any) -> Any:
     """`multiprocessing` prints an error itself, so `sys.excepthook` never sees it."""
     process.run = partial(_noting_failure, process.run)
-    if status := real(process, *args, **kwargs):
+    if (status := real(process, *args, **kwargs)) and not events.is_ending():
         events.announce(Event.FAILURE)
     return status
 

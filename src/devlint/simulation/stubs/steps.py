@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import torch.distributed as dist
 from torch.nn import Module
 from torch.optim.optimizer import (
     register_optimizer_step_post_hook,
@@ -35,7 +36,9 @@ class _Counter:
 
     def _leave(self, *given: Any, **named: Any) -> None:
         self._events.announce(Event.LAST_STEP)
-        raise SystemExit(0)
+        if not (dist.is_available() and dist.is_initialized()):  # No other rank has to catch up.
+            self._events.announce(Event.OVER)
+        self._events.leave()
 
 
 def install(patches: Patches, steps: int, events: Events) -> None:
