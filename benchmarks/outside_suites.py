@@ -114,7 +114,7 @@ def reason(skipped: Result) -> str:
 
 
 def twin(name: str) -> str:
-    return name.replace("_cuda", "").replace("cuda", "cpu")
+    return re.sub("cuda(:0)?", "cpu", name.replace("_cuda", ""))
 
 
 def measure(suite: str) -> None:

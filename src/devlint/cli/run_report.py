@@ -22,7 +22,10 @@ _CRASHED = (
     "The program failed. If `python` runs it, the cause is in code that only runs with a GPU, "
     "or in the simulation.\n"
 )
-_WHY_IDLE = "The program may need a flag of its own, such as `--device {}` after the script's name."
+_WHY_IDLE = (
+    "The program may need a flag of its own, such as `--device {}` after the script's name, "
+    "or be started by a shell script that replaces `PYTHONPATH` instead of adding to it."
+)
 _SECONDS_FOR_CHILDREN = 10
 _Row = tuple[str, int | None, int]
 

@@ -86,12 +86,12 @@ def _gather_any_shapes(
 def _exchange_any_shapes(
     outputs: list[Tensor], inputs: list[Tensor], group: Any = None, async_op: bool = False
 ) -> Any:
-    sizes = [[each.numel() for each in side] for side in (outputs, inputs)]
+    taken, given = ([each.numel() for each in side] for side in (outputs, inputs))
     sent = torch.cat([each.detach().flatten() for each in inputs])
-    received = sent.new_empty(sum(sizes[0]))
-    work = dist.all_to_all_single(received, sent, *sizes, group=group, async_op=True)
+    received = sent.new_empty(sum(taken))
+    work = dist.all_to_all_single(received, sent, taken, given, group, async_op=True)
     work.wait()
-    for output, part in zip(outputs, received.split(sizes[0]), strict=True):
+    for output, part in zip(outputs, received.split(taken), strict=True):
         output.detach().copy_(part.view(output.shape))
     return work if async_op else None
 
