@@ -27,6 +27,13 @@ WAYS = [
     "os.execv(child[0], child)",
     "[each.wait() for each in [subprocess.Popen(child), subprocess.Popen(child)]]",
 ]
+SHELL_LINES = [
+    "PYTHONPATH=lib python child.py",
+    "export PYTHONPATH=lib\nexec nohup python3 -u child.py",
+    "PYTHONPATH=lib torchrun --standalone child.py",
+    "PYTHONPATH=lib python $(which torchrun) --standalone child.py",
+    "python -c \"import os; os.system('PYTHONPATH=lib python child.py')\"",
+]
 
 
 def places(*arguments):
@@ -82,6 +89,26 @@ def test_a_child_that_fails_is_no_success():
     write({"m.py": source})
     done = python(DEVLINT, "run", "m.py")
     assert "an error ended a child" in done.stderr and "no device failure" not in done.stderr
+
+
+@pytest.fixture
+def activated(monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+
+
+@pytest.mark.parametrize("line", mostly_slow(SHELL_LINES, 1))
+def test_a_shell_script_may_replace_the_import_path(line, activated):
+    write({"train.sh": line, "child.py": "import own\n" + FAILING, "lib/own.py": ""})
+    assert places("train.sh") == ["child.py:3"]
+
+
+@pytest.mark.parametrize("line", ["PYTHONPATH=lib python", "python -I", "env -u PYTHONPATH python"])
+def test_a_python_that_a_shell_starts_is_as_it_would_be(line, activated):
+    child = "import sys\nprint(sys.executable, sys.path, sys.argv, input())\nopen('a.pt', 'w')"
+    write({"train.sh": f"echo in | {line} child.py 'a b' ''", "child.py": child, "a.pt": "old"})
+    done = devlint_run("train.sh")
+    assert Path("a.pt.before-devlint-1").read_text() == "old"
+    assert done.stdout == cli("train.sh", command=["sh"]).stdout != ""
 
 
 def test_a_shell_script():

@@ -24,7 +24,7 @@ _CRASHED = (
 )
 _WHY_IDLE = (
     "The program may need a flag of its own, such as `--device {}` after the script's name, "
-    "or be started by a shell script that replaces `PYTHONPATH` instead of adding to it."
+    "or be started by a shell script that replaces `PYTHONPATH` and picks its own Python."
 )
 _SECONDS_FOR_CHILDREN = 10
 _Row = tuple[str, int | None, int]

@@ -128,6 +128,8 @@ LOST_PEER = ("Connection closed by peer", "Connection reset by peer", "Broken pi
 STORE_PARAMETERS = (
     "host_name port world_size is_master timeout wait_for_workers multi_tenant master_listen_fd"
 ).split()
+# The commands with which shell scripts start Python.
+LAUNCHERS = words("python python3 torchrun accelerate deepspeed fabric pytest uv poetry")
 # What the command lines have of the processes that serve a program until it has ended.
 HELPER_PROCESSES = words("resource_tracker multiprocessing.forkserver torch_shm_manager")
 

@@ -18,7 +18,7 @@ from devlint.runtime.findings import Findings
 from devlint.runtime.outcome import Outcome, described_gap
 from devlint.runtime.processes import Processes
 from devlint.settings import Resolver, UsageError
-from devlint.simulation import child, sites, tally
+from devlint.simulation import child, shims, sites, tally
 from devlint.simulation.backups import Backups
 from devlint.simulation.events import Event
 from devlint.simulation.records import Failure, Journal, Setup
@@ -150,5 +150,7 @@ def _new_folder() -> str:
     folder = tempfile.mkdtemp(prefix="devlint-")
     open(os.path.join(folder, _ASIDE), "x").close()
     tally.create(folder)
+    if os.name == "posix":
+        shims.create(folder)
     Backups(folder).create()
     return folder

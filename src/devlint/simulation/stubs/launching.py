@@ -10,9 +10,9 @@ import subprocess
 from collections.abc import Mapping
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, NoReturn
 
-from devlint.simulation import sites
+from devlint.simulation import shims, sites
 from devlint.simulation.records import Setup
 from devlint.simulation.stubs.patches import Function, Patches
 
@@ -24,13 +24,19 @@ _POPEN = inspect.signature(subprocess.Popen.__init__)
 _ISOLATING = {"E": {}, "I": {"PYTHONNOUSERSITE": "1", "PYTHONSAFEPATH": "1"}}
 
 
-def _with_startup(path: str) -> str:
-    others = [each for each in path.split(os.pathsep) if each != _STARTUP] if path else []
-    return os.pathsep.join([_STARTUP, *others])
+def _without(folder: str, path: str) -> list[str]:
+    return [each for each in path.split(os.pathsep) if each != folder] if path else []
+
+
+def _with_first(folder: str, path: str) -> str:
+    return os.pathsep.join([folder, *_without(folder, path)])
 
 
 def _additions(setup: Setup, environment: Mapping[str, str]) -> dict[str, str]:
-    return {SETUP: setup.path, _PATH: _with_startup(environment.get(_PATH, ""))}
+    added = {SETUP: setup.path, _PATH: _with_first(_STARTUP, environment.get(_PATH, ""))}
+    if commands := environment.get("PATH"):
+        added["PATH"] = _with_first(shims.folder_in(setup.folder), commands)
+    return added
 
 
 def _launching_line() -> dict[str, str]:
@@ -89,7 +95,7 @@ def _system(real: Function, command: Any) -> Any:
 
 def _put(real: Function, name: Any, value: Any) -> None:
     """`os.environ` calls this, as when the program gives its children a path of their own."""
-    real(name, _with_startup(os.fsdecode(value)) if os.fsdecode(name) == _PATH else value)
+    real(name, _with_first(_STARTUP, os.fsdecode(value)) if os.fsdecode(name) == _PATH else value)
 
 
 def _unset(real: Function, name: Any) -> None:
@@ -97,6 +103,15 @@ def _unset(real: Function, name: Any) -> None:
         os.putenv(name, "")
     elif os.fsdecode(name) != SETUP:
         real(name)
+
+
+def pass_on(shim: str, *arguments: str) -> NoReturn:
+    """A shim calls this, to become the command that it stands in for."""
+    folder, name = os.path.split(shim)
+    environment = dict(os.environ)
+    environment["PATH"] = os.pathsep.join(_without(folder, environment.get("PATH", os.defpath)))
+    environment[_PATH] = _with_first(_STARTUP, environment.get(_PATH, ""))
+    os.execvpe(name, *_without_isolation([name, *arguments], environment))
 
 
 def install(patches: Patches, setup: Setup) -> None:
