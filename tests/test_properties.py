@@ -10,7 +10,10 @@ from devlint import check_source, fix_source
 
 quick = settings(max_examples=120, derandomize=True, deadline=None, database=None)
 # `ast.unparse` drops comments, and one case is about a comment.
-SOURCES = st.sampled_from([case.source for case in cases.ALL if "comment" not in case.name])
+CASES = [case for case in cases.ALL if "comment" not in case.name]
+SOURCES = st.sampled_from([case.source for case in CASES])
+# Names such as `net` and `lengths` are evidence, and a case that rests on one says so in its title.
+RENAMABLE = st.sampled_from([case.source for case in CASES if "by its name" not in case.name])
 RANDOM = st.randoms(use_true_random=False)
 
 
@@ -53,7 +56,7 @@ def test_adding_comments(source, comment):
 
 
 @quick
-@given(SOURCES, st.sampled_from(["v", "größe", "_tmp"]))
+@given(RENAMABLE, st.sampled_from(["v", "größe", "_tmp"]))
 def test_renaming_variables(source, stem):
     tree = ast.parse(source)
     for function in [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]:
