@@ -220,12 +220,20 @@ def _as_variable(trace: Trace, site: Site, user: int) -> Site | None:
     is_returned = isinstance(function.op(user), ir.Return)
     name = function.name if is_returned else bindings.Binding(function, user).name
     is_placing = origin and trace.placements(origin)
-    if site.wants_text and not (is_placing or names.is_device(name) or ":" in site.name):
+    is_device = not site.wants_text or is_placing or names.is_device(name) or ":" in site.name
+    if not (is_device or (is_returned and _is_device_to_a_caller(trace, site))):
         return None
     is_parameter = any(each.name == name for each in function.code.parameters)
     is_default = not is_returned and (is_parameter or _holds_fields(function))
     form: SiteForm = "default" if is_default else "variable"
     return site._replace(form="choice" if alternatives(site) else form)
+
+
+def _is_device_to_a_caller(trace: Trace, site: Site) -> bool:
+    """Whether a function's result is used as one. A caller that returns it isn't followed."""
+    calls = trace.callers.calls(site.function) if site.inner is not None else ()
+    points = (trace.point(caller.function, call.at) for caller, call in calls)
+    return any(_by_use(trace, site._replace(point=each, inner=None)) for each in points)
 
 
 def _holds_fields(function: Function) -> bool:
