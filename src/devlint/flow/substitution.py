@@ -34,6 +34,7 @@ class Binding:
     ) -> None:
         self.function, self.given, self.outer = function, given, outer
         self._known, self._attribute = known, attribute
+        self.ruled_out: set[Anchor] = set()  # Devices that only other arguments lead to.
         self._found: dict[Anchor, Value | None] = {}
 
     def lookup(self, anchor: Anchor) -> Value | None:
@@ -116,7 +117,7 @@ class Binding:
         for anchor in value.anchors:
             is_derived = is_derived or bool(anchor.sources)
             for root in anchor.sources or (anchor,):
-                given = self.lookup(root)
+                given = values.NONE if root in self.ruled_out else self.lookup(root)
                 is_bound = is_bound or given is not None
                 if given is None or (root.basis == "chosen" and _is_unplaced(given)):
                     kind: values.Kind = "tensor" if root.basis in ("chosen", "owner") else "unknown"

@@ -184,6 +184,7 @@ class Summary:
     stores: dict[str, Value] = field(default_factory=dict)  # Attributes of `self`, or globals.
     moves: dict[int, Value] = field(default_factory=dict)  # Where parameters end up, in place.
     origins: dict[Origin, tuple[Test, ...]] = field(default_factory=dict)  # Made or received.
+    chosen: dict[Anchor, tuple[Test, ...]] = field(default_factory=dict)  # The same for devices.
     received: dict[Origin, list[Calls]] = field(default_factory=dict)
     parts: dict[Origin, tuple[Origin, ...]] = field(default_factory=dict)  # What each holds.
     arguments_kept: dict[Origin, Value] = field(default_factory=dict)  # In a module's attributes.

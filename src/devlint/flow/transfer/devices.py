@@ -14,13 +14,13 @@ HARDWARE = Value(data=Tag.HARDWARE)  # The subject of a test for whether there i
 
 def chosen(frame: Frame, named: str = "") -> Value:
     """The device that this operation chooses, which is the same in each pass over it."""
-    anchor = frame.function.choices.setdefault(frame.at, Anchor("chosen"))
+    anchor = frame.choose(frame.function.choices.setdefault(frame.at, Anchor("chosen")))
     anchor.named = named
     return Value("device", (anchor,))
 
 
 def fixed(frame: Frame, cause: Cause, name: str = "") -> Value:
-    anchor = Anchor("chosen")
+    anchor = frame.choose(Anchor("chosen"))
     anchor.named = name if cause == "cuda" else ""
     return Value("device", (anchor,), (frame.origin(cause, name, "device"),))
 
@@ -69,7 +69,7 @@ def best(frame: Frame, gpu: Operand | None) -> Value:
     """The machine's own device: this GPU or the current one, or else MPS, or else the CPU."""
     is_given = gpu is not None and gpu.value.kind != "none"
     (cuda,) = (numbered(frame, gpu.register) if gpu and is_given else chosen(frame, "cuda")).anchors
-    other = frame.function.choices.setdefault(~frame.at, Anchor("chosen"))
+    other = frame.choose(frame.function.choices.setdefault(~frame.at, Anchor("chosen")))
     other.named, other.automatic, cuda.automatic = "mps", True, cuda.named in ("cuda", "cuda:0")
     return Value("device", (cuda, other), exact=True)
 
@@ -176,5 +176,5 @@ def current_gpu(frame: Frame, form: DeviceRole) -> Value:
     """The placement of a tensor that this operation sends to the current GPU."""
     frame.traits.add("places")
     # Behind `if x.is_cuda`, it is on a GPU only when `x` is.
-    anchors = frame.context.asked or (Anchor("chosen"),)
+    anchors = frame.context.asked or (frame.choose(Anchor("chosen")),)
     return Value(anchors=anchors, origins=(frame.origin("cuda", "", form),))

@@ -10,7 +10,7 @@ from devlint import ir
 from devlint.flow import values
 from devlint.flow.joins import join, sequence
 from devlint.flow.paths import Paths, extend, part_of
-from devlint.flow.summary import Context, Does, Effect, Summary
+from devlint.flow.summary import Context, Does, Effect, Summary, Test
 from devlint.flow.transfer.objects import Objects, Summaries
 from devlint.flow.values import NONE, NUMBER, UNBOUND, Anchor, Cause, Operand, Origin, Role, Value
 from devlint.knowledge import ecosystem
@@ -165,6 +165,12 @@ class Frame:
         made = Origin(cause, self.function, self.at, name, role, source, register)
         self.summary.origins[made] = self.context.tests
         return made
+
+    def choose(self, device: Anchor, tests: tuple[Test, ...] = ()) -> Anchor:
+        """Note the tests that hold wherever this device is chosen, or comes back from a call."""
+        chosen, tests = self.summary.chosen, tests + self.context.tests
+        chosen[device] = tuple([each for each in chosen.get(device, tests) if each in tests])
+        return device
 
     def note(self, effect: Effect, value: Value, other: Any = None) -> None:
         """Record an effect, if the value has an origin or a caller could give it one."""

@@ -97,12 +97,17 @@ def _with_own_tensors(frame: Frame, value: Value) -> Value:
 
 
 def _result(frame: Frame, summary: Summary, binding: Binding, event: Calls) -> Value:
+    guards = {device: binding.decide(tests) for device, tests in summary.chosen.items()}
+    binding.ruled_out = {device for device, tests in guards.items() if tests is None}
     results = []
     for tests, value in summary.results:
         if len(summary.results) == 1 or not tests or binding.decide(tests) is not None:
             value = _feasible(frame, summary, binding, event, value) if summary.origins else value
             results.append(binding(value))
     value = join_all(results)
+    for root in (root for leaf in values.leaves(value) for root in leaf.roots) if guards else ():
+        if (open_tests := guards.get(root)) is not None:
+            frame.choose(root, open_tests)
     if value.kind == "unknown" and value.anchors and not value.ref:  # Its uses will say more.
         ref = values.derive(value.anchors, max(value.evidence, UNSHOWN))
         value = value._replace(anchors=(ref,), ref=ref)

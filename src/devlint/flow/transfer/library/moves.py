@@ -82,7 +82,7 @@ def _cuda_destination(frame: Frame, call: Call, name: str) -> Value:
     given = call.get(0, "device")
     frame.traits.add("places")
     if call.starred or call.options or name != "cuda":
-        return Value(anchors=(Anchor("chosen"),))
+        return _some_gpu(frame)
     if given is None or given.value.kind == "none" or given.register in frame.function.constants:
         return devices.current_gpu(frame, "method")
     value = given.value
@@ -90,7 +90,11 @@ def _cuda_destination(frame: Frame, call: Call, name: str) -> Value:
         if not frame.context.gpu:
             frame.origin("cuda", "", "following")
         return Value(anchors=value.anchors)
-    return devices.placement(frame, given) if value.origins else Value(anchors=(Anchor("chosen"),))
+    return devices.placement(frame, given) if value.origins else _some_gpu(frame)
+
+
+def _some_gpu(frame: Frame) -> Value:
+    return Value(anchors=(frame.choose(Anchor("chosen")),))
 
 
 def _type_destination(frame: Frame, call: Call, receiver: Value, given: Operand) -> Value | None:
