@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import shutil
 import stat
@@ -14,6 +13,7 @@ from typing import NamedTuple
 
 from devlint.knowledge import execution
 from devlint.simulation import sites
+from devlint.simulation.json_lines import JsonLines
 
 _CLAIMS, _NOTES = "written", "backups.jsonl"
 _HEAD_BYTES = 512
@@ -45,9 +45,7 @@ class Backups:
         FileIO(self._notes, "x").close()
 
     def made(self) -> list[Backup]:
-        with FileIO(self._notes) as file:
-            lines = dict.fromkeys(file.readall().splitlines())
-        return [Backup(*json.loads(each)) for each in lines]
+        return [*dict.fromkeys(Backup(*each) for each in JsonLines(self._notes).take())]
 
     def is_claimed(self, path: str) -> bool:
         return path in self._late_claims or os.path.exists(self._marker(path))
@@ -91,8 +89,8 @@ class Backups:
         return os.path.join(self._claims, hashlib.sha256(os.fsencode(path)).hexdigest())
 
     def _note(self, backup: Backup) -> None:
-        with suppress(OSError), FileIO(self._notes, "a") as file:
-            file.write(json.dumps(backup).encode() + b"\n")
+        with suppress(OSError):
+            JsonLines(self._notes).append(backup)
 
 
 def is_checkpoint(path: str) -> bool:

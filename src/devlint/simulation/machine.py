@@ -11,10 +11,11 @@ from typing import Any
 
 import torch
 
+from devlint.knowledge.porting import VISIBLE_DEVICES
 from devlint.simulation import places
 from devlint.simulation.failures import refuse
 from devlint.simulation.places import Place
-from devlint.simulation.records import VISIBLE_DEVICES, Setup
+from devlint.simulation.records import Setup
 
 ABSENT: dict[str, Callable[[], Exception]] = {
     "cuda": partial(AssertionError, "Torch not compiled with CUDA enabled"),

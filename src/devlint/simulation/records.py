@@ -10,9 +10,9 @@ from functools import cached_property
 from io import FileIO
 from typing import NamedTuple
 
+from devlint.knowledge.porting import VISIBLE_DEVICES
 from devlint.simulation.events import Events
-
-VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
+from devlint.simulation.json_lines import JsonLines
 
 
 class Line(NamedTuple):
@@ -43,26 +43,21 @@ class Journal:
     """A file that the program's threads and processes all append their failures to."""
 
     def __init__(self, path: str) -> None:
-        self.path, self._offset = path, 0
+        self.path, self._file = path, JsonLines(path)
         self._written: set[object] = set()
 
     def write(self, failure: Failure) -> None:
         key = failure.steps[:1], failure.message
         if key not in self._written and os.access(self.path, os.W_OK):  # It is gone at the end.
             self._written.add(key)
-            with FileIO(self.path, "a") as file:  # A test may have mocked `open`.
-                file.write(json.dumps(failure).encode() + b"\n")
+            self._file.append(failure)
 
     def take(self) -> list[Failure]:
         """Those since the last call. If one of them happens again, it counts as new."""
         self._written.clear()
-        with FileIO(self.path) as file:
-            file.seek(self._offset)
-            entries = [each for each in file.readall().splitlines(True) if each.endswith(b"\n")]
-        self._offset += sum(map(len, entries))
         return [
             Failure(message, advice, tuple(Step(Line(*at), label) for at, label in steps), flag)
-            for message, advice, steps, flag in map(json.loads, entries)
+            for message, advice, steps, flag in self._file.take()
         ]
 
 

@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import json
 import os
 from contextlib import suppress
-from io import FileIO
+
+from devlint.simulation.json_lines import JsonLines
 
 
 class Saved:
     def __init__(self, folder: str) -> None:
-        self._path, self._offset = os.path.join(folder, "saved.jsonl"), 0
+        self._file = JsonLines(os.path.join(folder, "saved.jsonl"))
         self._indices: dict[str, int] = {}
 
     def add(self, indices: dict[str, int]) -> None:
-        with suppress(FileNotFoundError), FileIO(self._path, "a") as file:
-            file.write(json.dumps(indices).encode() + b"\n")
+        with suppress(FileNotFoundError):
+            self._file.append(indices)
 
     def all(self) -> dict[str, int]:
-        with suppress(FileNotFoundError), FileIO(self._path) as file:
-            file.seek(self._offset)
-            for line in file.readall().splitlines(keepends=True):
-                if line.endswith(b"\n"):
-                    self._indices |= json.loads(line)
-                    self._offset += len(line)
+        with suppress(FileNotFoundError):
+            for each in self._file.take():
+                self._indices |= each
         return self._indices
