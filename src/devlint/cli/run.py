@@ -92,9 +92,11 @@ def _ending(error: BaseException | None, trial: Trial) -> Ending:
     from devlint.runtime import program
     from devlint.runtime.outcome import Ending
 
-    is_unsupported = error is not None and trial.is_to_blame(error)
-    status = 2 if is_unsupported else program.exit_status(error)
-    if is_unsupported or (status and trial.has_failed_unsupported()):
-        return Ending(2, "something is unsupported")
+    unsupported = Ending(2, "something is unsupported")
+    if error is not None and trial.is_to_blame(error):
+        return unsupported
+    status = program.exit_status(error)
+    if status and trial.has_failed_unsupported():
+        return unsupported
     status = INTERRUPTED if isinstance(error, KeyboardInterrupt) else status
     return Ending(status, program.stopped_by(error), has_crashed=isinstance(error, Exception))

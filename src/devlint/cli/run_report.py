@@ -40,6 +40,7 @@ class Reporter:
         self._exit, self._concluding = os._exit, threading.RLock()
         self._status: int | None = None
         self._shown: set[_Row] = set()
+        # The watchdog forks inside the next call, and so keeps this one.
         self.call_off: Callable[[], set[_Row] | None] = lambda: None
         self.call_off = watchdog.start(lambda: self.conclude(Ending(0, KILLED)), self._show_new)
 

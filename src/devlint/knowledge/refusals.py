@@ -5,6 +5,11 @@
 
 from devlint.knowledge import words
 
+
+def _distributed(table: dict[str, str]) -> dict[str, list[str]]:
+    return {f"torch.distributed.{name}": parameters.split() for name, parameters in table.items()}
+
+
 STARTING_GROUP = "init_process_group"
 # The group then has no backend for CPU tensors. Since torch 2.6, nor has one that names none.
 CUDA_BACKENDS = words("nccl cuda:nccl")
@@ -12,9 +17,8 @@ BACKENDS = words("nccl gloo NCCL GLOO")
 BACKEND_QUESTIONS = words("get_backend get_backend_config")
 # Each function of `torch.distributed`, with its parameters up to `group`. NCCL reads or writes
 # those with a `!` directly, and copies the others.
-COLLECTIVES = {
-    f"torch.distributed.{name}": parameters.split()
-    for name, parameters in {
+COLLECTIVES = _distributed(
+    {
         "all_reduce": "tensor! op",
         "reduce": "tensor! dst op",
         "broadcast": "tensor! src",
@@ -29,19 +33,18 @@ COLLECTIVES = {
         "all_to_all_single": "output! input! output_split_sizes input_split_sizes",
         **dict.fromkeys(("send", "isend"), "tensor! dst"),
         **dict.fromkeys(("recv", "irecv"), "tensor! src"),
-    }.items()
-}
+    }
+)
 # The same for those whose lists have to be on a GPU too. Only the simulation looks into lists.
-LIST_COLLECTIVES = {
-    f"torch.distributed.{name}": parameters.split()
-    for name, parameters in {
+LIST_COLLECTIVES = _distributed(
+    {
         "all_to_all": "output_tensor_list! input_tensor_list!",
         "all_reduce_coalesced": "tensors! op",
         "gather": "tensor! gather_list! dst",
         "scatter": "tensor! scatter_list! src",
         "reduce_scatter": "output! input_list! op",
-    }.items()
-}
+    }
+)
 # NCCL goes by the number of elements in these, and gloo by their shapes too.
 IGNORING_SHAPES = words("""
     all_gather_into_tensor all_gather_single reduce_scatter_tensor reduce_scatter_single

@@ -54,13 +54,13 @@ class Chooser:
         """No choice is added if each site that needs one can follow a model instead."""
         if not self._has_models or choices.is_scripted(self.trace, need.point):
             return self.choice(need, may_add=True)
-        own = next((each for each in self._own if self._suits(each, need)), None)
+        own = self._own_for(need)
         return _as_device(own, need.gpu) if own else following.model_device(self.trace, need.point)
 
     def choice(self, need: Need, may_add: bool) -> Device | None:
         if choices.is_scripted(self.trace, need.point):
             return None
-        own = next((each for each in self._own if self._suits(each, need)), None)
+        own = self._own_for(need)
         if own is None and (shared := self.shared(need)):
             return shared
         found = own or (self._new if may_add else None)
@@ -84,7 +84,7 @@ class Chooser:
     def _adds_function(self) -> bool:
         """Whether some site of the file can't do without a new `get_device`."""
         moves = (each for each in self.needs if not each.may_stay)
-        is_needed = any(not any(self._suits(own, each) for own in self._own) for each in moves)
+        is_needed = not all(map(self._own_for, moves))
         return is_needed and not self._has_models and bool(self._new and self._new.is_function)
 
     @cached_property
@@ -145,6 +145,9 @@ class Chooser:
         is_later = function.index or startup.is_under_main(function, point.at)
         return (is_option or point.is_default or not is_later) and self._forbids_query
 
+    def _own_for(self, need: Need) -> Choice | None:
+        return next((each for each in self._own if self._suits(each, need)), None)
+
     def _suits(self, choice: Choice, need: Need) -> bool:
         function, entry = need.point.function, self.module.code.names.get(choice.name)
         if not choices.is_same_gpu(self.trace, choice.gpu, need.gpu):
@@ -204,9 +207,8 @@ class Chooser:
     def _has_switch(self) -> bool:
         """Whether the file has a switch that no test puts before one of these sites."""
         unguarded = (n for n in self.needs if not (n.may_stay or guards.of(self.trace, n.point)))
-        return any(not s.is_cpu_by_default for s in switches.in_file(self.module)) and any(
-            unguarded
-        )
+        has_switch = any(not each.is_cpu_by_default for each in switches.in_file(self.module))
+        return has_switch and any(unguarded)
 
     @cached_property
     def _new(self) -> Choice | None:

@@ -162,7 +162,7 @@ def _script_devices(trace: Trace, point: Point) -> Iterator[tuple[str, Value]]:
         if len(found) != 1 or not is_global or name in symbols.changes_of(module):
             continue
         at, is_imported = found[0].at, loading.importers(trace.project, module) != []
-        is_sure = all(startup.is_main(top.function, b) for b in top.function.order.blocks(at))
+        is_sure = startup.always_runs(top.function, at)
         if is_sure and not (is_imported or startup.may_run_before(top.function, at, function)):
             value = top.value(found[0].op.slot, at + 1)
             yield name, value._replace(ref=None, data=Tag.SCRIPT_GLOBAL)

@@ -187,10 +187,10 @@ def _shared_repair(chooser: Chooser, entry: TracedSite, need: Need | Choosing) -
         whole = shared and rewrites.instead_of_machine_choice(trace, site, shared)
         other = chooser.shared(Need(site.point, "")) or IN_PLACE
         return whole or rewrites.with_mps(trace, site, other)
-    if shared and not chooser.is_too_early(site.point):
-        return _with_device(trace, entry, shared)
     if chooser.is_too_early(site.point):
         return rewrites.late_default(trace, site.point, shared, site.wants_text) if shared else ()
+    if shared:
+        return _with_device(trace, entry, shared)
     found = chooser.choice(need, may_add=len(chooser.needs) != 1 and not need.is_global)
     if found and not _keeps_name(site):
         return _with_device(trace, entry, found)

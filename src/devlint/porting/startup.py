@@ -83,6 +83,11 @@ def is_under_main(top: Function, at: int) -> bool:
     return any(is_main(top, block) for block in top.order.blocks(at))
 
 
+def always_runs(function: Function, at: int) -> bool:
+    """Whether it is in no branch or loop but `if __name__ == "__main__":`."""
+    return all(is_main(function, block) for block in function.order.blocks(at))
+
+
 def acts(module: Module) -> bool:
     """Whether its top level has a loop, or a call that is made for its effect, as a script does."""
     top = module.function(0)

@@ -60,7 +60,7 @@ def _overwrites(store: bindings.Binding, holder: str) -> bool:
     """`args.device = "cuda" if torch.cuda.is_available() else "cpu"` leaves the user no say."""
     function = store.function
     parts = [function.spelling(each) for each in function.sources(store.value)]
-    is_sure = all(startup.is_main(function, each) for each in function.order.blocks(store.at))
+    is_sure = startup.always_runs(function, store.at)
     return is_sure and not any(each.startswith(f"{holder}.") for each in parts)
 
 
@@ -92,8 +92,7 @@ def _settings(module: Module) -> Iterator[tuple[Function, str, dict[str, _Option
             continue
         returned = {n for _, op in function.ops(ir.Return) for n in function.subtree(op.value)}
         for at, op in function.ops(ir.Bind):
-            is_sure = all(startup.is_main(function, b) for b in function.order.blocks(at))
-            if is_sure and op.slot not in returned:
+            if op.slot not in returned and startup.always_runs(function, at):
                 name = function.path(op.slot)
                 if options := _options(function, op.value):
                     yield function, name, options
@@ -117,8 +116,7 @@ def _options(function: Function, register: int) -> dict[str, _Option]:
         return {}  # Which options there are depends on the command.
     for each in builders:
         for at, op in each.ops(ir.Call):
-            is_sure = all(startup.is_main(each, block) for block in each.order.blocks(at))
-            if op.method == "add_argument" and is_sure:
+            if op.method == "add_argument" and startup.always_runs(each, at):
                 flags = (str(each.constants.get(n)) for n in op.arguments)
                 spelled = next((flag[2:] for flag in flags if flag.startswith("--")), "")
                 name = each.constants.get(op.argument(None, "dest") or 0, spelled)

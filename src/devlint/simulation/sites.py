@@ -22,9 +22,8 @@ Site = Sequence[Point | Line]
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
 _OWN_PACKAGES = {__package__, f"{__package__}.calls", f"{__package__}.stubs"}
 _MAX_CALLERS = 3
-_CELL = (
-    ":cell "  # Between a notebook's path and a number, in the name that a cell is compiled with.
-)
+# Between a notebook's path and a number, in the name that a cell is compiled with.
+_CELL = ":cell "
 _SENT = "<dynamic-code>"  # What cloudpickle calls the file of a function that it sends to a worker.
 LAUNCHED_AT = "DEVLINT_LAUNCHED_AT"  # It holds the project's line that started this process.
 INSTALLED = {"site-packages", "dist-packages"}

@@ -74,11 +74,8 @@ def _detached_copy(tensor: Tensor) -> Tensor:
 
 def _sparse(func: Function, args: Arguments, kwargs: Keywords) -> Any:
     """The result holds on to the tensors that it is given, so those are moved first."""
-    device, parts = (
-        _wanted(kwargs),
-        [each for each in (*args, *kwargs.values()) if torch.is_tensor(each)],
-    )
-    operands = [*map(operators.Operand, parts)]
+    device, given = _wanted(kwargs), (*args, *kwargs.values())
+    operands = [operators.Operand(each) for each in given if torch.is_tensor(each)]
     home = operators.meet(func.__name__, operands) if device is None else machine.place(device)
     if home is None:
         return func(*args, **kwargs)

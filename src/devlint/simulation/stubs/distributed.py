@@ -48,10 +48,8 @@ def _new_group(real: Function, *args: Any, **kwargs: Any) -> Any:
     call.arguments.update(backend=dist.Backend.GLOO, backend_options=None, device_id=None)
     group, store = real(*call.args, **call.kwargs)
     if store is not None:  # This rank is a member.
-        c10d._world.pg_map[group], c10d._world.pg_backend_config[group] = (
-            (asked, store),
-            str(config),
-        )
+        c10d._world.pg_map[group] = (asked, store)
+        c10d._world.pg_backend_config[group] = str(config)
     return group, store
 
 
